@@ -1,0 +1,68 @@
+"""Word vectors and n-gram language models for English, Chinese and any other text."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from wordvane.errors import UnknownWordError, WordvaneError
+
+if TYPE_CHECKING:
+    from wordvane.api.corpus import prepare
+    from wordvane.api.language_models import mix, train_lm
+    from wordvane.api.loading import load
+    from wordvane.api.word_models import train
+    from wordvane.evaluation.comparison import compare
+    from wordvane.evaluation.sets import evaluate
+    from wordvane.lm.base import LanguageModel
+    from wordvane.model import Model
+    from wordvane.network.prediction import Prediction
+    from wordvane.text.corpus import Corpus
+    from wordvane.vectors.loading import load_vectors
+    from wordvane.vectors.table import Neighbor, Vectors
+
+__all__ = [
+    "Corpus",
+    "LanguageModel",
+    "Model",
+    "Neighbor",
+    "Prediction",
+    "UnknownWordError",
+    "Vectors",
+    "WordvaneError",
+    "compare",
+    "evaluate",
+    "load",
+    "load_vectors",
+    "mix",
+    "prepare",
+    "train",
+    "train_lm",
+]
+
+# Imported on first use, so that `import wordvane` costs nothing.
+_HOMES = {
+    "Corpus": "text.corpus",
+    "LanguageModel": "lm.base",
+    "Model": "model",
+    "Neighbor": "vectors.table",
+    "Prediction": "network.prediction",
+    "Vectors": "vectors.table",
+    "compare": "evaluation.comparison",
+    "evaluate": "evaluation.sets",
+    "load": "api.loading",
+    "load_vectors": "vectors.loading",
+    "mix": "api.language_models",
+    "prepare": "api.corpus",
+    "train": "api.word_models",
+    "train_lm": "api.language_models",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'wordvane' has no attribute {name!r}")
+    value = globals()[name] = getattr(importlib.import_module(f"wordvane.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

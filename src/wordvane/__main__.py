@@ -1,0 +1,3 @@
+from wordvane.cli.main import main
+
+main()

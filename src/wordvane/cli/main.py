@@ -1,0 +1,77 @@
+"""The list of commands, and how a user's mistake ends a run."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from wordvane.errors import WordvaneError
+
+INTERRUPTED = 130
+
+# Named by import path, so that a command loads only what it uses.
+COMMANDS: dict[str, tuple[str, str]] = {
+    "demo": ("demo:demo", "Train on Python's own documentation and show the result."),
+    "train": ("train:train", "Learn word vectors from text."),
+    "nearest": ("query:nearest", "List the words closest to a word."),
+    "analogy": ("query:analogy", "A is to B as C is to what?"),
+    "predict": ("predict:predict", "Predict a word from its context, or the context of a word."),
+    "evaluate": ("evaluate:evaluate", "Score vectors on analogy and word-pair sets."),
+    "compare": ("compare:compare", "Show how two sets of vectors differ."),
+    "convert": ("convert:convert", "Write vectors in another format."),
+    "info": ("info:info", "Describe a model or a vector file."),
+    "prepare": ("prepare:prepare", "Read text once, into a corpus that any training can reuse."),
+    "phrases": ("phrases:phrases", "Find phrases such as new_york."),
+    "lm": ("lm:app", "Train and use language models."),
+}
+
+app = App(
+    name="wordvane",
+    help="Word vectors and n-gram language models for English, Chinese and any other text.",
+    default_parameter=Parameter(negative_iterable=()),
+    result_action="return_value",
+    suppress_keyboard_interrupt=False,
+)
+for name, (target, summary) in COMMANDS.items():
+    app.command(f"wordvane.cli.{target}", name=name, help=summary)
+
+
+class _Notes(logging.Handler):
+    """Prints each of the library's notes once, to whatever standard error is by then."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        note = record.getMessage()
+        if note not in self._said:
+            self._said.add(note)
+            print(note, file=sys.stderr)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Runs one command and returns its exit status."""
+    library_log, notes = logging.getLogger("wordvane"), _Notes()
+    library_log.setLevel(logging.INFO)
+    library_log.addHandler(notes)
+    try:
+        app(arguments, exit_on_error=False, print_error=False)
+        sys.stdout.flush()
+    except (WordvaneError, CycloptsError) as error:
+        print("wordvane:", *str(error).splitlines(), file=sys.stderr)
+        return 1 if isinstance(error, WordvaneError) else 2
+    except KeyboardInterrupt:
+        print("wordvane: interrupted", file=sys.stderr)
+        return INTERRUPTED
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    finally:
+        library_log.removeHandler(notes)
+    return 0
+
+
+def main() -> None:
+    sys.exit(run(sys.argv[1:]))

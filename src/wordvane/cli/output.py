@@ -1,0 +1,48 @@
+"""How results reach standard output: as columns for people, or as JSON for programs."""
+
+import dataclasses
+import json
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+Json = Annotated[bool, Parameter(name="--json", negative=(), help="Print JSON, for programs.")]
+
+
+def print_json(result: Any) -> None:
+    print(json.dumps(_plain(result), ensure_ascii=False))
+
+
+def print_rows(rows: Iterable[Sequence[Any]]) -> None:
+    """Tab-separated columns."""
+    for row in rows:
+        print(*map(_cell, row), sep="\t")
+
+
+def print_results(results: Sequence[Any], *, as_json: bool) -> None:
+    """A list of named tuples, such as neighbours or predictions."""
+    (print_json if as_json else print_rows)(results)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.4f}" if abs(value) >= 1e-3 or value == 0 else f"{value:.2e}"
+    # A word from a file must not break the row or steer the terminal.
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
+
+
+def _plain(value: Any) -> Any:
+    if dataclasses.is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    elif hasattr(value, "_asdict"):
+        value = value._asdict()
+    elif hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float) and not abs(value) < float("inf"):
+        return None  # JSON has no infinity and no NaN
+    return value

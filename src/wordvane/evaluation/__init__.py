@@ -1,0 +1,1 @@
+"""How good vectors are, and how two sets of them differ."""

@@ -1,0 +1,1 @@
+"""What every compiled kernel stands on: the decorators, vector lanes and random numbers."""

@@ -1,0 +1,114 @@
+"""The decorators that compile Python, and the disk cache behind them."""
+
+import contextlib
+import functools
+import hashlib
+import logging
+import re
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+from numba import njit, types
+from numba.core import caching
+from numba.extending import overload
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+PACKAGE = Path(__file__).parents[1]
+# Reference counting costs more than the arithmetic that it wraps, so kernels go without it and
+# cannot allocate. The fast-math flags are named because the full set deletes checks for NaN.
+OPTIONS = {
+    "nogil": True,
+    "_nrt": False,
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "nsz", "arcp"},
+}
+INLINE_OPTIONS = OPTIONS | {"forceinline": True, "no_cfunc_wrapper": True}
+
+log = logging.getLogger(__name__)
+
+
+def kernel(function: Function) -> Function:
+    """Compiles a function that Python calls. It releases the GIL and is cached on disk."""
+    dispatcher = njit(**OPTIONS, no_cfunc_wrapper=True)(function)
+    with contextlib.suppress(RuntimeError):  # no folder is writable: compile every time
+        dispatcher._cache = _VariantCache(function)
+    return dispatcher  # type: ignore[no-any-return]
+
+
+def inline(function: Function) -> Function:
+    """Compiles a function into each kernel that calls it. Python cannot call it."""
+    return njit(**INLINE_OPTIONS, no_cpython_wrapper=True)(function)  # type: ignore[no-any-return]
+
+
+def implements(interface: Callable[..., Any], kind: type) -> Callable[[Function], Function]:
+    """Makes a function the body of `interface` wherever its first argument is a `kind`.
+
+    `kind` is a NamedTuple. The choice is made while compiling, so it costs nothing; passing a
+    function to a kernel instead would silently defeat the cache.
+    """
+
+    def register(function: Function) -> Function:
+        @functools.wraps(function)
+        def choose(*arguments: Any) -> Function | None:
+            return function if getattr(arguments[0], "instance_class", None) is kind else None
+
+        overload(interface, jit_options=INLINE_OPTIONS, strict=False)(choose)
+        return function
+
+    return register
+
+
+class _VariantCache(caching.FunctionCache):  # type: ignore[misc]
+    """One entry per signature, processor and state of the sources.
+
+    Numba's own cache misses edits to other files, and keeps all signatures in one index, which
+    two processes can fill at once so that each runs the other's code.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        self._choose_entry(signature, context.codegen())
+        compiled = super().load_overload(signature, context)
+        if compiled is None:
+            log.info("Compiling for this processor; later runs skip this.")
+        return compiled
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        self._choose_entry(signature, compiled.codegen)
+        with contextlib.suppress(OSError):  # a full disk only costs the next run its head start
+            super().save_overload(signature, compiled)
+
+    def _choose_entry(self, signature: Any, codegen: Any) -> None:
+        modules = {self._py_func.__module__, *_defining_modules(signature)}
+        digest = hashlib.sha256(repr((signature, codegen.magic_tuple())).encode())
+        for source in _sources_behind(modules):
+            digest.update(source)
+        name = f"{self._impl.filename_base}-{digest.hexdigest()[:24]}"
+        self._cache_file = caching.IndexDataCacheFile(
+            self._cache_path, name, self._impl.locator.get_source_stamp()
+        )
+
+
+def _defining_modules(kinds: Iterable[Any]) -> Iterator[str]:
+    for kind in kinds:
+        if isinstance(kind, types.BaseNamedTuple):
+            yield kind.instance_class.__module__
+        if isinstance(kind, types.BaseTuple):
+            yield from _defining_modules(kind)
+
+
+def _sources_behind(modules: set[str]) -> list[bytes]:
+    """The text of some of the package's modules and of all that they import from it."""
+    sources: dict[str, bytes] = {}
+    while modules:
+        module = modules.pop()
+        path = PACKAGE.parent.joinpath(*module.split(".")).with_suffix(".py")
+        sources[module] = path.read_bytes() if path.is_file() else b""
+        for parent, names in re.findall(rb"(?m)^from (wordvane\S*) import (.*)", sources[module]):
+            modules |= {
+                parent.decode(),
+                *(f"{parent.decode()}.{name}" for name in names.decode().split(", ")),
+            }
+        modules -= sources.keys()
+    return [sources[module] for module in sorted(sources)]

@@ -1,0 +1,56 @@
+"""Raw access to the items of a contiguous array: no wrapping of negative indices, no checks."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+BYTE_POINTER = ir.IntType(8).as_pointer()
+INT32 = ir.IntType(32)
+
+
+def address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """The LLVM pointer to item `arguments[1]` of the array `arguments[0]`."""
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    return builder.gep(data, [arguments[1]])
+
+
+def call_llvm(builder: Any, name: str, result: Any, arguments: Any) -> Any:
+    """Calls one of LLVM's own intrinsics."""
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+
+@intrinsic
+def peek(_: Any, array: Any, at: Any) -> Any:
+    """`array[at]`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(address(context, builder, signature, arguments))
+
+    return array.dtype(array, types.intp), emit
+
+
+@intrinsic
+def poke(_: Any, array: Any, at: Any, value: Any) -> Any:
+    """`array[at] = value`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], address(context, builder, signature, arguments))
+
+    return types.void(array, types.intp, array.dtype), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, at: Any) -> Any:
+    """Starts to bring `array[at]` into the cache. An index out of range is harmless."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer = builder.bitcast(address(context, builder, signature, arguments), BYTE_POINTER)
+        for_writing, keep_close, data_cache = INT32(1), INT32(3), INT32(1)
+        hints = [pointer, for_writing, keep_close, data_cache]
+        call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), hints)
+
+    return types.void(array, types.intp), emit

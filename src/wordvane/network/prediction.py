@@ -1,0 +1,29 @@
+"""The top of a distribution over the vocabulary."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from wordvane.errors import WordvaneError
+from wordvane.storage.keys import Key
+
+
+class Prediction(NamedTuple):
+    word: Key
+    probability: float
+
+
+def top_rows(scores: np.ndarray, k: int | None) -> np.ndarray:
+    """The rows of the k highest scores, best first; all of them if k is None."""
+    if k is not None and not (isinstance(k, int | np.integer) and k >= 1):
+        raise WordvaneError(f"k is {k!r}; it must be a whole number, 1 or more")
+    if k is None or k >= len(scores):
+        return np.argsort(-scores, kind="stable")
+    rows = np.flatnonzero(scores >= np.partition(scores, -k)[-k])
+    return rows[np.argsort(-scores[rows], kind="stable")[:k]]
+
+
+def likeliest(words: Sequence[Key], probabilities: np.ndarray, k: int | None) -> list[Prediction]:
+    rows = top_rows(probabilities, k).tolist()
+    return [Prediction(words[row], float(probabilities[row])) for row in rows]

@@ -1,0 +1,1 @@
+"""Every option, with its default, its meaning and its valid range."""

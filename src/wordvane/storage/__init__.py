@@ -1,0 +1,1 @@
+"""Files: the one container format, key tables, and safe reading and writing."""

@@ -1,0 +1,154 @@
+"""The `.wv` file: a JSON header, then raw arrays, in the safetensors layout."""
+
+import contextlib
+import json
+import math
+import mmap
+import zlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wordvane.errors import WordvaneError
+from wordvane.storage.files import COMPRESSED_SUFFIXES, Location, open_output, reading
+
+FORMAT_VERSION = 1
+SIGNATURE = b'{"__metadata__":{"format":"wordvane"'
+LENGTH_BYTES = 8
+ALIGNMENT = 64
+BLOCK_BYTES = 1 << 24
+DTYPES = {
+    f"{kind.upper()}{8 * size}": np.dtype(f"<{kind}{size}")
+    for kind, sizes in {"f": (2, 4, 8), "i": (1, 2, 4, 8), "u": (1, 2, 4, 8)}.items()
+    for size in sizes
+}
+DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
+
+
+@dataclass(frozen=True)
+class Record:
+    """A thing as it is stored: JSON values, arrays, and the records of its parts."""
+
+    kind: str
+    values: dict[str, Any] = field(default_factory=dict)
+    arrays: dict[str, np.ndarray] = field(default_factory=dict)
+    parts: dict[str, "Record"] = field(default_factory=dict)
+
+
+def is_container(start: bytes) -> bool:
+    """Whether a file that starts with these bytes (64 are enough) is one of ours."""
+    return start[LENGTH_BYTES:].startswith(SIGNATURE)
+
+
+def save_record(path: Location, record: Record) -> None:
+    """Writes a record atomically. An array that several parts share is written once."""
+    if Path(path).suffix.lower() in COMPRESSED_SUFFIXES:
+        raise WordvaneError(f"{path}: a .wv file is mapped into memory, so it is not compressed")
+    named: dict[int, tuple[str, np.ndarray]] = {}
+    outline = json.dumps(_outline(record, "", named))
+    # Widest items first: the layout allows no gaps, and this keeps every array aligned.
+    arrays = dict(sorted(named.values(), key=lambda entry: -entry[1].itemsize))
+    entries, end = {}, 0
+    for name, array in arrays.items():
+        start, end = end, end + array.nbytes
+        dtype = DTYPE_NAMES[array.dtype]
+        entries[name] = {"dtype": dtype, "shape": array.shape, "data_offsets": (start, end)}
+    metadata = {
+        "format": "wordvane",
+        "version": str(FORMAT_VERSION),
+        "record": outline,
+        "array_checksums": json.dumps({name: _checksum(array) for name, array in arrays.items()}),
+    }
+    metadata["header_checksum"] = _header_checksum(metadata, entries)
+    header = json.dumps({"__metadata__": metadata, **entries}, separators=(",", ":")).encode()
+    header += b" " * (-(LENGTH_BYTES + len(header)) % ALIGNMENT)
+    with open_output(path) as file:
+        file.write(len(header).to_bytes(LENGTH_BYTES, "little") + header)
+        for array in arrays.values():
+            for block in _blocks(array):
+                file.write(block.data)
+
+
+def load_record(path: Location, *, verify: bool = False) -> Record:
+    """Maps a file into memory, read-only. `verify` also reads every array against its checksum."""
+    with reading(path), Path(path).expanduser().open("rb") as file:
+        if not is_container(file.read(ALIGNMENT)):
+            raise WordvaneError(f"{path}: not a wordvane file")
+        content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    with interpreting(path):
+        data_start = LENGTH_BYTES + int.from_bytes(content[:LENGTH_BYTES], "little")
+        entries = json.loads(content[LENGTH_BYTES:data_start])
+        metadata = entries.pop("__metadata__")
+        if int(metadata["version"]) > FORMAT_VERSION:
+            raise WordvaneError(f"{path}: format {metadata['version']} needs a newer wordvane")
+        if metadata.pop("header_checksum") != _header_checksum(metadata, entries):
+            raise ValueError("its header fails its checksum")
+        size = data_start + max((entry["data_offsets"][1] for entry in entries.values()), default=0)
+        if size != len(content):
+            raise ValueError(f"it has {len(content):,} bytes and should have {size:,}")
+        arrays = {name: _mapped(content, data_start, **entry) for name, entry in entries.items()}
+        for name, checksum in json.loads(metadata["array_checksums"]).items() if verify else ():
+            if _checksum(arrays[name]) != checksum:
+                raise ValueError(f"{name} fails its checksum")
+        return _record(json.loads(metadata["record"]), arrays)
+
+
+@contextlib.contextmanager
+def interpreting(path: Location) -> Iterator[None]:
+    """Reports a file whose content does not make sense as damaged."""
+    try:
+        yield
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise WordvaneError(f"{path}: the file is cut off or damaged ({error})") from error
+
+
+def _outline(record: Record, prefix: str, named: dict[int, tuple[str, np.ndarray]]) -> Any:
+    return {
+        "kind": record.kind,
+        "values": record.values,
+        "arrays": {
+            name: named.setdefault(id(array), (prefix + name, array))[0]
+            for name, array in record.arrays.items()
+        },
+        "parts": {
+            name: _outline(part, f"{prefix}{name}.", named) for name, part in record.parts.items()
+        },
+    }
+
+
+def _record(outline: Any, arrays: Mapping[str, np.ndarray]) -> Record:
+    return Record(
+        outline["kind"],
+        outline["values"],
+        {name: arrays[stored] for name, stored in outline["arrays"].items()},
+        {name: _record(part, arrays) for name, part in outline["parts"].items()},
+    )
+
+
+def _mapped(
+    content: mmap.mmap, data_start: int, dtype: str, shape: list[int], data_offsets: list[int]
+) -> np.ndarray:
+    start = data_start + data_offsets[0]
+    return np.frombuffer(content, DTYPES[dtype], math.prod(shape), start).reshape(shape)
+
+
+def _blocks(array: np.ndarray) -> Iterator[np.ndarray]:
+    """The array's bytes in order, without ever copying much of one that is not contiguous."""
+    rows = np.atleast_1d(array)
+    step = max(1, BLOCK_BYTES // max(1, rows[:1].nbytes))
+    for start in range(0, len(rows), step):
+        yield np.ascontiguousarray(rows[start : start + step]).reshape(-1).view(np.uint8)
+
+
+def _checksum(array: np.ndarray) -> int:
+    checksum = 0
+    for block in _blocks(array):
+        checksum = zlib.crc32(block.data, checksum)
+    return checksum
+
+
+def _header_checksum(metadata: Mapping[str, str], entries: Mapping[str, Any]) -> str:
+    return str(zlib.crc32(json.dumps([metadata, entries], sort_keys=True).encode()))

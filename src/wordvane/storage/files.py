@@ -1,0 +1,111 @@
+"""Opening files so that a failure is one clear line and never damages what was there."""
+
+import contextlib
+import errno
+import lzma
+import os
+import secrets
+import shutil
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from wordvane.errors import WordvaneError
+
+Location = str | os.PathLike[str]
+COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
+
+
+def format_suffix(location: Location) -> str:
+    """The suffix that names the format, in lower case: `.vec` for `Wiki.VEC.gz`."""
+    name = Path(os.fspath(location).lower())
+    return Path(name.stem).suffix if name.suffix in COMPRESSED_SUFFIXES else name.suffix
+
+
+@contextlib.contextmanager
+def open_input(location: Location) -> Iterator[BinaryIO]:
+    """The bytes of a file or URL, decompressed as its suffix says."""
+    import smart_open
+
+    with reading(location), smart_open.open(os.fspath(location), "rb") as stream:
+        yield stream
+
+
+@contextlib.contextmanager
+def reading(location: Location) -> Iterator[None]:
+    """Turns a failure to read into an error that names the file."""
+    try:
+        yield
+    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+        raise WordvaneError(f"{location}: cannot be read: {_reason(error)}") from error
+
+
+@contextlib.contextmanager
+def open_output(path: Location) -> Iterator[BinaryIO]:
+    """A stream that replaces `path` only once it is whole, compressed as the suffix says."""
+    suffix = Path(path).suffix.lower()
+    with _writing(path), _replacing(Path(path).expanduser()) as file:
+        if suffix in COMPRESSED_SUFFIXES:
+            from smart_open.compression import compression_wrapper
+
+            with compression_wrapper(file, "wb", suffix) as stream:
+                yield stream
+        else:
+            yield file
+
+
+def check_writable(path: Location) -> None:
+    """Fails now, as `open_output` would after hours of work."""
+    target = Path(path).expanduser()
+    with _writing(path):
+        if target.is_dir():
+            raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
+        if not _is_device(target):
+            trial = _temporary_name(target.resolve())
+            trial.touch(exist_ok=False)
+            trial.unlink()
+
+
+@contextlib.contextmanager
+def _replacing(path: Path) -> Iterator[BinaryIO]:
+    if _is_device(path):
+        with path.open("wb") as file:
+            yield file
+        return
+    target = path.resolve()  # a link keeps pointing at the new file
+    temporary = _temporary_name(target)
+    try:
+        with temporary.open("xb") as created:
+            if target.exists():
+                shutil.copymode(target, temporary)
+            # A second handle, because a compressor closes the one that it is given.
+            with open(created.fileno(), "wb", closefd=False) as file:
+                yield file
+            os.fsync(created.fileno())
+        temporary.replace(target)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def _is_device(path: Path) -> bool:
+    """A pipe or a device must be written to, not replaced."""
+    return path.exists() and not path.is_file()
+
+
+def _temporary_name(target: Path) -> Path:
+    return target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.part")
+
+
+@contextlib.contextmanager
+def _writing(path: Location) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise WordvaneError(f"{path}: cannot be written: its folder does not exist") from error
+    except OSError as error:
+        raise WordvaneError(f"{path}: cannot be written: {_reason(error)}") from error
+
+
+def _reason(error: Exception) -> str:
+    return str(getattr(error, "strerror", None) or error)

@@ -1,0 +1,140 @@
+"""A numbered list of words or item ids that is usable straight from a mapped file."""
+
+import operator
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, Self, overload
+
+import numpy as np
+
+from wordvane.errors import WordvaneError
+from wordvane.storage.container import Record
+
+Key = str | int
+
+# UTF-8 never uses these two bytes, so they cannot be part of a word.
+TERMINATOR = b"\xfe"
+INTEGER_MARK = b"\xff"
+# A look-up in the stored index costs as much as adding about this many keys to a dictionary.
+KEYS_PER_LOOKUP = 16
+
+
+def encode_key(key: Key) -> bytes:
+    """A word as UTF-8; an integer as a mark and its digits, so that 7 and "7" stay apart."""
+    if isinstance(key, str):
+        return key.encode("utf-8", "surrogatepass")
+    try:
+        return INTEGER_MARK + b"%d" % operator.index(key)
+    except TypeError:
+        raise WordvaneError(f"{key!r} cannot be a key; keys are text or integers") from None
+
+
+def decode_key(encoded: bytes) -> Key:
+    if encoded[:1] == INTEGER_MARK:
+        return int(encoded[1:])
+    return encoded.decode("utf-8", "surrogatepass")
+
+
+class KeyTable(Sequence[Key]):
+    """Distinct keys in a fixed order.
+
+    `data` holds each encoded key and a terminator; key i starts at `offsets[i]`. A few look-ups
+    use the stored index and touch only a few pages; many pay for a dictionary.
+    """
+
+    def __init__(self, data: np.ndarray, offsets: np.ndarray | None = None) -> None:
+        if offsets is None:
+            offsets = np.concatenate([[0], np.flatnonzero(data == TERMINATOR[0]) + 1])
+        self.data = data
+        self.offsets = offsets
+        self._lookups_left = 0
+
+    @classmethod
+    def from_keys(cls, keys: Iterable[Key]) -> Self:
+        return cls.from_encoded(map(encode_key, keys))
+
+    @classmethod
+    def from_encoded(cls, keys: Iterable[bytes]) -> Self:
+        return cls(np.frombuffer(TERMINATOR.join([*keys, b""]), np.uint8))
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        table = cls(record.arrays["data"], record.arrays["offsets"])
+        table._hashed = record.arrays["hashes"], record.arrays["rows"]
+        table._lookups_left = len(table) // KEYS_PER_LOOKUP
+        return table
+
+    def to_record(self) -> Record:
+        hashes, rows = self._hashed
+        arrays = {"data": self.data, "offsets": self.offsets, "hashes": hashes, "rows": rows}
+        return Record("keys", arrays=arrays)
+
+    def find(self, key: object) -> int:
+        """The row of a key, or -1."""
+        if not isinstance(key, str | int | np.integer):
+            return -1
+        if self._lookups_left <= 0:
+            return self.rows.get(key, -1)  # type: ignore[arg-type]
+        self._lookups_left -= 1
+        encoded = encode_key(key)  # type: ignore[arg-type]
+        hashes, rows = self._hashed
+        wanted = np.uint32(zlib.crc32(encoded))
+        for row in rows[hashes.searchsorted(wanted) : hashes.searchsorted(wanted, "right")]:
+            if self._encoded_at(row) == encoded:
+                return int(row)
+        return -1
+
+    def take(self, rows: np.ndarray) -> Self:
+        """A table of the given rows, in that order."""
+        starts = self.offsets[rows]
+        lengths = self.offsets[rows + 1] - starts
+        offsets = np.concatenate([[0], np.cumsum(lengths)])
+        sources = np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+        return type(self)(self.data[sources], offsets)
+
+    def encoded(self) -> list[bytes]:
+        return self.data.tobytes().split(TERMINATOR)[:-1]
+
+    @cached_property
+    def keys(self) -> list[Key]:
+        """Every key, decoded once."""
+        return list(map(decode_key, self.encoded()))
+
+    @cached_property
+    def rows(self) -> dict[Key, int]:
+        """The row of every key."""
+        return dict(zip(self.keys, range(len(self)), strict=True))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __iter__(self) -> Iterator[Key]:
+        return iter(self.keys)
+
+    def __contains__(self, key: object) -> bool:
+        return self.find(key) >= 0
+
+    @overload
+    def __getitem__(self, row: int) -> Key: ...
+    @overload
+    def __getitem__(self, row: slice) -> list[Key]: ...
+    def __getitem__(self, row: Any) -> Any:
+        if "keys" in self.__dict__:
+            return self.keys[row]
+        if isinstance(row, slice):
+            return [self[each] for each in range(len(self))[row]]
+        return decode_key(self._encoded_at(range(len(self))[row]))
+
+    def __repr__(self) -> str:
+        return f"KeyTable({len(self):,} keys, from {self[:5]})"
+
+    def _encoded_at(self, row: int) -> bytes:
+        return self.data[self.offsets[row] : self.offsets[row + 1] - 1].tobytes()
+
+    @cached_property
+    def _hashed(self) -> tuple[np.ndarray, np.ndarray]:
+        """The keys' CRC-32s in rising order, and the row of each."""
+        hashes = np.fromiter(map(zlib.crc32, self.encoded()), np.uint32, len(self))
+        rows = np.argsort(hashes, kind="stable").astype(np.int32)
+        return hashes[rows], rows

@@ -1,0 +1,1 @@
+"""Text, read once: sources, tokenizers, the vocabulary and the encoded corpus."""

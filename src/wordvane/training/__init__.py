@@ -1,0 +1,1 @@
+"""The one training loop, its steppers, and how their changes are merged."""

@@ -1,0 +1,1 @@
+"""The look-up table, its queries and its exchange formats."""
