@@ -1,13 +1,103 @@
-"""The options for reading text and choosing a vocabulary."""
+"""The options for reading text, finding phrases and choosing a vocabulary."""
 
+import codecs
+import io
+import os
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
 
+from wordvane.errors import WordvaneError
 from wordvane.settings.base import Options, option
+
+TokenizerName = Literal["auto", "whitespace", "words", "chinese", "characters"]
+MAX_PHRASE_PASSES = 8
+
+if TYPE_CHECKING:
+    TokenizerChoice = TokenizerName | Callable[[str], Iterable[str | int]]
+    Words = str | os.PathLike[str] | Iterable[str | int] | None
+else:
+    # What a command line can spell. Python may also pass a function, or the words themselves.
+    TokenizerChoice = TokenizerName
+    Words = str | None
+
+WORD_LISTS = ("stop_words", "user_words", "keep_words", "connector_words")
 
 
 @dataclass(frozen=True, kw_only=True)
 class TextSettings(Options):
     """How text is read, cut into tokens and counted."""
 
+    tokenizer: TokenizerChoice = "auto"
+    """How text is cut; auto tells raw Chinese, prose and tokenised text apart."""
+    encoding: str = "utf-8"
+    """The encoding of the files."""
+    column: str | None = None
+    """The column of a table, or the field of JSON Lines, that holds the text."""
+    keep_case: bool = False
+    """Leave capitals as they are when cutting raw text."""
+    keep_punctuation: bool | None = None
+    """Make punctuation marks tokens when cutting raw text. Language models do by default."""
+    split_sentences: bool = False
+    """Also end a sentence at a full stop, a question mark or an exclamation mark."""
+    stop_words: Words = None
+    """Words to drop from the text: a file with one a line."""
+    user_words: Words = None
+    """Terms that raw text is never cut within: a file with one a line."""
+
     min_count: int | None = option(None, least=1)
     """Words seen less often are left out. By default it follows the size of the corpus."""
+    max_vocabulary: int | None = option(None, least=1)
+    """Keep at most this many words, the most frequent."""
+    keep_words: Words = None
+    """Words that stay in the vocabulary however rare they are: a file with one a line."""
+
+    phrases: int = option(0, least=0, most=MAX_PHRASE_PASSES)
+    """Passes that join phrases: 1 finds new_york, 2 also new_york_times."""
+    phrase_score: Literal["npmi", "mikolov"] = "npmi"
+    """How strongly two words belong together."""
+    phrase_threshold: float | None = None
+    """Pairs that score above this are joined. By default 0.5 for npmi and 10 for mikolov."""
+    phrase_min_count: int = option(5, least=1)
+    """Pairs seen less often are never joined."""
+    phrase_delimiter: str = "_"
+    """What stands between the words of a phrase."""
+    connector_words: Words = None
+    """Words such as `of` that may stand inside a phrase but not at its ends: a file, or english."""
+
+    def __post_init__(self) -> None:
+        given = {name: getattr(self, name) for name in WORD_LISTS}
+        python_only = {
+            name: _word_list(name, words)
+            for name, words in given.items()
+            if not isinstance(words, str | None)
+        }
+        if callable(self.tokenizer):
+            python_only["tokenizer"] = self.tokenizer
+        for name in python_only:
+            object.__setattr__(self, name, getattr(TextSettings, name))
+        super().__post_init__()
+        for name, value in python_only.items():
+            object.__setattr__(self, name, value)
+        try:
+            io.TextIOWrapper(io.BytesIO(), self.encoding)
+        except (LookupError, ValueError):
+            raise WordvaneError(
+                f"encoding is {self.encoding!r}; give one such as utf-8, gb18030, utf-16 or cp1252"
+            ) from None
+        object.__setattr__(self, "encoding", codecs.lookup(self.encoding).name)
+        threshold = self.phrase_threshold
+        if self.phrase_score == "npmi" and threshold is not None and not -1 <= threshold <= 1:
+            raise WordvaneError(
+                f"phrase_threshold is {threshold:g}; npmi lies between -1 and 1 "
+                "(larger thresholds go with phrase_score mikolov)"
+            )
+
+
+def _word_list(name: str, words: object) -> object:
+    """A path as text; words as a tuple, so that an iterator is not spent by its first use."""
+    if isinstance(words, os.PathLike):
+        return os.fspath(words)
+    if not isinstance(words, Iterable):
+        raise WordvaneError(f"{name} is {words!r}; give a file or a list of words")
+    return tuple(words)

@@ -1,0 +1,99 @@
+"""Text after it has been read: a stream of ids, and the table of what they stand for."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from wordvane.errors import WordvaneError
+from wordvane.storage.container import Record, interpreting, load_record, save_record
+from wordvane.storage.files import Location
+from wordvane.storage.keys import Key, KeyTable
+from wordvane.text.tokenizer import Tokenizer
+
+SENTENCE_END = -1
+BLOCK_IDS = 1 << 18
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Corpus:
+    """Tokenised text. Iterating gives each sentence as a list of tokens."""
+
+    ids: np.ndarray
+    """Read-only int32 rows of `types`, with SENTENCE_END after each sentence; none is empty."""
+    types: KeyTable
+    """Every distinct token, in order of first appearance."""
+    counts: np.ndarray
+    """How often each type occurs, as int64."""
+    tokenizer: Tokenizer
+    skipped_rows: int = 0
+    """Lines, cells and items that held no token."""
+
+    @property
+    def tokens(self) -> int:
+        return int(self.counts.sum())
+
+    @property
+    def sentences(self) -> int:
+        return len(self.ids) - self.tokens
+
+    def blocks(self, size: int = BLOCK_IDS) -> Iterator[np.ndarray]:
+        """The ids in runs of whole sentences, of about `size` where sentences are shorter."""
+        start = 0
+        while start < len(self.ids):
+            end = min(start + size, len(self.ids)) - 1
+            while not (ahead := self.ids[end : end + 4096] == SENTENCE_END).any():
+                end += len(ahead)
+            end += int(ahead.argmax()) + 1
+            yield self.ids[start:end]
+            start = end
+
+    def __iter__(self) -> Iterator[list[Key]]:
+        keys = np.array([*self.types, None], object)
+        for block in self.blocks():
+            tokens, start = keys[block].tolist(), 0
+            for end in np.flatnonzero(block == SENTENCE_END).tolist():
+                yield tokens[start:end]
+                start = end + 1
+
+    def __repr__(self) -> str:
+        return (
+            f"Corpus({self.sentences:,} sentences, {self.tokens:,} tokens, "
+            f"{len(self.types):,} types, tokenizer {self.tokenizer.name})"
+        )
+
+    def save(self, path: Location) -> None:
+        """Writes a file that any training takes in place of the text."""
+        save_record(path, self.to_record())
+
+    @classmethod
+    def load(cls, path: Location) -> Self:
+        """Maps a saved corpus. It is verified, because kernels index by its ids unchecked."""
+        record = load_record(path, verify=True)
+        if record.kind != "corpus":
+            raise WordvaneError(f"{path}: this is a saved {record.kind}, not text or a corpus")
+        with interpreting(path):
+            return cls.from_record(record)
+
+    def to_record(self) -> Record:
+        # The types go without a search index: a corpus can have tens of millions.
+        arrays = {
+            "ids": self.ids,
+            "counts": self.counts,
+            "types": self.types.data,
+            "type_offsets": self.types.offsets,
+        }
+        parts = {"tokenizer": self.tokenizer.to_record()}
+        return Record("corpus", {"skipped_rows": self.skipped_rows}, arrays, parts)
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        ids, counts = record.arrays["ids"], record.arrays["counts"]
+        types = KeyTable(record.arrays["types"], record.arrays["type_offsets"])
+        if ids.dtype != np.int32 or len(counts) != len(types):
+            raise ValueError("its arrays do not match")
+        if len(ids) and not SENTENCE_END == ids[-1] == ids.min() <= ids.max() < len(types):
+            raise ValueError("it holds ids that stand for no token")
+        tokenizer = Tokenizer.from_record(record.parts["tokenizer"])
+        return cls(ids, types, counts, tokenizer, record.values["skipped_rows"])

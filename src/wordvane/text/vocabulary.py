@@ -1,0 +1,146 @@
+"""Which of a corpus's token types a model learns."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from wordvane.errors import WordvaneError
+from wordvane.settings.text import TextSettings
+from wordvane.storage.container import Record
+from wordvane.storage.keys import Key, KeyTable
+from wordvane.text.corpus import Corpus
+from wordvane.text.wordlists import word_list
+
+MAX_RARE_WORDS = 200_000
+
+
+@dataclass(frozen=True, eq=False)
+class Vocabulary:
+    """Words by falling count, and the counts of the commonest words that were left out."""
+
+    words: KeyTable
+    counts: np.ndarray
+    min_count: int
+    rare_words: KeyTable
+    rare_counts: np.ndarray
+    _origin: tuple[KeyTable, np.ndarray] | None = field(default=None, repr=False)
+    """The types of the corpus that this came from, and which of them each word is."""
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def rows_of(self, corpus: Corpus) -> np.ndarray:
+        """The row of each of the corpus's types, or -1, as int32."""
+        if self._origin is None or self._origin[0] is not corpus.types:
+            return _rows_in(self.words, corpus.types)
+        rows = np.full(len(corpus.types), -1, np.int32)
+        rows[self._origin[1]] = np.arange(len(self))
+        return rows
+
+    def rare_count(self, key: Key) -> int:
+        """How often a word that was left out was seen; 0 if it is not remembered."""
+        row = self.rare_words.find(key)
+        return int(self.rare_counts[row]) if row >= 0 else 0
+
+    def extended(
+        self, corpus: Corpus, *, min_count: int | None = None, max_vocabulary: int | None = None
+    ) -> Self:
+        """This vocabulary after more text. Old words keep their rows; new ones follow them."""
+        min_count = min_count or self.min_count
+        rows, counts = self.rows_of(corpus), self.counts.copy()
+        counts[rows[rows >= 0]] += corpus.counts[rows >= 0]
+
+        unknown = np.flatnonzero(rows < 0)
+        newcomers, new_counts = corpus.types.take(unknown), corpus.counts[unknown]
+        rare_rows, rare_counts = _rows_in(self.rare_words, newcomers), self.rare_counts.copy()
+        rare_counts[rare_rows[rare_rows >= 0]] += new_counts[rare_rows >= 0]
+        unseen = np.flatnonzero(rare_rows < 0)
+        waiting = _joined(self.rare_words, newcomers.take(unseen))
+        waiting_counts = np.concatenate([rare_counts, new_counts[unseen]])
+
+        # Only words of the new text: any other would get a row and no training.
+        ready = waiting_counts >= min_count
+        ready[: len(rare_counts)] &= rare_counts > self.rare_counts
+        room = None if max_vocabulary is None else max(0, max_vocabulary - len(self))
+        added = _commonest(waiting_counts, np.flatnonzero(ready), room)
+        return type(self)(
+            _joined(self.words, waiting.take(added)),
+            np.concatenate([counts, waiting_counts[added]]),
+            min_count,
+            *_left_out(waiting, waiting_counts, added),
+        )
+
+    def to_record(self) -> Record:
+        arrays = {"counts": self.counts, "rare_counts": self.rare_counts}
+        parts = {"words": self.words.to_record(), "rare_words": self.rare_words.to_record()}
+        return Record("vocabulary", {"min_count": self.min_count}, arrays, parts)
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        return cls(
+            KeyTable.from_record(record.parts["words"]),
+            record.arrays["counts"],
+            record.values["min_count"],
+            KeyTable.from_record(record.parts["rare_words"]),
+            record.arrays["rare_counts"],
+        )
+
+
+def select_vocabulary(corpus: Corpus, settings: TextSettings) -> Vocabulary:
+    """The words seen `min_count` times, at most `max_vocabulary`, with any `keep_words`."""
+    counts, min_count, cap = corpus.counts, settings.min_count or 1, settings.max_vocabulary
+    if not len(counts):
+        raise WordvaneError(
+            f"the corpus is empty: 0 tokens in {corpus.skipped_rows:,} rows; "
+            "check the file, the column and the tokenizer"
+        )
+    kept = _kept_types(corpus, settings)
+    if cap is not None and len(kept) > cap:
+        raise WordvaneError(
+            f"keep_words holds {len(kept):,} words of the corpus and max_vocabulary is {cap:,}; "
+            "raise it or keep fewer"
+        )
+    frequent = counts >= min_count
+    frequent[kept] = False
+    others = _commonest(counts, np.flatnonzero(frequent), None if cap is None else cap - len(kept))
+    chosen = _commonest(counts, np.sort(np.concatenate([kept, others])), None)
+    if not len(chosen):
+        workable = int(np.sort(counts)[-min(2, len(counts))])
+        raise WordvaneError(
+            f"no word reaches min_count {min_count:,}: the corpus has {corpus.tokens:,} tokens of "
+            f"{len(counts):,} words, and the commonest is seen {int(counts.max()):,} times; "
+            f"min_count {workable:,} would keep {int((counts >= workable).sum()):,}"
+        )
+    words, rare = corpus.types.take(chosen), _left_out(corpus.types, counts, chosen)
+    return Vocabulary(words, counts[chosen], min_count, *rare, (corpus.types, chosen))
+
+
+def _kept_types(corpus: Corpus, settings: TextSettings) -> np.ndarray:
+    words = word_list(settings.keep_words)
+    spellings = {*words, *map(corpus.tokenizer.normalize, words)}
+    if not spellings:
+        return np.empty(0, np.intp)
+    return np.flatnonzero(_rows_in(KeyTable.from_keys(spellings), corpus.types) >= 0)
+
+
+def _commonest(counts: np.ndarray, rows: np.ndarray, limit: int | None) -> np.ndarray:
+    """At most `limit` of some rising rows, by falling count; ties keep their order."""
+    return rows[np.argsort(-counts[rows], kind="stable")[:limit]]
+
+
+def _left_out(
+    types: KeyTable, counts: np.ndarray, chosen: np.ndarray
+) -> tuple[KeyTable, np.ndarray]:
+    left = np.ones(len(counts), bool)
+    left[chosen] = False
+    rows = _commonest(counts, np.flatnonzero(left), MAX_RARE_WORDS)
+    return types.take(rows), counts[rows]
+
+
+def _rows_in(table: KeyTable, keys: KeyTable) -> np.ndarray:
+    return np.fromiter(map(table.find, keys), np.int32, len(keys))
+
+
+def _joined(first: KeyTable, second: KeyTable) -> KeyTable:
+    return KeyTable(np.concatenate([first.data, second.data]))
