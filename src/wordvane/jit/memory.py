@@ -48,9 +48,45 @@ def prefetch(_: Any, array: Any, at: Any) -> Any:
     """Starts to bring `array[at]` into the cache. An index out of range is harmless."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        pointer = builder.bitcast(address(context, builder, signature, arguments), BYTE_POINTER)
-        for_writing, keep_close, data_cache = INT32(1), INT32(3), INT32(1)
-        hints = [pointer, for_writing, keep_close, data_cache]
-        call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), hints)
+        pointer = address(context, builder, signature, arguments)
+        _prefetch(builder, builder.bitcast(pointer, BYTE_POINTER))
 
     return types.void(array, types.intp), emit
+
+
+@intrinsic
+def address_of(_: Any, array: Any) -> Any:
+    """The byte address of an array's first item."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        return builder.ptrtoint(data, context.get_value_type(types.intp))
+
+    return types.intp(array), emit
+
+
+@intrinsic
+def prefetch_address(_: Any, byte_address: Any) -> Any:
+    """Starts to bring the cache line of an address closer. Any address is harmless."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        _prefetch(builder, builder.inttoptr(arguments[0], BYTE_POINTER))
+
+    return types.void(types.intp), emit
+
+
+@intrinsic
+def take_ticket(_: Any, counter: Any) -> Any:
+    """Returns `counter[0]` and raises it by one, atomically."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(counter)(context, builder, arguments[0]).data
+        return builder.atomic_rmw("add", data, context.get_constant(counter.dtype, 1), "monotonic")
+
+    return counter.dtype(counter), emit
+
+
+def _prefetch(builder: Any, pointer: Any) -> None:
+    for_writing, keep_close, data_cache = INT32(1), INT32(3), INT32(1)
+    hints = [pointer, for_writing, keep_close, data_cache]
+    call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), hints)
