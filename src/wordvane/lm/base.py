@@ -1,0 +1,254 @@
+"""The one interface of count, neural and mixed language models."""
+
+import abc
+import math
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, overload
+
+import numpy as np
+
+from wordvane.errors import WordvaneError
+from wordvane.lm.markers import END, MARKERS, NO_CONTEXT, START, UNKNOWN
+from wordvane.lm.parallel import map_blocks, spans
+from wordvane.lm.results import Perplexity, Score, Scores, TokenScore, perplexity_of
+from wordvane.lm.vocabulary import MarkedVocabulary, Sentence
+from wordvane.network.prediction import Prediction, likeliest, top_rows
+from wordvane.settings.base import ALL_CORES
+from wordvane.settings.language_model import GenerationSettings, ReadingSettings
+from wordvane.storage.container import Record, save_record
+from wordvane.storage.files import Location, format_suffix
+from wordvane.storage.keys import Key, KeyTable
+from wordvane.text.read import read_corpus
+
+SENTENCES_PER_BLOCK = 1024
+
+
+class LanguageModel(abc.ABC):
+    """Gives each word a probability after the words before it.
+
+    A kind of model supplies the four abstract methods, which work on streams of rows (see
+    `markers`) and may be called from several threads at once.
+    """
+
+    def __init__(self, vocabulary: MarkedVocabulary, order: int) -> None:
+        self.vocabulary = vocabulary
+        self.order = order
+
+    @abc.abstractmethod
+    def score_stream(self, stream: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's log10 probability (float32) and matched order (uint8); both 0 at an opener."""
+
+    @abc.abstractmethod
+    def distribution(self, history: np.ndarray) -> np.ndarray:
+        """A new float64 array of every row's probability; that of START is 0.
+
+        `history` is a stream: an opener, then at most `order - 1` words.
+        """
+
+    @abc.abstractmethod
+    def to_record(self) -> Record:
+        """The model as it is stored; `loading.from_record` builds it again."""
+
+    @abc.abstractmethod
+    def _details(self) -> dict[str, Any]:
+        """The `method`, and whatever else `describe` should tell of this kind, as JSON values."""
+
+    @property
+    def words(self) -> KeyTable:
+        """`<unk>`, `<s>`, `</s>`, then every word that the model knows."""
+        return self.vocabulary.words
+
+    def __contains__(self, word: object) -> bool:
+        return self.words.find(word) > UNKNOWN
+
+    @overload
+    def score(self, sentences: str, *, bos: bool = ..., eos: bool = ...) -> Score: ...  # type: ignore[overload-overlap]
+    @overload
+    def score(
+        self, sentences: Iterable[Sentence], *, bos: bool = ..., eos: bool = ..., threads: int = ...
+    ) -> Scores: ...
+    def score(
+        self, sentences: Any, *, bos: bool = True, eos: bool = True, threads: int = ALL_CORES
+    ) -> Score | Scores:
+        """Scores one text, or a batch of texts or token lists.
+
+        `bos` starts each sentence at `<s>`, and `eos` also predicts `</s>`.
+        """
+        if isinstance(sentences, str):
+            return Score(sentences, self._totals(sentences, bos, eos), self.per_token, (bos, eos))
+        if isinstance(sentences, bytes | os.PathLike) or not isinstance(sentences, Iterable):
+            raise WordvaneError(
+                f"{sentences!r:.60} cannot be scored; give a text or a list of them"
+            )
+        batch = list(sentences)
+        if set(map(type, batch)) != {str}:
+            tokens_of = self.vocabulary.tokens_of
+            batch = [each if isinstance(each, str) else tokens_of(each) for each in batch]
+        blocks = (batch[span] for span in spans(len(batch), SENTENCES_PER_BLOCK))
+        totals = map_blocks(lambda block: self._block_totals(block, bos, eos), blocks, threads)
+        return Scores(batch, np.hstack([np.empty((3, 0)), *totals]), self.per_token, (bos, eos))
+
+    def per_token(
+        self, sentence: Sentence, *, bos: bool = True, eos: bool = True
+    ) -> list[TokenScore]:
+        """The score of each token of one sentence."""
+        tokens = self.vocabulary.tokens_of(sentence)
+        stream = self.vocabulary.encode([tokens], bos=bos, eos=eos).stream
+        scores, orders = self.score_stream(stream)
+        words = (token for token in tokens if token not in (MARKERS[START], MARKERS[END]))
+        return [
+            TokenScore(MARKERS[END] if row == END else next(words), score, order, row == UNKNOWN)
+            for row, score, order in zip(
+                stream.tolist(), scores.tolist(), orders.tolist(), strict=True
+            )
+            if row not in (START, NO_CONTEXT)
+        ]
+
+    def score_word(self, history: Sequence[Key], word: Key) -> TokenScore:
+        """One step, for decoders. `history` is tokens; it starts with `<s>` at a sentence's start."""
+        recent = history[max(0, len(history) - self.order + 1) :]
+        rows = [NO_CONTEXT, *self.vocabulary.rows_of([*recent, word])]
+        if rows[-1] == START:
+            return TokenScore(word, -math.inf, 0, False)
+        scores, orders = self.score_stream(np.array(rows, np.int32))
+        return TokenScore(word, scores.item(-1), orders.item(-1), rows[-1] == UNKNOWN)
+
+    def rank(self, candidates: Iterable[Sentence], *, per_token: bool = False) -> list[Score]:
+        """The candidates' scores, likeliest first. `per_token` stops short ones being favoured."""
+        scores = self.score([candidates] if isinstance(candidates, str) else candidates)
+        keys = scores.log10_probabilities_per_token if per_token else scores.log10_probabilities
+        return [scores[at] for at in top_rows(keys, None).tolist()]
+
+    def perplexity(self, source: Any, **options: Any) -> Perplexity:
+        """Measures any source that training takes. The options are `ReadingSettings`."""
+        settings = ReadingSettings.from_options(options)
+
+        def measure(stream: np.ndarray) -> list[float]:
+            scores, unknown = self.score_stream(stream)[0], stream == UNKNOWN
+            sums = [scores.sum(dtype=np.float64, where=part) for part in (~unknown, unknown)]
+            return [*sums, np.count_nonzero(stream == START), len(stream), unknown.sum()]
+
+        measures = map_blocks(measure, self.read_streams(source, settings), settings.threads)
+        known, unknown, *counts = np.sum(list(measures), axis=0).tolist()
+        sentences, length, unknown_words = map(int, counts)
+        tokens = length - sentences
+        return Perplexity(
+            perplexity_of(known + unknown, tokens),
+            perplexity_of(known, tokens - unknown_words),
+            known + unknown,
+            sentences,
+            tokens,
+            unknown_words,
+        )
+
+    def read_streams(self, source: Any, settings: ReadingSettings) -> Iterator[np.ndarray]:
+        """Held-out text, cut as the training text was."""
+        tokenizer = self.vocabulary.tokenizer
+        corpus = read_corpus(
+            source, settings.for_text(), tokenizer=tokenizer, for_language_model=True
+        )
+        if not len(corpus.ids):
+            raise WordvaneError("the held-out text has no words; check the file and the column")
+        return self.vocabulary.streams(corpus)
+
+    def predict_next(
+        self, history: Sentence = "", k: int | None = 10, *, bos: bool = True
+    ) -> list[Prediction]:
+        """The k likeliest words after the start of a sentence; all of them if k is None."""
+        rows = self.vocabulary.encode([history], bos=bos, eos=False).stream.tolist()
+        top = likeliest(self.words, self._distribution_after(rows), k)
+        return [prediction for prediction in top if prediction.probability > 0]
+
+    def generate(self, prompt: Sentence = "", **options: Any) -> str:
+        """Draws a sentence that starts with `prompt`. The options are `GenerationSettings`."""
+        text = " ".join(map(str, self.generate_tokens(prompt, **options)))
+        if self.vocabulary.tokenizer.name in ("chinese", "characters"):
+            return re.sub(r"(?<![!-~]) | (?![!-~])", "", text)
+        return text
+
+    def generate_tokens(self, prompt: Sentence = "", **options: Any) -> list[Key]:
+        """Like `generate`, as tokens. `<unk>` is never drawn."""
+        settings = GenerationSettings.from_options(options)
+        random = np.random.default_rng(settings.seed)
+        tokens = self.vocabulary.tokens_of(prompt)
+        rows = self.vocabulary.encode([tokens], eos=False).stream.tolist()
+        for _ in range(settings.max_tokens):
+            weights = self._distribution_after(rows)
+            weights[UNKNOWN] = 0
+            rows.append(_draw(weights, settings, random) if weights.any() else END)
+            if rows[-1] == END:
+                break
+            tokens.append(self.words[rows[-1]])
+        return tokens
+
+    def save(self, path: Location) -> None:
+        """Writes ARPA if the name ends in `.arpa`, compressed or not, and otherwise our file."""
+        if format_suffix(path) == ".arpa":
+            from wordvane.lm.arpa.write import write_arpa
+
+            write_arpa(path, self.as_backoff())
+        else:
+            save_record(path, self.to_record())
+
+    def as_backoff(self) -> Any:
+        """The model as one table of n-grams, which ARPA files and pruning need."""
+        raise WordvaneError(
+            f"a {self._details()['method']} model has no table of n-grams, so it cannot be pruned "
+            "or written as ARPA; save it as .wv"
+        )
+
+    def prune(self, threshold: float | None = None, *, size: int | None = None) -> "LanguageModel":
+        """A smaller model, without the n-grams that matter least.
+
+        Either drops those whose loss raises the perplexity by less than the share `threshold`,
+        or keeps at most `size` n-grams.
+        """
+        from wordvane.lm.backoff.pruning import prune
+
+        return prune(self.as_backoff(), threshold, size)
+
+    def describe(self) -> dict[str, Any]:
+        details = self._details()
+        return {
+            "kind": "language model",
+            "method": details["method"],
+            "order": self.order,
+            "words": len(self.words),
+            "tokenizer": self.vocabulary.tokenizer.name,
+        } | details
+
+    def __repr__(self) -> str:
+        method = self._details()["method"]
+        return f"LanguageModel({method}, order {self.order}, {len(self.words):,} words)"
+
+    def _totals(self, text: str, bos: bool, eos: bool) -> tuple[float, int, int]:
+        total, tokens, unknown = self._block_totals([text], bos, eos)[:, 0].tolist()
+        return total, int(tokens), int(unknown)
+
+    def _block_totals(self, sentences: Sequence[Any], bos: bool, eos: bool) -> np.ndarray:
+        from wordvane.lm.encoding import add_up_sentences
+
+        stream, ends = self.vocabulary.encode(sentences, bos=bos, eos=eos)
+        totals = np.empty((3, len(ends)))
+        add_up_sentences(stream, self.score_stream(stream)[0], ends, totals)
+        return totals
+
+    def _distribution_after(self, rows: list[int]) -> np.ndarray:
+        recent = [START] if rows[-1] == END else rows[max(0, len(rows) - self.order + 1) :]
+        openers = [at for at, row in enumerate(recent) if row in (START, NO_CONTEXT)]
+        history = recent[openers[-1] :] if openers else [NO_CONTEXT, *recent]
+        return self.distribution(np.array(history, np.int32))
+
+
+def _draw(weights: np.ndarray, settings: GenerationSettings, random: np.random.Generator) -> int:
+    if settings.temperature == 0:
+        return int(weights.argmax())
+    if settings.top_k is not None:
+        top = top_rows(weights, settings.top_k)
+        weights = np.bincount(top, weights[top])
+    if settings.temperature != 1:
+        weights = (weights / weights.max()) ** (1 / settings.temperature)
+    running = weights.cumsum()
+    return int(running.searchsorted(random.random() * running[-1], "right"))

@@ -1,0 +1,51 @@
+"""Opening a language model of any kind. Importing this module compiles nothing."""
+
+import importlib
+import re
+from pathlib import Path
+
+from wordvane.errors import WordvaneError
+from wordvane.lm.base import LanguageModel
+from wordvane.storage.container import ALIGNMENT, Record, interpreting, is_container, load_record
+from wordvane.storage.files import Location, open_input
+
+# The kind of each record, and the module and class whose `from_record` reads it.
+KINDS = {
+    "backoff-language-model": ("backoff.model", "BackoffModel"),
+    "mixed-language-model": ("mixture", "MixedModel"),
+    "neural-language-model": ("neural.model", "NeuralModel"),
+}
+# Some tools write a page of remarks before the header.
+ARPA_START_BYTES = 1 << 16
+ARPA_HEADER = re.compile(rb"(?im)^(?:\xef\xbb\xbf)?[ \t]*\\data\\\s+ngram\s+\d+\s*=")
+
+
+def looks_like_arpa(start: bytes) -> bool:
+    """Whether a file is ARPA, from its first ARPA_START_BYTES bytes after decompression."""
+    return ARPA_HEADER.search(start) is not None
+
+
+def from_record(record: Record) -> LanguageModel:
+    """The model in a record whose kind is one of KINDS."""
+    module, name = KINDS[record.kind]
+    kind = getattr(importlib.import_module(f"wordvane.lm.{module}"), name)
+    return kind.from_record(record)  # type: ignore[no-any-return]
+
+
+def load_language_model(location: Location) -> LanguageModel:
+    """Opens our own file or an ARPA file, told apart by content."""
+    if Path(location).expanduser().is_file():  # a pipe can be read only once, and only as ARPA
+        with open_input(location) as stream:
+            start = stream.read(ALIGNMENT)
+        if is_container(start):
+            record = load_record(location)
+            if record.kind not in KINDS:
+                raise WordvaneError(
+                    f"{location}: this is a saved {record.kind}, not a language model; "
+                    "make one with `wordvane lm train`"
+                )
+            with interpreting(location):
+                return from_record(record)
+    from wordvane.lm.arpa.read import read_arpa
+
+    return read_arpa(location)

@@ -1,0 +1,69 @@
+"""The options for training language models and for using them."""
+
+import numbers
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from wordvane.errors import WordvaneError
+from wordvane.settings.base import Options, option
+from wordvane.settings.text import TextSettings
+
+MAX_ORDER = 32
+
+
+@dataclass(frozen=True, kw_only=True)
+class LanguageModelSettings(TextSettings):
+    """How a language model is estimated."""
+
+    method: Literal["kneser-ney", "mle"] = "kneser-ney"
+    """How probabilities are estimated; mle gives exactly 0 to what it has not seen."""
+    order: int = option(5, least=1, most=MAX_ORDER)
+    """The n of the n-grams: a word is predicted from the n - 1 before it."""
+    min_count: int | None = option(None, least=1)
+    """Words seen less often count as the unknown word. By default every word is kept."""
+    prune: tuple[int, ...] = ()
+    """Drop n-grams seen at most this often: a number for each order, as in 0 0 1. The last
+    number serves all higher orders."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        limits = tuple(self.prune) if isinstance(self.prune, Iterable) else (None,)
+        if not all(isinstance(limit, numbers.Integral) for limit in limits):
+            raise WordvaneError(
+                f"prune is {self.prune!r}; give a count for each order, as in 0 0 1"
+            )
+        object.__setattr__(self, "prune", tuple(map(int, limits)))  # type: ignore[arg-type]
+        if self.prune and self.prune[0] != 0:
+            raise WordvaneError("prune must start with 0, as in 0 0 1; min_count drops rare words")
+        if list(self.prune) != sorted(self.prune):
+            raise WordvaneError(f"prune is {self.prune}; the counts cannot fall as the order rises")
+        if len(self.prune) > self.order:
+            raise WordvaneError(f"prune has {len(self.prune)} counts and order is {self.order}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadingSettings(Options):
+    """How held-out text is read. The model's own tokenizer cuts it."""
+
+    encoding: str = "utf-8"
+    """The encoding of the files."""
+    column: str | None = None
+    """The column of a table, or the field of JSON Lines, that holds the text."""
+
+    def for_text(self) -> TextSettings:
+        return TextSettings(**self.as_options())
+
+
+@dataclass(frozen=True, kw_only=True)
+class GenerationSettings(Options):
+    """How a sentence is drawn."""
+
+    seed: int | None = option(None, least=0)
+    """The same seed gives the same sentence. By default each one differs."""
+    max_tokens: int = option(100, least=1, most=1_000_000)
+    """Stop after this many tokens if the sentence has not ended."""
+    temperature: float = option(1.0, least=0)
+    """Below 1 favours likely words and above 1 rare ones; 0 always takes the likeliest."""
+    top_k: int | None = option(None, least=1)
+    """Draw among only this many of the likeliest words."""
