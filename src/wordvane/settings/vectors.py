@@ -1,0 +1,73 @@
+"""The options for reading, writing, scoring and comparing vectors."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from wordvane.errors import WordvaneError
+from wordvane.settings.base import Options, option
+
+Method = Literal["additive", "multiplicative"]
+Format = Literal["wordvane", "binary", "text", "glove", "parquet", "projector"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoadSettings(Options):
+    """Which rows of a vector file are read, and how."""
+
+    limit: int | None = option(None, least=1)
+    """Read only the first rows, which in most files are the most frequent words."""
+    words: Iterable[str | int] | str | None = None
+    """Keep only these words: a list, or a file with one a line."""
+    dim: int | None = option(None, least=1)
+    """How many fields at the end of a line are the vector; needed if a key ends in a decimal."""
+    encoding: str = "utf-8"
+    """The encoding of the file's keys."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        try:
+            keeps_ascii = b"0 \n".decode(self.encoding, "replace") == "0 \n"
+        except LookupError:
+            keeps_ascii = False
+        if not keeps_ascii:
+            raise WordvaneError(
+                f"encoding is {self.encoding!r}; vector files can be in utf-8, gb18030, latin-1 "
+                "or another superset of ASCII"
+            )
+
+
+@dataclass(frozen=True, kw_only=True)
+class SaveSettings(Options):
+    """How vectors are written."""
+
+    format: Format | None = None
+    """The format to write; by default the suffix chooses it."""
+    blanks: str | None = None
+    """What to write for a blank inside a key, in formats that cannot hold one, such as _."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluationSettings(Options):
+    """How vectors are scored on a test set."""
+
+    top: int | None = option(None, least=1)
+    """Use only the most frequent words. By default 30,000 for analogies, and all for pairs."""
+    method: Method = "additive"
+    """How an analogy is answered: 3CosAdd or 3CosMul."""
+    case_sensitive: bool = False
+    """Tell Paris from paris. By default a word is its most frequent spelling."""
+    encoding: str = "utf-8"
+    """The encoding of the test set."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ComparisonSettings(Options):
+    """How two sets of vectors are compared."""
+
+    top: int = option(10_000, least=2)
+    """Compare this many shared words, the most frequent first."""
+    k: int = option(10, least=1)
+    """How many neighbours of each word are compared."""
+    show: int = option(20, least=0)
+    """How many of the words that moved most are listed."""

@@ -1,0 +1,51 @@
+"""Checking the keys, matrices and counts that callers pass."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from wordvane.errors import WordvaneError
+from wordvane.storage.keys import Key, KeyTable, decode_key
+from wordvane.vectors.formats.rows import first_bad_row
+
+
+def as_keys(words: Iterable[Key]) -> KeyTable:
+    if isinstance(words, KeyTable):
+        return words
+    if isinstance(words, str):
+        raise WordvaneError(f"words is the one string {words!r:.40}; give a list of keys")
+    table = KeyTable.from_keys(words)
+    encoded = table.encoded()
+    if len(set(encoded)) < len(encoded):
+        ((key, count),) = Counter(encoded).most_common(1)
+        raise WordvaneError(f"the key {decode_key(key)!r} is given {count} times")
+    return table
+
+
+def as_matrix(matrix: ArrayLike, keys: KeyTable | None, dim: int | None = None) -> np.ndarray:
+    """A finite float32 copy, with a row for each key if there are keys."""
+    try:
+        with np.errstate(over="ignore"):
+            copy = np.asarray(matrix).astype(np.float32, order="C")
+    except (ValueError, TypeError) as error:
+        raise WordvaneError(f"vectors must be rows of numbers of one length: {error}") from error
+    if dim is not None and copy.shape == (0,):
+        copy = copy.reshape(0, dim)
+    if copy.ndim != 2 or not copy.shape[1] or dim not in (None, copy.shape[1]):
+        raise WordvaneError(
+            f"expected rows of {dim or 'one or more'} numbers, found the shape {copy.shape}"
+        )
+    if keys is not None and len(keys) != len(copy):
+        raise WordvaneError(f"there are {len(keys):,} words and {len(copy):,} vectors")
+    if (bad := first_bad_row(copy)) is not None:
+        which = f"row {bad}" if keys is None else repr(keys[bad])
+        raise WordvaneError(f"the vector of {which} holds NaN or an infinity")
+    return copy
+
+
+def positive_count(name: str, value: int) -> int:
+    if not isinstance(value, int | np.integer) or value < 1:
+        raise WordvaneError(f"{name} is {value!r:.40}; it must be a whole number, 1 or more")
+    return int(value)

@@ -1,0 +1,74 @@
+"""word2vec's binary format: each row is a key, a blank and raw float32s, and perhaps a newline."""
+
+import re
+from collections.abc import Generator
+from typing import BinaryIO
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from wordvane.errors import WordvaneError
+from wordvane.vectors.formats.layout import Layout
+from wordvane.vectors.formats.rows import Rows, first_bad_row
+
+BLOCK_BYTES = 1 << 19
+MAX_KEY_BYTES = 1 << 20
+FLOAT = np.dtype("<f4")
+# Letters and misaligned floats read as numbers far above this.
+PLAUSIBLE = 1e9
+
+
+def read_binary(head: bytes, stream: BinaryIO, name: str, layout: Layout) -> Generator[Rows]:
+    width = FLOAT.itemsize * layout.dim
+    # The second branch swallows an unfinished row, which would otherwise be searched for rows.
+    row_pattern = re.compile(rb"([^ ]*+ ).{%d}|.+" % width, re.DOTALL)
+    data, offset, rows_read = head[layout.start :], layout.start, 0
+    while True:
+        prefixes = row_pattern.findall(data)
+        if prefixes and not prefixes[-1]:
+            prefixes.pop()
+        if prefixes:
+            ends = np.cumsum(np.fromiter(map(len, prefixes), np.intp, len(prefixes)) + width)
+            windows = sliding_window_view(np.frombuffer(data, np.uint8), width)
+            keys = [prefix[:-1].lstrip(b"\r\n") for prefix in prefixes]
+            rows = Rows(keys, windows[ends - width].view(FLOAT))
+            if damage := _first_damage(rows):
+                row, problem = damage
+                yield Rows(keys[:row], rows.matrix[:row])
+                where = f"offset {offset + ends[row] - width:,} (row {rows_read + row + 1:,})"
+                raise WordvaneError(f"{name}, {where}: {problem}")
+            yield rows
+            data, offset, rows_read = data[ends[-1] :], offset + ends[-1], rows_read + len(keys)
+        if len(data) > width + MAX_KEY_BYTES or not (more := stream.read(BLOCK_BYTES)):
+            break
+        data += more
+    if data.strip():
+        raise WordvaneError(
+            f"{name}, offset {offset:,}: the file is cut off or damaged: the header says "
+            f"{layout.rows:,} rows of {layout.dim:,} numbers, and there are {rows_read:,} whole ones"
+        )
+
+
+def binary_rows(keys: list[bytes], matrix: np.ndarray) -> bytes:
+    width = FLOAT.itemsize * matrix.shape[1]
+    values = np.ascontiguousarray(matrix, FLOAT).reshape(-1).view(np.uint8).data
+    pieces: list[bytes | memoryview] = [b"", b" ", b"", b"\n"] * len(keys)
+    pieces[0::4] = keys
+    pieces[2::4] = [values[start : start + width] for start in range(0, len(values), width)]
+    return b"".join(pieces)
+
+
+def _first_damage(rows: Rows) -> tuple[int, str] | None:
+    misaligned = "the rows are out of step; a key holds a blank, or the header is wrong"
+    if not -PLAUSIBLE < rows.matrix.min() <= rows.matrix.max() < PLAUSIBLE:
+        for row in np.flatnonzero(~(np.abs(rows.matrix[:-1]).max(axis=1) < PLAUSIBLE)):
+            following = rows.keys[row + 1].decode(errors="surrogateescape")
+            if not following.isprintable() and first_bad_row(rows.matrix[: row + 1]) is None:
+                return int(row), misaligned
+        if (bad := first_bad_row(rows.matrix)) is not None:
+            return bad, "the vector holds NaN or an infinity"
+    if b"\n" in b"".join(rows.keys):
+        return max(
+            0, next(row for row, key in enumerate(rows.keys) if b"\n" in key) - 1
+        ), misaligned
+    return None

@@ -1,0 +1,120 @@
+"""Gathering a file's rows into a table: the limit, the filter, the header's count, odd keys."""
+
+import logging
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from wordvane.errors import WordvaneError
+from wordvane.machine import require_memory
+from wordvane.settings.vectors import LoadSettings
+from wordvane.storage.keys import Key, KeyTable, decode_key
+from wordvane.vectors.formats.layout import Layout
+
+LARGE_BYTES = 1 << 28
+
+log = logging.getLogger(__name__)
+
+
+class Rows(NamedTuple):
+    """Some rows of a file, with the keys as it spells them."""
+
+    keys: list[bytes]
+    matrix: np.ndarray
+
+
+class Content(NamedTuple):
+    """What an exchange format holds."""
+
+    words: KeyTable
+    matrix: np.ndarray
+    counts: np.ndarray | None = None
+
+
+def gather(
+    blocks: Iterable[Rows],
+    name: str,
+    layout: Layout,
+    settings: LoadSettings,
+    wanted: set[Key] | None,
+    expected_rows: int,
+) -> Content:
+    """`expected_rows` comes from the file's size; memory is never reserved on a header's word."""
+    limit = settings.limit
+    spellings = None if wanted is None else {str(word).encode(errors="replace") for word in wanted}
+    most = min(filter(None, (layout.rows, limit, len(spellings or ()))), default=np.inf)
+    keys: list[bytes] = []
+    matrix = np.empty((0, layout.dim), np.float32)
+    seen = undecodable = 0
+    for raw_keys, block in blocks:
+        if limit is not None:
+            raw_keys, block = raw_keys[: limit - seen], block[: limit - seen]
+        seen += len(raw_keys)
+        new_keys, failures = _as_utf8(raw_keys, settings.encoding)
+        undecodable += failures
+        if spellings is not None:
+            kept = [row for row, key in enumerate(new_keys) if key in spellings]
+            new_keys, block = [new_keys[row] for row in kept], block[kept]
+        used, needed = len(keys), len(keys) + len(new_keys)
+        if needed > len(matrix):
+            room = max(expected_rows, 2 * needed)
+            matrix = _grown(matrix[:used], name, int(min(room, most)) if needed <= most else room)
+        matrix[used:needed] = block
+        keys += new_keys
+        if seen == limit:
+            break
+    if layout.rows not in (None, seen) and seen != limit:
+        raise count_mismatch(name, layout, seen)
+    if undecodable:
+        log.warning(
+            f"{name}: {undecodable:,} keys are not {settings.encoding}, and their bytes are kept "
+            "as \\xNN; if the file has another encoding, name it with the option encoding"
+        )
+    keys, rows = first_occurrences(keys, name)
+    return Content(KeyTable.from_encoded(keys), matrix[rows])
+
+
+def count_mismatch(name: str, layout: Layout, seen: int) -> WordvaneError:
+    advice = f"; if it is an excerpt, limit={seen} reads it" if seen else ""
+    return WordvaneError(
+        f"{name}, line 1: the header says {layout.rows:,} rows and the file has {seen:,}{advice}"
+    )
+
+
+def first_occurrences(keys: list[bytes], name: str) -> tuple[list[bytes], slice | list[int]]:
+    """The distinct keys and their rows."""
+    if len(set(keys)) == len(keys):
+        return keys, slice(len(keys))
+    first: dict[bytes, int] = {}
+    repeats = [key for row, key in enumerate(keys) if first.setdefault(key, row) != row]
+    log.warning(
+        f"{name}: {len(repeats):,} rows repeat an earlier key, such as "
+        f"{decode_key(repeats[0])!r}; the first of each is kept"
+    )
+    return list(first), list(first.values())
+
+
+def first_bad_row(matrix: np.ndarray) -> int | None:
+    """The first row that holds NaN or an infinity."""
+    finite = np.isfinite(matrix)
+    return None if finite.all() else int(finite.all(axis=1).argmin())
+
+
+def _as_utf8(keys: list[bytes], encoding: str) -> tuple[list[bytes], int]:
+    """The keys in UTF-8, and how many held bytes that had to be escaped."""
+    joined = b" ".join(keys)
+    if joined.decode(encoding, "backslashreplace").encode() == joined:
+        return keys, 0
+    escaped = [key.decode(encoding, "backslashreplace") for key in keys]
+    plain = (key.decode(encoding, "ignore") for key in keys)
+    return [key.encode() for key in escaped], sum(map(str.__ne__, escaped, plain))
+
+
+def _grown(matrix: np.ndarray, name: str, rows: int) -> np.ndarray:
+    size = 4 * rows * matrix.shape[1]
+    if size > LARGE_BYTES:
+        require_memory(size, f"reading {name}", "read part of it, with limit or words")
+    grown = np.empty((rows, matrix.shape[1]), np.float32)
+    grown[: len(matrix)] = matrix
+    return grown

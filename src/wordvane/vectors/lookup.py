@@ -1,0 +1,201 @@
+"""The look-up table: keys, their rows, and what is known of the text behind them."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from wordvane.errors import UnknownWordError, WordvaneError
+from wordvane.settings.vectors import SaveSettings
+from wordvane.storage.container import Record, save_record
+from wordvane.storage.files import Location
+from wordvane.storage.keys import Key, KeyTable
+from wordvane.text.tokenizer import Tokenizer
+from wordvane.text.vocabulary import Vocabulary
+from wordvane.vectors.arguments import as_keys, as_matrix, positive_count
+from wordvane.vectors.formats.rows import Content
+from wordvane.vectors.saving import export, output_format
+from wordvane.vectors.search import Index
+from wordvane.vectors.unknown import Explanation
+
+
+class LookupTable:
+    """A float32 vector for each key. An integer is a key like any word, never a position."""
+
+    words: KeyTable
+    counts: np.ndarray | None
+    """How often each word was seen, if that is known."""
+    tokenizer: Tokenizer | None
+    _vocabulary: Vocabulary | None
+    _index: Index
+
+    def __init__(
+        self, words: Iterable[Key], matrix: ArrayLike, counts: ArrayLike | None = None
+    ) -> None:
+        """Copies `matrix`, so that later changes to it cannot reach these vectors."""
+        keys = as_keys(words)
+        counted = None if counts is None else np.array(counts, np.int64)
+        if counted is not None and counted.shape != (len(keys),):
+            raise WordvaneError(f"there are {len(keys):,} words and {counted.size:,} counts")
+        self._hold(keys, Index(as_matrix(matrix, keys), owned=True), counted, None, None)
+
+    @classmethod
+    def sharing(
+        cls,
+        words: KeyTable,
+        matrix: np.ndarray,
+        counts: np.ndarray | None = None,
+        tokenizer: Tokenizer | None = None,
+        vocabulary: Vocabulary | None = None,
+    ) -> Self:
+        """Vectors over a finite float32 matrix that nobody changes afterwards. Copies nothing."""
+        if matrix.ndim != 2 or len(matrix) != len(words) or matrix.dtype != np.float32:
+            raise ValueError(f"{len(words)} words for a {matrix.dtype} matrix of {matrix.shape}")
+        table = cls.__new__(cls)
+        table._hold(words, Index(matrix), counts, tokenizer, vocabulary)
+        return table
+
+    @classmethod
+    def of_vocabulary(
+        cls, vocabulary: Vocabulary, matrix: np.ndarray, tokenizer: Tokenizer | None
+    ) -> Self:
+        """A model's vectors. Copies nothing, so make new ones whenever training has gone on."""
+        return cls.sharing(vocabulary.words, matrix, vocabulary.counts, tokenizer, vocabulary)
+
+    def _hold(
+        self,
+        words: KeyTable,
+        index: Index,
+        counts: np.ndarray | None,
+        tokenizer: Tokenizer | None,
+        vocabulary: Vocabulary | None,
+    ) -> None:
+        self.words, self._index, self.counts = words, index, counts
+        self.tokenizer, self._vocabulary = tokenizer, vocabulary
+
+    @property
+    def matrix(self) -> np.ndarray:
+        """Every vector, read-only, in the order of `words`."""
+        view = self._index.matrix.view()
+        view.flags.writeable = False
+        return view
+
+    @property
+    def dim(self) -> int:
+        return int(self._index.matrix.shape[1])
+
+    def find(self, word: object) -> int:
+        """The row of a word as given, or else as the tokenizer would spell it, or else -1."""
+        row = self.words.find(word)
+        if row < 0 and self.tokenizer is not None and isinstance(word, str):
+            return self.words.find(self.tokenizer.normalize(word))
+        return row
+
+    def row(self, word: Key) -> int:
+        """Like `find`, but an unknown word is an error that says why, or offers near keys."""
+        row = self.find(word)
+        if row < 0:
+            if isinstance(word, np.generic):
+                word = word.item()
+            if self.tokenizer is not None and isinstance(word, str):
+                word = self.tokenizer.normalize(word)
+            raise UnknownWordError(Explanation(word, self.words, self._vocabulary))
+        return row
+
+    def rows(self, words: Iterable[Key]) -> np.ndarray:
+        return np.fromiter(map(self.row, [words] if isinstance(words, str) else words), np.intp)
+
+    def __getitem__(self, words: Key | Iterable[Key]) -> np.ndarray:
+        """A copy of one word's vector, or a matrix for several words."""
+        if isinstance(words, str) or not isinstance(words, Iterable):
+            return np.array(self._index.matrix[self.row(words)])
+        return self._index.matrix[self.rows(words)]
+
+    def __setitem__(self, word: Key, vector: ArrayLike) -> None:
+        """Changes or adds one vector. Adding copies the table; `extended` adds many at once."""
+        row, matrix = self.find(word), as_matrix([vector], as_keys([word]), self.dim)
+        if row >= 0:
+            self.edit()[row] = matrix[0]
+        else:
+            self.__dict__.update(self.extended([word], matrix).__dict__)
+
+    def edit(self) -> np.ndarray:
+        """The matrix, to be changed in place. Queries see every change.
+
+        They are quickest once this array and its views are dropped. A model or a mapped file
+        keeps its own numbers: the first call copies them.
+        """
+        return self._index.lend()
+
+    def subset(self, words: Iterable[Key] | None = None, *, top: int | None = None) -> Self:
+        """New vectors for the given words in that order, or for the first `top`."""
+        if words is None:
+            rows = np.arange(
+                len(self) if top is None else min(len(self), positive_count("top", top))
+            )
+        else:
+            rows = np.fromiter(dict.fromkeys(self.rows(words)), np.intp)[:top]
+        counts = None if self.counts is None else self.counts[rows]
+        return self.sharing(self.words.take(rows), self._index.matrix[rows], counts, self.tokenizer)
+
+    def extended(self, words: Iterable[Key], matrix: ArrayLike, *, replace: bool = False) -> Self:
+        """New vectors with more words. A word that is already here is an error, or is replaced."""
+        keys = as_keys(words)
+        given = as_matrix(matrix, keys, self.dim)
+        rows = np.fromiter(map(self.words.find, keys), np.intp, len(keys))
+        known, added = rows >= 0, np.flatnonzero(rows < 0)
+        if known.any() and not replace:
+            raise WordvaneError(
+                f"{keys[int(known.argmax())]!r} already has a vector; pass replace=True to change it"
+            )
+        joined = np.concatenate([self._index.matrix, given[added]])
+        joined[rows[known]] = given[known]
+        all_keys = KeyTable(np.concatenate([self.words.data, keys.take(added).data]))
+        counts = None if self.counts is None else np.pad(self.counts, (0, len(added)))
+        return self.sharing(all_keys, joined, counts, self.tokenizer)
+
+    def save(self, path: Location, **options: Any) -> None:
+        """Writes .wv, .bin, .vec, .txt, .parquet or .tsv; the options are `SaveSettings`'."""
+        settings = SaveSettings.from_options(options)
+        kind = settings.format or output_format(path)
+        if kind == "wordvane":
+            save_record(path, self.to_record())
+        else:
+            export(path, Content(self.words, self._index.matrix, self.counts), kind, settings)
+
+    def to_record(self) -> Record:
+        arrays, parts = {"matrix": self._index.matrix}, {}
+        if self._vocabulary is not None:
+            parts["vocabulary"] = self._vocabulary.to_record()
+        else:
+            parts["words"] = self.words.to_record()
+            arrays |= {} if self.counts is None else {"counts": self.counts}
+        if self.tokenizer is not None:
+            parts["tokenizer"] = self.tokenizer.to_record()
+        return Record("vectors", arrays=arrays, parts=parts)
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        parts, matrix = record.parts, record.arrays["matrix"]
+        tokenizer = Tokenizer.from_record(parts["tokenizer"]) if "tokenizer" in parts else None
+        if "vocabulary" in parts:
+            return cls.of_vocabulary(Vocabulary.from_record(parts["vocabulary"]), matrix, tokenizer)
+        words = KeyTable.from_record(parts["words"])
+        return cls.sharing(words, matrix, record.arrays.get("counts"), tokenizer)
+
+    def __copy__(self) -> Self:
+        matrix = self._index.matrix.copy()
+        return self.sharing(self.words, matrix, self.counts, self.tokenizer, self._vocabulary)
+
+    def __contains__(self, word: object) -> bool:
+        return self.find(word) >= 0
+
+    def __iter__(self) -> Iterator[Key]:
+        return iter(self.words)
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({len(self):,} words, {self.dim} dimensions)"

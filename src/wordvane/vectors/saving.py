@@ -1,0 +1,119 @@
+"""Writing vectors in the format that a suffix names."""
+
+import logging
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from wordvane.errors import WordvaneError
+from wordvane.settings.vectors import Format, SaveSettings
+from wordvane.storage.files import Location, format_suffix, open_output
+from wordvane.storage.keys import INTEGER_MARK, KeyTable
+from wordvane.vectors.formats.binary import binary_rows
+from wordvane.vectors.formats.parquet import write_parquet
+from wordvane.vectors.formats.rows import Content, first_bad_row
+from wordvane.vectors.formats.text import text_rows
+from wordvane.vectors.workers import map_in_order
+
+FORMATS: dict[str, Format] = {
+    ".wv": "wordvane",
+    ".bin": "binary",
+    ".vec": "text",
+    ".txt": "text",
+    ".parquet": "parquet",
+    ".tsv": "projector",
+}
+BLOCK_NUMBERS = 1 << 17
+BLANKS = re.compile(rb"\s")
+CELL_BREAKS = re.compile(rb"[\t\r\n]")
+SURROGATE = re.compile(rb"\xed[\xa0-\xbf]")
+
+log = logging.getLogger(__name__)
+
+
+def output_format(path: Location) -> Format:
+    """The format that `path` would be written in; an error if its suffix names none."""
+    if format_suffix(path) not in FORMATS:
+        raise WordvaneError(
+            f"{path}: the suffix chooses the format, and must be one of {', '.join(FORMATS)}"
+        )
+    return FORMATS[format_suffix(path)]
+
+
+def export(path: Location, content: Content, kind: Format, settings: SaveSettings) -> None:
+    """Writes any format but our own."""
+    if kind == "projector":
+        _write_projector(path, content, settings)
+    elif kind == "parquet":
+        with open_output(path) as file:
+            write_parquet(file, str(path), content)
+    else:
+        keys = _spelled(content.words, path, BLANKS, settings.blanks)
+        with open_output(path) as file:
+            file.write(b"" if kind == "glove" else b"%d %d\n" % content.matrix.shape)
+            encode = binary_rows if kind == "binary" else text_rows
+            threads = 1 if kind == "binary" else settings.threads
+            _write_rows(file, content, lambda rows, block: encode(keys[rows], block), threads)
+
+
+def _write_projector(path: Location, content: Content, settings: SaveSettings) -> None:
+    """TensorBoard's pair. It takes a header on the labels only when they have two columns."""
+    labels = _spelled(content.words, path, CELL_BREAKS, settings.blanks)
+    if content.counts is not None:
+        labels = [b"word\tcount", *map(b"%b\t%d".__mod__, zip(labels, content.counts, strict=True))]
+    elif blank := [label for label in labels if not label.decode().strip()]:
+        raise WordvaneError(f"{path}: the projector would skip the blank key {blank[0].decode()!r}")
+    labels_path = Path(path).with_suffix(".metadata.tsv")
+    with open_output(labels_path) as labels_file, open_output(path) as file:
+        labels_file.write(b"\n".join([*labels, b""]))
+        _write_rows(file, content, lambda _, block: text_rows(None, block, b"\t"), settings.threads)
+    log.info(f"The projector's labels are in {labels_path}.")
+
+
+def _write_rows(
+    file: BinaryIO,
+    content: Content,
+    encode: Callable[[slice, np.ndarray], bytes | memoryview],
+    threads: int,
+) -> None:
+    step = max(1, BLOCK_NUMBERS // content.matrix.shape[1])
+
+    def encoded(start: int) -> bytes | memoryview:
+        block = content.matrix[start : start + step]
+        if (bad := first_bad_row(block)) is not None:
+            key = content.words[start + bad]
+            raise WordvaneError(f"the vector of {key!r} holds NaN or an infinity; nothing is saved")
+        return encode(slice(start, start + step), block)
+
+    for piece in map_in_order(encoded, range(0, len(content.matrix), step), threads):
+        file.write(piece)
+
+
+def _spelled(
+    words: KeyTable, path: Location, breaks: re.Pattern[bytes], blanks: str | None
+) -> list[bytes]:
+    """The keys as a text file would hold them, if each would then read back as itself."""
+    keys, joined = words.encoded(), words.data.tobytes()
+    if all(keys) and not (INTEGER_MARK in joined or breaks.search(joined) or b"\xed" in joined):
+        return keys
+    if INTEGER_MARK in joined:
+        log.info(f"{path} holds the integer keys as text; .wv and .parquet keep them as integers.")
+    written: dict[bytes, int] = {}
+    for row, key in enumerate(keys):
+        key = key.removeprefix(INTEGER_MARK)
+        if blanks is not None:
+            key = blanks.encode().join(breaks.split(key))
+        if not key or breaks.search(key) or SURROGATE.search(key):
+            advice = "pass blanks='_' to replace blanks, or " if breaks.search(key) else ""
+            raise WordvaneError(
+                f"{path}: this format cannot hold the key {words[row]!r}; {advice}save as .wv"
+            )
+        if written.setdefault(key, row) != row:
+            raise WordvaneError(
+                f"{path}: the keys {words[written[key]]!r} and {words[row]!r} would be written "
+                "alike; save as .wv"
+            )
+    return list(written)
