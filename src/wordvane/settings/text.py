@@ -57,7 +57,7 @@ class TextSettings(Options):
     phrase_score: Literal["npmi", "mikolov"] = "npmi"
     """How strongly two words belong together."""
     phrase_threshold: float | None = None
-    """Pairs that score above this are joined. By default 0.5 for npmi and 10 for mikolov."""
+    """Pairs that score above this are joined. By default 0.5 for npmi and 100 for mikolov."""
     phrase_min_count: int = option(5, least=1)
     """Pairs seen less often are never joined."""
     phrase_delimiter: str = "_"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -9,11 +10,12 @@ import numpy as np
 from wordvane.errors import WordvaneError
 from wordvane.storage.container import Record, interpreting, load_record, save_record
 from wordvane.storage.files import Location
-from wordvane.storage.keys import Key, KeyTable
+from wordvane.storage.keys import TERMINATOR, Key, KeyTable
 from wordvane.text.tokenizer import Tokenizer
 
 SENTENCE_END = -1
 BLOCK_IDS = 1 << 18
+BLOCK_TYPES = 1 << 14
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,6 +50,12 @@ class Corpus:
             end += int(ahead.argmax()) + 1
             yield self.ids[start:end]
             start = end
+
+    def type_lines(self) -> Iterator[str]:
+        """The types as text, one a line, some thousands at a time."""
+        data, offsets = self.types.data, self.types.offsets
+        for start, end in pairwise([*offsets[:-1:BLOCK_TYPES], offsets[-1]]):
+            yield data[start:end].tobytes().replace(TERMINATOR, b"\n").decode(errors="ignore")
 
     def __iter__(self) -> Iterator[list[Key]]:
         keys = np.array([*self.types, None], object)

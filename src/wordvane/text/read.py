@@ -1,19 +1,26 @@
 """From whatever the user has to a corpus, in one reading."""
 
+import contextlib
 import itertools
-import os
-from array import array
-from collections import defaultdict
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
+from wordvane.errors import WordvaneError
 from wordvane.settings.text import TextSettings
-from wordvane.storage.files import open_input
-from wordvane.storage.keys import Key, KeyTable
-from wordvane.text.corpus import SENTENCE_END, Corpus
+from wordvane.text import choosing
+from wordvane.text.blocks import Block, item_blocks
+from wordvane.text.collocations import apply_phrases, learn_phrases
+from wordvane.text.corpus import Corpus
+from wordvane.text.cutting import TOKENS, Cutter, break_sentences, is_raw_chinese
+from wordvane.text.decoding import lines_of
+from wordvane.text.numbering import encode, recut, without, without_blanks
+from wordvane.text.sources import saved_corpus, source_blocks
 from wordvane.text.tokenizer import Tokenizer
+from wordvane.text.wordlists import connector_list, term_list, word_list
+
+HEAD_BYTES = 1 << 15
 
 
 def read_corpus(
@@ -24,26 +31,155 @@ def read_corpus(
     for_language_model: bool = False,
 ) -> Corpus:
     """Reads, cuts and numbers text. A given tokenizer is used as it is, phrases included."""
+    if path := saved_corpus(source):
+        source = Corpus.load(path)
+    if tokenizer is not None:
+        corpus = (
+            source if isinstance(source, Corpus) else _read_to_match(source, settings, tokenizer)
+        )
+        return _finished(corpus, tokenizer, settings.threads)
+
+    # Read now, so that a wrong name is found before the corpus is.
+    stop_words = word_list(settings.stop_words)
+    settings = replace(settings, connector_words=connector_list(settings.connector_words))
     if isinstance(source, Corpus):
-        return source
-    tokenizer = tokenizer or Tokenizer()
-    rows: dict[Key, int] = defaultdict(itertools.count().__next__)
-    stream = array("i")
-    for item in _items(source):
-        if tokens := tokenizer.tokenize(item) if isinstance(item, str) else list(item):
-            stream.extend(map(rows.__getitem__, tokens))
-            stream.append(SENTENCE_END)
-    ids = np.frombuffer(stream, np.int32)
-    ids.flags.writeable = False
-    counts = np.zeros(len(rows) + 1, np.int64)
-    np.add.at(counts, ids, 1)
-    return Corpus(ids, KeyTable.from_keys(rows), counts[:-1], tokenizer)
+        corpus = _check_prepared(source, settings)
+    else:
+        corpus = _read_afresh(source, settings, for_language_model)
+    tokenizer = corpus.tokenizer
+    if stop_words:
+        tokenizer = replace(
+            tokenizer, stop_words=tokenizer.stop_words | tokenizer.spellings(stop_words)
+        )
+    if stop_words or corpus is not source:
+        corpus = _finished(corpus, tokenizer, settings.threads)
+    passes = settings.phrases - len(tokenizer.phrases)
+    return learn_phrases(corpus, replace(settings, phrases=passes)) if passes > 0 else corpus
 
 
-def _items(source: Any) -> Iterator[Any]:
-    for item in [source] if isinstance(source, str | os.PathLike) else source:
-        if item is source or isinstance(item, os.PathLike) or os.path.isfile(str(item)):  # noqa: PTH113
-            with open_input(item) as stream:
-                yield from (line.decode() for line in stream)
+def _read_afresh(source: Any, settings: TextSettings, for_language_model: bool) -> Corpus:
+    """Reads text with the tokenizer that the settings name, or that suits the text."""
+    choice, punctuation = settings.tokenizer, settings.keep_punctuation
+    terms = term_list(settings.user_words)
+
+    def named(name: str) -> Tokenizer:
+        cuts_raw_text = name in TOKENS
+        by_default = for_language_model or not cuts_raw_text
+        return Tokenizer(
+            name,
+            keep_case=settings.keep_case or not cuts_raw_text,
+            keep_punctuation=by_default if punctuation is None else punctuation,
+            split_sentences=settings.split_sentences,
+            user_words=terms,
+            function=choice if callable(choice) else None,
+        )
+
+    tokenizer = named("custom" if callable(choice) else choice.replace("auto", "whitespace"))
+    with _opened(source, settings, tokenizer) as (head, blocks):
+        # Chinese is told from the start, as its unsegmented lines must not pile up in memory.
+        if choice == "auto" and head and choosing.choose_tokenizer(head) == "chinese":
+            tokenizer = named("chinese")
+        corpus = _cut(blocks, head is not None, tokenizer, tokenizer.cutter, settings.threads)
+    if tokenizer.name == "whitespace":
+        sample = choosing.sample_text(corpus)
+        if choice == "auto" and head is not None:
+            tokenizer = named(choosing.choose_tokenizer(sample))
+        if cutter := tokenizer.cutter:
+            corpus = recut(corpus, cutter.cut)
         else:
-            yield item
+            cased = None if settings.keep_case else choosing.cased_words(corpus)
+            tokenizer = replace(
+                tokenizer,
+                keep_case=cased is None,
+                cased_words=cased or frozenset(),
+                chinese_unit=choosing.chinese_unit(sample),
+                chinese_punctuation=bool(re.search(r"(?<!\S)[，。、！？,.!?](?!\S)", sample)),
+            )
+    return replace(corpus, tokenizer=tokenizer)
+
+
+def _read_to_match(source: Any, settings: TextSettings, tokenizer: Tokenizer) -> Corpus:
+    """Reads text as a model's was read, short of stop words and phrases."""
+    with _opened(source, settings, tokenizer) as (head, blocks):
+        cutter = tokenizer.cutter
+        if tokenizer.chinese_cutter and head and is_raw_chinese(head):
+            cutter = tokenizer.chinese_cutter
+        corpus = _cut(blocks, head is not None, tokenizer, cutter, settings.threads)
+    folds = head is not None and tokenizer.name == "whitespace" and not tokenizer.keep_case
+    if folds and any(lines != tokenizer.fold(lines) for lines in corpus.type_lines()):
+        corpus = recut(corpus, tokenizer.fold)
+    return replace(corpus, tokenizer=replace(tokenizer, phrases=()))
+
+
+@contextlib.contextmanager
+def _opened(
+    source: Any, settings: TextSettings, tokenizer: Tokenizer
+) -> Iterator[tuple[str | None, Iterator[Block]]]:
+    """The start of the text, or None if the source holds token lists; and all its blocks."""
+    needs_lines = tokenizer.split_sentences or tokenizer.name == "custom"
+    blocks = source_blocks(source, settings, cut_long_lines=not needs_lines)
+    with contextlib.closing(blocks):
+        first, size = [], 0
+        while size < HEAD_BYTES and (block := next(blocks, None)):
+            first.append(block)
+            size += len(block.data)
+        is_text = all(block.is_text for block in first)
+        head = b"".join(block.data[:HEAD_BYTES] for block in first).decode(errors="ignore")
+
+        def checked(block: Block) -> Block:
+            if block.is_text != is_text:
+                raise WordvaneError("the corpus mixes texts and token lists; give one or the other")
+            return block
+
+        yield head if is_text else None, map(checked, itertools.chain(first, blocks))
+
+
+def _cut(
+    blocks: Iterator[Block],
+    is_text: bool,
+    tokenizer: Tokenizer,
+    cutter: Cutter | None,
+    threads: int,
+) -> Corpus:
+    if is_text and tokenizer.split_sentences:
+        blocks = (Block(break_sentences(b.data.decode()).encode(), is_text=True) for b in blocks)
+    if is_text and tokenizer.name == "custom":  # in this thread: it may not be safe in others
+        lines = (line for block in blocks for line in lines_of(block.data))
+        cut = (tokenizer.call(line) if line.strip() else [] for line in lines)
+        blocks, is_text = item_blocks(cut, "the tokenizer's output"), False
+    if not is_text:
+        return without_blanks(encode(blocks, None, threads))
+    if cutter is None:
+        return encode(blocks, None, threads)
+    spread: Callable[[str], str] | None = None if cutter.unit == "words" else cutter.spread
+    return recut(encode(blocks, spread, threads), cutter.refine)
+
+
+def _finished(corpus: Corpus, tokenizer: Tokenizer, threads: int) -> Corpus:
+    """Drops a tokenizer's stop words and joins those of its phrases that are not yet joined."""
+    if tokenizer.stop_words or tokenizer.drops_punctuation:
+        corpus = replace(
+            without(corpus, tokenizer.drops),
+            tokenizer=replace(tokenizer, phrases=corpus.tokenizer.phrases),
+        )
+    for phrases in tokenizer.phrases[len(corpus.tokenizer.phrases) :]:
+        corpus = apply_phrases(corpus, phrases, threads)
+    return corpus
+
+
+def _check_prepared(corpus: Corpus, settings: TextSettings) -> Corpus:
+    """Refuses options that come too late, since the text has been cut."""
+    used = corpus.tokenizer
+    conflicts = {
+        "tokenizer": settings.tokenizer not in ("auto", used.name, used.function),
+        "keep_case": settings.keep_case and used.cutter and not used.keep_case,
+        "keep_punctuation": settings.keep_punctuation not in (None, used.keep_punctuation),
+        "split_sentences": settings.split_sentences and not used.split_sentences,
+        "user_words": not term_list(settings.user_words) <= used.user_words,
+    }
+    for name, conflict in conflicts.items():
+        if conflict:
+            raise WordvaneError(
+                f"the corpus was prepared with another {name}; leave it out, or prepare it again"
+            )
+    return corpus

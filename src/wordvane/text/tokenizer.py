@@ -1,10 +1,20 @@
 """How a model's text was cut, so that queries can be cut to match."""
 
+import dataclasses
+import pickle
+import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
+from typing import Any, Self
 
+from wordvane.errors import WordvaneError
 from wordvane.storage.container import Record
 from wordvane.storage.keys import Key
+from wordvane.text.cutting import TOKENS, Cutter, is_raw_chinese
+from wordvane.text.phrases import Phrases
+
+WORD_SETS = ("stop_words", "user_words", "cased_words")
 
 
 @dataclass(frozen=True)
@@ -12,18 +22,151 @@ class Tokenizer:
     """The rules that turned text into a model's tokens."""
 
     name: str = "whitespace"
+    """`whitespace`, `words`, `chinese`, `characters`, or `custom` for the user's function."""
+    keep_case: bool = True
+    keep_punctuation: bool = True
+    split_sentences: bool = False
+    stop_words: frozenset[Key] = frozenset()
+    user_words: frozenset[str] = frozenset()
+    cased_words: frozenset[str] = frozenset()
+    """The tokens, such as `N`, that keep their capitals in otherwise lower-case text."""
+    chinese_unit: str | None = None
+    """For Chinese that came segmented, how to cut raw queries: `chinese` or `characters`."""
+    chinese_punctuation: bool = True
+    """Whether that text had punctuation."""
+    phrases: tuple[Phrases, ...] = ()
+    function: Callable[[str], Iterable[Key]] | None = None
 
     def tokenize(self, text: str) -> list[Key]:
         """Cuts a query or a sentence as the training text was cut."""
-        return list(text.split())
+        tokens: list[Any]
+        if self.name == "custom":
+            tokens = [token for token in self.call(text) if str(token).strip()]
+        else:
+            tokens = self._cut(text).split()
+        return self.finish(tokens) if self._has_more_steps else tokens
+
+    def spaced(self, text: str) -> str | None:
+        """A text whose lines `str.split` cuts into what `tokenize` makes of the lines of `text`.
+
+        None where tokens need more than cutting: a function, stop words or phrases.
+        """
+        return None if self._has_more_steps or self.name == "custom" else self._cut(text)
+
+    def finish(self, tokens: Iterable[Key]) -> list[Key]:
+        """What is done to tokens however they were cut: drops stop words and joins phrases."""
+        kept = [token for token in tokens if not self.drops(token)]
+        for phrases in self.phrases:
+            kept = phrases.join(kept)
+        return kept
 
     def normalize(self, word: Key) -> Key:
-        """One word as the vocabulary would spell it."""
-        return word
+        """One word as the vocabulary would spell it: `New York` may be `new_york`."""
+        if not isinstance(word, str):
+            return word
+        words = self.fold(word).split()
+        return (self.phrases[-1].delimiter if self.phrases else " ").join(words)
+
+    def spellings(self, words: Iterable[Key]) -> frozenset[Key]:
+        """Some words as given and as the vocabulary would spell them."""
+        return frozenset(spelling for word in words for spelling in (word, self.normalize(word)))
+
+    def fold(self, text: str) -> str:
+        """Text in the case and the form of the training text."""
+        if self.cutter:
+            return self.cutter.fold(text)
+        if self.keep_case or (lowered := text.lower()) == text:
+            return text
+        if not self.cased_words:
+            return lowered
+        parts = self._around_cased_words(text)
+        parts[::2] = map(str.lower, parts[::2])
+        return "".join(parts)
+
+    def drops(self, token: Key) -> bool:
+        if token in self.stop_words:
+            return True
+        return self.drops_punctuation and not any(map(str.isalnum, str(token)))
+
+    def call(self, text: str) -> list[Key]:
+        """The tokens that the user's function gives."""
+        if self.function is None:
+            raise WordvaneError(
+                "this model's text was cut by a function, which a file cannot hold; "
+                "call that function yourself and give lists of tokens"
+            )
+        tokens = self.function(text)
+        if isinstance(tokens, str | bytes) or not isinstance(tokens, Iterable):
+            raise WordvaneError(f"the tokenizer returned {tokens!r:.40}; it must return tokens")
+        return list(tokens)
+
+    @cached_property
+    def cutter(self) -> Cutter | None:
+        """What cuts raw text, unless blanks or a function do."""
+        if self.name not in TOKENS:
+            return None
+        return Cutter(self.name, self.keep_case, self.keep_punctuation, self.user_words)
+
+    @cached_property
+    def chinese_cutter(self) -> Cutter | None:
+        """What cuts raw Chinese for a model of segmented Chinese, changing no character."""
+        if self.chinese_unit is None:
+            return None
+        punctuation, terms = self.chinese_punctuation, self.user_words
+        return Cutter(self.chinese_unit, True, punctuation, terms, normalize=False)
+
+    @cached_property
+    def drops_punctuation(self) -> bool:
+        """Whether punctuation must go from tokens that no cutter has seen."""
+        return not self.keep_punctuation and self.cutter is None
 
     def to_record(self) -> Record:
-        return Record("tokenizer", {"name": self.name})
+        values = self._fields()
+        del values["phrases"], values["function"]
+        values |= {name: sorted(values[name], key=repr) for name in WORD_SETS}
+        parts = {f"phrases{at}": each.to_record() for at, each in enumerate(self.phrases)}
+        return Record("tokenizer", values, parts=parts)
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        return cls(record.values["name"])
+        values = record.values | {
+            name: frozenset(record.values.get(name, ())) for name in WORD_SETS
+        }
+        passes = (record.parts[f"phrases{at}"] for at in range(len(record.parts)))
+        return cls(**values, phrases=tuple(map(Phrases.from_record, passes)))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A function that cannot be pickled is left behind, as it is when a model is saved."""
+        try:
+            pickle.dumps(self.function)
+        except (pickle.PicklingError, AttributeError, TypeError):
+            return self._fields() | {"function": None}
+        return self._fields()
+
+    @cached_property
+    def _has_more_steps(self) -> bool:
+        return bool(self.stop_words or self.phrases or self.drops_punctuation)
+
+    @cached_property
+    def _around_cased_words(self) -> Callable[[str], list[str]]:
+        # Each word comes before the look behind it, so that `re` can skip to its first letter.
+        words = map(re.escape, sorted(self.cased_words))
+        choices = "|".join(rf"{word}(?<!\S{word})" for word in words)
+        return re.compile(rf"({choices})(?!\S)").split
+
+    def _cut(self, text: str) -> str:
+        if self.cutter:
+            return self.cutter.cut(text)
+        if not text.isascii():
+            text = text.replace("\ufeff", " ")
+            if cutter := self.chinese_cutter:
+                text = "\n".join(
+                    cutter.cut(line)
+                    if is_raw_chinese(line, longest_word=4, shortest_line=1)
+                    else line
+                    for line in text.split("\n")
+                )
+        return text if self.keep_case else self.fold(text)
+
+    def _fields(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}

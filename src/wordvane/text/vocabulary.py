@@ -117,8 +117,7 @@ def select_vocabulary(corpus: Corpus, settings: TextSettings) -> Vocabulary:
 
 
 def _kept_types(corpus: Corpus, settings: TextSettings) -> np.ndarray:
-    words = word_list(settings.keep_words)
-    spellings = {*words, *map(corpus.tokenizer.normalize, words)}
+    spellings = corpus.tokenizer.spellings(word_list(settings.keep_words))
     if not spellings:
         return np.empty(0, np.intp)
     return np.flatnonzero(_rows_in(KeyTable.from_keys(spellings), corpus.types) >= 0)

@@ -1,0 +1,131 @@
+"""The form that every source is brought to: blocks of bytes, each of whole tokens."""
+
+import itertools
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wordvane.errors import WordvaneError
+from wordvane.storage.keys import INTEGER_MARK, encode_key
+
+BLOCK_BYTES = 1 << 20
+END_OF_TOKEN = b"\0"
+END_OF_SENTENCE = b"\xfd"  # UTF-8 never uses it
+INTEGER_TOKEN = INTEGER_MARK + b"%d" + END_OF_TOKEN
+
+
+class Block(NamedTuple):
+    data: bytes
+    is_text: bool
+    """UTF-8 with a sentence a line, still to be cut; otherwise tokens, to be kept as they are."""
+
+
+def count_byte(data: bytes | bytearray, byte: bytes) -> int:
+    """Ten times as fast as `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == byte[0]))
+
+
+def item_blocks(items: Iterable[Any], where: str = "the corpus") -> Iterator[Block]:
+    """Blocks of texts or of token lists. Each item is one sentence; a missing one is empty."""
+    numbered = enumerate(items, 1)
+    for number, item in numbered:
+        if not is_missing(item):
+            # The missing items before the first still count as skipped rows.
+            everything = itertools.chain(enumerate([None] * (number - 1) + [item], 1), numbered)
+            pack = _text_blocks if isinstance(item, str) else _token_blocks
+            yield from pack(everything, where)
+
+
+def is_missing(item: Any) -> bool:
+    """Whether this is how a table spells an empty cell."""
+    not_available = getattr(sys.modules.get("pandas"), "NA", None)
+    return item is None or item is not_available or (isinstance(item, float) and item != item)
+
+
+def _text_blocks(items: Iterable[tuple[int, Any]], where: str) -> Iterator[Block]:
+    lines: list[str] = []
+    size = 0
+    for number, item in items:
+        if isinstance(item, str):
+            lines.append(item.replace("\n", " ").replace("\r", " "))
+        elif is_missing(item):
+            lines.append("")
+        elif isinstance(item, int | float):  # a spreadsheet's cell that happens to be a number
+            lines.append(str(item))
+        else:
+            raise _wrong_item(where, number, item, "earlier ones are texts")
+        size += len(lines[-1]) + 1
+        if size >= BLOCK_BYTES:
+            yield _joined_lines(lines, where, number)
+            lines, size = [], 0
+    if lines:
+        yield _joined_lines(lines, where, number)
+
+
+def _joined_lines(lines: list[str], where: str, last_number: int) -> Block:
+    text = "\n".join([*lines, ""])
+    try:
+        return Block(text.encode(), is_text=True)
+    except UnicodeEncodeError as error:
+        number = last_number + 1 - text.count("\n", error.start)
+        raise WordvaneError(
+            f"{where}, item {number:,}: holds {text[error.start]!r}, which is half of a character; "
+            "the text was cut or decoded wrongly"
+        ) from None
+
+
+def _token_blocks(items: Iterable[tuple[int, Any]], where: str) -> Iterator[Block]:
+    sentences: list[bytes] = []
+    size = separators = 0
+    for number, item in items:
+        tokens = item if type(item) is list else _as_list(item, where, number)
+        try:
+            sentence = "\0".join(tokens).encode("utf-8", "surrogatepass")
+        except TypeError:
+            sentence = _with_integers(tokens, where, number)
+        sentences.append(sentence)
+        size += len(sentence) + 1
+        separators += (len(tokens) or 1) - 1
+        if size >= BLOCK_BYTES:
+            yield _joined_sentences(sentences, separators, where)
+            sentences, size, separators = [], 0, 0
+    if sentences:
+        yield _joined_sentences(sentences, separators, where)
+
+
+def _joined_sentences(sentences: list[bytes], separators: int, where: str) -> Block:
+    data = END_OF_SENTENCE.join([*sentences, b""])
+    if count_byte(data, END_OF_TOKEN) != separators:
+        raise WordvaneError(f"{where}: a token holds a NUL character; is this binary data?")
+    return Block(data, is_text=False)
+
+
+def _as_list(item: Any, where: str, number: int) -> list[Any]:
+    if is_missing(item):
+        return []
+    if isinstance(item, str):
+        raise _wrong_item(where, number, item, "token lists were expected")
+    if isinstance(item, bytes | bytearray):
+        raise _wrong_item(where, number, item, "decode it first")
+    if isinstance(item, Mapping) or not isinstance(item, Iterable):
+        raise _wrong_item(where, number, item, "give texts, or lists such as [[1, 2], [2, 3]]")
+    if isinstance(item, set | frozenset):  # a set's own order changes from run to run
+        return sorted(item, key=str)
+    return item.tolist() if isinstance(item, np.ndarray) else list(item)
+
+
+def _with_integers(tokens: list[Any], where: str, number: int) -> bytes:
+    if set(map(type, tokens)) == {int}:
+        return (INTEGER_TOKEN * len(tokens) % tuple(tokens))[:-1]
+    try:
+        return END_OF_TOKEN.join(b"" if is_missing(key) else encode_key(key) for key in tokens)
+    except WordvaneError as error:
+        raise WordvaneError(f"{where}, item {number:,}: {error}") from None
+
+
+def _wrong_item(where: str, number: int, item: Any, advice: str) -> WordvaneError:
+    return WordvaneError(
+        f"{where}, item {number:,}: found {type(item).__name__} {item!r:.40}; {advice}"
+    )

@@ -1,0 +1,80 @@
+"""What the `auto` tokenizer looks at, and the habits of tokenised text that queries must follow."""
+
+import re
+from collections import Counter
+
+import numpy as np
+
+from wordvane.errors import WordvaneError
+from wordvane.text.corpus import SENTENCE_END, Corpus
+from wordvane.text.cutting import ABBREVIATIONS, HAN, is_raw_chinese
+
+SAMPLE_WINDOWS, WINDOW_IDS, MAX_SAMPLE_TOKEN = 128, 64, 200
+MAX_CASED_WORDS = 8
+
+WORD = r"[^\W\d_]+(?:['’-][^\W\d_]+)*"
+CLOSER = r"""["'”’»)]"""
+ATTACHED = re.compile(rf"""["“‘«(¿¡]*{WORD}(?:{CLOSER}*[,;:!?…،।]+{CLOSER}*|\.?["”»)][.,]?)""")
+FULL_STOP = re.compile(rf"(?!(?i:{ABBREVIATIONS}|.)\.){WORD}\.+")
+# Thai, Lao, Myanmar, Khmer and Japanese kana.
+NO_SEGMENTER = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa]")
+
+
+def sample_text(corpus: Corpus) -> str:
+    """Stretches from all over a corpus, as blank-separated lines."""
+    ids = corpus.ids
+    if len(ids) > SAMPLE_WINDOWS * WINDOW_IDS:
+        starts = np.linspace(0, len(ids) - WINDOW_IDS, SAMPLE_WINDOWS).astype(np.int64)
+        ids = ids[(starts[:, None] + np.arange(WINDOW_IDS)).ravel()]
+    words = corpus.types.take(ids[ids != SENTENCE_END]) if len(corpus.types) else ()
+    following = iter(words)
+    return " ".join(
+        "\n" if end else str(next(following))[:MAX_SAMPLE_TOKEN]
+        for end in (ids == SENTENCE_END).tolist()
+    )
+
+
+def choose_tokenizer(sample: str) -> str:
+    """`chinese`, `words` or, for anything that may already be tokenised, `whitespace`."""
+    if not sample.isascii():
+        long_runs = "".join(piece for piece in sample.split() if len(piece) > 12)
+        if len(NO_SEGMENTER.findall(long_runs)) > 0.15 * len(sample):
+            raise WordvaneError(
+                "the text looks like Japanese, Thai or another language written without blanks, "
+                "for which wordvane has no segmenter; give a function as the tokenizer, "
+                "or choose characters or whitespace"
+            )
+        if is_raw_chinese(sample):
+            return "chinese"
+    return "words" if _is_prose(sample.split()) else "whitespace"
+
+
+def _is_prose(tokens: list[str]) -> bool:
+    """Whether punctuation clings to words, beyond what tokenised text has in `mr.` or `u.s.`."""
+    counts = Counter(tokens)
+    marked = [token for token in counts if not token[-1].isalnum()]
+    attached = sum(counts[token] for token in marked if ATTACHED.fullmatch(token))
+    stops = sum(counts[token] for token in marked if FULL_STOP.fullmatch(token))
+    detached = sum(counts[token] for token in (",", ".", "，", "。", "<unk>"))
+    return attached + stops > detached and 2 * attached + stops >= 0.02 * len(tokens)
+
+
+def chinese_unit(sample: str) -> str | None:
+    """What the tokens of already segmented Chinese are; None for other text."""
+    lengths = list(map(len, re.findall(f"[{HAN}]+", sample)))
+    if not lengths or len(lengths) < 0.05 * len(sample.split()):
+        return None
+    return "characters" if max(lengths) == 1 else "chinese"
+
+
+def cased_words(corpus: Corpus) -> frozenset[str] | None:
+    """The few tokens with capitals in lower-case text, such as `N`; None for any other text."""
+    cased: set[str] = set()
+    has_lower_case = False
+    for text in corpus.type_lines():
+        has_lower_case = has_lower_case or text != text.upper()
+        if text != text.lower():
+            cased.update(word for word in text.split("\n") if word != word.lower())
+        if len(cased) > MAX_CASED_WORDS:
+            return None
+    return frozenset(cased) if has_lower_case and 20 * len(cased) <= len(corpus.types) else None

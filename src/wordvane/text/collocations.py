@@ -1,0 +1,191 @@
+"""Learning and applying phrases on the id stream.
+
+A candidate is a run of ids (a word, any connectors, a word), so its bytes are its key.
+"""
+
+import dataclasses
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from wordvane.jit.compile import kernel
+from wordvane.jit.memory import peek, poke
+from wordvane.settings.text import TextSettings
+from wordvane.storage.keys import Key, KeyTable
+from wordvane.text.corpus import SENTENCE_END, Corpus
+from wordvane.text.interning import Interner, enlarged, read_only
+from wordvane.text.parallel import in_order
+from wordvane.text.phrases import Phrases
+from wordvane.text.stream import Rewrite, stream_writer
+from wordvane.text.wordlists import connector_list
+
+DEFAULT_THRESHOLDS = {"npmi": 0.5, "mikolov": 100.0}
+# What a type may be in a candidate, as bits.
+FIRST, LAST, CONNECTOR = 1, 2, 4
+ID_BYTES = 4
+# Pairs are counted in shares, by their first word, so that no table holds them all.
+TOKENS_PER_SHARE, MAX_SHARES = 4_000_000, 64
+
+
+class Candidates(NamedTuple):
+    """Candidate i is the types `rows[offsets[i]:offsets[i + 1]]`, seen `counts[i]` times."""
+
+    rows: np.ndarray
+    offsets: np.ndarray
+    counts: np.ndarray
+
+    @property
+    def first(self) -> np.ndarray:
+        return self.rows[self.offsets[:-1]]  # type: ignore[no-any-return]
+
+    @property
+    def last(self) -> np.ndarray:
+        return self.rows[self.offsets[1:] - 1]  # type: ignore[no-any-return]
+
+    def words(self, types: KeyTable, chosen: np.ndarray) -> list[tuple[Key, ...]]:
+        rows, offsets = self.rows, self.offsets
+        spans = zip(offsets[chosen].tolist(), offsets[chosen + 1].tolist(), strict=True)
+        word = types.keys.__getitem__ if 20 * len(chosen) > len(types) else types.__getitem__
+        return [tuple(map(word, rows[start:end].tolist())) for start, end in spans]
+
+
+def learn_phrases(corpus: Corpus, settings: TextSettings) -> Corpus:
+    """The corpus after `settings.phrases` passes; its tokenizer holds what each one found."""
+    connectors = corpus.tokenizer.spellings(connector_list(settings.connector_words))
+    threshold, min_count = settings.phrase_threshold, settings.phrase_min_count
+    if threshold is None:
+        threshold = DEFAULT_THRESHOLDS[settings.phrase_score]
+    for _ in range(settings.phrases):
+        found = count_candidates(corpus, connectors, min_count, settings.threads)
+        total, together = float(corpus.tokens), found.counts
+        by_chance = corpus.counts[found.first] / total * corpus.counts[found.last]
+        if settings.phrase_score == "npmi":  # Bouma 2009
+            scores = (np.log(together / by_chance) / np.log(total / together)).clip(-1, 1)
+        else:  # Mikolov et al. 2013, equation 6, times the number of tokens
+            scores = (together - min_count) / by_chance
+        chosen = np.flatnonzero(scores > threshold)
+        chosen = chosen[np.lexsort((-together[chosen], -scores[chosen]))]
+        words = found.words(corpus.types, chosen)
+        wordlike = [_has_letters(each[0]) and _has_letters(each[-1]) for each in words]
+        words = [each for each, kept in zip(words, wordlike, strict=True) if kept]
+        chosen = chosen[np.array(wordlike, bool)]
+        phrases = Phrases.from_words(
+            words, together[chosen], scores[chosen], settings.phrase_delimiter, connectors
+        )
+        corpus = apply_phrases(corpus, phrases, settings.threads)
+    return corpus
+
+
+def count_candidates(
+    corpus: Corpus, connectors: Iterable[Key], min_count: int, threads: int
+) -> Candidates:
+    """Every candidate seen `min_count` times, with its exact count."""
+    roles = np.where(corpus.counts >= min_count, FIRST | LAST, 0).astype(np.uint8)
+    roles[_type_rows(_indexed(corpus.types), connectors)] = CONNECTOR
+    shares = min(1 + len(corpus.ids) // TOKENS_PER_SHARE, MAX_SHARES)
+
+    def count(share: int) -> Iterator[np.ndarray]:
+        own = roles & np.uint8(LAST | CONNECTOR)
+        own[share::shares] = roles[share::shares]
+        table, counts = Interner(), np.zeros(0, np.int64)
+        for block in corpus.blocks():
+            rows = table.rows(block.view(np.uint8), *_candidate_spans(block, own))
+            counts = counts if len(table) <= len(counts) else enlarged(counts, 2 * len(table))
+            np.add.at(counts, rows, 1)
+        frequent = np.flatnonzero(counts >= min_count)
+        keys = table.keys().take(frequent)
+        yield np.delete(keys.data, keys.offsets[1:] - 1).view(np.int32)
+        yield np.diff(keys.offsets) // ID_BYTES
+        yield counts[frequent]
+
+    parts = in_order(lambda share: list(count(share)), range(shares), min(threads, shares))
+    rows, lengths, counts = map(np.concatenate, zip(*parts, strict=True))
+    return Candidates(rows, np.concatenate([[0], np.cumsum(lengths)]), counts)
+
+
+def apply_phrases(corpus: Corpus, phrases: Phrases, threads: int) -> Corpus:
+    """The corpus with its phrases joined, as `Phrases.join` would join each sentence."""
+    tokenizer = dataclasses.replace(corpus.tokenizer, phrases=(*corpus.tokenizer.phrases, phrases))
+    types = _indexed(corpus.types)
+    # A word that this corpus lacks gets an id of its own, which never occurs.
+    rows = types.rows_of_keys(phrases.words)[phrases.rows]
+    roles = np.zeros(len(types), np.uint8)
+    roles[rows[phrases.offsets[:-1]]] |= FIRST
+    roles[rows[phrases.offsets[1:] - 1]] |= LAST
+    roles[_type_rows(types, phrases.connectors)] = CONNECTOR
+    table, bounds = Interner(len(phrases)), phrases.offsets * ID_BYTES
+    table.rows(rows.view(np.uint8), bounds[:-1], bounds[1:])
+    tokens = types.rows_of_keys(KeyTable.from_keys(phrases.spellings.values()))
+
+    def join(block: np.ndarray) -> np.ndarray:
+        starts, ends = _candidate_spans(block, roles)
+        found = table.rows(block.view(np.uint8), starts, ends, add=False)
+        joined = np.empty(len(block), np.int32)
+        return joined[: _join(read_only(block), starts, ends, found, tokens, joined)]
+
+    unchanged = Rewrite.one_to_one(np.arange(len(types)))
+    with stream_writer() as writer:
+        for joined in in_order(join, corpus.blocks(), threads):
+            writer.write(joined, unchanged, len(types))
+        return writer.finish(types.keys(), tokenizer, corpus.skipped_rows)
+
+
+def _has_letters(word: Key) -> bool:
+    return any(map(str.isalnum, str(word)))
+
+
+def _indexed(types: KeyTable) -> Interner:
+    table = Interner(len(types))
+    table.rows_of_keys(types)
+    return table
+
+
+def _type_rows(types: Interner, words: Iterable[Key]) -> np.ndarray:
+    rows = types.rows_of_keys(KeyTable.from_keys(words), add=False)
+    return rows[rows >= 0]
+
+
+def _candidate_spans(ids: np.ndarray, roles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    starts, ends = np.empty((2, len(ids)), np.int64)
+    spans = _find_candidates(read_only(ids), roles, starts, ends)
+    return starts[:spans], ends[:spans]
+
+
+@kernel
+def _find_candidates(
+    ids: np.ndarray, roles: np.ndarray, starts: np.ndarray, ends: np.ndarray
+) -> int:
+    """The span in bytes of each candidate whose words' roles allow it."""
+    spans = first = first_role = 0
+    for at in range(len(ids)):
+        role = 0 if peek(ids, at) == SENTENCE_END else peek(roles, peek(ids, at))
+        poke(starts, spans, first * ID_BYTES)
+        poke(ends, spans, (at + 1) * ID_BYTES)
+        spans += first_role & (role >> 1) & 1
+        first = first if role == CONNECTOR else at
+        first_role = first_role if role == CONNECTOR else role
+    return spans
+
+
+@kernel
+def _join(
+    ids: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    found: np.ndarray,
+    tokens: np.ndarray,
+    out: np.ndarray,
+) -> int:
+    """Copies ids, with one token for each phrase found that does not overlap the one before."""
+    read = written = 0
+    for span in range(len(found) + 1):
+        last = span == len(found)
+        if last or (peek(found, span) >= 0 and peek(starts, span) >= read * ID_BYTES):
+            for at in range(read, len(ids) if last else peek(starts, span) // ID_BYTES):
+                poke(out, written, peek(ids, at))
+                written += 1
+            if not last:
+                poke(out, written, peek(tokens, peek(found, span)))
+                read, written = peek(ends, span) // ID_BYTES, written + 1
+    return written

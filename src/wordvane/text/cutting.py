@@ -1,0 +1,151 @@
+"""Cutting raw text into words, Chinese words or characters, and lines into sentences.
+
+Each step maps text to blank-separated text and keeps its line ends, so the same code cuts one
+query, a block of lines, or a list of distinct tokens.
+"""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any
+
+HAN = "\u3005\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
+RUNS_PER_CALL = 512  # rjieba is fastest on about this much, which fits the cache
+ABBREVIATIONS = (
+    "mr|mrs|ms|dr|prof|st|jr|sr|messrs|mme|rev|gen|col|capt|lt|sen|rep|gov|vs|etc|inc|corp|co|ltd"
+    "|jan|feb|aug|sept|oct|nov|dec|calif|fig|vol"
+)
+
+LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{HAN}\ufe0f]]"
+# Within a word: an apostrophe or a dot between letters, a dot or a comma between digits.
+JOINER = r"(?:(?<=[\p{L}\p{M}])['.](?=\p{L})|(?<=\d)[.,．](?=\d)|_+|[\u200c\u200d])"
+MARKER = "</?s>|<unk>|<UNK>"  # of language models
+WORD = rf"{MARKER}|(?=\p{{Emoji_Presentation}}|.\ufe0f)\X|{LETTER}+(?:{JOINER}{LETTER}+)*"
+TOKENS = {
+    "words": rf"{WORD}|[{HAN}]",
+    "chinese": rf"{WORD}|[{HAN}]+",
+    "characters": rf"{MARKER}|[\p{{L}}\p{{M}}\p{{N}}\p{{Emoji_Presentation}}]",
+}
+PUNCTUATION = r"\.{2,}|[^\s\p{C}\p{M}]"
+CLOSERS = r"""["'”’»)\]」』）]*+"""
+SENTENCE_BREAK = (
+    rf"(?:[。！？]++(?: ?[”’」』）])*+|(?<!\S)[.!?]++(?!\S)|[!?।؟]++{CLOSERS}(?=\s+\P{{Ll}})"
+    rf"|\.(?<!\b(?:(?i:{ABBREVIATIONS})|\p{{L}})\.){CLOSERS}(?=\s+\P{{L}}{{0,3}}[\p{{Lu}}\p{{Lo}}]))"
+    r"\K[^\S\r\n]*+(?=[^\r\n]{0,20}?\w)"
+)
+
+
+@cache
+def pattern(source: str) -> Any:
+    """A pattern with Unicode's character classes, which `re` lacks."""
+    import regex
+
+    return regex.compile(source, regex.VERSION1)
+
+
+def break_sentences(text: str) -> str:
+    """Puts a line end after each sentence."""
+    return pattern(SENTENCE_BREAK).sub("\n", text)  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True)
+class Cutter:
+    """Cuts text in two steps.
+
+    Only `spread` must see all of a corpus. `refine` treats each blank-separated piece alone, so
+    it runs once for each distinct piece, and prose is read almost as fast as tokenised text.
+    """
+
+    unit: str
+    keep_case: bool
+    keep_punctuation: bool
+    terms: frozenset[str] = frozenset()
+    normalize: bool = True
+
+    def cut(self, text: str) -> str:
+        return self.refine(self.spread(text))
+
+    def fold(self, text: str) -> str:
+        """NFKC and case folding. Chinese punctuation keeps its width."""
+        if not self.normalize:
+            return text
+        if not text.isascii():
+            parts = re.split("([，！？：；（）…]+)", text.replace("’", "'").replace("\xad", ""))
+            parts[::2] = [unicodedata.normalize("NFKC", part) for part in parts[::2]]
+            text = "".join(parts)
+        return text if self.keep_case else unicodedata.normalize("NFC", text.casefold())
+
+    def spread(self, text: str) -> str:
+        """Puts blanks into what is written without them."""
+        if self.unit == "words":
+            return text
+        if self.unit == "characters":
+            return self._around_terms(self.fold(text), _spell_out)
+        return self._around_terms(self.fold(text) if self.terms else text, _segment_han)
+
+    def refine(self, text: str) -> str:
+        """Normalises, and parts words from punctuation."""
+        kept = TOKENS[self.unit] + (f"|{PUNCTUATION}" if self.keep_punctuation else "")
+        find = pattern(rf"\n|{kept}").findall
+        return self._around_terms(self.fold(text), lambda part: " ".join(find(part)))
+
+    def _around_terms(self, text: str, cut: Callable[[str], str]) -> str:
+        if not self.terms:
+            return cut(text)
+        pieces, start = [], 0
+        for at, end in self._term_spans(text):
+            pieces += cut(text[start:at]), text[at:end]
+            start = end
+        return " ".join([*pieces, cut(text[start:])])
+
+    def _term_spans(self, text: str) -> Iterator[tuple[int, int]]:
+        """The longest term at each place, from the left, unless it is part of a longer word."""
+        terms, lengths, initials = self._term_index
+        within_word, free = pattern(rf"(?<={LETTER}){LETTER}").match, 0
+        for match in initials.finditer(text):
+            at = match.start()
+            for length in lengths[match[0]] if at >= free else ():
+                end = at + length
+                if text[at:end] in terms and not (within_word(text, at) or within_word(text, end)):
+                    yield at, (free := end)
+                    break
+
+    @cached_property
+    def _term_index(self) -> tuple[set[str], dict[str, list[int]], re.Pattern[str]]:
+        terms = set(map(self.fold, self.terms)) - {""}
+        lengths: dict[str, list[int]] = {}
+        for initial, length in sorted({(term[0], len(term)) for term in terms}, reverse=True):
+            lengths.setdefault(initial, []).append(length)
+        return terms, lengths, re.compile(f"[\0{re.escape(''.join(lengths))}](?<!\0)")
+
+
+def _spell_out(text: str) -> str:
+    parts = re.split(f"({MARKER})", text)
+    parts[::2] = map(" ".join, parts[::2])
+    return " ".join(parts)
+
+
+def _segment_han(text: str) -> str:
+    """Segments the Han runs alone: rjieba would cut `café` in two."""
+    parts = re.split(f"([{HAN}]+)", text)
+    for start in range(1, len(parts), 2 * RUNS_PER_CALL):
+        import rjieba
+
+        runs = slice(start, start + 2 * RUNS_PER_CALL, 2)
+        parts[runs] = " ".join(rjieba.cut("\n".join(parts[runs]))).split("\n")
+    return " ".join(parts)
+
+
+def is_raw_chinese(text: str, longest_word: int = 7, shortest_line: int = 3) -> bool:
+    """Whether a fair share of a text is Han, and most of that has not been segmented."""
+    han = raw = 0
+    for line in text.split("\n"):
+        pieces = [(piece, len(re.findall(f"[{HAN}]", piece))) for piece in line.split()]
+        for piece, size in pieces:
+            han += size
+            alone = len(pieces) == 1 and size >= shortest_line
+            if alone or size > longest_word or (size and re.search("[，。！？；：、,!?]", piece)):
+                raw += size
+    return 2 * raw > han and raw >= 0.03 * len(text)

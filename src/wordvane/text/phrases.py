@@ -1,0 +1,100 @@
+"""Phrases that have been learned, and how they join the tokens of one sentence."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from wordvane.storage.container import Record
+from wordvane.storage.keys import Key, KeyTable
+
+
+class Phrase(NamedTuple):
+    text: str
+    count: int  # type: ignore[assignment]
+    score: float
+    words: tuple[Key, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Phrases:
+    """The phrases of one pass: two words each, with any connector words between them.
+
+    Phrase i is the `words` at `rows[offsets[i]:offsets[i + 1]]`. Phrases are told apart by their
+    words, never by their spelling, so `a_b c` is not `a b_c`.
+    """
+
+    words: KeyTable
+    rows: np.ndarray
+    offsets: np.ndarray
+    counts: np.ndarray
+    scores: np.ndarray
+    delimiter: str
+    connectors: frozenset[Key]
+
+    @classmethod
+    def from_words(
+        cls,
+        phrases: Sequence[Sequence[Key]],
+        counts: Iterable[int],
+        scores: Iterable[float],
+        delimiter: str = "_",
+        connectors: Iterable[Key] = (),
+    ) -> Self:
+        rows: dict[Key, int] = {}
+        flat = [rows.setdefault(word, len(rows)) for phrase in phrases for word in phrase]
+        return cls(
+            KeyTable.from_keys(rows),
+            np.array(flat, np.int32),
+            np.cumsum([0, *map(len, phrases)]),
+            np.fromiter(counts, np.int64),
+            np.fromiter(scores, np.float64),
+            delimiter,
+            frozenset(connectors),
+        )
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    def __iter__(self) -> Iterator[Phrase]:
+        columns = self.spellings.items(), self.counts.tolist(), self.scores.tolist()
+        for (words, text), count, score in zip(*columns, strict=True):
+            yield Phrase(text, count, score, words)
+
+    @cached_property
+    def spellings(self) -> dict[tuple[Key, ...], str]:
+        """The token that each phrase's words become."""
+        flat = list(map(self.words.keys.__getitem__, self.rows.tolist()))
+        phrases = (tuple(flat[start:end]) for start, end in pairwise(self.offsets.tolist()))
+        return {words: self.delimiter.join(map(str, words)) for words in phrases}
+
+    def join(self, tokens: Sequence[Key]) -> list[Key]:
+        """Joins phrases from left to right; a word belongs to one phrase at most."""
+        joined: list[Key] = []
+        spellings, connectors, first = self.spellings, self.connectors, -1
+        for token in tokens:
+            joined.append(token)
+            if token not in connectors:
+                phrase = spellings.get(tuple(joined[first:])) if first >= 0 else None
+                if phrase is None:
+                    first = len(joined) - 1
+                else:
+                    joined[first:], first = [phrase], -1
+        return joined
+
+    def to_record(self) -> Record:
+        values = {"delimiter": self.delimiter, "connectors": sorted(self.connectors, key=repr)}
+        arrays = {name: getattr(self, name) for name in ("rows", "offsets", "counts", "scores")}
+        return Record("phrases", values, arrays, {"words": self.words.to_record()})
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        return cls(
+            KeyTable.from_record(record.parts["words"]),
+            **record.arrays,
+            delimiter=record.values["delimiter"],
+            connectors=frozenset(record.values["connectors"]),
+        )

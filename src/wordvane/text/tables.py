@@ -1,0 +1,185 @@
+"""The text column of a table: JSON Lines, Parquet, pandas, Arrow, or any run of records."""
+
+import itertools
+import json
+import logging
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import IO, Any
+
+from wordvane.errors import WordvaneError
+from wordvane.text.blocks import BLOCK_BYTES, Block, count_byte, item_blocks
+from wordvane.text.decoding import lines_of, whole_lines
+
+SAMPLE_ROWS = 200
+# Numbers, dates and times, however they are punctuated, and flags.
+NOT_TEXT = re.compile(r"[\W\d]*(?:(?<=\d)[TeE][\W\d]+Z?)?|true|false|nan|null|n/?a", re.IGNORECASE)
+
+log = logging.getLogger(__name__)
+
+
+def same_name(name: object, column: str) -> bool:
+    return str(name).replace("\ufeff", "").strip().casefold() == column.strip().casefold()
+
+
+def choose_column(
+    names: Sequence[Any], column: str | None, where: str, sample: Callable[[int], Iterable[Any]]
+) -> int:
+    """The position of the column that was asked for, or else of the only one that holds text."""
+    listed = ", ".join(f"{str(name)[:40]!r}" for name in names[:30])
+    positions = range(len(names))
+    if column is not None:
+        found = [at for at in positions if names[at] == column]
+        found = found or [at for at in positions if same_name(names[at], column)]
+        if len(found) != 1:
+            problem = f"{len(found)} columns are" if found else "no column is"
+            raise WordvaneError(f"{where}: {problem} named {column!r}; its columns are {listed}")
+        return found[0]
+    found = [at for at in positions if len(names) == 1 or any(map(_is_text, sample(at)))]
+    if len(found) != 1:
+        raise WordvaneError(
+            f"{where}: say which column holds the text with --column (column= in Python); "
+            f"its columns are {listed}"
+        )
+    log.info("Reading the column %.60r.", names[found[0]])
+    return found[0]
+
+
+def starts_with_record(head: bytes) -> bool:
+    """Whether a file is JSON Lines, whatever its name."""
+    try:
+        return bool(re.match(rb'\s*\{\s*"', head) and json.loads(head.lstrip().split(b"\n", 1)[0]))
+    except (ValueError, RecursionError):
+        return False
+
+
+def json_blocks(
+    chunks: Iterator[bytes], name: str, column: str | None, *, may_be_array: bool
+) -> Iterator[Block]:
+    head = next(chunks)
+    chunks = itertools.chain([head], chunks)
+    rows: Iterator[tuple[int, Any]]
+    if may_be_array and head.lstrip().startswith(b"["):
+        rows, unit = enumerate(_parsed(b"".join(chunks).decode(), name, 1), 1), "item"
+    else:
+        lines = enumerate(itertools.chain.from_iterable(map(lines_of, whole_lines(chunks))), 1)
+        rows, unit = ((number, _parsed(line, name, number)) for number, line in lines), "line"
+    return record_blocks(rows, name, unit, column)
+
+
+def record_blocks(
+    rows: Iterator[tuple[int, Any]], where: str, unit: str, column: str | None
+) -> Iterator[Block]:
+    """One field of each numbered record. Rows that are all texts or all lists need no field."""
+    head = list(itertools.islice(rows, SAMPLE_ROWS))
+    records = [row for _, row in head if isinstance(row, Mapping)]
+    rows = itertools.chain(head, rows)
+    if not records and column is None:
+        return item_blocks((row for _, row in rows), where)
+    # A field that was asked for may first appear late, so its absence is judged at the end.
+    names = list(dict.fromkeys(name for record in records for name in record))
+    field = column
+    if column is None or any(same_name(name, column) for name in names):
+        at = choose_column(names, column, where, lambda at: (r.get(names[at]) for r in records))
+        field = names[at]
+
+    def cells() -> Iterator[Any]:
+        found = False
+        for number, row in rows:
+            if row is None:
+                yield None
+            elif not isinstance(row, Mapping):
+                raise WordvaneError(f"{where}, {unit} {number:,}: {row!r:.40} is not a record")
+            elif field in row:
+                found = True
+                yield row[field]
+            else:
+                other = [row[name] for name in row if same_name(name, str(field))]
+                found = found or bool(other)
+                yield other[0] if other else None
+        if not found:
+            choose_column(names, column, where, lambda _: ())
+
+    return item_blocks(cells(), where)
+
+
+def parquet_blocks(stream: IO[bytes], name: str, column: str | None) -> Iterator[Block]:
+    import pyarrow.parquet
+
+    try:
+        file = pyarrow.parquet.ParquetFile(stream)
+        names = file.schema_arrow.names
+
+        def sample(at: int) -> list[Any]:
+            first = itertools.islice(file.iter_batches(SAMPLE_ROWS, columns=[names[at]]), 1)
+            return [cell for batch in first for cell in batch.column(0).to_pylist()]
+
+        chosen = names[choose_column(names, column, name, sample)]
+        for batch in file.iter_batches(8192, columns=[chosen]):
+            yield from arrow_blocks(batch.column(0), name)
+    except (pyarrow.ArrowException, OSError) as error:
+        reason = str(error).splitlines()[0]
+        raise WordvaneError(f"{name}: not a whole Parquet file: {reason}") from error
+
+
+def frame_blocks(source: Any, column: str | None) -> Iterator[Block] | None:
+    """The blocks of a table or an Arrow column in memory; None if the source is neither."""
+    where = "the table"
+    names = list(source) if isinstance(source, Mapping) else getattr(source, "column_names", None)
+    names = getattr(source, "columns", None) if names is None else names
+    if names is not None and not hasattr(source, "dtype"):  # a Series shows its labels as fields
+        table, names = source, list(names)
+
+        def sample(at: int) -> Iterable[Any]:
+            cells = itertools.islice(table[names[at]], SAMPLE_ROWS)
+            return (cell.as_py() if hasattr(cell, "as_py") else cell for cell in cells)
+
+        source = table[names[choose_column(names, column, where, sample)]]
+        if isinstance(source, str) or not isinstance(source, Iterable):
+            raise WordvaneError(f"{where}: each column must be a list of cells, not {source!r:.40}")
+    elif not hasattr(source, "to_pylist"):
+        return None
+    if not hasattr(source, "to_pylist"):
+        return item_blocks(source, where)
+    arrays = getattr(source, "chunks", [source])
+    return itertools.chain.from_iterable(arrow_blocks(array, where) for array in arrays)
+
+
+def arrow_blocks(array: Any, where: str) -> Iterator[Block]:
+    """Strings go from Arrow's buffers to blocks without becoming Python objects."""
+    import pyarrow
+    import pyarrow.compute as compute
+
+    step = max(1, len(array) * BLOCK_BYTES // max(BLOCK_BYTES, array.nbytes))
+    parts = (array.slice(start, step) for start in range(0, len(array), step))
+    if array.type not in (pyarrow.string(), pyarrow.large_string()):
+        yield from item_blocks((cell for part in parts for cell in part.to_pylist()), where)
+        return
+
+    def joined(cells: Any) -> bytes:
+        nothing, line_end = pyarrow.array(["", "\n"], cells.type)
+        lines = compute.binary_join_element_wise(cells, nothing, line_end, null_handling="replace")
+        return lines.buffers()[2][: compute.sum(compute.binary_length(lines)).as_py()].to_pybytes()  # type: ignore[no-any-return]
+
+    for cells in parts:
+        data = joined(cells)
+        if count_byte(data, b"\n") > len(cells) or b"\r" in data:
+            data = joined(compute.replace_substring(cells, "\n", " ")).replace(b"\r", b" ")
+        yield Block(data, is_text=True)
+
+
+def _is_text(cell: Any) -> bool:
+    if isinstance(cell, str):
+        return not NOT_TEXT.fullmatch(cell.strip())
+    return isinstance(cell, Iterable) and not isinstance(cell, Mapping | bytes)
+
+
+def _parsed(text: str, name: str, line: int) -> Any:
+    try:
+        return json.loads(text.lstrip("\ufeff")) if text and not text.isspace() else None
+    except (ValueError, RecursionError) as error:
+        line += getattr(error, "lineno", 1) - 1
+        raise WordvaneError(
+            f"{name}, line {line:,}: not valid JSON ({getattr(error, 'msg', 'too large a value')}); "
+            "JSON Lines has one whole record on each line"
+        ) from None
