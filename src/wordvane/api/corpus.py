@@ -2,11 +2,16 @@
 
 from typing import Any
 
-from wordvane.settings.text import TextSettings
+from wordvane.errors import WordvaneError
+from wordvane.settings.text import ReadingSettings
 from wordvane.text.corpus import Corpus
 from wordvane.text.read import read_corpus
 
 
 def prepare(source: Any, **options: Any) -> Corpus:
     """Reads and tokenises text. `train` and `train_lm` take the result, or its saved file."""
-    return read_corpus(source, TextSettings.from_options(options))
+    for name in options.keys() & {"min_count", "max_vocabulary", "keep_words"}:
+        raise WordvaneError(f"a prepared corpus keeps every word; give {name} when you train")
+    corpus = read_corpus(source, ReadingSettings.from_options(options))
+    corpus.require_tokens()
+    return corpus

@@ -25,8 +25,8 @@ WORD_LISTS = ("stop_words", "user_words", "keep_words", "connector_words")
 
 
 @dataclass(frozen=True, kw_only=True)
-class TextSettings(Options):
-    """How text is read, cut into tokens and counted."""
+class ReadingSettings(Options):
+    """How text is read and cut into tokens."""
 
     tokenizer: TokenizerChoice = "auto"
     """How text is cut; auto tells raw Chinese, prose and tokenised text apart."""
@@ -45,13 +45,6 @@ class TextSettings(Options):
     user_words: Words = None
     """Terms that raw text is never cut within: a file with one a line."""
 
-    min_count: int | None = option(None, least=1)
-    """Words seen less often are left out. By default it follows the size of the corpus."""
-    max_vocabulary: int | None = option(None, least=1)
-    """Keep at most this many words, the most frequent."""
-    keep_words: Words = None
-    """Words that stay in the vocabulary however rare they are: a file with one a line."""
-
     phrases: int = option(0, least=0, most=MAX_PHRASE_PASSES)
     """Passes that join phrases: 1 finds new_york, 2 also new_york_times."""
     phrase_score: Literal["npmi", "mikolov"] = "npmi"
@@ -66,7 +59,7 @@ class TextSettings(Options):
     """Words such as `of` that may stand inside a phrase but not at its ends: a file, or english."""
 
     def __post_init__(self) -> None:
-        given = {name: getattr(self, name) for name in WORD_LISTS}
+        given = {name: getattr(self, name, None) for name in WORD_LISTS}
         python_only = {
             name: _word_list(name, words)
             for name, words in given.items()
@@ -75,7 +68,7 @@ class TextSettings(Options):
         if callable(self.tokenizer):
             python_only["tokenizer"] = self.tokenizer
         for name in python_only:
-            object.__setattr__(self, name, getattr(TextSettings, name))
+            object.__setattr__(self, name, getattr(type(self), name))
         super().__post_init__()
         for name, value in python_only.items():
             object.__setattr__(self, name, value)
@@ -92,6 +85,26 @@ class TextSettings(Options):
                 f"phrase_threshold is {threshold:g}; npmi lies between -1 and 1 "
                 "(larger thresholds go with phrase_score mikolov)"
             )
+
+
+@dataclass(frozen=True, kw_only=True)
+class PhraseSettings(ReadingSettings):
+    """Reading, where finding phrases is the point."""
+
+    phrases: int = option(1, least=1, most=MAX_PHRASE_PASSES)
+    """Passes that join phrases: 1 finds new_york, 2 also new_york_times."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextSettings(ReadingSettings):
+    """Reading, and which of the tokens a model learns."""
+
+    min_count: int | None = option(None, least=1)
+    """Words seen less often are left out. By default it follows the size of the corpus."""
+    max_vocabulary: int | None = option(None, least=1)
+    """Keep at most this many words, the most frequent."""
+    keep_words: Words = None
+    """Words that stay in the vocabulary however rare they are: a file with one a line."""
 
 
 def _word_list(name: str, words: object) -> object:

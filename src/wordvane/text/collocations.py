@@ -4,16 +4,17 @@ A candidate is a run of ids (a word, any connectors, a word), so its bytes are i
 """
 
 import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from wordvane.jit.compile import kernel
 from wordvane.jit.memory import peek, poke
-from wordvane.settings.text import TextSettings
+from wordvane.settings.text import ReadingSettings
 from wordvane.storage.keys import Key, KeyTable
-from wordvane.text.corpus import SENTENCE_END, Corpus
+from wordvane.text.corpus import Corpus
 from wordvane.text.interning import Interner, enlarged, read_only
 from wordvane.text.parallel import in_order
 from wordvane.text.phrases import Phrases
@@ -44,13 +45,15 @@ class Candidates(NamedTuple):
         return self.rows[self.offsets[1:] - 1]  # type: ignore[no-any-return]
 
     def words(self, types: KeyTable, chosen: np.ndarray) -> list[tuple[Key, ...]]:
-        rows, offsets = self.rows, self.offsets
-        spans = zip(offsets[chosen].tolist(), offsets[chosen + 1].tolist(), strict=True)
-        word = types.keys.__getitem__ if 20 * len(chosen) > len(types) else types.__getitem__
-        return [tuple(map(word, rows[start:end].tolist())) for start, end in spans]
+        starts, lengths = self.offsets[chosen], np.diff(self.offsets)[chosen]
+        ends = np.cumsum(lengths)
+        rows = self.rows[np.repeat(starts + lengths - ends, lengths) + np.arange(lengths.sum())]
+        distinct, places = np.unique(rows, return_inverse=True)
+        flat = list(map(types.take(distinct).keys.__getitem__, places.tolist()))
+        return [tuple(flat[start:end]) for start, end in pairwise([0, *ends.tolist()])]
 
 
-def learn_phrases(corpus: Corpus, settings: TextSettings) -> Corpus:
+def learn_phrases(corpus: Corpus, settings: ReadingSettings) -> Corpus:
     """The corpus after `settings.phrases` passes; its tokenizer holds what each one found."""
     connectors = corpus.tokenizer.spellings(connector_list(settings.connector_words))
     threshold, min_count = settings.phrase_threshold, settings.phrase_min_count
@@ -81,25 +84,24 @@ def count_candidates(
     corpus: Corpus, connectors: Iterable[Key], min_count: int, threads: int
 ) -> Candidates:
     """Every candidate seen `min_count` times, with its exact count."""
-    roles = np.where(corpus.counts >= min_count, FIRST | LAST, 0).astype(np.uint8)
+    roles = np.where(np.append(corpus.counts, 0) >= min_count, FIRST | LAST, 0).astype(np.uint8)
     roles[_type_rows(_indexed(corpus.types), connectors)] = CONNECTOR
     shares = min(1 + len(corpus.ids) // TOKENS_PER_SHARE, MAX_SHARES)
 
-    def count(share: int) -> Iterator[np.ndarray]:
+    def count(share: int) -> tuple[np.ndarray, ...]:
         own = roles & np.uint8(LAST | CONNECTOR)
         own[share::shares] = roles[share::shares]
-        table, counts = Interner(), np.zeros(0, np.int64)
+        table, counts = Interner(min(len(corpus.ids), TOKENS_PER_SHARE) // 8), np.zeros(0, np.int64)
         for block in corpus.blocks():
             rows = table.rows(block.view(np.uint8), *_candidate_spans(block, own))
             counts = counts if len(table) <= len(counts) else enlarged(counts, 2 * len(table))
             np.add.at(counts, rows, 1)
         frequent = np.flatnonzero(counts >= min_count)
         keys = table.keys().take(frequent)
-        yield np.delete(keys.data, keys.offsets[1:] - 1).view(np.int32)
-        yield np.diff(keys.offsets) // ID_BYTES
-        yield counts[frequent]
+        rows = np.delete(keys.data, keys.offsets[1:] - 1).view(np.int32)
+        return rows, np.diff(keys.offsets) // ID_BYTES, counts[frequent]
 
-    parts = in_order(lambda share: list(count(share)), range(shares), min(threads, shares))
+    parts = in_order(count, range(shares), min(threads, shares))
     rows, lengths, counts = map(np.concatenate, zip(*parts, strict=True))
     return Candidates(rows, np.concatenate([[0], np.cumsum(lengths)]), counts)
 
@@ -110,7 +112,7 @@ def apply_phrases(corpus: Corpus, phrases: Phrases, threads: int) -> Corpus:
     types = _indexed(corpus.types)
     # A word that this corpus lacks gets an id of its own, which never occurs.
     rows = types.rows_of_keys(phrases.words)[phrases.rows]
-    roles = np.zeros(len(types), np.uint8)
+    roles = np.zeros(len(types) + 1, np.uint8)
     roles[rows[phrases.offsets[:-1]]] |= FIRST
     roles[rows[phrases.offsets[1:] - 1]] |= LAST
     roles[_type_rows(types, phrases.connectors)] = CONNECTOR
@@ -147,19 +149,18 @@ def _type_rows(types: Interner, words: Iterable[Key]) -> np.ndarray:
 
 
 def _candidate_spans(ids: np.ndarray, roles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`roles` has one entry more than there are types: a last 0, for sentence ends."""
     starts, ends = np.empty((2, len(ids)), np.int64)
-    spans = _find_candidates(read_only(ids), roles, starts, ends)
+    spans = _find_candidates(roles.take(ids), starts, ends)
     return starts[:spans], ends[:spans]
 
 
 @kernel
-def _find_candidates(
-    ids: np.ndarray, roles: np.ndarray, starts: np.ndarray, ends: np.ndarray
-) -> int:
+def _find_candidates(roles: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> int:
     """The span in bytes of each candidate whose words' roles allow it."""
     spans = first = first_role = 0
-    for at in range(len(ids)):
-        role = 0 if peek(ids, at) == SENTENCE_END else peek(roles, peek(ids, at))
+    for at in range(len(roles)):
+        role = peek(roles, at)
         poke(starts, spans, first * ID_BYTES)
         poke(ends, spans, (at + 1) * ID_BYTES)
         spans += first_role & (role >> 1) & 1

@@ -9,8 +9,9 @@ import numpy as np
 
 from wordvane.errors import WordvaneError
 from wordvane.storage.container import Record, interpreting, load_record, save_record
-from wordvane.storage.files import Location
+from wordvane.storage.files import Location, format_suffix, open_output
 from wordvane.storage.keys import TERMINATOR, Key, KeyTable
+from wordvane.text.phrases import Phrase
 from wordvane.text.tokenizer import Tokenizer
 
 SENTENCE_END = -1
@@ -39,6 +40,18 @@ class Corpus:
     @property
     def sentences(self) -> int:
         return len(self.ids) - self.tokens
+
+    @property
+    def phrases(self) -> list[Phrase]:
+        """The phrases that were joined: pass by pass, the best first."""
+        return [phrase for found in self.tokenizer.phrases for phrase in found]
+
+    def require_tokens(self) -> None:
+        if not len(self.ids):
+            raise WordvaneError(
+                f"the corpus is empty: 0 tokens in {self.skipped_rows:,} rows; "
+                "check the file, the column and the tokenizer"
+            )
 
     def blocks(self, size: int = BLOCK_IDS) -> Iterator[np.ndarray]:
         """The ids in runs of whole sentences, of about `size` where sentences are shorter."""
@@ -72,8 +85,19 @@ class Corpus:
         )
 
     def save(self, path: Location) -> None:
-        """Writes a file that any training takes in place of the text."""
-        save_record(path, self.to_record())
+        """Writes a file that any training takes in place of the text; `.txt` gives plain tokens."""
+        if format_suffix(path) != ".txt":
+            save_record(path, self.to_record())
+            return
+        words = [str(key).encode() for key in self.types]
+        for word in words:
+            if len(word.decode().split()) != 1:
+                raise WordvaneError(f"{path}: the token {word.decode()!r} holds a blank; use .wv")
+        spellings = np.array([*words, b"\n"], object)
+        with open_output(path) as file:
+            for block in self.blocks():
+                text = b" ".join(spellings[block].tolist())
+                file.write(text.replace(b" \n", b"\n").replace(b"\n ", b"\n"))
 
     @classmethod
     def load(cls, path: Location) -> Self:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from wordvane.errors import WordvaneError
-from wordvane.settings.text import TextSettings
+from wordvane.settings.text import ReadingSettings
 from wordvane.text import choosing
 from wordvane.text.blocks import Block, item_blocks
 from wordvane.text.collocations import apply_phrases, learn_phrases
@@ -25,7 +25,7 @@ HEAD_BYTES = 1 << 15
 
 def read_corpus(
     source: Any,
-    settings: TextSettings,
+    settings: ReadingSettings,
     *,
     tokenizer: Tokenizer | None = None,
     for_language_model: bool = False,
@@ -57,7 +57,7 @@ def read_corpus(
     return learn_phrases(corpus, replace(settings, phrases=passes)) if passes > 0 else corpus
 
 
-def _read_afresh(source: Any, settings: TextSettings, for_language_model: bool) -> Corpus:
+def _read_afresh(source: Any, settings: ReadingSettings, for_language_model: bool) -> Corpus:
     """Reads text with the tokenizer that the settings name, or that suits the text."""
     choice, punctuation = settings.tokenizer, settings.keep_punctuation
     terms = term_list(settings.user_words)
@@ -98,7 +98,7 @@ def _read_afresh(source: Any, settings: TextSettings, for_language_model: bool) 
     return replace(corpus, tokenizer=tokenizer)
 
 
-def _read_to_match(source: Any, settings: TextSettings, tokenizer: Tokenizer) -> Corpus:
+def _read_to_match(source: Any, settings: ReadingSettings, tokenizer: Tokenizer) -> Corpus:
     """Reads text as a model's was read, short of stop words and phrases."""
     with _opened(source, settings, tokenizer) as (head, blocks):
         cutter = tokenizer.cutter
@@ -113,7 +113,7 @@ def _read_to_match(source: Any, settings: TextSettings, tokenizer: Tokenizer) ->
 
 @contextlib.contextmanager
 def _opened(
-    source: Any, settings: TextSettings, tokenizer: Tokenizer
+    source: Any, settings: ReadingSettings, tokenizer: Tokenizer
 ) -> Iterator[tuple[str | None, Iterator[Block]]]:
     """The start of the text, or None if the source holds token lists; and all its blocks."""
     needs_lines = tokenizer.split_sentences or tokenizer.name == "custom"
@@ -167,7 +167,7 @@ def _finished(corpus: Corpus, tokenizer: Tokenizer, threads: int) -> Corpus:
     return corpus
 
 
-def _check_prepared(corpus: Corpus, settings: TextSettings) -> Corpus:
+def _check_prepared(corpus: Corpus, settings: ReadingSettings) -> Corpus:
     """Refuses options that come too late, since the text has been cut."""
     used = corpus.tokenizer
     conflicts = {

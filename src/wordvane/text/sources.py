@@ -15,7 +15,7 @@ from typing import IO, Any
 from urllib.parse import urlsplit
 
 from wordvane.errors import WordvaneError
-from wordvane.settings.text import TextSettings
+from wordvane.settings.text import ReadingSettings
 from wordvane.storage.container import is_container
 from wordvane.storage.files import COMPRESSED_SUFFIXES, Location, format_suffix, reading
 from wordvane.text.blocks import Block, item_blocks
@@ -64,7 +64,7 @@ def saved_corpus(source: Any) -> Path | None:
 
 
 def source_blocks(
-    source: Any, settings: TextSettings, *, cut_long_lines: bool
+    source: Any, settings: ReadingSettings, *, cut_long_lines: bool
 ) -> Generator[Block, None, None]:
     """Reads any source, once."""
     if (locations := locations_of(source)) is not None:
@@ -99,7 +99,7 @@ def _are_locations(items: list[Any] | tuple[Any, ...]) -> bool:
     )
 
 
-def _iterable_blocks(source: Any, settings: TextSettings, cut_long_lines: bool) -> Iterator[Block]:
+def _iterable_blocks(source: Any, settings: ReadingSettings, cut_long_lines: bool) -> Iterator[Block]:
     items = iter(source)
     head = list(itertools.islice(items, 1))
     items = itertools.chain(head, items)
@@ -168,7 +168,7 @@ def _opened(location: str) -> Iterator[tuple[str, IO[bytes]]]:
 
 
 def _stream_blocks(
-    name: str, stream: IO[bytes], settings: TextSettings, cut_long_lines: bool
+    name: str, stream: IO[bytes], settings: ReadingSettings, cut_long_lines: bool
 ) -> Iterator[Block]:
     suffix, packing = format_suffix(name), Path(name).suffix.lower()
     # The gzip, bz2 and lzma modules give streams that keep the name and are already unpacked.

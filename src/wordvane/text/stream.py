@@ -128,9 +128,7 @@ def _emit(
                 if not peek(numbers, target):
                     seen += 1
                     poke(numbers, target, seen)
-                number = peek(numbers, target) - 1
-                poke(counts, number, peek(counts, number) + 1)
-                poke(out, written, number)
+                poke(out, written, peek(numbers, target) - 1)
                 at, written, in_sentence = at + 1, written + 1, True
         elif in_sentence:
             poke(out, written, SENTENCE_END)
@@ -138,4 +136,9 @@ def _emit(
         else:
             skipped += 1
         read += 1
+    # Apart from the loop above, where each load would wait for the address of this store.
+    for at in range(written):
+        number = peek(out, at)
+        if number != SENTENCE_END:
+            poke(counts, number, peek(counts, number) + 1)
     return read, written, (seen, skipped, in_sentence)

@@ -90,11 +90,7 @@ class Vocabulary:
 def select_vocabulary(corpus: Corpus, settings: TextSettings) -> Vocabulary:
     """The words seen `min_count` times, at most `max_vocabulary`, with any `keep_words`."""
     counts, min_count, cap = corpus.counts, settings.min_count or 1, settings.max_vocabulary
-    if not len(counts):
-        raise WordvaneError(
-            f"the corpus is empty: 0 tokens in {corpus.skipped_rows:,} rows; "
-            "check the file, the column and the tokenizer"
-        )
+    corpus.require_tokens()
     kept = _kept_types(corpus, settings)
     if cap is not None and len(kept) > cap:
         raise WordvaneError(
