@@ -10,7 +10,7 @@ import numpy as np
 
 from wordvane.settings.vectors import EvaluationSettings
 from wordvane.vectors.search import unit
-from wordvane.vectors.table import COSMUL_EPSILON
+from wordvane.vectors.terms import COSMUL_EPSILON
 from wordvane.vectors.workers import map_in_order
 
 BLOCK_TERMS = 1 << 23

@@ -96,7 +96,7 @@ def _score_analogies(
     name: str, questions: Questions, spellings: _Spellings, settings: EvaluationSettings
 ) -> Evaluation:
     rows = spellings.rows([item for items in questions.sections.values() for item in items])
-    covered, right = (rows >= 0).all(axis=1), np.zeros(len(rows), bool)
+    covered, right = rows.min(axis=1) >= 0, np.zeros(len(rows), bool)
     if covered.any():
         found = answer(spellings.matrix, spellings.standing, rows[covered, :3], settings)
         right[covered] = (found >= 0) & (spellings.standing[found] == rows[covered, 3])

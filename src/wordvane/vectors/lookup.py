@@ -17,7 +17,7 @@ from wordvane.vectors.arguments import as_keys, as_matrix, positive_count
 from wordvane.vectors.formats.rows import Content
 from wordvane.vectors.saving import export, output_format
 from wordvane.vectors.search import Index
-from wordvane.vectors.unknown import Explanation
+from wordvane.vectors.spelling import Explanation
 
 
 class LookupTable:
@@ -110,11 +110,11 @@ class LookupTable:
         """A copy of one word's vector, or a matrix for several words."""
         if isinstance(words, str) or not isinstance(words, Iterable):
             return np.array(self._index.matrix[self.row(words)])
-        return self._index.matrix[self.rows(words)]
+        return np.asarray(self._index.matrix[self.rows(words)])
 
     def __setitem__(self, word: Key, vector: ArrayLike) -> None:
         """Changes or adds one vector. Adding copies the table; `extended` adds many at once."""
-        row, matrix = self.find(word), as_matrix([vector], as_keys([word]), self.dim)
+        row, matrix = self.find(word), as_matrix(np.asarray(vector)[None], as_keys([word]), self.dim)
         if row >= 0:
             self.edit()[row] = matrix[0]
         else:
@@ -147,7 +147,7 @@ class LookupTable:
         known, added = rows >= 0, np.flatnonzero(rows < 0)
         if known.any() and not replace:
             raise WordvaneError(
-                f"{keys[int(known.argmax())]!r} already has a vector; pass replace=True to change it"
+                f"{keys[int(known.argmax())]!r} has a vector; pass replace=True to change it"
             )
         joined = np.concatenate([self._index.matrix, given[added]])
         joined[rows[known]] = given[known]

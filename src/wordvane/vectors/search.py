@@ -1,41 +1,44 @@
 """Exact search by cosine.
 
 A quick scan with a known error picks candidates, and float64 ranks them. So the answer is the
-same whichever scan ran.
+same whichever scan ran: NumPy's at first, a kernel's once there have been enough queries.
 """
 
+import threading
 import weakref
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from wordvane.vectors.batch import batch_candidates
+from wordvane.vectors.workers import kernels_are_loaded
 
 BLOCK_NUMBERS = 1 << 18
 TINY = np.finfo(np.float64).tiny
 SAFE_SQUARES = (1e-30, 1e30)
+# Loading the kernels is repaid once this many numbers have been scanned without them...
+KERNEL_WORTH_NUMBERS = 6e8
+# ...where a batch of this many queries counts as one more scan...
+QUERIES_PER_SCAN = 128
+# ...and a narrow copy after this many queries.
+NARROW_WORTH_QUERIES = 4
+MAX_NARROW_DIM = 4096
 
 
 class Matches(NamedTuple):
-    rows: np.ndarray
-    similarities: np.ndarray
+    rows: list[int]
+    similarities: list[float]
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
     """A vector, or each row of a matrix, at length 1 in float64. Zeros stay zeros."""
     wide = vectors.astype(np.float64)
-    wide /= np.sqrt(np.vecdot(wide, wide) + TINY)[..., None]
+    if wide.ndim == 1:
+        return wide * float(wide.dot(wide) + TINY) ** -0.5  # type: ignore[no-any-return]
+    wide /= np.sqrt(np.vecdot(wide, wide) + TINY)[:, None]
     return wide
-
-
-def lengths(matrix: np.ndarray) -> np.ndarray:
-    """The length of each row, in float64."""
-    with np.errstate(over="ignore"):
-        squares = np.vecdot(matrix, matrix).astype(np.float64)
-    odd = np.flatnonzero((squares < SAFE_SQUARES[0]) | (squares > SAFE_SQUARES[1]))
-    squares[odd] = np.square(matrix[odd], dtype=np.float64).sum(axis=1)
-    return np.sqrt(squares)  # type: ignore[no-any-return]
 
 
 def best_rows(scores: np.ndarray, k: int, margin: float = 0) -> np.ndarray:
@@ -59,6 +62,8 @@ class Index:
         self._owned = owned
         self._loans: weakref.WeakSet[_Loan] = weakref.WeakSet()
         self._learnt: dict[str, Any] = {}
+        self._learning = threading.RLock()
+        self._queries = self._scanned = 0
 
     def __reduce__(self) -> tuple[type, tuple[np.ndarray]]:
         return Index, (self.matrix,)
@@ -69,7 +74,7 @@ class Index:
             self.matrix, self._owned = np.array(self.matrix, order="C"), True
         loan = _Loan(self.matrix)
         self._loans.add(loan)
-        self._learnt = {}
+        self._learnt, self._queries = {}, 0
         return np.asarray(loan)
 
     def learnt(self, name: str, work_out: Callable[[np.ndarray], Any]) -> Any:
@@ -78,34 +83,55 @@ class Index:
         if self._loans:
             return work_out(self.matrix)
         if name not in learnt:
-            learnt[name] = work_out(self.matrix)
+            with self._learning:
+                if name not in learnt:
+                    learnt[name] = work_out(self.matrix)
         return learnt[name]
+
+    def prepare(self) -> None:
+        """Does now what would otherwise hold up some later query."""
+        _compiled()
+        self._queries += NARROW_WORTH_QUERIES
+        self.nearest(unit(np.ones((1, self.matrix.shape[1]))), 1)
 
     def cosines(self, query: np.ndarray, top: int | None = None, zero: float = 0) -> np.ndarray:
         """The float32 cosine of a unit query with each row; `zero` for a row of zeros."""
-        scales, odd = self.learnt("scales", _scales)
-        matrix = self.matrix[:top]
+        matrix, narrow_query = self.matrix[:top], query.astype(np.float32)
         with np.errstate(all="ignore"):
-            cosines: np.ndarray = matrix @ query.astype(np.float32)
+            if self._loans and self._worth_kernels():
+                cosines, squares = _compiled().products_and_squares(matrix, narrow_query)
+                scales, odd = _scales(squares)
+            else:
+                cosines, (scales, odd) = matrix @ narrow_query, self.learnt("scales", _row_scales)
             cosines *= scales[:top]
         if len(odd):
             odd = odd[odd < len(matrix)]
-            cosines[odd] = np.where(matrix[odd].any(axis=1), unit(matrix[odd]) @ query, zero)
-        return cosines
+            cosines[odd] = np.where(_is_rankable(matrix[odd]), unit(matrix[odd]) @ query, zero)
+        return cosines  # type: ignore[no-any-return]
 
-    def nearest(self, query: np.ndarray, k: int, top: int | None = None) -> Matches:
-        """The k rows closest to a unit query, among the first `top`. Rows of zeros never match."""
-        return self.rank(best_rows(self.cosines(query, top, -np.inf), k, self._margin), query, k)
-
-    def nearest_batch(self, queries: np.ndarray, k: int, top: int | None = None) -> list[Matches]:
-        scales, odd = self.learnt("scales", _scales)
+    def nearest(self, queries: np.ndarray, k: int, top: int | None = None) -> list[Matches]:
+        """The k rows closest to each unit query, among the first `top`. Zeros never match."""
         matrix = self.matrix[:top]
+        if not (k := min(k, len(matrix))):
+            return [Matches([], []) for _ in queries]
+        self._queries += len(queries)
+        self._scanned += matrix.size * (1 + len(queries) // QUERIES_PER_SCAN)
+        if len(queries) and (narrow := self._narrow_copy()) and narrow.suits(len(queries), k):
+            cosines, rows = narrow.nearest(queries, k, len(matrix))
+            filled = k - rows[0].tolist().count(-1)  # the same for every query
+            return list(map(Matches, rows[:, :filled].tolist(), cosines[:, :filled].tolist()))
+        # Twice the most by which a float32 cosine can be off.
+        margin = 2.0**-22 * (matrix.shape[1] + 8)
+        if len(queries) == 1:
+            candidates = best_rows(self.cosines(queries[0], top, -np.inf), k, margin)
+            return [self.rank(candidates, queries[0], k)]
+        scales, odd = self.learnt("scales", _row_scales)
         odd = odd[odd < len(matrix)]
-        extremes = odd[matrix[odd].any(axis=1)]
-        found = batch_candidates(matrix, scales, queries.astype(np.float32), k, self._margin)
+        extremes = odd[_is_rankable(matrix[odd])]
+        found = batch_candidates(matrix, scales, queries.astype(np.float32), k, margin)
         return [
-            self.rank(np.concatenate([rows, extremes]), query, k)
-            for rows, query in zip(found, queries, strict=True)
+            self.rank(np.concatenate([candidates, extremes]), query, k)
+            for candidates, query in zip(found, queries, strict=True)
         ]
 
     def rank(self, rows: np.ndarray, query: np.ndarray, k: int) -> Matches:
@@ -115,17 +141,38 @@ class Index:
         for start in range(0, len(rows), step):
             cosines[start : start + step] = unit(self.matrix[rows[start : start + step]]) @ query
         order = np.lexsort((rows, -cosines))[:k]
-        return Matches(rows[order], cosines[order])
+        return Matches(rows[order].tolist(), cosines[order].tolist())
 
-    @property
-    def _margin(self) -> float:
-        """Twice the most by which a float32 cosine can be off."""
-        return 2.0**-22 * (int(self.matrix.shape[1]) + 8)
+    def _worth_kernels(self) -> bool:
+        is_repaid = self._scanned > KERNEL_WORTH_NUMBERS + self.matrix.size
+        return is_repaid or kernels_are_loaded()
+
+    def _narrow_copy(self) -> Any:
+        if self._loans or self._queries < NARROW_WORTH_QUERIES or not self._worth_kernels():
+            return None
+        if self.matrix.shape[1] > MAX_NARROW_DIM:
+            return None
+        return self.learnt("narrow", lambda matrix: _compiled().NarrowCopy(matrix))
 
 
-def _scales(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """One over each row's length, and the rows that float32 cannot scale, which get 0."""
-    sizes = lengths(matrix)
-    usual = (sizes > SAFE_SQUARES[0]) & (sizes < SAFE_SQUARES[1])
-    scales = np.divide(1, sizes, out=np.zeros_like(sizes), where=usual)
-    return scales.astype(np.float32), np.flatnonzero(~usual)
+def _compiled() -> ModuleType:
+    from wordvane.vectors import compiled
+
+    return compiled
+
+
+def _row_scales(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    with np.errstate(all="ignore"):
+        return _scales(np.vecdot(matrix, matrix))
+
+
+def _scales(squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """One over each row's length, and the rows too short or long for float32, which get 0."""
+    odd = np.flatnonzero(~((squares > SAFE_SQUARES[0]) & (squares < SAFE_SQUARES[1])))
+    squares[odd] = np.inf
+    return np.reciprocal(np.sqrt(squares, out=squares), out=squares), odd
+
+
+def _is_rankable(rows: np.ndarray) -> np.ndarray:
+    """Not all zeros, and not spoilt by an edit in place."""
+    return np.logical_and(rows.any(axis=1), np.isfinite(rows).all(axis=1))  # type: ignore[no-any-return]

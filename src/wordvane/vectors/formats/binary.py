@@ -45,7 +45,7 @@ def read_binary(head: bytes, stream: BinaryIO, name: str, layout: Layout) -> Gen
     if data.strip():
         raise WordvaneError(
             f"{name}, offset {offset:,}: the file is cut off or damaged: the header says "
-            f"{layout.rows:,} rows of {layout.dim:,} numbers, and there are {rows_read:,} whole ones"
+            f"{layout.rows:,} rows of {layout.dim:,} numbers, and {rows_read:,} are whole"
         )
 
 

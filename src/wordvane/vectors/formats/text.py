@@ -99,7 +99,7 @@ def _parse_block(job: tuple[bytes, bool], dim: int, trust_dim: bool) -> _Parsed:
     block, compiled = job
     end = len(block) - len(PADDING)
     text = np.frombuffer(block, np.uint8)
-    capacity = min(np.count_nonzero(text == ord("\n")), len(block) // (2 * dim) + 1)
+    capacity = min(int(np.count_nonzero(text == ord("\n"))), len(block) // (2 * dim) + 1)
     matrix, spans = np.empty((capacity, dim), np.float32), np.empty((capacity, 2), np.intp)
     scan = _kernel() if compiled else None
     keys: list[bytes] = []

@@ -1,4 +1,4 @@
-"""What to tell someone who asks for a word that is not there."""
+"""Keys that are spelt like a word: for completion, and for a word that is not there."""
 
 import re
 import string
@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from wordvane.storage.keys import Key, KeyTable
+from wordvane.storage.keys import TERMINATOR, Key, KeyTable, encode_key
 from wordvane.text.vocabulary import Vocabulary
 
 SUGGESTIONS = 3
@@ -52,14 +52,22 @@ def near_keys(word: Key, words: KeyTable) -> list[Key]:
     literal = re.escape(bare.encode(errors="replace"))
     rows = [
         *map(words.find, forms),
-        *matching_rows(words, rb"%b(?<![a-zA-Z0-9]%b)(?![a-zA-Z0-9])" % (literal, literal)),
+        *_matching_rows(words, rb"%b(?<![a-zA-Z0-9]%b)(?![a-zA-Z0-9])" % (literal, literal)),
         *sorted(map(words.find, _edits(bare.lower()))),
-        *matching_rows(words, literal),
+        *_matching_rows(words, literal),
     ]
     return [words[row] for row in islice(dict.fromkeys(r for r in rows if r >= 0), SUGGESTIONS)]
 
 
-def matching_rows(words: KeyTable, pattern: bytes, most: int = SUGGESTIONS) -> list[int]:
+def completions(words: KeyTable, prefix: str, k: int) -> list[Key]:
+    if not prefix:
+        return words[:k]
+    first = [0] if len(words) and str(words[0]).startswith(prefix) else []
+    rows = first + _matching_rows(words, TERMINATOR + rb"\xff?" + re.escape(encode_key(prefix)), k)
+    return [words[row] for row in rows[:k]]
+
+
+def _matching_rows(words: KeyTable, pattern: bytes, most: int = SUGGESTIONS) -> list[int]:
     """The rows of the first keys in which a pattern ends, without decoding any."""
     matches = (match for match in re.finditer(pattern, words.data.data) if match[0])
     ends = [match.end() - 1 for match in islice(matches, most)]

@@ -1,0 +1,113 @@
+"""Search through the kernels, which a process turns to once it has asked enough to repay them."""
+
+import functools
+import math
+from itertools import pairwise
+
+import numpy as np
+
+from wordvane.jit.lanes import SLOTS, WIDTH
+from wordvane.machine import usable_cores
+from wordvane.vectors import scans
+from wordvane.vectors.sieve import FACTS, HAS_BYTE_PRODUCTS, PANEL, TILE
+from wordvane.vectors.workers import map_in_order
+
+# A thread takes about as long to start as this many bytes take to scan.
+THREAD_BYTES = 12_000_000
+CACHE_LINE = 64
+QUERY_BYTES = 1 << 19
+MAX_K = 1024
+
+_cores = functools.cache(usable_cores)
+
+
+class NarrowCopy:
+    """The unit rows at one byte a number, with the error of each.
+
+    It only rules rows out; those that are left are scored from the matrix.
+    """
+
+    def __init__(self, matrix: np.ndarray) -> None:
+        count, self._dim = matrix.shape
+        if matrix.strides[1] != matrix.itemsize:
+            matrix = np.ascontiguousarray(matrix)
+        # The kernels reach every row from the first, so that one variant serves any layout.
+        self._flat, self._stride = matrix[0], matrix.strides[0] // matrix.itemsize
+        self._flat.flags.writeable = False
+        panels, self._quads = -(-count // PANEL), -(-self._dim // 4)
+        bounds = np.full((panels, 2, PANEL), np.nan, np.float32)  # no comparison passes NaN
+        self._narrowed = _aligned_zeros((panels, self._quads, PANEL)), bounds
+        shares = _shares(count, matrix.nbytes)
+        list(map_in_order(self._fill, shares, len(shares)))
+        self._selective = self._rules_out_most(matrix)
+
+    def suits(self, queries: int, k: int) -> bool:
+        """Whether this beats a product in float32."""
+        return self._selective and k <= MAX_K and (HAS_BYTE_PRODUCTS or queries < 8)
+
+    def nearest(self, queries: np.ndarray, k: int, end: int) -> tuple[np.ndarray, np.ndarray]:
+        """The best cosines and their rows for each unit query; a row of -1 fills up."""
+        step = max(TILE, QUERY_BYTES // self._dim)
+        if len(queries) > step:
+            parts = [self.nearest(queries[at : at + step], k, end) for at in range(0, len(queries), step)]
+            cosines, rows = map(np.concatenate, zip(*parts, strict=True))
+            return cosines, rows
+        shares = _shares(end, end * self._dim * (1 + len(queries) // 4))
+        if len(shares) == 1:
+            return self._scan(queries, k, (0, end))[:2]
+        found = list(map_in_order(functools.partial(self._scan, queries, k), shares, len(shares)))
+        cosines, rows = np.hstack([each[0] for each in found]), np.hstack([each[1] for each in found])
+        order = np.argsort(-cosines, kind="stable")[:, :k]
+        return np.take_along_axis(cosines, order, 1), np.take_along_axis(rows, order, 1)
+
+    def _fill(self, share: tuple[int, int]) -> None:
+        quads = np.zeros(self._quads, np.int32)
+        scratch = quads.view(np.int8), quads
+        scans.narrow(self._flat, self._stride, self._dim, *share, self._narrowed, scratch)
+
+    def _scan(
+        self, queries: np.ndarray, k: int, share: tuple[int, int]
+    ) -> tuple[np.ndarray, np.ndarray, int]:
+        padded = len(queries) + TILE
+        quads = np.zeros((padded, self._quads), np.int32)
+        facts, masks = np.zeros((padded, FACTS), np.float32), np.empty(TILE, np.uint32)
+        out = np.empty((len(queries), k), np.float32), np.empty((len(queries), k), np.intp)
+        work = quads.view(np.int8), quads, facts, masks
+        return *out, scans.best(self._flat, self._stride, self._narrowed, *share, queries, work, out)
+
+    def _rules_out_most(self, matrix: np.ndarray) -> bool:
+        """One byte cannot tell apart rows that all point nearly the same way."""
+        sample = matrix[:: len(matrix) // 8 + 1].astype(np.float64)
+        sample = sample[sample.any(axis=1)]
+        sample /= np.linalg.norm(sample, axis=1, keepdims=True)
+        scored = self._scan(sample, 10, (0, len(matrix)))[2]
+        return scored <= len(sample) * (len(matrix) // 16 + 400)
+
+
+def products_and_squares(matrix: np.ndarray, query: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`matrix @ query` and each row's squared length, for a contiguous float32 matrix."""
+    count, dim = matrix.shape
+    if count < SLOTS or dim < WIDTH:
+        return matrix @ query, np.vecdot(matrix, matrix)
+    products, squares = np.empty(count, np.float32), np.empty(count, np.float32)
+    tail = (np.arange(WIDTH) >= -dim % WIDTH).astype(np.float32)
+
+    def scan(share: tuple[int, int]) -> None:
+        rows = slice(min(share[0], share[1] - SLOTS), share[1])
+        scans.products_and_squares(matrix[rows], query, tail, products[rows], squares[rows])
+
+    shares = _shares(count, matrix.nbytes)
+    list(map_in_order(scan, shares, len(shares)))
+    return products, squares
+
+
+def _shares(rows: int, work_bytes: int) -> list[tuple[int, int]]:
+    """A range of whole panels for each thread."""
+    threads = max(1, min(_cores(), work_bytes // THREAD_BYTES))
+    return list(pairwise([*range(0, rows, -(-rows // (threads * PANEL)) * PANEL), rows]))
+
+
+def _aligned_zeros(shape: tuple[int, ...]) -> np.ndarray:
+    spare = np.zeros(math.prod(shape) + CACHE_LINE, np.int32)
+    start = -spare.ctypes.data % CACHE_LINE // spare.itemsize
+    return spare[start : start + math.prod(shape)].reshape(shape)

@@ -1,0 +1,107 @@
+"""Sentence vectors: the mean of the words' vectors, or its weighted form, SIF."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import chain
+from typing import Literal, get_args
+
+import numpy as np
+
+from wordvane.errors import WordvaneError
+from wordvane.storage.keys import Key
+from wordvane.vectors.lookup import LookupTable
+
+Weighting = Literal["mean", "sif"]
+
+# The a of a / (a + p(w)) in Arora, Liang and Ma (2017).
+SIF_SMOOTHING = 1e-3
+COMMON_WORDS = 20_000
+BLOCK_NUMBERS = 1 << 18
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class SentenceVectors:
+    """A row for each text, and how many of its tokens had a vector. With none, it is zeros."""
+
+    matrix: np.ndarray
+    known: np.ndarray
+    tokens: np.ndarray
+
+    @property
+    def coverage(self) -> np.ndarray:
+        return self.known / self.tokens.clip(1)  # type: ignore[no-any-return]
+
+
+class _Rows(dict[Key, int]):
+    """Looks each distinct token up once."""
+
+    def __init__(self, table: LookupTable) -> None:
+        self._find = table.find
+
+    def __missing__(self, token: Key) -> int:
+        row = self[token] = self._find(token)
+        return row
+
+
+def sentence_vectors(
+    table: LookupTable, texts: Iterable[str | Iterable[Key]], weighting: Weighting
+) -> SentenceVectors:
+    if weighting not in get_args(Weighting):
+        raise WordvaneError(f"weighting is {weighting!r}; it must be mean or sif")
+    row_of, cut = _Rows(table).__getitem__, table.tokenizer.tokenize if table.tokenizer else str.split
+    lines = [
+        list(map(row_of, cut(text) if isinstance(text, str) else _tokens(number, text)))
+        for number, text in enumerate([texts] if isinstance(texts, str) else texts)
+    ]
+    tokens = np.fromiter(map(len, lines), np.intp, len(lines))
+    rows = np.fromiter(chain.from_iterable(lines), np.intp, tokens.sum())
+    known = np.bincount(np.repeat(np.arange(len(lines)), tokens)[rows >= 0], minlength=len(lines))
+    if empty := int((known == 0).sum()):
+        log.warning(f"{empty:,} of {len(lines):,} texts have no known word; their vectors are zeros")
+    if weighting == "mean" or not len(table):
+        weights = np.broadcast_to(np.float32(1), len(table))
+        return SentenceVectors(_means(table.matrix, weights, rows[rows >= 0], known), known, tokens)
+    shares = _shares(table)
+    weights = (SIF_SMOOTHING / (SIF_SMOOTHING + shares)).astype(np.float32)
+    means = _means(table.matrix, weights, rows[rows >= 0], known)
+    common = _common_direction(table.matrix, shares * weights)
+    means -= np.outer(np.vecdot(means, common), common)
+    return SentenceVectors(means, known, tokens)
+
+
+def _tokens(number: int, text: Iterable[Key]) -> Iterable[Key]:
+    if isinstance(text, bytes) or not isinstance(text, Iterable):
+        raise WordvaneError(f"text {number} is {text!r:.40}; give a string or a list of tokens")
+    return text
+
+
+def _means(matrix: np.ndarray, weights: np.ndarray, rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Texts of one length go together, as a stack of products small enough for the cache."""
+    means = np.zeros((len(sizes), matrix.shape[1]), np.float32)
+    starts, most = np.cumsum(sizes) - sizes, BLOCK_NUMBERS // matrix.shape[1] + 1
+    order = np.argsort(sizes)
+    for texts in np.split(order, np.flatnonzero(np.diff(sizes[order], prepend=0)))[1:]:
+        size = int(sizes[texts[0]])
+        for some in np.array_split(texts, min(len(texts), len(texts) * size // most + 1)):
+            for first in range(0, size, most):
+                words = rows[starts[some, None] + np.arange(first, min(size, first + most))]
+                means[some] += (weights[words][:, None] @ matrix[words])[:, 0] / size
+    return means
+
+
+def _shares(table: LookupTable) -> np.ndarray:
+    """Each word's share of text. Without counts, Zipf's law gives it from the rank."""
+    counts = 1 / np.arange(1, len(table) + 1) if table.counts is None else table.counts
+    return counts / max(counts.sum(), 1)  # type: ignore[no-any-return]
+
+
+def _common_direction(matrix: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """What all sentences share: the direction of the expected weighted word.
+
+    It comes from the vocabulary, not the batch, so a text's vector never depends on its company.
+    """
+    mean = weights[:COMMON_WORDS] @ matrix[:COMMON_WORDS]
+    return (mean / (np.linalg.norm(mean) or 1)).astype(np.float32)  # type: ignore[no-any-return]
