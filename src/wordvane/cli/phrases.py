@@ -18,7 +18,7 @@ def phrases(
     /,
     *,
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
-    k: Annotated[int | None, Parameter(validator=validators.Number(gte=0))] = None,
+    k: Annotated[int | None, Parameter(name="-k", validator=validators.Number(gte=0))] = None,
     settings: Annotated[PhraseSettings | None, Parameter(name="*")] = None,
     as_json: Json = False,
 ) -> None:

@@ -11,6 +11,7 @@ from wordvane.errors import WordvaneError
 from wordvane.storage.keys import INTEGER_MARK, encode_key
 
 BLOCK_BYTES = 1 << 20
+MAX_LEADING_NUMBERS = 1000
 END_OF_TOKEN = b"\0"
 END_OF_SENTENCE = b"\xfd"  # UTF-8 never uses it
 INTEGER_TOKEN = INTEGER_MARK + b"%d" + END_OF_TOKEN
@@ -29,13 +30,15 @@ def count_byte(data: bytes | bytearray, byte: bytes) -> int:
 
 def item_blocks(items: Iterable[Any], where: str = "the corpus") -> Iterator[Block]:
     """Blocks of texts or of token lists. Each item is one sentence; a missing one is empty."""
-    numbered = enumerate(items, 1)
-    for number, item in numbered:
+    items, head, numbers = iter(items), [], 0
+    for item in items:  # to the first that tells which kind they are
+        head.append(item)
         if not is_missing(item):
-            # The missing items before the first still count as skipped rows.
-            everything = itertools.chain(enumerate([None] * (number - 1) + [item], 1), numbered)
-            pack = _text_blocks if isinstance(item, str) else _token_blocks
-            yield from pack(everything, where)
+            numbers += 1
+            if not isinstance(item, int | float) or numbers > MAX_LEADING_NUMBERS:
+                break
+    pack = _text_blocks if not numbers or isinstance(head[-1], str) else _token_blocks
+    yield from pack(enumerate(itertools.chain(head, items), 1), where)
 
 
 def is_missing(item: Any) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 from wordvane.errors import WordvaneError
 from wordvane.storage.container import Record, interpreting, load_record, save_record
 from wordvane.storage.files import Location, format_suffix, open_output
-from wordvane.storage.keys import TERMINATOR, Key, KeyTable
+from wordvane.storage.keys import TERMINATOR, Key, KeyTable, encode_key
 from wordvane.text.phrases import Phrase
 from wordvane.text.tokenizer import Tokenizer
 
@@ -89,11 +89,11 @@ class Corpus:
         if format_suffix(path) != ".txt":
             save_record(path, self.to_record())
             return
-        words = [str(key).encode() for key in self.types]
+        words = list(map(str, self.types))
         for word in words:
-            if len(word.decode().split()) != 1:
-                raise WordvaneError(f"{path}: the token {word.decode()!r} holds a blank; use .wv")
-        spellings = np.array([*words, b"\n"], object)
+            if word.split() != [word]:
+                raise WordvaneError(f"{path}: the token {word!r} holds a blank; save as .wv")
+        spellings = np.array([*map(encode_key, words), b"\n"], object)
         with open_output(path) as file:
             for block in self.blocks():
                 text = b" ".join(spellings[block].tolist())

@@ -22,7 +22,7 @@ LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{HAN}\ufe0f]]"
 # Within a word: an apostrophe or a dot between letters, a dot or a comma between digits.
 JOINER = r"(?:(?<=[\p{L}\p{M}])['.](?=\p{L})|(?<=\d)[.,．](?=\d)|_+|[\u200c\u200d])"
 MARKER = "</?s>|<unk>|<UNK>"  # of language models
-WORD = rf"{MARKER}|(?=\p{{Emoji_Presentation}}|.\ufe0f)\X|{LETTER}+(?:{JOINER}{LETTER}+)*"
+WORD = rf"{MARKER}|(?=\p{{Emoji_Presentation}}|\p{{Emoji}}\ufe0f)\X|{LETTER}+(?:{JOINER}{LETTER}+)*"
 TOKENS = {
     "words": rf"{WORD}|[{HAN}]",
     "chinese": rf"{WORD}|[{HAN}]+",
@@ -122,7 +122,7 @@ class Cutter:
 
 
 def _spell_out(text: str) -> str:
-    parts = re.split(f"({MARKER})", text)
+    parts = re.split(f"({MARKER})", text.replace("\r\n", "\n"))
     parts[::2] = map(" ".join, parts[::2])
     return " ".join(parts)
 

@@ -8,13 +8,20 @@ from wordvane.errors import WordvaneError
 from wordvane.text.blocks import BLOCK_BYTES, count_byte
 
 
+def read_chunk(stream: IO[bytes], where: str) -> bytes:
+    try:
+        return stream.read(BLOCK_BYTES)
+    except Exception as error:  # each decompressor and transport has exceptions of its own
+        raise WordvaneError(f"{where}: is cut off or damaged: {error}") from error
+
+
 def utf8_chunks(stream: IO[bytes], name: str, encoding: str) -> Iterator[bytes]:
     """The stream as UTF-8 without a byte order mark. A chunk may end within a character."""
     decoder = codecs.getincrementaldecoder(encoding)()
     line, started = 1, False
     while True:
+        raw = read_chunk(stream, f"{name}, after line {line - 1:,}")
         try:
-            raw = stream.read(BLOCK_BYTES)
             text = decoder.decode(raw, final=not raw)
             chunk = raw if encoding == "utf-8" else text.encode()
         except UnicodeError as error:
@@ -22,13 +29,8 @@ def utf8_chunks(stream: IO[bytes], name: str, encoding: str) -> Iterator[bytes]:
                 line += error.object[: error.start].decode(error.encoding, "ignore").count("\n")
             raise WordvaneError(
                 f"{name}, line {line:,}: not {encoding.upper()} text; if it is text, pass "
-                "--encoding (encoding= in Python); Windows files are often gb18030, cp1252 or utf-16"
+                "--encoding (encoding= in Python); Windows often saves gb18030, cp1252 or utf-16"
             ) from None
-        except Exception as error:  # each decompressor has exceptions of its own
-            raise WordvaneError(
-                f"{name}, after line {line - 1:,}: cannot be read, and may be cut off or damaged: "
-                f"{error}"
-            ) from error
         if b"\0" in chunk:
             line += chunk.count(b"\n", 0, chunk.index(b"\0"))
             raise WordvaneError(

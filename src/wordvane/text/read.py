@@ -15,8 +15,9 @@ from wordvane.text.collocations import apply_phrases, learn_phrases
 from wordvane.text.corpus import Corpus
 from wordvane.text.cutting import TOKENS, Cutter, break_sentences, is_raw_chinese
 from wordvane.text.decoding import lines_of
+from wordvane.text.locations import saved_corpus
 from wordvane.text.numbering import encode, recut, without, without_blanks
-from wordvane.text.sources import saved_corpus, source_blocks
+from wordvane.text.sources import source_blocks
 from wordvane.text.tokenizer import Tokenizer
 from wordvane.text.wordlists import connector_list, term_list, word_list
 

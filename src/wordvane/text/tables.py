@@ -180,6 +180,6 @@ def _parsed(text: str, name: str, line: int) -> Any:
     except (ValueError, RecursionError) as error:
         line += getattr(error, "lineno", 1) - 1
         raise WordvaneError(
-            f"{name}, line {line:,}: not valid JSON ({getattr(error, 'msg', 'too large a value')}); "
+            f"{name}, line {line:,}: not valid JSON ({getattr(error, 'msg', 'too large')}); "
             "JSON Lines has one whole record on each line"
         ) from None

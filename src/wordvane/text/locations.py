@@ -1,0 +1,153 @@
+"""Finding and opening the files, folders, globs, archives and URLs that a source names."""
+
+import contextlib
+import glob
+import io
+import os
+import re
+import sys
+import tempfile
+import zipfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+from urllib.parse import urlsplit
+
+from wordvane.errors import WordvaneError
+from wordvane.storage.container import is_container
+from wordvane.storage.files import COMPRESSED_SUFFIXES, Location, reading
+from wordvane.text.decoding import read_chunk
+
+STANDARD_INPUT = "-"
+URL = re.compile(r"[a-z][a-z0-9+]+://\S+", re.IGNORECASE)
+FILE_NAME = re.compile(r".+\.(txt|csv|tsv|jsonl?|ndjson|parquet|zip|gz|bz2|xz|zst|wv)", re.I)
+
+
+@dataclass(frozen=True)
+class Files:
+    """Files, folders, globs and URLs, which must not be taken for texts even if none exists."""
+
+    locations: Iterable[Location]
+
+
+def locations_of(source: Any) -> list[str] | None:
+    """The places that a source names; None if it holds the text itself."""
+    if isinstance(source, str | os.PathLike):
+        return [os.fspath(source)]
+    if isinstance(source, Files):
+        return list(map(os.fspath, source.locations))
+    if isinstance(source, list | tuple) and source and _are_locations(source):
+        return list(map(os.fspath, source))
+    return None
+
+
+def saved_corpus(source: Any) -> Path | None:
+    """The source's one file, if that is in our own format."""
+    locations = locations_of(source)
+    if locations and len(locations) == 1 and os.path.isfile(path := _expanded(locations[0])):  # noqa: PTH113
+        with reading(path), path.open("rb") as file:
+            return path if is_container(file.read(64)) else None
+    return None
+
+
+def _are_locations(items: list[Any] | tuple[Any, ...]) -> bool:
+    if not all(isinstance(item, str | os.PathLike) for item in items):
+        return False
+    first = items[:100]
+    if any(isinstance(item, os.PathLike) for item in first):
+        return True
+    # With a misspelt name among real files, the answer must be "not found", not a model of names.
+    return 2 * sum(map(os.path.isfile, first)) >= len(first) or all(map(_names_a_place, items))
+
+
+def _names_a_place(text: str) -> bool:
+    if URL.fullmatch(text) or FILE_NAME.fullmatch(text) or os.path.exists(text):  # noqa: PTH110
+        return True
+    return "/" in text and text.endswith("*") and bool(_matches(text))
+
+
+def _expanded(location: str) -> Path:
+    return Path(os.path.expanduser(location))  # noqa: PTH111 (pathlib's raises on "~text")
+
+
+def files_at(location: str) -> list[str]:
+    if location == STANDARD_INPUT or URL.fullmatch(location):
+        return [location]
+    pattern = str(_expanded(location))
+    exists = location and os.path.exists(pattern)  # noqa: PTH110
+    if not location or not (matches := [pattern] if exists else _matches(pattern)):
+        hint = "; to give text itself, put it in a list" if " " in location else ""
+        raise WordvaneError(f"{location:.200}: no such file or folder{hint}")
+    files: list[str] = []
+    for match in map(Path, matches):
+        inside = _matches(f"{glob.escape(str(match))}/**") if match.is_dir() else [str(match)]
+        files += (file for file in inside if not Path(file).is_dir())
+    if not files:
+        raise WordvaneError(f"{location}: the folder holds no files")
+    return list(dict.fromkeys(files))
+
+
+def _matches(pattern: str) -> list[str]:
+    """Hidden files are left out, as a shell leaves them."""
+    return sorted(glob.glob(pattern, recursive=True)) if "\0" not in pattern else []  # noqa: PTH207
+
+
+@contextlib.contextmanager
+def opened(location: str) -> Iterator[tuple[str, IO[bytes]]]:
+    """A name for messages, which never holds a URL's password or token, and the raw bytes."""
+    if location == STANDARD_INPUT:
+        yield "standard input", sys.stdin.buffer
+    elif URL.fullmatch(location):
+        import smart_open
+
+        parts = urlsplit(location)
+        name = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+        options = {"timeout": 60} if parts.scheme.startswith("http") else {}
+        try:
+            stream = smart_open.open(
+                location, "rb", compression="disable", transport_params=options
+            )
+        except Exception as error:  # each transport has exceptions of its own
+            status = getattr(getattr(error, "response", None), "status_code", None)
+            reason = f"HTTP {status}" if status else getattr(error, "msg", type(error).__name__)
+            raise WordvaneError(f"{name}: cannot be fetched: {reason}") from error
+        with stream:
+            yield name, stream
+    else:
+        with reading(location), Path(location).open("rb") as file:
+            yield location, file
+
+
+def zip_members(name: str, stream: IO[bytes]) -> Iterator[tuple[str, IO[bytes]]]:
+    try:
+        with seekable(name, stream) as file, zipfile.ZipFile(file) as archive:
+            for member in sorted(archive.infolist(), key=lambda member: member.filename):
+                parts = PurePosixPath(member.filename).parts
+                if not member.is_dir() and not any(p.startswith((".", "__MACOSX")) for p in parts):
+                    with archive.open(member) as content:
+                        yield f"{name}/{member.filename}", content
+    except (zipfile.BadZipFile, RuntimeError) as error:
+        raise WordvaneError(
+            f"{name}: the archive is cut off, damaged or locked: {error}"
+        ) from error
+
+
+def unpacked(name: str, stream: IO[bytes]) -> IO[bytes]:
+    if (packing := Path(name).suffix.lower()) not in COMPRESSED_SUFFIXES:
+        return stream
+    from smart_open.compression import compression_wrapper
+
+    return compression_wrapper(stream, "rb", packing)  # type: ignore[no-any-return]
+
+
+@contextlib.contextmanager
+def seekable(name: str, stream: IO[bytes]) -> Iterator[IO[bytes]]:
+    """Zip and Parquet keep their index at the end, so a download is copied to disk first."""
+    if isinstance(stream, io.BufferedReader | io.BytesIO) and stream.seekable():
+        yield stream
+        return
+    with reading(name), tempfile.TemporaryFile() as copy:
+        while chunk := read_chunk(stream, name):
+            copy.write(chunk)
+        yield copy

@@ -1,0 +1,149 @@
+import csv
+import io
+import json
+
+import pyarrow
+import pyarrow.parquet
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from wordvane import WordvaneError, prepare
+from wordvane.text import decoding
+
+SENTENCES = [["red", "fox"], ["blue", "hen"], ["old", "cat"]]
+CELLS = ["red fox", None, "blue\nhen", "", "old cat"]
+FILES = {
+    "clean.csv": "id,text\n1,red fox\n2,blue hen\n3,old cat\n",
+    "excel.csv": '\ufeffid;Text \r\n1;red fox\r\n;\r\n2,5;"blue\r\nhen"\r\n\r\n3;old cat',
+    "titled.csv": "Animals\n\nid,text\n1,red fox\n2,blue hen\n3,old cat\n",
+    "padded.csv": "Animals,\n,\nid,text\n1,red fox\n2,blue hen\n3,old cat\n,\n",
+    "hinted.csv": "sep=;\nid;text\n1;red fox\n2;blue hen\n3;old cat\n",
+    "pandas.csv": ",text\n0,red fox\n1,blue hen\n2,old cat\n",
+    "dated.csv": "at|text\n2020-01-02T10:00:00Z|red fox\n1/2/20|blue hen\n|old cat\n",
+    "single.csv": 'text\nred fox\n""\nblue hen\n  \nold cat\n',
+    "mac.csv": "id,text\r1,red fox\r2,blue hen\r3,old cat\r",
+    "excel.tsv": 'text\tid\nred fox\t1\n"blue\nhen"\t2\nold cat\t3\n',
+    "clean.jsonl": '{"n":1,"text":"red fox"}\n{"text":"blue hen"}\n{"text":"old cat"}',
+    "untidy.jsonl": '\ufeff{"Text":"red fox"}\r\n\r\n{}\n{"Text":"blue\\nhen"}\n{"Text":"old cat"}',
+    "tokens.jsonl": "\n".join(json.dumps({"text": tokens}) for tokens in SENTENCES),
+    "unnamed.txt": "\n".join(json.dumps({"text": cell}) for cell in CELLS),
+    "array.json": json.dumps([{"text": cell} for cell in CELLS], indent=1),
+}
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(name, content):
+        (tmp_path / name).write_bytes(content.encode())
+        return tmp_path / name
+
+    return save
+
+
+@pytest.mark.parametrize("column", ["text", None])
+@pytest.mark.parametrize("name", FILES)
+def test_a_table_as_people_save_it_reads_as_the_clean_one(saved, name, column):
+    assert list(prepare(saved(name, FILES[name]), column=column)) == SENTENCES
+
+
+def frame():
+    return pytest.importorskip("pandas").DataFrame({"id": range(5), "text": CELLS})
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        frame,
+        lambda: frame()["text"],
+        lambda: frame()["text"].astype("string"),
+        lambda: pyarrow.table({"id": range(5), "text": CELLS}),
+        lambda: pyarrow.array(["x", *CELLS], pyarrow.large_string())[1:],
+        lambda: pyarrow.chunked_array([CELLS[:2], [], CELLS[2:]], pyarrow.string()),
+        lambda: pyarrow.array(CELLS).dictionary_encode(),
+        lambda: pyarrow.array([(cell and cell.split()) or None for cell in CELLS]),
+        lambda: {"id": range(5), "text": CELLS},
+        lambda: ({"id": 1, "text": cell} for cell in CELLS),
+    ],
+)
+def test_empty_cells_are_skipped_and_counted(source):
+    corpus = prepare(source())
+    assert (list(corpus), corpus.skipped_rows) == (SENTENCES, 2)
+
+
+def test_parquet_is_read_by_column(tmp_path):
+    path = tmp_path / "a.parquet"
+    pyarrow.parquet.write_table(pyarrow.table({"title": list("abcde"), "Text": CELLS}), path)
+    assert list(prepare(path, column="text")) == SENTENCES
+    with pytest.raises(WordvaneError, match="'title', 'Text'"):
+        prepare(path)
+    path.write_bytes(path.read_bytes()[:-9])
+    with pytest.raises(WordvaneError, match="not a whole Parquet file"):
+        prepare(path, column="text")
+
+
+def test_a_cell_that_is_a_number_is_text(saved):
+    path = saved("a.jsonl", '{"text": 1984}\n{"text": "old cat"}\n')
+    assert list(prepare(path)) == [["1984"], ["old", "cat"]]
+
+
+def test_quotes_in_a_plain_tsv_file_do_not_swallow_rows(saved):
+    path = saved("a.tsv", 'id\ttext\n1\t"red fox\n2\tblue hen"s\n3\t"old" cat\n')
+    assert list(prepare(path, tokenizer="words")) == [
+        ["red", "fox"],
+        ["blue", "hen", "s"],
+        SENTENCES[2],
+    ]
+
+
+cells = st.text('ab ,;"\n\t', max_size=12)
+
+
+@given(st.lists(st.tuples(cells, cells), min_size=1), st.sampled_from(",;|"), st.integers(16, 90))
+def test_a_column_holds_what_the_csv_module_wrote(rows, separator, block_bytes):
+    file = io.StringIO()
+    csv.writer(file, delimiter=separator).writerows([("note", "text"), ("x", "y"), *rows])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(decoding, "BLOCK_BYTES", block_bytes)
+        corpus = prepare(
+            io.BytesIO(file.getvalue().encode()), column="text", tokenizer="whitespace"
+        )
+    expected = [["y"]] + [text.split() for _, text in rows]
+    assert (list(corpus), corpus.skipped_rows) == (list(filter(None, expected)), expected.count([]))
+
+
+def test_a_stray_quote_and_a_huge_cell_are_read(saved):
+    huge = "a\n" * 1_300_000
+    corpus = prepare(saved("a.csv", f'id,text\n1,a 5" disk\n2,"{huge}"\n3,b\n'), column="text")
+    assert (corpus.sentences, corpus.tokens) == (3, 1_300_004)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "column", "message"),
+    [
+        ("a.csv", "title,body\nfox,red fox\n", None, "--column.*'title', 'body'"),
+        (
+            "a.csv",
+            "title;body\nfox;red fox\n",
+            "text",
+            "no column is named 'text'.*'title', 'body'",
+        ),
+        ("a.csv", "text,text\na,b\n", "text", "2 columns are named"),
+        ("a.csv", 'id,text\n1,"a\nb"\n2,c, d\n3,e\n', "text", "a.csv, line 4: has 3 cells"),
+        ("a.csv", 'id,text\n1,a\n2,"b\n3,c\n', "text", "a.csv, line 3: a quote is never closed"),
+        ("a.csv", "", None, "empty"),
+        ("a.csv", "id,text\n", "text", "empty"),
+        ("a.jsonl", '{"a": "b", "c": "d"}\n', None, "--column.*'a', 'c'"),
+        ("a.jsonl", '{"a": "b"}\n', "text", "no column is named 'text'.*'a'"),
+        ("a.jsonl", '{"a": "b"}\n\n{"a": "c\n', "a", "a.jsonl, line 3: not valid JSON"),
+        ("a.jsonl", '{"a": "b"}\n7\n', "a", "a.jsonl, line 2: 7 is not a record"),
+    ],
+)
+def test_an_ambiguous_or_broken_table_names_the_cause(saved, name, content, column, message):
+    with pytest.raises(WordvaneError, match=message):
+        prepare(saved(name, content), column=column)
+
+
+def test_a_column_of_something_that_has_none_is_refused():
+    with pytest.raises(WordvaneError, match="has no columns"):
+        prepare(["id,text", "1,a"], column="text")
