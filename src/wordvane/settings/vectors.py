@@ -1,8 +1,8 @@
 """The options for reading, writing, scoring and comparing vectors."""
 
-from collections.abc import Iterable
+import os
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from wordvane.errors import WordvaneError
 from wordvane.settings.base import Options, option
@@ -17,8 +17,8 @@ class LoadSettings(Options):
 
     limit: int | None = option(None, least=1)
     """Read only the first rows, which in most files are the most frequent words."""
-    words: Iterable[str | int] | str | None = None
-    """Keep only these words: a list, or a file with one a line."""
+    words: Any = None
+    """Keep only these words: a file with one a line, or in Python a list."""
     dim: int | None = option(None, least=1)
     """How many fields at the end of a line are the vector; needed if a key ends in a decimal."""
     encoding: str = "utf-8"
@@ -26,6 +26,8 @@ class LoadSettings(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if isinstance(self.words, os.PathLike):
+            object.__setattr__(self, "words", os.fspath(self.words))
         try:
             keeps_ascii = b"0 \n".decode(self.encoding, "replace") == "0 \n"
         except LookupError:
@@ -48,6 +50,11 @@ class SaveSettings(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
+class ConversionSettings(LoadSettings, SaveSettings):
+    """How one vector file becomes another."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class EvaluationSettings(Options):
     """How vectors are scored on a test set."""
 
@@ -67,7 +74,7 @@ class ComparisonSettings(Options):
 
     top: int = option(10_000, least=2)
     """Compare this many shared words, the most frequent first."""
-    k: int = option(10, least=1)
+    k: int = option(10, least=1, most=1000)
     """How many neighbours of each word are compared."""
     show: int = option(20, least=0)
     """How many of the words that moved most are listed."""

@@ -19,7 +19,7 @@ def k_means(matrix: np.ndarray, count: int, seed: int) -> np.ndarray:
         points[block] = unit(matrix[block])
     centres = _first_centres(points, count, np.random.default_rng(seed))
     classes = np.full(len(points), -1)
-    sums = np.zeros((count + 1, points.shape[1]))  # the last row stands for no class yet
+    sums = np.zeros((count + 1, matrix.shape[1]))  # the last row stands for no class yet
     for _ in range(MAX_ROUNDS):
         moves = 0
         for block in blocks:

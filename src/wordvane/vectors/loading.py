@@ -101,7 +101,8 @@ def _selection(vectors: Vectors, limit: int | None, wanted: set[Key] | None) -> 
     if limit is not None and limit < len(vectors):
         vectors = vectors.subset(top=limit)
     if wanted is not None:
-        rows = sorted({*map(vectors.find, wanted)} - {-1})
+        keys = (vectors.key_for(word) if isinstance(word, str) else word for word in wanted)
+        rows = sorted({*map(vectors.find, keys)} - {-1})
         vectors = vectors.subset([vectors.words[row] for row in rows])
     return vectors
 

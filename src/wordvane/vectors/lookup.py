@@ -17,7 +17,7 @@ from wordvane.vectors.arguments import as_keys, as_matrix, positive_count
 from wordvane.vectors.formats.rows import Content
 from wordvane.vectors.saving import export, output_format
 from wordvane.vectors.search import Index
-from wordvane.vectors.spelling import Explanation
+from wordvane.vectors.spelling import INTEGER, Explanation
 
 
 class LookupTable:
@@ -103,18 +103,27 @@ class LookupTable:
             raise UnknownWordError(Explanation(word, self.words, self._vocabulary))
         return row
 
+    def key_for(self, typed: str) -> Key:
+        """The key meant by text from a command line or a form, where 7 can only be typed as "7"."""
+        if typed not in self and INTEGER.fullmatch(typed) and int(typed) in self:
+            return int(typed)
+        return typed
+
     def rows(self, words: Iterable[Key]) -> np.ndarray:
         return np.fromiter(map(self.row, [words] if isinstance(words, str) else words), np.intp)
 
     def __getitem__(self, words: Key | Iterable[Key]) -> np.ndarray:
         """A copy of one word's vector, or a matrix for several words."""
         if isinstance(words, str) or not isinstance(words, Iterable):
-            return np.array(self._index.matrix[self.row(words)])
+            return self._index.matrix[self.row(words)].copy()  # type: ignore[no-any-return]
         return np.asarray(self._index.matrix[self.rows(words)])
 
     def __setitem__(self, word: Key, vector: ArrayLike) -> None:
         """Changes or adds one vector. Adding copies the table; `extended` adds many at once."""
-        row, matrix = self.find(word), as_matrix(np.asarray(vector)[None], as_keys([word]), self.dim)
+        row, matrix = (
+            self.find(word),
+            as_matrix(np.asarray(vector)[None], as_keys([word]), self.dim),
+        )
         if row >= 0:
             self.edit()[row] = matrix[0]
         else:

@@ -112,8 +112,10 @@ def _insert(cosines: Any, rows: Any, cosine: float, row: int) -> Any:
 
 
 @kernel
-def products_and_squares(matrix: Any, query: Any, tail: Any, products: Any, squares: Any) -> None:
-    """Each row's product with the query and with itself, in one pass, SLOTS rows at a time.
+def fresh_cosines(
+    matrix: Any, query: Any, tail: Any, safe: Any, cosines: Any, squares: Any
+) -> None:
+    """Cosines and lengths in one pass. NaN where the length is outside `safe`.
 
     The last register of a row overlaps the one before; `tail` is 1 for its new lanes, else 0.
     """
@@ -132,5 +134,11 @@ def products_and_squares(matrix: Any, query: Any, tail: Any, products: Any, squa
             values = load(origin + row * size + column, offsets)
             product = fma(values, load(asked.data, column), product)
             square = fma(values, values, square)
-        store(products.ctypes.data, FLOAT_BYTES * row, totals((product,)))
+        store(cosines.ctypes.data, FLOAT_BYTES * row, totals((product,)))
         store(squares.ctypes.data, FLOAT_BYTES * row, totals((square,)))
+    for row in range(len(matrix)):
+        length = np.sqrt(peek(squares, row))
+        cosine = peek(cosines, row) / length
+        poke(
+            cosines, row, cosine if (length > safe[0]) & (length < safe[1]) else np.float32(np.nan)
+        )

@@ -17,7 +17,8 @@ from wordvane.vectors.workers import kernels_are_loaded
 
 BLOCK_NUMBERS = 1 << 18
 TINY = np.finfo(np.float64).tiny
-SAFE_SQUARES = (1e-30, 1e30)
+SAFE_LENGTHS = (1e-15, 1e15)
+COLUMNS = 1024
 # Loading the kernels is repaid once this many numbers have been scanned without them...
 KERNEL_WORTH_NUMBERS = 6e8
 # ...where a batch of this many queries counts as one more scan...
@@ -42,9 +43,14 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 
 def best_rows(scores: np.ndarray, k: int, margin: float = 0) -> np.ndarray:
-    """The rows that score within `margin` of the k-th best, less those at -inf."""
-    floor = np.partition(scores, -k)[-k] - margin if k < len(scores) else -np.inf
-    return np.flatnonzero(scores >= floor if floor > -np.inf else scores > floor)
+    """A few rows that include all within `margin` of the k-th best, and none at -inf."""
+    leaders = scores
+    if (
+        8 * k < COLUMNS < len(scores) // 4
+    ):  # the k-th best of the columns' maxima is as good a floor
+        leaders = scores[: len(scores) // COLUMNS * COLUMNS].reshape(-1, COLUMNS).max(axis=0)
+    floor = np.partition(leaders, -k)[-k] - margin if k < len(scores) else -np.inf
+    return (scores >= floor if floor > -np.inf else scores > floor).nonzero()[0]
 
 
 class _Loan:
@@ -97,13 +103,16 @@ class Index:
     def cosines(self, query: np.ndarray, top: int | None = None, zero: float = 0) -> np.ndarray:
         """The float32 cosine of a unit query with each row; `zero` for a row of zeros."""
         matrix, narrow_query = self.matrix[:top], query.astype(np.float32)
-        with np.errstate(all="ignore"):
-            if self._loans and self._worth_kernels():
-                cosines, squares = _compiled().products_and_squares(matrix, narrow_query)
-                scales, odd = _scales(squares)
-            else:
-                cosines, (scales, odd) = matrix @ narrow_query, self.learnt("scales", _row_scales)
-            cosines *= scales[:top]
+        cosines = None
+        if self._loans and self._worth_kernels():
+            cosines = _compiled().fresh_cosines(matrix, narrow_query, SAFE_LENGTHS)
+        if cosines is not None:
+            (odd,) = np.isnan(cosines).nonzero()
+        else:
+            scales, odd = self.learnt("scales", _scales)
+            with np.errstate(all="ignore"):
+                cosines = matrix @ narrow_query
+                cosines *= scales[:top]
         if len(odd):
             odd = odd[odd < len(matrix)]
             cosines[odd] = np.where(_is_rankable(matrix[odd]), unit(matrix[odd]) @ query, zero)
@@ -125,7 +134,7 @@ class Index:
         if len(queries) == 1:
             candidates = best_rows(self.cosines(queries[0], top, -np.inf), k, margin)
             return [self.rank(candidates, queries[0], k)]
-        scales, odd = self.learnt("scales", _row_scales)
+        scales, odd = self.learnt("scales", _scales)
         odd = odd[odd < len(matrix)]
         extremes = odd[_is_rankable(matrix[odd])]
         found = batch_candidates(matrix, scales, queries.astype(np.float32), k, margin)
@@ -161,16 +170,13 @@ def _compiled() -> ModuleType:
     return compiled
 
 
-def _row_scales(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    with np.errstate(all="ignore"):
-        return _scales(np.vecdot(matrix, matrix))
-
-
-def _scales(squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _scales(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """One over each row's length, and the rows too short or long for float32, which get 0."""
-    odd = np.flatnonzero(~((squares > SAFE_SQUARES[0]) & (squares < SAFE_SQUARES[1])))
-    squares[odd] = np.inf
-    return np.reciprocal(np.sqrt(squares, out=squares), out=squares), odd
+    with np.errstate(all="ignore"):
+        lengths = np.sqrt(np.vecdot(matrix, matrix))
+    odd = np.flatnonzero(~((lengths > SAFE_LENGTHS[0]) & (lengths < SAFE_LENGTHS[1])))
+    lengths[odd] = np.inf
+    return 1 / lengths, odd
 
 
 def _is_rankable(rows: np.ndarray) -> np.ndarray:

@@ -51,7 +51,10 @@ def sentence_vectors(
 ) -> SentenceVectors:
     if weighting not in get_args(Weighting):
         raise WordvaneError(f"weighting is {weighting!r}; it must be mean or sif")
-    row_of, cut = _Rows(table).__getitem__, table.tokenizer.tokenize if table.tokenizer else str.split
+    row_of, cut = (
+        _Rows(table).__getitem__,
+        table.tokenizer.tokenize if table.tokenizer else str.split,
+    )
     lines = [
         list(map(row_of, cut(text) if isinstance(text, str) else _tokens(number, text)))
         for number, text in enumerate([texts] if isinstance(texts, str) else texts)
@@ -60,7 +63,9 @@ def sentence_vectors(
     rows = np.fromiter(chain.from_iterable(lines), np.intp, tokens.sum())
     known = np.bincount(np.repeat(np.arange(len(lines)), tokens)[rows >= 0], minlength=len(lines))
     if empty := int((known == 0).sum()):
-        log.warning(f"{empty:,} of {len(lines):,} texts have no known word; their vectors are zeros")
+        log.warning(
+            f"{empty:,} of {len(lines):,} texts have no known word; their vectors are zeros"
+        )
     if weighting == "mean" or not len(table):
         weights = np.broadcast_to(np.float32(1), len(table))
         return SentenceVectors(_means(table.matrix, weights, rows[rows >= 0], known), known, tokens)
@@ -78,7 +83,9 @@ def _tokens(number: int, text: Iterable[Key]) -> Iterable[Key]:
     return text
 
 
-def _means(matrix: np.ndarray, weights: np.ndarray, rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+def _means(
+    matrix: np.ndarray, weights: np.ndarray, rows: np.ndarray, sizes: np.ndarray
+) -> np.ndarray:
     """Texts of one length go together, as a stack of products small enough for the cache."""
     means = np.zeros((len(sizes), matrix.shape[1]), np.float32)
     starts, most = np.cumsum(sizes) - sizes, BLOCK_NUMBERS // matrix.shape[1] + 1
@@ -104,4 +111,4 @@ def _common_direction(matrix: np.ndarray, weights: np.ndarray) -> np.ndarray:
     It comes from the vocabulary, not the batch, so a text's vector never depends on its company.
     """
     mean = weights[:COMMON_WORDS] @ matrix[:COMMON_WORDS]
-    return (mean / (np.linalg.norm(mean) or 1)).astype(np.float32)  # type: ignore[no-any-return]
+    return (mean / (np.linalg.norm(mean) or 1)).astype(np.float32)

@@ -11,6 +11,7 @@ import numpy as np
 from wordvane.storage.keys import TERMINATOR, Key, KeyTable, encode_key
 from wordvane.text.vocabulary import Vocabulary
 
+INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
 SUGGESTIONS = 3
 MAX_EDITED_LENGTH = 30
 
@@ -48,7 +49,7 @@ def near_keys(word: Key, words: KeyTable) -> list[Key]:
     bare = word.strip()
     forms: list[Key] = [bare, bare.lower(), bare.title(), bare.upper()]
     forms += ["_".join(form.split()) for form in (bare, bare.lower(), bare.title())]
-    forms += [int(bare)] if re.fullmatch(r"-?\d{1,30}", bare) else []
+    forms += [int(bare)] if INTEGER.fullmatch(bare) else []
     literal = re.escape(bare.encode(errors="replace"))
     rows = [
         *map(words.find, forms),

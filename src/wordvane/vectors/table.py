@@ -1,6 +1,8 @@
 """Vectors, and the questions that they answer."""
 
+import logging
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -21,10 +23,15 @@ from wordvane.vectors.terms import Query, Term, direction, multiplicative, read_
 
 DECODED_PER_LOOKUP = 8
 
+log = logging.getLogger(__name__)
+
 
 class Neighbor(NamedTuple):
     word: Key
     similarity: float
+
+
+_neighbor: Callable[[tuple[Key, float]], Neighbor] = partial(tuple.__new__, Neighbor)
 
 
 class Vectors(LookupTable):
@@ -61,7 +68,9 @@ class Vectors(LookupTable):
         approximate: bool = False,
     ) -> list[list[Neighbor]]:
         """`nearest` for each query, or for each row of a matrix, many times faster."""
-        batch = [self._terms(each, 1) for each in ([queries] if isinstance(queries, str) else queries)]
+        batch = [
+            self._terms(each, 1) for each in ([queries] if isinstance(queries, str) else queries)
+        ]
         return self._answers(batch, k, among, top, "additive", approximate) if batch else []
 
     def analogy(self, a: Key, b: Key, c: Key, k: int = 10, **options: Any) -> list[Neighbor]:
@@ -142,6 +151,8 @@ class Vectors(LookupTable):
             index, top = Index(index.matrix[rows]), None
         directions = list(map(direction, batch))
         asked = [number for number, query in enumerate(directions) if np.count_nonzero(query)]
+        if len(asked) < len(batch):
+            log.info("A query whose vector is all zeros has no direction, and so no neighbours.")
         queries = np.array([directions[number] for number in asked]).reshape(-1, self.dim)
         if method == "multiplicative":
             found = [multiplicative(index, batch[number], wanted, top) for number in asked]
@@ -154,9 +165,14 @@ class Vectors(LookupTable):
         word_at = self._word_at(len(batch) * wanted)
         answers: list[list[Neighbor]] = [[] for _ in batch]
         for number, (places, scores) in zip(asked, found, strict=True):
-            own = {term.row for term in batch[number]}
-            pairs = zip(places if rows is None else rows[places].tolist(), scores, strict=True)
-            answers[number] = [Neighbor(word_at(r), score) for r, score in pairs if r not in own][:k]
+            places = places if rows is None else rows[places].tolist()
+            for term in batch[number]:
+                if term.row in places:
+                    own = places.index(term.row)
+                    del places[own], scores[own]
+            answers[number] = list(
+                map(_neighbor, zip(map(word_at, places), scores[:k], strict=False))
+            )
         return answers
 
     def _word_at(self, lookups: int) -> Callable[[int], Key]:

@@ -42,7 +42,7 @@ def parse_rows(text: Any, at: int, end: int, matrix: Any, key_spans: Any) -> tup
             cursor += 1
             while _is_blank(peek(text, cursor)):
                 cursor += 1
-            value, cursor = _parse_number(text, cursor)
+            value, cursor = parse_number(text, cursor)
             # Only Python's exact parser can round a number that is halfway between two float32s.
             rounded = np.float32(value * (1 - DOUBT))
             if not abs(value) <= LARGEST or rounded != np.float32(value * (1 + DOUBT)):
@@ -62,7 +62,7 @@ def _is_blank(byte: int) -> bool:
 
 
 @inline
-def _parse_number(text: Any, at: int) -> tuple[float, int]:
+def parse_number(text: Any, at: int) -> tuple[float, int]:
     """The value, or NaN, and where it ends."""
     negative = peek(text, at) == MINUS
     start = at + negative
@@ -126,14 +126,14 @@ def print_rows(prefixes: Any, prefix_ends: Any, bits: Any, separator: int, text:
             poke(text, at, peek(prefixes, copied))
             at, copied = at + 1, copied + 1
         for column in range(dim):
-            at = _print_number(np.int64(peek(bits, row * dim + column)), text, at) + 1
+            at = print_number(np.int64(peek(bits, row * dim + column)), text, at) + 1
             poke(text, at - 1, separator)
         poke(text, at - 1, NEWLINE)
     return at
 
 
 @inline
-def _print_number(bits: Any, text: Any, at: int) -> int:
+def print_number(bits: Any, text: Any, at: int) -> int:
     poke(text, at, MINUS)
     at += bits >> 31
     digits, count, exponent = _fewest_digits(bits & 0x7FFFFFFF)

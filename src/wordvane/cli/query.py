@@ -1,0 +1,81 @@
+"""`wordvane nearest` and `wordvane analogy`."""
+
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from wordvane.cli.output import Json, print_results
+from wordvane.settings.vectors import LoadSettings, Method
+
+VectorFile = Annotated[str, Parameter(help="A model, or any vector file or URL.")]
+Loading = Annotated[LoadSettings | None, Parameter(name="*", group="Reading the file")]
+Count = Annotated[int, Parameter(name=("-k", "--k"), help="How many words to list.")]
+Top = Annotated[int | None, Parameter(help="Answer only from the most frequent words.")]
+Combination = Annotated[Method, Parameter(help="How the words are combined: 3CosAdd or 3CosMul.")]
+
+
+def nearest(
+    model: VectorFile,
+    positive: list[str],
+    /,
+    *,
+    negative: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
+    among: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
+    k: Count = 10,
+    top: Top = None,
+    method: Combination = "additive",
+    loading: Loading = None,
+    as_json: Json = False,
+) -> None:
+    """List the words closest to a word.
+
+    Parameters
+    ----------
+    positive
+        A word, or several to add up.
+    negative
+        Words to subtract.
+    among
+        Answer only from these words.
+    """
+    from wordvane.vectors.loading import load_vectors
+
+    vectors = load_vectors(model, **(loading or LoadSettings()).as_options())
+    neighbors = vectors.nearest(
+        map(vectors.key_for, positive),
+        k,
+        negative=map(vectors.key_for, negative or ()),
+        among=map(vectors.key_for, among) if among else None,
+        top=top,
+        method=method,
+    )
+    print_results(neighbors, as_json=as_json)
+
+
+def analogy(
+    model: VectorFile,
+    a: str,
+    b: str,
+    c: str,
+    /,
+    *,
+    k: Count = 10,
+    top: Top = None,
+    method: Combination = "additive",
+    loading: Loading = None,
+    as_json: Json = False,
+) -> None:
+    """A is to B as C is to what?
+
+    Parameters
+    ----------
+    a
+        For example man.
+    b
+        For example king.
+    c
+        For example woman.
+    """
+    nearest(
+        model, [b, c], negative=[a], k=k, top=top, method=method, loading=loading, as_json=as_json
+    )

@@ -1,0 +1,31 @@
+"""From one vector file to another."""
+
+import dataclasses
+import logging
+from pathlib import Path
+from typing import Any
+
+from wordvane.errors import WordvaneError
+from wordvane.settings.vectors import ConversionSettings, LoadSettings, SaveSettings
+from wordvane.storage.files import Location, check_writable
+from wordvane.vectors.loading import load_vectors
+from wordvane.vectors.saving import output_format
+
+log = logging.getLogger(__name__)
+
+
+def convert(source: Location, output: Location, **options: Any) -> None:
+    """The options are those of `load_vectors` and of `Vectors.save`."""
+    settings = ConversionSettings.from_options(options)
+    reading, writing = (
+        {field.name: getattr(settings, field.name) for field in dataclasses.fields(kind)}
+        for kind in (LoadSettings, SaveSettings)
+    )
+    writing["format"] = settings.format or output_format(output)
+    check_writable(output)
+    paths = [Path(each).expanduser() for each in (source, output)]
+    if all(map(Path.is_file, paths)) and paths[0].samefile(paths[1]):
+        raise WordvaneError(f"{output} is the file being read; write to another name")
+    vectors = load_vectors(source, **reading)
+    vectors.save(output, **writing)
+    log.info(f"Wrote {len(vectors):,} vectors of {vectors.dim} dimensions to {output}.")

@@ -1,0 +1,111 @@
+import math
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from wordvane import Vectors, WordvaneError, evaluate
+from wordvane.evaluation import analogies
+
+ROYALS = {"man": [1, 0, 0], "king": [1, 0, 1], "woman": [0, 1, 0], "queen": [0, 1, 1]}
+PAIRS = "man\tking\t7.5\nman\twoman\t2\nking\tqueen\t5\nman\tzebra\t1\n"
+
+
+@pytest.fixture
+def score(tmp_path):
+    def run(content, rows=ROYALS, **options):
+        (tmp_path / "set").write_bytes(content if isinstance(content, bytes) else content.encode())
+        return evaluate(Vectors(rows, list(rows.values())), tmp_path / "set", **options)
+
+    return run
+
+
+def test_analogies_are_scored_by_section_with_coverage(score):
+    result = score(
+        ": right\nMan King Woman Queen\n: mixed\nman king woman man\nwoman queen man king\n"
+        "man king cow bull\n: unknown\na b c d\n"
+    )
+    assert (result.score, result.covered, result.total, result.coverage) == (2 / 3, 3, 5, 0.6)
+    assert result.sections[:2] == (("right", 1, 1, 1), ("mixed", 0.5, 2, 3))
+    assert math.isnan(result.sections[2].score)
+
+
+def test_no_spelling_of_a_given_word_is_an_answer_and_any_of_the_expected_one_is(score):
+    rows = ROYALS | {"queen": [0, 0, -1], "WOMAN": [-0.3, 1, 0.7], "Queen": [0, 1, 1], "x": [0, 2, 1]}
+    assert score("man king woman queen", rows).score == 1
+    assert score("man king woman queen", rows, case_sensitive=True).score == 0
+    assert score("man king woman queen", rows, top=3).covered == 0
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        PAIRS,
+        "\ufeff" + PAIRS.replace("\n", "\r\n\r\n"),
+        PAIRS.replace("\t", " ").upper(),
+        PAIRS.replace("\t", "\u3000"),
+        "# a comment\nWord 1,Word 2,Human (mean)\n" + PAIRS.replace("\t", ",") + ",,\n",
+        "My pairs\n\n" + PAIRS.replace("\t", ";").replace(".", ","),
+        "".join('"{}","{}","{}"\n'.format(*line.split()) for line in PAIRS.splitlines()),
+        ",a,b,s\n" + "".join(f"{n},{','.join(x.split())}\n" for n, x in enumerate(PAIRS.splitlines())),
+        "".join("{}\t{}\tN\t{}\t4.5\n".format(*line.split()) for line in PAIRS.splitlines()),
+    ],
+)
+def test_word_pairs_are_read_in_their_usual_layouts(score, content):
+    result = score(content)
+    assert (result.metric, result.covered, result.total) == ("spearman", 3, 4)
+    assert result.score == pytest.approx(1)
+    assert result.pearson == pytest.approx(np.corrcoef([0.5**0.5, 0, 0.5], [7.5, 2, 5])[0, 1])
+
+
+def test_chinese_sets_are_read_in_the_encoding_that_is_named(score):
+    rows = dict(zip(["男人", "国王", "女人", "王后"], ROYALS.values(), strict=True))
+    content = ": 家庭\r\n男人 国王 女人 王后\r\n".encode("gb18030")
+    assert score(content, rows, encoding="gb18030").sections == (("家庭", 1, 1, 1),)
+    with pytest.raises(WordvaneError, match="line 1: not utf-8"):
+        score(content, rows)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("# nothing\n", "holds no analogies"),
+        (": s\na b c d\na b c\n", "line 3: expected four words"),
+        (PAIRS + "a\tb\thigh\n", "line 5: expected two words and a score"),
+        (PAIRS + "a\tb\tnan\n", "line 5"),
+    ],
+)
+def test_a_bad_line_is_an_error_and_is_never_skipped(score, content, message):
+    with pytest.raises(WordvaneError, match=message):
+        score(content)
+
+
+@pytest.mark.parametrize("method", ["additive", "multiplicative"])
+def test_a_set_is_answered_as_its_questions_are_one_by_one(tmp_path, monkeypatch, method):
+    monkeypatch.setattr(analogies, "BLOCK_COLUMNS", 37)
+    random = np.random.default_rng(0)
+    vectors = Vectors([f"w{row}" for row in range(300)], random.standard_normal((300, 8)))
+    asked = [[f"w{row}" for row in rows] for rows in random.integers([2, 3, 300], size=(500, 3))]
+    lines = [" ".join([*each, vectors.analogy(*each, 1, method=method)[0].word]) for each in asked]
+    (tmp_path / "set").write_text("\n".join(lines))
+    model = SimpleNamespace(vectors=vectors)
+    assert evaluate(model, tmp_path / "set", method=method).score == 1
+
+
+def test_scores_agree_with_gensim_on_the_real_sets(shared_data):
+    pytest.importorskip("gensim")
+    random, sets = np.random.default_rng(0), shared_data / "eval"
+    for name in "questions-words.txt", "ca8_semantic.txt", "wordsim353.tsv", "zh_wordsim240.txt":
+        words = sorted(set((sets / name).read_text("utf-8").split()))
+        vectors = Vectors(random.permutation(words).tolist(), random.standard_normal((len(words), 4)))
+        top = len(words) * 2 // 3
+        ours, peer = evaluate(vectors, sets / name, top=top), vectors.to_gensim()
+        if ours.metric == "accuracy":
+            accuracy, sections = peer.evaluate_word_analogies(sets / name, restrict_vocab=top)
+            assert ours.score == accuracy > 0
+            covered = [len(each["correct"] + each["incorrect"]) for each in sections[:-1]]
+            assert [each.covered for each in ours.sections] == covered
+        else:
+            pearson, spearman, missing = peer.evaluate_word_pairs(sets / name, restrict_vocab=top)
+            expected = spearman[0], pearson[0], 1 - missing / 100
+            assert (ours.score, ours.pearson, ours.coverage) == pytest.approx(expected, abs=1e-4)

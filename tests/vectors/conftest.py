@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+
+from wordvane import Vectors
+from wordvane.vectors import search
+from wordvane.vectors.formats import text
+
+
+@pytest.fixture
+def animals():
+    rows = {"cat": [1, 0], "kitten": [4, 1], "dog": [1, 1], "car": [0, 3], "void": [-1, 0]}
+    return Vectors(rows, list(rows.values()))
+
+
+@pytest.fixture
+def cloud():
+    """Rows of very different lengths, so that a search that forgets them is wrong."""
+    random = np.random.default_rng(0)
+    matrix = random.standard_normal((700, 21)) * random.uniform(0.1, 9, (700, 1))
+    return Vectors([f"w{row}" for row in range(700)], matrix)
+
+
+@pytest.fixture(params=["numpy", "kernel"])
+def either_scan(request, monkeypatch):
+    monkeypatch.setattr(search, "kernels_are_loaded", lambda: request.param == "kernel")
+    monkeypatch.setattr(search, "NARROW_WORTH_QUERIES", 0)
+
+
+@pytest.fixture(params=["python", "kernel"])
+def either_parser(request, monkeypatch):
+    monkeypatch.setattr(text, "kernels_are_loaded", lambda: request.param == "kernel")
+
+
+@pytest.fixture
+def written(tmp_path):
+    def write(content, name="vectors.txt"):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write

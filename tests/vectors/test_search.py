@@ -1,0 +1,143 @@
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from wordvane import Vectors, WordvaneError
+from wordvane.storage.keys import KeyTable
+from wordvane.vectors import batch, compiled
+
+
+def plain_nearest(matrix, query, k):
+    """Rows and cosines by the definition; zero rows are no one's neighbours."""
+    matrix = matrix.astype(np.float64)
+    rows = np.flatnonzero(matrix.any(axis=1))
+    cosines = matrix[rows] @ query / np.linalg.norm(matrix[rows], axis=1) / np.linalg.norm(query)
+    order = np.argsort(-cosines.astype(np.float32), kind="stable")[:k]
+    return rows[order].tolist(), cosines[order]
+
+
+def assert_exact(vectors, queries, k, top=None):
+    singly = [vectors.nearest(query, k, top=top) for query in queries]
+    assert vectors.nearest_batch(queries, k, top=top) == singly
+    for query, found in zip(queries, singly, strict=True):
+        rows, cosines = plain_nearest(vectors.matrix[:top], query, k)
+        assert [vectors.row(word) for word, _ in found] == rows
+        assert [score for _, score in found] == pytest.approx(cosines, abs=1e-6)
+
+
+@given(
+    count=st.sampled_from([1, 2, 31, 33, 300, 5000]),
+    dim=st.sampled_from([1, 2, 5, 16, 37, 100]),
+    k=st.sampled_from([1, 3, 40, 2000]),
+    kind=st.sampled_from(["plain", "huddled", "repeated", "spiky", "extreme", "gappy"]),
+    top=st.sampled_from([None, None, 1, 45]),
+    edited=st.booleans(),
+)
+def test_every_scan_gives_the_exact_answer(either_scan, count, dim, k, kind, top, edited):
+    random = np.random.default_rng(count + dim)
+    matrix = random.standard_normal((count, dim))
+    matrix = {
+        "plain": matrix,
+        "huddled": 1 + matrix / 100,
+        "repeated": matrix[random.integers(count // 5 + 1, size=count)],
+        "spiky": matrix**7,
+        "extreme": matrix * 10.0 ** random.integers(-40, 37, (count, 1)),
+        "gappy": matrix * random.integers(2, size=(count, 1)),
+    }[kind]
+    vectors = Vectors(range(count), matrix)
+    loan = vectors.edit() if edited else None
+    assert_exact(vectors, random.standard_normal((11, dim)) + (kind == "huddled"), k, top)
+    del loan
+
+
+def test_work_split_over_threads_and_blocks_gives_the_same(either_scan, cloud, monkeypatch):
+    monkeypatch.setattr(compiled, "THREAD_BYTES", 1)
+    monkeypatch.setattr(compiled, "_cores", lambda: 5)
+    monkeypatch.setattr(compiled, "QUERY_BYTES", 1)
+    monkeypatch.setattr(batch, "BLOCK_ROWS", 64)
+    monkeypatch.setattr(batch, "QUERIES", 7)
+    queries = np.random.default_rng(1).standard_normal((30, cloud.dim))
+    assert_exact(cloud, queries, 4)
+    loan = cloud.edit()
+    assert_exact(cloud, queries, 4)
+    del loan
+
+
+@pytest.mark.parametrize("view", [np.s_[:, :9], np.s_[::-1], np.s_[:, ::2]])
+def test_a_strided_matrix_is_searched_in_place(either_scan, cloud, view):
+    vectors = Vectors.sharing(KeyTable.from_keys(range(len(cloud))), cloud.matrix[view])
+    assert_exact(vectors, np.random.default_rng(1).standard_normal((9, vectors.dim)), 5)
+
+
+def test_a_zero_row_has_similarity_zero_and_is_never_a_neighbour(either_scan):
+    vectors = Vectors(["<pad>", "up", "down"], [[0, 0], [0, 1], [0, -1]])
+    assert vectors.similarity("up", "<pad>") == 0
+    assert vectors.similarities("up").tolist() == [0, 1, -1]
+    assert vectors.nearest("up") == [("down", -1)]
+    assert vectors.nearest("up", method="multiplicative") == [("down", 0)]
+    assert vectors.nearest_batch(["<pad>", "up"]) == [[], [("down", -1)]]
+
+
+def test_queries_see_a_changed_or_added_vector(either_scan, cloud):
+    cloud.nearest("w0")
+    cloud["w5"] = 12 * cloud["w0"]
+    assert cloud.nearest("w0", 1) == [("w5", pytest.approx(1))]
+    cloud["new"] = -cloud["w0"]
+    assert cloud.nearest(negative="w0", k=1) == [("new", pytest.approx(1))]
+
+
+def test_queries_see_edits_through_any_view_however_long_it_is_kept(either_scan, cloud):
+    cloud.nearest("w0")
+    part = cloud.edit()[100:].T.T
+    for row in range(4):
+        cloud.nearest_batch(["w0", "w1"])
+        part[row] = cloud[f"w{row}"] / 1000
+        assert cloud.nearest(f"w{row}", 1) == [(f"w{100 + row}", pytest.approx(1))]
+    part[0] = np.nan
+    del part
+    assert cloud.nearest("w3", 1)[0].word == "w103"
+    assert all(np.isfinite(score) for _, score in cloud.nearest("w0", 700))
+
+
+def test_many_threads_get_the_answers_of_one(either_scan, cloud):
+    expected = [plain_nearest(cloud.matrix, cloud.matrix[row], 6)[0][1:] for row in range(200)]
+    with ThreadPoolExecutor(8) as pool:
+        found = pool.map(lambda row: cloud.nearest(f"w{row}", 5), range(200))
+        assert [[cloud.row(word) for word, _ in each] for each in found] == expected
+
+
+def test_the_kernels_are_right_on_a_processor_without_byte_products():
+    script = """
+import numpy as np, wordvane
+vectors = wordvane.Vectors(range(900), np.random.default_rng(0).standard_normal((900, 27)))
+expected = vectors.nearest_batch(range(7))
+vectors.prepare()
+from wordvane.vectors.sieve import HAS_BYTE_PRODUCTS
+assert not HAS_BYTE_PRODUCTS and vectors._index._learnt["narrow"].suits(7, 11)
+assert expected == vectors.nearest_batch(range(7)) == [vectors.nearest(row) for row in range(7)]
+loan = vectors.edit()
+assert expected == [vectors.nearest(row) for row in range(7)]
+"""
+    generic = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
+    subprocess.run([sys.executable, "-c", script], env=os.environ | generic, check=True)
+
+
+def test_approximate_search_finds_nearly_all_and_follows_edits(cloud):
+    pytest.importorskip("faiss")
+    words = cloud.words[:50]
+    exact, rough = cloud.nearest_batch(words), cloud.nearest_batch(words, approximate=True)
+    assert sum(len({*one} & {*other}) for one, other in zip(exact, rough, strict=True)) > 480
+    cloud["w9"] = cloud["w0"]
+    assert cloud.nearest("w0", 1, approximate=True)[0].word == "w9"
+
+
+def test_approximate_search_names_its_extra(cloud, monkeypatch):
+    monkeypatch.setitem(sys.modules, "faiss", None)
+    with pytest.raises(WordvaneError, match=r"\[approximate\]"):
+        cloud.nearest("w0", approximate=True)
