@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from wordvane import WordvaneError, prepare
 from wordvane.settings.text import TextSettings
 from wordvane.storage.keys import KeyTable
-from wordvane.text import blocks, decoding, interning, stream
+from wordvane.text import blocks, decoding, interning, scanning, stream
 from wordvane.text.read import read_corpus
 
 BLANKS = [chr(code) for code in range(0x3001) if chr(code).isspace()] + ["\ufeff", "\r\n"]
@@ -56,6 +56,23 @@ def test_token_lists_are_kept_exactly_as_given(sentences):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(blocks, "BLOCK_BYTES", 16)
         assert_holds(read_corpus(iter(sentences), TextSettings()), sentences)
+
+
+@pytest.mark.parametrize(
+    ("mode", "expected"),
+    [
+        (scanning.LINES, "a b c  d  e"),
+        (scanning.ROWS, "a b c d  e"),
+        (scanning.SENTENCE, "a b c d e"),
+        (scanning.FIELDS, "a\u3000b c d  e"),
+    ],
+)
+def test_each_mode_has_its_own_blanks_and_line_ends(mode, expected):
+    for indent in range(70):
+        data = (" " * indent + "a\u3000b\tc\rd\r\ne").encode()
+        starts, ends = np.empty((2, len(data)), np.int64)
+        spans = scanning.find_spans(np.frombuffer(data, np.uint8), mode, starts, ends)
+        assert [data[starts[at] : ends[at]].decode() for at in range(spans)] == expected.split(" ")
 
 
 def test_strings_with_one_fingerprint_stay_apart():

@@ -94,7 +94,8 @@ class Cutter:
     def _around_terms(self, text: str, cut: Callable[[str], str]) -> str:
         if not self.terms:
             return cut(text)
-        pieces, start = [], 0
+        pieces: list[str] = []
+        start = 0
         for at, end in self._term_spans(text):
             pieces += cut(text[start:at]), text[at:end]
             start = end

@@ -61,8 +61,8 @@ def delimited_blocks(
 def _layout(sample: str, separator: str, column: str | None, cut_short: bool) -> Layout | None:
     """How the first rows read with one separator."""
     quoted = separator != "\t" or _quotes_its_cells(sample)
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    reader = csv.reader(io.StringIO(sample, newline=""), delimiter=separator, quoting=quoting)  # type: ignore[call-overload]
+    quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    reader = csv.reader(io.StringIO(sample, newline=""), delimiter=separator, quoting=quoting)
     filled = ((row, reader.line_num) for row in reader if "".join(row).strip())
     rows = list(itertools.islice(filled, SAMPLE_ROWS))
     if cut_short and len(rows) > 1:

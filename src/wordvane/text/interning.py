@@ -47,14 +47,18 @@ class Interner:
         rows, done = np.empty(len(starts), np.int32), 0
         spans = read_only(data), read_only(starts), read_only(ends)
         while True:
-            table = self._slots, self._data, self._offsets
-            done, self._size = _look_up(*spans, rows, done, *table, self._size, add)
+            done, self._size = look_up(*spans, rows, done, *self.table, self._size, add)
             if done == len(rows):
                 return rows
             self._make_room(int(ends[done] - starts[done]))
 
     def rows_of_keys(self, keys: KeyTable, *, add: bool = True) -> np.ndarray:
         return self.rows(keys.data, keys.offsets[:-1], keys.offsets[1:] - 1, add=add)
+
+    @property
+    def table(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The slots, the stored strings and their offsets, as `look_up` takes them."""
+        return self._slots, self._data, self._offsets
 
     @property
     def _capacity(self) -> int:
@@ -135,7 +139,7 @@ def _same(data: np.ndarray, start: int, stored: np.ndarray, offset: int, length:
 
 
 @kernel
-def _look_up(
+def look_up(
     data: np.ndarray,
     starts: np.ndarray,
     ends: np.ndarray,

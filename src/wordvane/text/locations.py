@@ -36,7 +36,7 @@ def locations_of(source: Any) -> list[str] | None:
     if isinstance(source, str | os.PathLike):
         return [os.fspath(source)]
     if isinstance(source, Files):
-        return list(map(os.fspath, source.locations))
+        return [os.fspath(location) for location in source.locations]
     if isinstance(source, list | tuple) and source and _are_locations(source):
         return list(map(os.fspath, source))
     return None

@@ -5,16 +5,26 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
 from wordvane.jit.compile import inline, kernel
-from wordvane.jit.memory import address, peek, poke
+from wordvane.jit.memory import address, poke
 from wordvane.storage.keys import KeyTable
 from wordvane.text.blocks import END_OF_SENTENCE, END_OF_TOKEN, Block
 from wordvane.text.interning import Interner
 
+# How bytes are parted. The first three take the blanks of `str.split`, and the byte order mark.
+LINES = 0  # a line ends at LF, CRLF or CR
+ROWS = 1  # a line ends at LF alone
+SENTENCE = 2  # no line ends
+FIELDS = 3  # ASCII blanks alone, and LF
+TOKENS = 4  # the marks of a block of token lists
+
 WINDOW = 64  # bytes that are classed at once, into the bits of one integer
+REACH = WINDOW + 2  # a character that starts in a window may end after it
+SPACE = ord(" ")
 CARRIAGE_RETURN, LINE_FEED = b"\r\n"
 TOKEN_END, SENTENCE_END = END_OF_TOKEN + END_OF_SENTENCE
 BYTES_PER_TYPE, MOST_EXPECTED_TYPES = 16, 30_000
@@ -22,12 +32,31 @@ BYTES_PER_TYPE, MOST_EXPECTED_TYPES = 16, 30_000
 
 def scan(block: Block) -> tuple[np.ndarray, KeyTable]:
     """The block as ids, with -1 for each line end, and the tokens that the ids stand for."""
-    padding = (b" " if block.is_text else END_OF_TOKEN) * 2 * WINDOW
-    data = np.frombuffer(block.data + padding, np.uint8)
+    data = np.frombuffer(block.data, np.uint8)
     starts, ends = np.empty((2, len(data)), np.int64)
-    spans = _find_spans(data, block.is_text, starts, ends)
+    spans = find_spans(data, LINES if block.is_text else TOKENS, starts, ends)
     table = Interner(min(len(data) // BYTES_PER_TYPE, MOST_EXPECTED_TYPES))
     return table.rows(data, starts[:spans], ends[:spans]), table.keys()
+
+
+@intrinsic
+def _window(_: Any, data: Any, at: Any, filler: Any) -> Any:
+    """A pointer to REACH bytes from `data[at]`; near the end, to a copy that is filled out."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        length = context.make_array(signature.args[0])(context, builder, arguments[0]).nitems
+        source, left = (
+            address(context, builder, signature, arguments),
+            builder.sub(length, arguments[1]),
+        )
+        copy = cgutils.alloca_once(builder, ir.IntType(8), size=REACH)
+        near_end = builder.icmp_signed("<", left, left.type(REACH))
+        with builder.if_then(near_end, likely=False):
+            cgutils.memset(builder, copy, left.type(REACH), arguments[2])
+            cgutils.raw_memcpy(builder, copy, source, left, 1)
+        return builder.select(near_end, copy, source)
+
+    return types.CPointer(types.uint8)(data, types.intp, types.uint8), emit
 
 
 @intrinsic
@@ -36,7 +65,7 @@ def _between(_: Any, data: Any, at: Any, low: Any, high: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         window = ir.VectorType(ir.IntType(8), WINDOW)
-        pointer = address(context, builder, signature, arguments)
+        pointer = builder.gep(arguments[0], [arguments[1]])
         loaded = builder.load(builder.bitcast(pointer, window.as_pointer()), align=1)
         first_lane = ir.Constant(ir.VectorType(ir.IntType(32), WINDOW), None)
         least, most = (
@@ -54,9 +83,9 @@ def _between(_: Any, data: Any, at: Any, low: Any, high: Any) -> Any:
 
 
 @inline
-def _wide_blank(data: np.ndarray, at: int) -> int:
+def _wide_blank(window: Any, at: int) -> int:
     """One bit for each byte of the blank beyond ASCII, or byte order mark, that starts here."""
-    code = peek(data, at) << 16 | peek(data, at + 1) << 8 | peek(data, at + 2)
+    code = window[at] << 16 | window[at + 1] << 8 | window[at + 2]
     if code >> 8 in (0xC285, 0xC2A0):
         return 0b11
     spaces = 0xE28080 <= code <= 0xE2808A or 0xE280A8 <= code <= 0xE280A9
@@ -64,34 +93,38 @@ def _wide_blank(data: np.ndarray, at: int) -> int:
 
 
 @inline
-def _text_classes(data: np.ndarray, at: int) -> tuple[int, int, int]:
-    """A window's blanks (those of `str.split`), its line ends, and blanks that spill past it."""
-    blanks = _between(data, at, 9, 13) | _between(data, at, 28, 32)
-    lone_returns = _between(data, at, CARRIAGE_RETURN, CARRIAGE_RETURN)
-    lone_returns &= ~_between(data, at + 1, LINE_FEED, LINE_FEED)
-    unsure = _between(data, at, 0xC2, 0xC2) | _between(data, at, 0xE1, 0xE3)
-    unsure |= _between(data, at, 0xEF, 0xEF)
-    spilt = 0
+def _wide_blanks(window: Any) -> tuple[int, int]:
+    """The bytes of such blanks within a window, and those that spill into the next."""
+    unsure = _between(window, 0, 0xC2, 0xC2) | _between(window, 0, 0xE1, 0xE3)
+    unsure |= _between(window, 0, 0xEF, 0xEF)
+    blanks = spilt = 0
     while unsure:
         bit = trailing_zeros(unsure)
-        blank = _wide_blank(data, at + bit)
+        blank = _wide_blank(window, bit)
         blanks |= blank << bit
         spilt |= blank >> 1 >> (WINDOW - 1 - bit)
         unsure &= unsure - 1
-    return blanks, _between(data, at, LINE_FEED, LINE_FEED) | lone_returns, spilt
+    return blanks, spilt
 
 
 @kernel
-def _find_spans(data: np.ndarray, is_text: bool, starts: np.ndarray, ends: np.ndarray) -> int:
-    """Finds each token, and an empty span for each line end. Two windows of blanks end `data`."""
+def find_spans(data: Any, mode: int, starts: np.ndarray, ends: np.ndarray) -> int:
+    """Finds each token, and an empty span for each line end; returns how many spans there are."""
     spans = spilt = in_token = 0
-    for at in range(0, len(data) - WINDOW, WINDOW):
-        if is_text:
-            gaps, line_ends, spilling = _text_classes(data, at)
-            gaps, spilt = gaps | spilt, spilling
+    for at in range(0, len(data) + 1, WINDOW):
+        window = _window(data, at, TOKEN_END if mode == TOKENS else SPACE)
+        if mode == TOKENS:
+            line_ends = _between(window, 0, SENTENCE_END, SENTENCE_END)
+            gaps = _between(window, 0, TOKEN_END, TOKEN_END) | line_ends
         else:
-            line_ends = _between(data, at, SENTENCE_END, SENTENCE_END)
-            gaps = _between(data, at, TOKEN_END, TOKEN_END) | line_ends
+            line_ends = 0 if mode == SENTENCE else _between(window, 0, LINE_FEED, LINE_FEED)
+            gaps = _between(window, 0, 9, 13) | _between(window, 0, SPACE, SPACE) | spilt
+            if mode != FIELDS:
+                wide, spilt = _wide_blanks(window)
+                gaps |= wide | _between(window, 0, 28, 31)
+            if mode == LINES:
+                returns = _between(window, 0, CARRIAGE_RETURN, CARRIAGE_RETURN)
+                line_ends |= returns & ~_between(window, 1, LINE_FEED, LINE_FEED)
         if in_token and gaps:
             poke(ends, spans - 1, at + trailing_zeros(gaps))
         openings = ~gaps & ~(~gaps << 1 | in_token) | line_ends

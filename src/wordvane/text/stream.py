@@ -4,7 +4,7 @@ import contextlib
 import mmap
 import tempfile
 from collections.abc import Iterator
-from typing import IO, NamedTuple, Self
+from typing import IO, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -40,7 +40,8 @@ class StreamWriter:
         self._numbers = np.zeros(0, np.int32)  # of each type, plus one; 0 until it appears
         self._counts = np.zeros(0, np.int64)
         self._buffer = np.empty(BLOCK_IDS, np.int32)
-        self._state = (0, 0, False)  # types numbered, rows skipped, whether a sentence is open
+        # Types numbered, rows skipped, and whether a sentence is open.
+        self._state: Any = (0, 0, False)
 
     def write(self, ids: np.ndarray, rewrite: Rewrite, types: int) -> None:
         """Appends ids, rewritten to types below `types`. A sentence may go on in the next call."""

@@ -7,11 +7,18 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import IO, Any
 
+import numpy as np
+
 from wordvane.errors import WordvaneError
-from wordvane.text.blocks import BLOCK_BYTES, Block, count_byte, item_blocks
+from wordvane.jit.compile import kernel
+from wordvane.jit.memory import peek, poke
+from wordvane.text.blocks import BLOCK_BYTES, Block, item_blocks
 from wordvane.text.decoding import lines_of, whole_lines
+from wordvane.text.interning import read_only
+from wordvane.text.scanning import CARRIAGE_RETURN, LINE_FEED, SPACE
 
 SAMPLE_ROWS = 200
+ARROW_OFFSETS = {"string": np.int32, "large_string": np.int64}
 # Numbers, dates and times, however they are punctuated, and flags.
 NOT_TEXT = re.compile(r"[\W\d]*(?:(?<=\d)[TeE][\W\d]+Z?)?|true|false|nan|null|n/?a", re.IGNORECASE)
 
@@ -147,25 +154,34 @@ def frame_blocks(source: Any, column: str | None) -> Iterator[Block] | None:
 
 def arrow_blocks(array: Any, where: str) -> Iterator[Block]:
     """Strings go from Arrow's buffers to blocks without becoming Python objects."""
-    import pyarrow
-    import pyarrow.compute as compute
-
-    step = max(1, len(array) * BLOCK_BYTES // max(BLOCK_BYTES, array.nbytes))
+    step = max(1, -(-len(array) // max(1, round(array.nbytes / BLOCK_BYTES))))
     parts = (array.slice(start, step) for start in range(0, len(array), step))
-    if array.type not in (pyarrow.string(), pyarrow.large_string()):
+    if (offset_type := ARROW_OFFSETS.get(str(array.type))) is None:
         yield from item_blocks((cell for part in parts for cell in part.to_pylist()), where)
         return
+    for part in parts:
+        cells = part.fill_null("") if part.null_count else part  # a null may hide old bytes
+        _, bounds, content = cells.buffers()
+        offsets = np.frombuffer(bounds, offset_type)[cells.offset :][: len(cells) + 1]
+        data = read_only(np.frombuffer(content or b"", np.uint8))
+        lines = np.empty(int(offsets[-1] - offsets[0]) + len(cells), np.uint8)
+        _one_a_line(data, offsets.astype(np.int64), lines)
+        yield Block(lines.tobytes(), is_text=True)
 
-    def joined(cells: Any) -> bytes:
-        nothing, line_end = pyarrow.array(["", "\n"], cells.type)
-        lines = compute.binary_join_element_wise(cells, nothing, line_end, null_handling="replace")
-        return lines.buffers()[2][: compute.sum(compute.binary_length(lines)).as_py()].to_pybytes()  # type: ignore[no-any-return]
 
-    for cells in parts:
-        data = joined(cells)
-        if count_byte(data, b"\n") > len(cells) or b"\r" in data:
-            data = joined(compute.replace_substring(cells, "\n", " ")).replace(b"\r", b" ")
-        yield Block(data, is_text=True)
+@kernel
+def _one_a_line(data: np.ndarray, offsets: np.ndarray, lines: np.ndarray) -> None:
+    """Copies each cell, with blanks for its own line breaks, and a line feed after it."""
+    for cell in range(len(offsets) - 1):
+        shift, end = cell - peek(offsets, 0), peek(offsets, cell + 1)
+        for at in range(peek(offsets, cell), end):
+            byte = peek(data, at)
+            poke(
+                lines,
+                at + shift,
+                SPACE if (byte == LINE_FEED) | (byte == CARRIAGE_RETURN) else byte,
+            )
+        poke(lines, end + shift, LINE_FEED)
 
 
 def _is_text(cell: Any) -> bool:

@@ -39,12 +39,12 @@ class Tokenizer:
 
     def tokenize(self, text: str) -> list[Key]:
         """Cuts a query or a sentence as the training text was cut."""
-        tokens: list[Any]
+        tokens: Any
         if self.name == "custom":
             tokens = [token for token in self.call(text) if str(token).strip()]
         else:
             tokens = self._cut(text).split()
-        return self.finish(tokens) if self._has_more_steps else tokens
+        return self.finish(tokens) if self._has_more_steps else tokens  # type: ignore[no-any-return]
 
     def spaced(self, text: str) -> str | None:
         """A text whose lines `str.split` cuts into what `tokenize` makes of the lines of `text`.
@@ -79,6 +79,11 @@ class Tokenizer:
             return text
         if not self.cased_words:
             return lowered
+        plain = text  # a quick look for the usual case, in which nothing else has capitals
+        for word, lowered_word in self._cased_pairs:
+            plain = plain.replace(word, lowered_word)
+        if plain == lowered:
+            return text
         parts = self._around_cased_words(text)
         parts[::2] = map(str.lower, parts[::2])
         return "".join(parts)
@@ -129,7 +134,7 @@ class Tokenizer:
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        values = record.values | {
+        values: dict[str, Any] = record.values | {
             name: frozenset(record.values.get(name, ())) for name in WORD_SETS
         }
         passes = (record.parts[f"phrases{at}"] for at in range(len(record.parts)))
@@ -146,6 +151,11 @@ class Tokenizer:
     @cached_property
     def _has_more_steps(self) -> bool:
         return bool(self.stop_words or self.phrases or self.drops_punctuation)
+
+    @cached_property
+    def _cased_pairs(self) -> list[tuple[str, str]]:
+        # Twice, since words that follow each other share the blank between them.
+        return [(f" {word} ", f" {word.lower()} ") for word in self.cased_words] * 2
 
     @cached_property
     def _around_cased_words(self) -> Callable[[str], list[str]]:
