@@ -10,7 +10,9 @@ from wordvane import Vectors
 
 @pytest.fixture
 def royals(tmp_path):
-    (tmp_path / "royals.txt").write_text("man 1 0 0\nking 1 0 1\nwoman 0 1 0\nqueen 0 1 1\nx 0 0 -1\n")
+    (tmp_path / "royals.txt").write_text(
+        "man 1 0 0\nking 1 0 1\nwoman 0 1 0\nqueen 0 1 1\nx 0 0 -1\n"
+    )
     return tmp_path / "royals.txt"
 
 

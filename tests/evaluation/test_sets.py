@@ -6,6 +6,7 @@ import pytest
 
 from wordvane import Vectors, WordvaneError, evaluate
 from wordvane.evaluation import analogies
+from wordvane.vectors.search import unit
 
 ROYALS = {"man": [1, 0, 0], "king": [1, 0, 1], "woman": [0, 1, 0], "queen": [0, 1, 1]}
 PAIRS = "man\tking\t7.5\nman\twoman\t2\nking\tqueen\t5\nman\tzebra\t1\n"
@@ -31,7 +32,12 @@ def test_analogies_are_scored_by_section_with_coverage(score):
 
 
 def test_no_spelling_of_a_given_word_is_an_answer_and_any_of_the_expected_one_is(score):
-    rows = ROYALS | {"queen": [0, 0, -1], "WOMAN": [-0.3, 1, 0.7], "Queen": [0, 1, 1], "x": [0, 2, 1]}
+    rows = ROYALS | {
+        "queen": [0, 0, -1],
+        "WOMAN": [-0.3, 1, 0.7],
+        "Queen": [0, 1, 1],
+        "x": [0, 3, 1],
+    }
     assert score("man king woman queen", rows).score == 1
     assert score("man king woman queen", rows, case_sensitive=True).score == 0
     assert score("man king woman queen", rows, top=3).covered == 0
@@ -47,7 +53,8 @@ def test_no_spelling_of_a_given_word_is_an_answer_and_any_of_the_expected_one_is
         "# a comment\nWord 1,Word 2,Human (mean)\n" + PAIRS.replace("\t", ",") + ",,\n",
         "My pairs\n\n" + PAIRS.replace("\t", ";").replace(".", ","),
         "".join('"{}","{}","{}"\n'.format(*line.split()) for line in PAIRS.splitlines()),
-        ",a,b,s\n" + "".join(f"{n},{','.join(x.split())}\n" for n, x in enumerate(PAIRS.splitlines())),
+        ",a,b,s\n"
+        + "".join(f"{n},{','.join(x.split())}\n" for n, x in enumerate(PAIRS.splitlines())),
         "".join("{}\t{}\tN\t{}\t4.5\n".format(*line.split()) for line in PAIRS.splitlines()),
     ],
 )
@@ -97,7 +104,12 @@ def test_scores_agree_with_gensim_on_the_real_sets(shared_data):
     random, sets = np.random.default_rng(0), shared_data / "eval"
     for name in "questions-words.txt", "ca8_semantic.txt", "wordsim353.tsv", "zh_wordsim240.txt":
         words = sorted(set((sets / name).read_text("utf-8").split()))
-        vectors = Vectors(random.permutation(words).tolist(), random.standard_normal((len(words), 4)))
+        vectors = Vectors(
+            random.permutation(words).tolist(), random.standard_normal((len(words), 30))
+        )
+        for line in (sets / name).read_text("utf-8").splitlines()[::9]:
+            if len(question := line.split()) == 4:  # make some of the analogies hold
+                vectors[question[3]] = [-1, 1, 1] @ unit(vectors[question[:3]])
         top = len(words) * 2 // 3
         ours, peer = evaluate(vectors, sets / name, top=top), vectors.to_gensim()
         if ours.metric == "accuracy":

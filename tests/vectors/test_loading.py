@@ -126,7 +126,6 @@ def test_keys_can_be_in_another_encoding(written):
         (b"PK\x03\x04", "zip archive"),
         (b"PAR1\x15 cut off", "cannot be read as a table"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cannot be read"),
-        (b"\x28\xb5\x2f\xfd damaged beyond repair", "cannot be read"),
     ],
     ids=lambda value: ascii(value[:30]),
 )

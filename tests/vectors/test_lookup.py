@@ -81,7 +81,9 @@ def test_nothing_handed_in_or_out_can_change_the_vectors():
     assert vectors.matrix.tolist() == [[1, 0], [0, 1]]
 
 
-@pytest.mark.parametrize("clone", [copy.copy, copy.deepcopy, lambda v: pickle.loads(pickle.dumps(v))])
+@pytest.mark.parametrize(
+    "clone", [copy.copy, copy.deepcopy, lambda v: pickle.loads(pickle.dumps(v))]
+)
 def test_a_copy_is_independent(animals, either_scan, clone):
     before = animals.nearest("cat")
     animals["dog"] = animals["dog"]
@@ -93,7 +95,7 @@ def test_a_copy_is_independent(animals, either_scan, clone):
 
 
 def test_a_subset_keeps_the_given_order_and_the_counts():
-    vectors = Vectors("a b c".split(), np.eye(3), counts=[9, 5, 2])
+    vectors = Vectors(["a", "b", "c"], np.eye(3), counts=[9, 5, 2])
     some = vectors.subset(["c", "a", "c"])
     assert (list(some), some.counts.tolist()) == (["c", "a"], [2, 9])
     assert some["c"].tolist() == [0, 0, 1]
@@ -129,4 +131,9 @@ def test_a_table_that_makes_no_sense_is_refused(words, matrix, message):
 def test_completion_lists_the_first_keys_with_a_prefix():
     vectors = Vectors(["cat", "scat", 123, "car", "c.t", "中国", "cab"], np.eye(7))
     assert vectors.complete("ca", k=2) == ["cat", "car"]
-    assert [vectors.complete(each) for each in ("c.", "12", "中", "z")] == [["c.t"], [123], ["中国"], []]
+    assert [vectors.complete(each) for each in ("c.", "12", "中", "z")] == [
+        ["c.t"],
+        [123],
+        ["中国"],
+        [],
+    ]

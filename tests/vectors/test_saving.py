@@ -14,7 +14,9 @@ KEYS = st.text(st.characters(codec="utf-8", exclude_characters=" \t\n\r\v\f"), m
 @st.composite
 def tables(draw):
     keys = draw(st.lists(KEYS, max_size=6, unique=True))
-    return Vectors(keys, draw(arrays(np.float32, (len(keys), draw(st.integers(1, 9))), elements=FLOATS)))
+    return Vectors(
+        keys, draw(arrays(np.float32, (len(keys), draw(st.integers(1, 9))), elements=FLOATS))
+    )
 
 
 @pytest.mark.parametrize("name", ["a.wv", "a.bin", "a.vec", "a.TXT.gz", "a.parquet"])

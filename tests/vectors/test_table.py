@@ -9,6 +9,7 @@ def assert_same(ours, theirs):
     assert [score for _, score in ours] == pytest.approx([score for _, score in theirs], abs=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore:Call to deprecated")
 def test_every_query_agrees_with_gensim(cloud):
     pytest.importorskip("gensim")
     peer, raw = cloud.to_gensim(), cloud["w3"] + 1

@@ -24,8 +24,8 @@ def as_keys(words: Iterable[Key]) -> KeyTable:
     return table
 
 
-def as_matrix(matrix: ArrayLike, keys: KeyTable | None, dim: int | None = None) -> np.ndarray:
-    """A finite float32 copy, with a row for each key if there are keys."""
+def as_matrix(matrix: ArrayLike, keys: KeyTable, dim: int | None = None) -> np.ndarray:
+    """A finite float32 copy, with a row for each key."""
     try:
         with np.errstate(over="ignore"):
             copy = np.asarray(matrix).astype(np.float32, order="C")
@@ -37,12 +37,15 @@ def as_matrix(matrix: ArrayLike, keys: KeyTable | None, dim: int | None = None) 
         raise WordvaneError(
             f"expected rows of {dim or 'one or more'} numbers, found the shape {copy.shape}"
         )
-    if keys is not None and len(keys) != len(copy):
+    if len(keys) != len(copy):
         raise WordvaneError(f"there are {len(keys):,} words and {len(copy):,} vectors")
-    if (bad := first_bad_row(copy)) is not None:
-        which = f"row {bad}" if keys is None else repr(keys[bad])
-        raise WordvaneError(f"the vector of {which} holds NaN or an infinity")
+    require_finite(copy, keys)
     return copy
+
+
+def require_finite(matrix: np.ndarray, keys: KeyTable) -> None:
+    if (bad := first_bad_row(matrix)) is not None:
+        raise WordvaneError(f"the vector of {keys[bad]!r} holds NaN or an infinity")
 
 
 def positive_count(name: str, value: int) -> int:

@@ -28,7 +28,8 @@ def keyed_vectors_content(source: Any) -> tuple[list[Any], np.ndarray, np.ndarra
         raise WordvaneError(f"expected gensim's KeyedVectors, found {type(source).__name__}")
     # gensim leaves None for a slot that it has reserved, or that held a repeated key.
     rows = [row for row, key in enumerate(keyed.index_to_key) if key is not None]
-    counts = keyed.expandos["count"][rows] if "count" in keyed.expandos else None
+    stored = keyed.expandos.get("count")  # adding vectors does not lengthen it
+    counts = None if stored is None else np.pad(stored, (0, len(keyed.vectors)))[rows]
     # After loading a file, gensim makes counts up: n, n - 1, ..., 1.
     if counts is not None and len(rows) > 2 and (np.diff(counts) == -1).all():
         counts = None

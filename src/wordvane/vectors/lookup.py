@@ -13,7 +13,7 @@ from wordvane.storage.files import Location
 from wordvane.storage.keys import Key, KeyTable
 from wordvane.text.tokenizer import Tokenizer
 from wordvane.text.vocabulary import Vocabulary
-from wordvane.vectors.arguments import as_keys, as_matrix, positive_count
+from wordvane.vectors.arguments import as_keys, as_matrix, positive_count, require_finite
 from wordvane.vectors.formats.rows import Content
 from wordvane.vectors.saving import export, output_format
 from wordvane.vectors.search import Index
@@ -168,6 +168,7 @@ class LookupTable:
         """Writes .wv, .bin, .vec, .txt, .parquet or .tsv; the options are `SaveSettings`'."""
         settings = SaveSettings.from_options(options)
         kind = settings.format or output_format(path)
+        require_finite(self._index.matrix, self.words)
         if kind == "wordvane":
             save_record(path, self.to_record())
         else:

@@ -14,7 +14,7 @@ from wordvane.storage.files import Location, format_suffix, open_output
 from wordvane.storage.keys import INTEGER_MARK, KeyTable
 from wordvane.vectors.formats.binary import binary_rows
 from wordvane.vectors.formats.parquet import write_parquet
-from wordvane.vectors.formats.rows import Content, first_bad_row
+from wordvane.vectors.formats.rows import Content
 from wordvane.vectors.formats.text import text_rows
 from wordvane.vectors.workers import map_in_order
 
@@ -82,11 +82,8 @@ def _write_rows(
     step = max(1, BLOCK_NUMBERS // content.matrix.shape[1])
 
     def encoded(start: int) -> bytes | memoryview:
-        block = content.matrix[start : start + step]
-        if (bad := first_bad_row(block)) is not None:
-            key = content.words[start + bad]
-            raise WordvaneError(f"the vector of {key!r} holds NaN or an infinity; nothing is saved")
-        return encode(slice(start, start + step), block)
+        rows = slice(start, start + step)
+        return encode(rows, content.matrix[rows])
 
     for piece in map_in_order(encoded, range(0, len(content.matrix), step), threads):
         file.write(piece)

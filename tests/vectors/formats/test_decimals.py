@@ -8,7 +8,9 @@ from wordvane.vectors.formats.text import PADDING, parse_line, text_rows
 
 def parse(content, rows, dim):
     matrix, spans = np.empty((rows, dim), np.float32), np.empty((rows, 2), np.intp)
-    _, found = parse_rows(np.frombuffer(content + PADDING, np.uint8), 0, len(content), matrix, spans)
+    _, found = parse_rows(
+        np.frombuffer(content + PADDING, np.uint8), 0, len(content), matrix, spans
+    )
     return matrix[:found]
 
 
@@ -31,7 +33,9 @@ def test_round_numbers_look_as_people_write_them():
 
 
 NUMBERS = st.from_regex(r"-?[0-9]{0,22}\.?[0-9]{0,26}([eE][-+]?[0-9]{0,4})?", fullmatch=True)
-HALFWAY = st.floats(-1e6, 1e6, width=32).map(lambda x: repr(x + float(np.spacing(np.float32(x))) / 2))
+HALFWAY = st.floats(-1e6, 1e6, width=32).map(
+    lambda x: repr(x + float(np.spacing(np.float32(x))) / 2)
+)
 
 
 @settings(max_examples=400)

@@ -32,7 +32,7 @@ def read_binary(head: bytes, stream: BinaryIO, name: str, layout: Layout) -> Gen
             windows = sliding_window_view(np.frombuffer(data, np.uint8), width)
             keys = [prefix[:-1].lstrip(b"\r\n") for prefix in prefixes]
             rows = Rows(keys, windows[ends - width].view(FLOAT))
-            if damage := _first_damage(rows):
+            if damage := _first_damage(rows, prefixes):
                 row, problem = damage
                 yield Rows(keys[:row], rows.matrix[:row])
                 where = f"offset {offset + ends[row] - width:,} (row {rows_read + row + 1:,})"
@@ -58,12 +58,13 @@ def binary_rows(keys: list[bytes], matrix: np.ndarray) -> bytes:
     return b"".join(pieces)
 
 
-def _first_damage(rows: Rows) -> tuple[int, str] | None:
+def _first_damage(rows: Rows, prefixes: list[bytes]) -> tuple[int, str] | None:
     misaligned = "the rows are out of step; a key holds a blank, or the header is wrong"
     if not -PLAUSIBLE < rows.matrix.min() <= rows.matrix.max() < PLAUSIBLE:
         for row in np.flatnonzero(~(np.abs(rows.matrix[:-1]).max(axis=1) < PLAUSIBLE)):
-            following = rows.keys[row + 1].decode(errors="surrogateescape")
-            if not following.isprintable() and first_bad_row(rows.matrix[: row + 1]) is None:
+            following = prefixes[row + 1].decode(errors="surrogateescape")
+            in_step = following[0] == "\n" or following.isprintable()
+            if not in_step and first_bad_row(rows.matrix[: row + 1]) is None:
                 return int(row), misaligned
         if (bad := first_bad_row(rows.matrix)) is not None:
             return bad, "the vector holds NaN or an infinity"

@@ -82,7 +82,8 @@ def _trailing_numbers(fields: list[bytes]) -> int:
 
 
 def _is_text(body: bytes, lines: list[list[bytes]]) -> bool:
-    numeric = sum(len(fields) > 1 and bool(NUMBER.fullmatch(fields[-1])) for fields in lines)
+    endings = [fields[-1].replace(b",", b".") for fields in lines if len(fields) > 1]
+    numeric = sum(bool(NUMBER.fullmatch(ending)) for ending in endings)
     if 2 * numeric > len(lines):
         return True
     # Damaged text is still text: raw floats are hardly ever printable ASCII for long.

@@ -59,7 +59,7 @@ def _matrix(vectors: Any, name: str) -> np.ndarray:
     import pyarrow.compute as pc
 
     lengths = pc.list_value_length(vectors).fill_null(0).to_numpy()
-    dim = int(lengths.max(initial=1))
+    dim = int(lengths.max(initial=getattr(vectors.type, "list_size", 1)))
     if (lengths != dim).any():
         row = int((lengths != dim).argmax())
         raise WordvaneError(f"{name}, row {row + 1:,}: {lengths[row]} numbers instead of {dim}")

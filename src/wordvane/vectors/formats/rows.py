@@ -97,8 +97,9 @@ def first_occurrences(keys: list[bytes], name: str) -> tuple[list[bytes], slice 
 
 def first_bad_row(matrix: np.ndarray) -> int | None:
     """The first row that holds NaN or an infinity."""
-    finite = np.isfinite(matrix)
-    return None if finite.all() else int(finite.all(axis=1).argmin())
+    with np.errstate(all="ignore"):
+        suspects = np.flatnonzero(~np.isfinite(np.vecdot(matrix, matrix)))
+    return next((int(row) for row in suspects if not np.isfinite(matrix[row]).all()), None)
 
 
 def _as_utf8(keys: list[bytes], encoding: str) -> tuple[list[bytes], int]:
