@@ -18,6 +18,7 @@ TERMINATOR = b"\xfe"
 INTEGER_MARK = b"\xff"
 # A look-up in the stored index costs as much as adding about this many keys to a dictionary.
 KEYS_PER_LOOKUP = 16
+TAKE_BLOCK = 1 << 16
 
 
 def encode_key(key: Key) -> bytes:
@@ -87,6 +88,9 @@ class KeyTable(Sequence[Key]):
 
     def take(self, rows: np.ndarray) -> Self:
         """A table of the given rows, in that order."""
+        if len(rows) > TAKE_BLOCK:  # the indices below take 24 times the room of the keys
+            blocks = np.array_split(rows, len(rows) // TAKE_BLOCK + 1)
+            return type(self)(np.concatenate([self.take(block).data for block in blocks]))
         starts = self.offsets[rows]
         lengths = self.offsets[rows + 1] - starts
         offsets = np.concatenate([[0], np.cumsum(lengths)])
