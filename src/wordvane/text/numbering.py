@@ -9,7 +9,7 @@ from wordvane.text.blocks import Block
 from wordvane.text.corpus import SENTENCE_END, Corpus
 from wordvane.text.interning import Interner
 from wordvane.text.parallel import in_order
-from wordvane.text.scanning import scan
+from wordvane.text.scanning import Scanner
 from wordvane.text.stream import Rewrite, rewritten, stream_writer
 from wordvane.text.tokenizer import Tokenizer
 
@@ -27,9 +27,9 @@ def encode(blocks: Iterable[Block], change: Callable[[str], str] | None, threads
     def numbered(block: Block) -> tuple[np.ndarray, KeyTable]:
         if change and block.is_text:
             block = Block(change(block.data.decode()).encode(), is_text=True)
-        return scan(block)
+        return scanner.scan(block)
 
-    types = Interner()
+    scanner, types = Scanner(), Interner()
     with stream_writer() as writer:
         for ids, keys in in_order(numbered, blocks, threads):
             rows = types.rows_of_keys(keys)
@@ -39,9 +39,9 @@ def encode(blocks: Iterable[Block], change: Callable[[str], str] | None, threads
 
 def recut(corpus: Corpus, cut: Callable[[str], str]) -> Corpus:
     """Replaces each type by the blank-separated tokens that `cut` makes of it."""
-    types, targets = Interner(), [np.empty(0, np.int32)]
+    scanner, types, targets = Scanner(), Interner(), [np.empty(0, np.int32)]
     for lines in corpus.type_lines():
-        ids, keys = scan(Block(cut(lines).encode(), is_text=True))
+        ids, keys = scanner.scan(Block(cut(lines).encode(), is_text=True))
         targets.append(np.append(types.rows_of_keys(keys), np.int32(SENTENCE_END))[ids])
     flat = np.concatenate(targets)
     ends = np.flatnonzero(flat == SENTENCE_END)

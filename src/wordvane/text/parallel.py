@@ -9,7 +9,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # One thread reads and merges, and it cannot keep more than these busy.
-MAX_WORKERS = 8
+MAX_WORKERS = 4
 
 
 def in_order(
@@ -25,7 +25,7 @@ def in_order(
     try:
         for item in items:
             pending.append(pool.submit(work, item))
-            if len(pending) > 2 * workers:
+            if len(pending) > workers + 1:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

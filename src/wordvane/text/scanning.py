@@ -1,5 +1,7 @@
 """Finding the tokens of a block of bytes, and numbering them within the block."""
 
+import mmap
+import threading
 from typing import Any
 
 import numpy as np
@@ -30,13 +32,22 @@ TOKEN_END, SENTENCE_END = END_OF_TOKEN + END_OF_SENTENCE
 BYTES_PER_TYPE, MOST_EXPECTED_TYPES = 16, 30_000
 
 
-def scan(block: Block) -> tuple[np.ndarray, KeyTable]:
-    """The block as ids, with -1 for each line end, and the tokens that the ids stand for."""
-    data = np.frombuffer(block.data, np.uint8)
-    starts, ends = np.empty((2, len(data)), np.int64)
-    spans = find_spans(data, LINES if block.is_text else TOKENS, starts, ends)
-    table = Interner(min(len(data) // BYTES_PER_TYPE, MOST_EXPECTED_TYPES))
-    return table.rows(data, starts[:spans], ends[:spans]), table.keys()
+class Scanner(threading.local):
+    """Keeps each thread's room for spans from one block to the next."""
+
+    _room = np.empty((2, 0), np.int64)
+
+    def scan(self, block: Block) -> tuple[np.ndarray, KeyTable]:
+        """The block as ids, with -1 for each line end, and the tokens that the ids stand for."""
+        data = np.frombuffer(block.data, np.uint8)
+        if len(data) > self._room.shape[1]:
+            # The worst case is many times the usual one. Mapped pages cost nothing until they are
+            # used, and go back to the system, where the heap's would stay through training.
+            self._room = np.frombuffer(mmap.mmap(-1, 32 * len(data)), np.int64).reshape(2, -1)
+        starts, ends = self._room
+        spans = find_spans(data, LINES if block.is_text else TOKENS, starts, ends)
+        table = Interner(min(len(data) // BYTES_PER_TYPE, MOST_EXPECTED_TYPES))
+        return table.rows(data, starts[:spans], ends[:spans]), table.keys()
 
 
 @intrinsic
