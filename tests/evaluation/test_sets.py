@@ -47,6 +47,8 @@ def test_no_spelling_of_a_given_word_is_an_answer_and_any_of_the_expected_one_is
     "content",
     [
         PAIRS,
+        PAIRS.replace("\t", "\t\t").replace("king", "ｋｉｎｇ"),
+        "".join("{2} {0} {1}\n".format(*line.split()) for line in PAIRS.splitlines()),
         "\ufeff" + PAIRS.replace("\n", "\r\n\r\n"),
         PAIRS.replace("\t", " ").upper(),
         PAIRS.replace("\t", "\u3000"),
@@ -79,6 +81,7 @@ def test_chinese_sets_are_read_in_the_encoding_that_is_named(score):
         ("# nothing\n", "holds no analogies"),
         (": s\na b c d\na b c\n", "line 3: expected four words"),
         (PAIRS + "a\tb\thigh\n", "line 5: expected two words and a score"),
+        ("one\tother\tscore\na\tb\tn/a\n" + PAIRS, "line 2"),
         (PAIRS + "a\tb\tnan\n", "line 5"),
     ],
 )

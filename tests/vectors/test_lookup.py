@@ -34,8 +34,15 @@ def test_integers_stay_integers_when_saved(tmp_path, suffix):
 
 @pytest.mark.parametrize(
     ("asked", "near"),
-    [("cat", "/en/cat"), ("paris", "Paris"), ("new york", "new_york"), ("hosue", "house")]
-    + [(7, "7"), ("12", 12), ("雪橇", "雪橇犬")],
+    [
+        ("cat", "/en/cat"),
+        ("paris", "Paris"),
+        ("new york", "new_york"),
+        ("hosue", "house"),
+        (7, "7"),
+        ("12", 12),
+        ("雪橇", "雪橇犬"),
+    ],
 )
 def test_an_unknown_word_gets_near_keys(asked, near):
     keys = ["education", "/en/cat", "Paris", "new_york", "house", "7", 12, "雪橇犬"]

@@ -2,15 +2,20 @@
 
 import codecs
 import csv
+import logging
 import math
 import re
+from itertools import zip_longest
 from typing import NamedTuple
 
 from wordvane.errors import WordvaneError
 from wordvane.storage.files import Location, open_input
 
 SEPARATORS = "\t;,"
-BLANKS = re.compile(r"[ \t\u3000\xa0]+")
+WORD = re.compile(r"[^ \t\u3000\xa0]+")
+SAMPLE_ROWS = 50
+
+log = logging.getLogger(__name__)
 
 
 class Questions(NamedTuple):
@@ -33,16 +38,15 @@ def read_set(location: Location, encoding: str) -> Questions | Pairs:
     lines = {
         number: line
         for number, raw in enumerate(_text(location, encoding).splitlines(), 1)
-        if (line := raw.strip()).strip(SEPARATORS) and not line.startswith("#")
+        if (line := raw.strip(" \u3000\xa0")).strip(SEPARATORS + " ") and not line.startswith("#")
     }
     titles = {number: line for number, line in lines.items() if line.startswith(":")}
     rows = _rows({number: line for number, line in lines.items() if number not in titles})
     if not rows:
         raise WordvaneError(f"{location} holds no analogies and no word pairs")
-    scored = sum(_score(cell) is not None for cell in _likely_scores(rows))
-    if titles or 2 * scored < len(rows):
-        return _questions(location, rows, titles)
-    return _pairs(location, rows)
+    if not titles and (columns := _pair_columns(rows)):
+        return _pairs(location, rows, columns)
+    return _questions(location, rows, titles)
 
 
 def _text(location: Location, encoding: str) -> str:
@@ -61,14 +65,15 @@ def _text(location: Location, encoding: str) -> str:
 
 def _rows(lines: dict[int, str]) -> list[_Row]:
     """Cut at the separator that most lines hold twice, or else at blanks."""
+    sample = list(lines.values())[-SAMPLE_ROWS:]
     for separator in SEPARATORS:
-        if 2 * sum(line.count(separator) > 1 for line in lines.values()) > len(lines):
+        if 2 * sum(line.count(separator) > 1 for line in sample) > len(sample):
             cut = (
                 next(csv.reader([line[:10_000]], delimiter=separator)) for line in lines.values()
             )
             cells = ([cell.strip() for cell in row] for row in cut)
             return list(map(_Row, lines, cells))
-    return list(map(_Row, lines, map(BLANKS.split, lines.values())))
+    return list(map(_Row, lines, map(WORD.findall, lines.values())))
 
 
 def _questions(location: Location, rows: list[_Row], titles: dict[int, str]) -> Questions:
@@ -87,37 +92,40 @@ def _questions(location: Location, rows: list[_Row], titles: dict[int, str]) -> 
     return Questions(sections)
 
 
-def _pairs(location: Location, rows: list[_Row]) -> Pairs:
-    first, score_column = _columns(rows)
-    pairs = Pairs([], [])
+def _pairs(location: Location, rows: list[_Row], columns: list[int]) -> Pairs:
+    pairs, in_body = Pairs([], []), False
     for line, cells in rows:
-        score = _score(cells[score_column]) if len(cells) > score_column else None
-        if score is not None and all(cells[first : first + 2]):
-            pairs.words.append(cells[first : first + 2])
+        *words, last = (cells[column] if column < len(cells) else "" for column in columns)
+        if all(words) and (score := _score(last)) is not None:
+            pairs.words.append(words)
             pairs.scores.append(score)
-        elif pairs.words:  # what comes before the first pair is a title or column names
+        elif in_body:
             raise WordvaneError(
                 f"{location}, line {line}: expected two words and a score; "
                 f"found {' '.join(cells)!r:.60}"
             )
+        else:
+            log.info(f"{location}, line {line}: taken as a heading: {' '.join(cells)!r:.60}")
+        in_body = in_body or all([*words, last])
+    if not pairs.words:
+        raise WordvaneError(f"{location} holds no line with two words and a score")
     return pairs
 
 
-def _columns(rows: list[_Row]) -> tuple[int, int]:
-    """Where the first word and the score are. Rows may be numbered, and may carry more columns."""
-    sample = [cells for _, cells in rows[-20:]]
-    numeric = [
-        2 * sum(_score(cells[column]) is not None for cells in sample if len(cells) > column)
-        > len(sample)
-        for column in range(max(map(len, sample)))
-    ]
-    first = int(len(numeric) > 3 and numeric[0] and not numeric[1])
-    return first, next((at for at in range(first + 2, len(numeric)) if numeric[at]), first + 2)
-
-
-def _likely_scores(rows: list[_Row]) -> list[str]:
-    _, column = _columns(rows)
-    return [cells[column] for _, cells in rows if len(cells) > column]
+def _pair_columns(rows: list[_Row]) -> list[int] | None:
+    """Where the two words and the score are, if the rows are pairs. They may carry more columns."""
+    sample = [cells for _, cells in rows[-SAMPLE_ROWS:]]
+    words, numbers = [], []
+    for column, cells in enumerate(zip_longest(*sample, fillvalue="")):
+        if 2 * sum(_score(cell) is not None for cell in cells) >= len(sample):
+            numbers.append(column)
+        elif 2 * sum(map(bool, cells)) >= len(sample):
+            words.append(column)
+    if len(words) < 2:  # item ids
+        filled = sorted(words + numbers)
+        return filled if len(filled) == 3 else None
+    scores = [column for column in numbers if column > words[1]] or numbers[::-1]
+    return [*words[:2], scores[0]] if scores else None
 
 
 def _score(cell: str) -> float | None:

@@ -2,6 +2,7 @@
 
 import math
 import os
+import unicodedata
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -12,6 +13,7 @@ from wordvane.evaluation.analogies import answer
 from wordvane.evaluation.reading import Pairs, Questions, read_set
 from wordvane.settings.vectors import EvaluationSettings
 from wordvane.storage.files import Location
+from wordvane.storage.keys import Key
 from wordvane.vectors.loading import load_vectors
 from wordvane.vectors.search import unit
 from wordvane.vectors.table import Vectors
@@ -86,10 +88,11 @@ class _Spellings:
         return np.array([rows[word] for item in items for word in item]).reshape(len(items), -1)
 
     def _row(self, word: str) -> int:
-        row, tokenizer = self._rows.get(self._fold(word), -1), self.vectors.tokenizer
-        if row < 0 and tokenizer is not None:
-            return self._rows.get(self._fold(str(tokenizer.normalize(word))), -1)
-        return row
+        forms: list[Key] = [word, unicodedata.normalize("NFKC", word)]
+        if self.vectors.tokenizer is not None:
+            forms.append(self.vectors.tokenizer.normalize(word))
+        folded = (self._fold(str(form)) for form in forms)
+        return next((self._rows[form] for form in folded if form in self._rows), -1)
 
 
 def _score_analogies(

@@ -11,6 +11,7 @@ import numpy as np
 from wordvane.errors import WordvaneError
 from wordvane.storage.keys import Key
 from wordvane.vectors.lookup import LookupTable
+from wordvane.vectors.search import unit
 
 Weighting = Literal["mean", "sif"]
 
@@ -102,7 +103,7 @@ def _means(
 def _shares(table: LookupTable) -> np.ndarray:
     """Each word's share of text. Without counts, Zipf's law gives it from the rank."""
     counts = 1 / np.arange(1, len(table) + 1) if table.counts is None else table.counts
-    return counts / max(counts.sum(), 1)  # type: ignore[no-any-return]
+    return counts / max(counts.sum(), 1)
 
 
 def _common_direction(matrix: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -111,4 +112,4 @@ def _common_direction(matrix: np.ndarray, weights: np.ndarray) -> np.ndarray:
     It comes from the vocabulary, not the batch, so a text's vector never depends on its company.
     """
     mean = weights[:COMMON_WORDS] @ matrix[:COMMON_WORDS]
-    return (mean / (np.linalg.norm(mean) or 1)).astype(np.float32)
+    return unit(mean).astype(np.float32)
