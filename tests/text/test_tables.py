@@ -28,6 +28,7 @@ FILES = {
     "untidy.jsonl": '\ufeff{"Text":"red fox"}\r\n\r\n{}\n{"Text":"blue\\nhen"}\n{"Text":"old cat"}',
     "tokens.jsonl": "\n".join(json.dumps({"text": tokens}) for tokens in SENTENCES),
     "unnamed.txt": "\n".join(json.dumps({"text": cell}) for cell in CELLS),
+    "array.jsonl": json.dumps([{"text": cell} for cell in CELLS]),
     "array.json": json.dumps([{"text": cell} for cell in CELLS], indent=1),
 }
 
@@ -131,7 +132,9 @@ def test_a_stray_quote_and_a_huge_cell_are_read(saved):
         ("a.csv", "text,text\na,b\n", "text", "2 columns are named"),
         ("a.csv", 'id,text\n1,"a\nb"\n2,c, d\n3,e\n', "text", "a.csv, line 4: has 3 cells"),
         ("a.csv", 'id,text\n1,a\n2,"b\n3,c\n', "text", "a.csv, line 3: a quote is never closed"),
+        ("a.csv", 'id,text\n1,a\n2,"b\n3,c "d"\n', "text", "a.csv, line 3: a quote opens"),
         ("a.csv", "", None, "empty"),
+        ("a.jsonl", "", "text", "empty"),
         ("a.csv", "id,text\n", "text", "empty"),
         ("a.jsonl", '{"a": "b", "c": "d"}\n', None, "--column.*'a', 'c'"),
         ("a.jsonl", '{"a": "b"}\n', "text", "no column is named 'text'.*'a'"),

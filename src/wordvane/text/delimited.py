@@ -99,6 +99,9 @@ def _column(pieces: Iterator[bytes], layout: Layout, position: int, name: str) -
         if not len(cells) or cells[-1].as_py() != PROBE:
             retry_at = 2 * len(held)  # doubling keeps the time linear for a huge cell
             continue
+        lines = count_byte(rows, b"\n")
+        if lines >= len(cells) + len(irregular):  # some cell spans lines
+            _check_quotes(rows, layout.separator, name, line)
         for row in irregular:
             if row.text.replace(layout.separator, "").strip():
                 before = re.search(rb"(?<![^\r\n])%s[\r\n]" % re.escape(row.text.encode()), rows)
@@ -112,11 +115,23 @@ def _column(pieces: Iterator[bytes], layout: Layout, position: int, name: str) -
         if irregular:
             yield len(irregular)
         del held[:end]
-        line, retry_at = line + count_byte(rows, b"\n"), 0
+        line, retry_at = line + lines, 0
     if held:
         opening = max(held.rfind(before + b'"') for before in (layout.separator.encode(), b"\n"))
         line += held.count(b"\n", 0, opening + 1)
         raise WordvaneError(f"{name}, line {line:,}: a quote is never closed; is the file cut off?")
+
+
+def _check_quotes(rows: bytes, separator: str, name: str, first_line: int) -> None:
+    """Refuses a stray opening quote, which would make one cell of the rows up to the next quote."""
+    within = rb"[^\r\n%s]" % separator.encode()
+    for cell in re.finditer(rb'"(?<!%s")(?:[^"]++|"")*+"(%s)?' % (within, within), rows):
+        if cell[1] and cell[1].strip() and b"\n" in cell[0]:
+            line = first_line + rows.count(b"\n", 0, cell.start())
+            raise WordvaneError(
+                f"{name}, line {line:,}: a quote opens a cell and is not closed at its end; "
+                'write a quote within a cell as ""'
+            )
 
 
 def _last_row_end(data: bytearray) -> int:

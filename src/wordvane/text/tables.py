@@ -66,7 +66,7 @@ def json_blocks(
     head = next(chunks)
     chunks = itertools.chain([head], chunks)
     rows: Iterator[tuple[int, Any]]
-    if may_be_array and head.lstrip().startswith(b"["):
+    if re.match(rb"\s*\[" if may_be_array else rb"\s*\[\s*\{", head):
         rows, unit = enumerate(_parsed(b"".join(chunks).decode(), name, 1), 1), "item"
     else:
         lines = enumerate(itertools.chain.from_iterable(map(lines_of, whole_lines(chunks))), 1)
@@ -81,7 +81,7 @@ def record_blocks(
     head = list(itertools.islice(rows, SAMPLE_ROWS))
     records = [row for _, row in head if isinstance(row, Mapping)]
     rows = itertools.chain(head, rows)
-    if not records and column is None:
+    if not head or (not records and column is None):
         return item_blocks((row for _, row in rows), where)
     # A field that was asked for may first appear late, so its absence is judged at the end.
     names = list(dict.fromkeys(name for record in records for name in record))
