@@ -1,28 +1,33 @@
 """The one interface of count, neural and mixed language models."""
 
 import abc
+import copy
+import dataclasses
 import math
 import os
-import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, overload
+from pathlib import Path
+from typing import Any, Self, overload
 
 import numpy as np
 
 from wordvane.errors import WordvaneError
+from wordvane.lm.drawing import draw_rows
 from wordvane.lm.markers import END, MARKERS, NO_CONTEXT, START, UNKNOWN
 from wordvane.lm.parallel import map_blocks, spans
 from wordvane.lm.results import Perplexity, Score, Scores, TokenScore, perplexity_of
 from wordvane.lm.vocabulary import MarkedVocabulary, Sentence
 from wordvane.network.prediction import Prediction, likeliest, top_rows
 from wordvane.settings.base import ALL_CORES
-from wordvane.settings.language_model import GenerationSettings, ReadingSettings
+from wordvane.settings.language_model import GenerationSettings, HeldOutSettings
 from wordvane.storage.container import Record, save_record
-from wordvane.storage.files import Location, format_suffix
+from wordvane.storage.files import Location, check_writable, format_suffix
 from wordvane.storage.keys import Key, KeyTable
 from wordvane.text.read import read_corpus
+from wordvane.text.tokenizer import Tokenizer
 
 SENTENCES_PER_BLOCK = 1024
+ARPA_SUFFIXES = (".arpa", ".lm")
 
 
 class LanguageModel(abc.ABC):
@@ -107,7 +112,7 @@ class LanguageModel(abc.ABC):
         ]
 
     def score_word(self, history: Sequence[Key], word: Key) -> TokenScore:
-        """One step, for decoders. `history` is tokens; it starts with `<s>` at a sentence's start."""
+        """One step, for decoders. `history` is tokens, with `<s>` first in a new sentence."""
         recent = history[max(0, len(history) - self.order + 1) :]
         rows = [NO_CONTEXT, *self.vocabulary.rows_of([*recent, word])]
         if rows[-1] == START:
@@ -122,10 +127,10 @@ class LanguageModel(abc.ABC):
         return [scores[at] for at in top_rows(keys, None).tolist()]
 
     def perplexity(self, source: Any, **options: Any) -> Perplexity:
-        """Measures any source that training takes. The options are `ReadingSettings`."""
-        settings = ReadingSettings.from_options(options)
+        """Measures any source that training takes. The options are `HeldOutSettings`."""
+        settings = HeldOutSettings.from_options(options)
 
-        def measure(stream: np.ndarray) -> list[float]:
+        def measure(stream: np.ndarray) -> list[Any]:
             scores, unknown = self.score_stream(stream)[0], stream == UNKNOWN
             sums = [scores.sum(dtype=np.float64, where=part) for part in (~unknown, unknown)]
             return [*sums, np.count_nonzero(stream == START), len(stream), unknown.sum()]
@@ -143,7 +148,7 @@ class LanguageModel(abc.ABC):
             unknown_words,
         )
 
-    def read_streams(self, source: Any, settings: ReadingSettings) -> Iterator[np.ndarray]:
+    def read_streams(self, source: Any, settings: HeldOutSettings) -> Iterator[np.ndarray]:
         """Held-out text, cut as the training text was."""
         tokenizer = self.vocabulary.tokenizer
         corpus = read_corpus(
@@ -163,29 +168,30 @@ class LanguageModel(abc.ABC):
 
     def generate(self, prompt: Sentence = "", **options: Any) -> str:
         """Draws a sentence that starts with `prompt`. The options are `GenerationSettings`."""
-        text = " ".join(map(str, self.generate_tokens(prompt, **options)))
-        if self.vocabulary.tokenizer.name in ("chinese", "characters"):
-            return re.sub(r"(?<![!-~]) | (?![!-~])", "", text)
-        return text
+        return self.generate_many(1, prompt, **options)[0]
 
-    def generate_tokens(self, prompt: Sentence = "", **options: Any) -> list[Key]:
-        """Like `generate`, as tokens. `<unk>` is never drawn."""
+    def generate_many(self, sentences: int, prompt: Sentence = "", **options: Any) -> list[str]:
+        drawn = self.generate_tokens(sentences, prompt, **options)
+        return list(map(self.vocabulary.text_of, drawn))
+
+    def generate_tokens(
+        self, sentences: int, prompt: Sentence = "", **options: Any
+    ) -> list[list[Key]]:
+        """Draws some sentences as lists of tokens. `<unk>` is never drawn."""
         settings = GenerationSettings.from_options(options)
-        random = np.random.default_rng(settings.seed)
-        tokens = self.vocabulary.tokens_of(prompt)
+        if not isinstance(sentences, int | np.integer) or sentences < 1:
+            raise WordvaneError(f"sentences is {sentences!r}; give a whole number, 1 or more")
+        random, tokens = np.random.default_rng(settings.seed), self.vocabulary.tokens_of(prompt)
         rows = self.vocabulary.encode([tokens], eos=False).stream.tolist()
-        for _ in range(settings.max_tokens):
-            weights = self._distribution_after(rows)
-            weights[UNKNOWN] = 0
-            rows.append(_draw(weights, settings, random) if weights.any() else END)
-            if rows[-1] == END:
-                break
-            tokens.append(self.words[rows[-1]])
-        return tokens
+        endings = (
+            draw_rows(self._distribution_after, rows, settings, random) for _ in range(sentences)
+        )
+        return [tokens + [self.words[row] for row in ending] for ending in endings]
 
     def save(self, path: Location) -> None:
-        """Writes ARPA if the name ends in `.arpa`, compressed or not, and otherwise our file."""
-        if format_suffix(path) == ".arpa":
+        """Writes our `.wv` file, or ARPA for a name such as `.arpa`, `.arpa.gz` or `.lm`."""
+        check_destination(path)
+        if format_suffix(path) in ARPA_SUFFIXES:
             from wordvane.lm.arpa.write import write_arpa
 
             write_arpa(path, self.as_backoff())
@@ -208,6 +214,12 @@ class LanguageModel(abc.ABC):
         from wordvane.lm.backoff.pruning import prune
 
         return prune(self.as_backoff(), threshold, size)
+
+    def with_tokenizer(self, tokenizer: Tokenizer) -> Self:
+        """The same model, cutting text otherwise. `Tokenizer()` only splits at blanks."""
+        model = copy.copy(self)
+        model.vocabulary = dataclasses.replace(self.vocabulary, tokenizer=tokenizer)
+        return model
 
     def describe(self) -> dict[str, Any]:
         details = self._details()
@@ -242,13 +254,9 @@ class LanguageModel(abc.ABC):
         return self.distribution(np.array(history, np.int32))
 
 
-def _draw(weights: np.ndarray, settings: GenerationSettings, random: np.random.Generator) -> int:
-    if settings.temperature == 0:
-        return int(weights.argmax())
-    if settings.top_k is not None:
-        top = top_rows(weights, settings.top_k)
-        weights = np.bincount(top, weights[top])
-    if settings.temperature != 1:
-        weights = (weights / weights.max()) ** (1 / settings.temperature)
-    running = weights.cumsum()
-    return int(running.searchsorted(random.random() * running[-1], "right"))
+def check_destination(path: Location) -> None:
+    """Fails now as saving would. Another suffix is likely a slip that would overwrite a text."""
+    is_ours = Path(path).suffix.lower() == ".wv"
+    if not is_ours and format_suffix(path) not in ARPA_SUFFIXES:
+        raise WordvaneError(f"{path}: a language model is saved as .wv, .arpa or .arpa.gz")
+    check_writable(path)

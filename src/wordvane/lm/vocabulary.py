@@ -1,9 +1,10 @@
 """The words of a language model, and how text becomes a stream of their rows."""
 
 import dataclasses
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -15,6 +16,9 @@ from wordvane.storage.keys import Key, KeyTable
 from wordvane.text.corpus import SENTENCE_END, Corpus
 from wordvane.text.tokenizer import Tokenizer
 from wordvane.text.vocabulary import select_vocabulary
+
+if TYPE_CHECKING:
+    from wordvane.text.interning import Interner
 
 Sentence = str | Iterable[Key]
 """Text, which the model's tokenizer cuts, or tokens, which are taken as they are."""
@@ -40,29 +44,25 @@ class MarkedVocabulary:
         counts = np.where(reserved.find_all(corpus.types) < 0, corpus.counts, 0)
         words = select_vocabulary(dataclasses.replace(corpus, counts=counts), settings).words
         words = words.take(np.flatnonzero(reserved.find_all(words) < 0))
-        data = np.concatenate([KeyTable.from_keys(MARKERS).data, words.data])
-        return cls(KeyTable(data), corpus.tokenizer)
+        return cls(after_markers(words), corpus.tokenizer)
 
     def __len__(self) -> int:
         return len(self.words)
 
     @cached_property
-    def index(self) -> tuple[np.ndarray, np.ndarray]:
-        """The hash table and the words' bytes, by which kernels look words up."""
-        from wordvane.lm.encoding import fill_table
+    def index(self) -> "Interner":
+        """The hash table by which kernels look words up."""
+        from wordvane.text.interning import Interner
 
-        table = np.zeros(4 << len(self).bit_length(), np.int64)
-        keys = read_only(self.words.data)
-        fill_table(table, keys, read_only(self.words.offsets))
-        return table, keys
+        index, bounds = Interner(len(self)), self.words.offsets
+        if bounds[0] or bounds[-1] != len(self.words.data) or (np.diff(bounds) < 2).any():
+            raise WordvaneError("the model's file is damaged: its words are out of place")
+        index.rows_of_keys(self.words)
+        return index
 
     def find_all(self, keys: KeyTable) -> np.ndarray:
         """The row of each key, or -1."""
-        from wordvane.lm.encoding import look_up_keys
-
-        rows = np.empty(len(keys), np.int32)
-        look_up_keys(*self.index, read_only(keys.data), read_only(keys.offsets), rows)
-        return rows
+        return self.index.rows_of_keys(keys, add=False)
 
     def tokens_of(self, sentence: Sentence) -> list[Key]:
         if isinstance(sentence, str):
@@ -74,6 +74,15 @@ class MarkedVocabulary:
             if not isinstance(token, str | int | np.integer):
                 raise WordvaneError(f"{token!r:.60} cannot be a token; tokens are text or integers")
         return [token for token in tokens if not isinstance(token, str) or token.strip()]
+
+    def text_of(self, tokens: Iterable[Key]) -> str:
+        """Tokens joined by blanks, except where the language is written without them."""
+        text = " ".join(map(str, tokens))
+        if self.tokenizer.name == "characters":
+            return text.replace(" ", "")
+        if self.tokenizer.name == "chinese" or self.tokenizer.chinese_unit:
+            return re.sub(r"(?<![!-~]) | (?![!-~])", "", text)
+        return text
 
     def rows_of(self, tokens: Iterable[Key]) -> list[int]:
         find = self.words.find
@@ -113,26 +122,29 @@ class MarkedVocabulary:
 
     def _split_at_once(self, sentences: Sequence[Any]) -> np.ndarray | None:
         """The ids of texts that need only be cut at blanks, with no Python object for a word."""
-        from wordvane.lm.encoding import split_lines
+        from wordvane.lm.encoding import BATCH_CLASSES, name_absent
+        from wordvane.text.scanning import _find_spans
 
         try:
             text = "\n".join(sentences)
         except TypeError:  # lists of tokens
             return None
-        if text.count("\n") != len(sentences) - 1:
-            text = "\n".join([sentence.replace("\n", " ") for sentence in sentences])
         if not sentences or (spaced := self.tokenizer.spaced(text)) is None:
             return None
-        encoded = spaced.encode("utf-8", "surrogatepass")
-        ids = np.empty(len(encoded) + 2, np.int32)
-        return ids[: split_lines(*self.index, encoded, ids)]
+        data = np.frombuffer((spaced + "\n").encode("utf-8", "surrogatepass"), np.uint8)
+        starts, ends = np.empty((2, len(data) + 1), np.int64)
+        count = _find_spans(data, BATCH_CLASSES, starts, ends)
+        ids = self.index.rows(data, starts[:count], ends[:count], add=False)
+        name_absent(ids, starts, ends)
+        if np.count_nonzero(ids == SENTENCE_END) == len(sentences):
+            return ids
+        if text.count("\n") < len(sentences):
+            return None
+        return self._split_at_once([sentence.replace("\n", " ") for sentence in sentences])
 
 
-def read_only(array: np.ndarray) -> np.ndarray:
-    """A view of the kind that a mapped file gives, so that one compiled kernel serves both."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
+def after_markers(words: KeyTable) -> KeyTable:
+    return KeyTable(np.concatenate([KeyTable.from_keys(MARKERS).data, words.data]))
 
 
 def _marked(ids: np.ndarray, sentences: int, bos: bool, eos: bool) -> Encoded:

@@ -1,7 +1,7 @@
 """The options for training language models and for using them."""
 
 import numbers
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -22,7 +22,7 @@ class LanguageModelSettings(TextSettings):
     """The n of the n-grams: a word is predicted from the n - 1 before it."""
     min_count: int | None = option(None, least=1)
     """Words seen less often count as the unknown word. By default every word is kept."""
-    prune: tuple[int, ...] = ()
+    prune: Sequence[int] = ()
     """Drop n-grams seen at most this often: a number for each order, as in 0 0 1. The last
     number serves all higher orders."""
 
@@ -33,7 +33,7 @@ class LanguageModelSettings(TextSettings):
             raise WordvaneError(
                 f"prune is {self.prune!r}; give a count for each order, as in 0 0 1"
             )
-        object.__setattr__(self, "prune", tuple(map(int, limits)))  # type: ignore[arg-type]
+        object.__setattr__(self, "prune", tuple(map(int, limits)))
         if self.prune and self.prune[0] != 0:
             raise WordvaneError("prune must start with 0, as in 0 0 1; min_count drops rare words")
         if list(self.prune) != sorted(self.prune):
@@ -41,9 +41,13 @@ class LanguageModelSettings(TextSettings):
         if len(self.prune) > self.order:
             raise WordvaneError(f"prune has {len(self.prune)} counts and order is {self.order}")
 
+    def prune_limit(self, order: int) -> int:
+        """N-grams of this order are dropped if they are seen at most this often."""
+        return self.prune[min(order, len(self.prune)) - 1] if self.prune else 0
+
 
 @dataclass(frozen=True, kw_only=True)
-class ReadingSettings(Options):
+class HeldOutSettings(Options):
     """How held-out text is read. The model's own tokenizer cuts it."""
 
     encoding: str = "utf-8"

@@ -1,0 +1,70 @@
+"""Training and mixing language models."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from types import SimpleNamespace
+from typing import Any
+
+from wordvane.errors import WordvaneError
+from wordvane.lm.base import LanguageModel
+from wordvane.lm.loading import load_language_model
+from wordvane.lm.mixture import MixedModel
+from wordvane.settings.language_model import HeldOutSettings, LanguageModelSettings
+from wordvane.storage.files import Location, open_input
+from wordvane.text.decoding import lines_of, utf8_chunks, whole_lines
+from wordvane.text.read import read_corpus
+from wordvane.text.sources import STANDARD_INPUT
+
+
+def train_lm(source: Any, **options: Any) -> LanguageModel:
+    """Estimates a language model from files, a table, or texts or token lists.
+
+    The options are the fields of `LanguageModelSettings`.
+    """
+    from wordvane.lm.counting.estimation import estimate
+
+    settings = LanguageModelSettings.from_options(options)
+    return estimate(read_corpus(source, settings, for_language_model=True), settings)
+
+
+def mix(
+    models: Iterable[LanguageModel | Location],
+    *,
+    weights: Iterable[float] | None = None,
+    validation: Any = None,
+    **options: Any,
+) -> MixedModel:
+    """Interpolates language models, or the files that hold them.
+
+    The weights are given, or fitted on the held-out text `validation`, or else equal. The options
+    are the fields of `HeldOutSettings`.
+    """
+    settings = HeldOutSettings.from_options(options)
+    if weights is not None and validation is not None:
+        raise WordvaneError("both weights and validation are given; give one")
+    if isinstance(models, str) or not isinstance(models, Iterable):
+        raise WordvaneError(f"{models!r:.60} is not a list; give the models to mix as one")
+    mixed = MixedModel(list(map(_model, models)), weights)
+    return mixed if validation is None else mixed.fitted(validation, settings)
+
+
+def arriving_lines(location: Location, settings: HeldOutSettings) -> Iterator[list[str]]:
+    """Every line of a file or of standard input, blank ones too, in batches as they arrive."""
+    piped = location == STANDARD_INPUT
+    with nullcontext(sys.stdin.buffer) if piped else open_input(location) as stream:
+        # `read` would wait for a whole block, and a program may be waiting for its answer.
+        eager: Any = SimpleNamespace(read=getattr(stream, "read1", None)) if piped else stream
+        name = "standard input" if piped else os.fspath(location)
+        yield from map(
+            lines_of, whole_lines(utf8_chunks(eager, name, settings.for_text().encoding))
+        )
+
+
+def _model(model: Any) -> LanguageModel:
+    if isinstance(model, str | os.PathLike):
+        return load_language_model(model)
+    if not isinstance(model, LanguageModel):
+        raise WordvaneError(f"{model!r:.60} is no language model, so it cannot be mixed")
+    return model

@@ -1,0 +1,233 @@
+"""`wordvane lm`: training and using language models."""
+
+import dataclasses
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import App, Parameter
+
+from wordvane.cli.output import Json, print_json, print_results, print_rows
+from wordvane.cli.prepare import Sources
+from wordvane.settings.base import ALL_CORES
+from wordvane.settings.language_model import (
+    GenerationSettings,
+    HeldOutSettings,
+    LanguageModelSettings,
+)
+
+if TYPE_CHECKING:
+    from wordvane.lm.base import LanguageModel
+    from wordvane.lm.results import Scores
+
+ModelFile = Annotated[str, Parameter(help="A language model: our .wv file, or ARPA.")]
+Output = Annotated[Path, Parameter(alias="-o", help="Where to write the model: .wv or .arpa.")]
+HeldOut = Annotated[HeldOutSettings | None, Parameter(name="*")]
+Flag = Annotated[bool, Parameter(negative=())]
+
+app = App(name="lm", help="Train and use language models.")
+# So that one option takes several numbers, as in --prune 0 0 1.
+SEVERAL = Parameter(consume_multiple=True)
+
+
+@app.command
+def train(
+    corpus: Sources,
+    /,
+    *,
+    output: Output,
+    settings: Annotated[LanguageModelSettings | None, Parameter(name="*"), SEVERAL] = None,
+    as_json: Json = False,
+) -> None:
+    """Estimate a language model from text."""
+    import wordvane
+    from wordvane.lm.base import check_destination
+    from wordvane.text.sources import Files
+
+    check_destination(output)
+    options = (settings or LanguageModelSettings()).as_options()
+    _save(wordvane.train_lm(Files(corpus), **options), output, as_json)
+
+
+@app.command
+def score(
+    model: ModelFile,
+    text: Annotated[str, Parameter(allow_leading_hyphen=True)] = "-",
+    /,
+    *,
+    per_token: Flag = False,
+    bos: bool = True,
+    eos: bool = True,
+    encoding: str = "utf-8",
+    threads: int = ALL_CORES,
+    as_json: Json = False,
+) -> None:
+    """Score each line: its log10 probability, that per token, its tokens and unknown words.
+
+    Parameters
+    ----------
+    text
+        A file with a sentence a line; - is standard input.
+    per_token
+        Print each token, its log10 probability, its matched order and whether it is unknown.
+    bos
+        Start each line at the start of a sentence.
+    eos
+        Also predict the end of the sentence.
+    encoding
+        The encoding of the text.
+    threads
+        Threads to use; -1 is every core that this process may use.
+    """
+    from wordvane.api.language_models import arriving_lines
+
+    loaded, settings = _load(model), HeldOutSettings(encoding=encoding, threads=threads)
+    for lines in arriving_lines(text, settings):
+        _print_scores(loaded.score(lines, bos=bos, eos=eos, threads=threads), per_token, as_json)
+        sys.stdout.flush()
+
+
+@app.command
+def perplexity(
+    model: ModelFile, text: Sources, /, *, settings: HeldOut = None, as_json: Json = False
+) -> None:
+    """Measure how well a model predicts a text, with and without its unknown words."""
+    from wordvane.text.sources import Files
+
+    result = _load(model).perplexity(Files(text), **(settings or HeldOutSettings()).as_options())
+    _print_fields(dataclasses.asdict(result), as_json)
+
+
+@app.command(name="next")
+def predict_next(
+    model: ModelFile, /, *history: str, k: int = 10, bos: bool = True, as_json: Json = False
+) -> None:
+    """List the likeliest next words.
+
+    Parameters
+    ----------
+    history
+        The sentence so far.
+    k
+        How many words to list.
+    bos
+        Take the history as the start of a sentence.
+    """
+    print_results(_load(model).predict_next(" ".join(history), k, bos=bos), as_json=as_json)
+
+
+@app.command
+def generate(
+    model: ModelFile,
+    /,
+    *prompt: str,
+    sentences: int = 1,
+    settings: Annotated[GenerationSettings | None, Parameter(name="*")] = None,
+    as_json: Json = False,
+) -> None:
+    """Draw sentences from a model.
+
+    Parameters
+    ----------
+    prompt
+        How each sentence starts.
+    sentences
+        How many to draw.
+    """
+    options = (settings or GenerationSettings()).as_options()
+    drawn = _load(model).generate_many(sentences, " ".join(prompt), **options)
+    if as_json:
+        print_json(drawn)
+    else:
+        print_rows(zip(drawn))
+
+
+@app.command
+def mix(
+    models: list[str],
+    /,
+    *,
+    output: Output,
+    weights: Annotated[list[float] | None, SEVERAL] = None,
+    validation: list[str] | None = None,
+    settings: HeldOut = None,
+    as_json: Json = False,
+) -> None:
+    """Interpolate models. A mix of count models can be written as one ARPA file.
+
+    Parameters
+    ----------
+    models
+        Two or more language models.
+    weights
+        A weight for each model. By default they are equal.
+    validation
+        Held-out text to fit the weights on.
+    """
+    import wordvane
+    from wordvane.lm.base import check_destination
+    from wordvane.text.sources import Files
+
+    check_destination(output)
+    options = (settings or HeldOutSettings()).as_options()
+    held_out = Files(validation) if validation else None
+    _save(wordvane.mix(models, weights=weights, validation=held_out, **options), output, as_json)
+
+
+@app.command
+def prune(
+    model: ModelFile,
+    /,
+    *,
+    output: Output,
+    threshold: float | None = None,
+    size: int | None = None,
+    as_json: Json = False,
+) -> None:
+    """Shrink a back-off model by dropping the n-grams that matter least.
+
+    Parameters
+    ----------
+    threshold
+        Drop n-grams whose loss raises the perplexity by less than this share. By default 1e-8.
+    size
+        Keep at most this many n-grams instead.
+    """
+    from wordvane.lm.base import check_destination
+
+    check_destination(output)
+    _save(_load(model).prune(threshold, size=size), output, as_json)
+
+
+def _load(location: str) -> "LanguageModel":
+    from wordvane.lm.loading import load_language_model
+
+    return load_language_model(location)
+
+
+def _save(model: "LanguageModel", output: Path, as_json: bool) -> None:
+    model.save(output)
+    _print_fields(model.describe(), as_json)
+
+
+def _print_fields(fields: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print_json(fields)
+        return
+    for name, value in fields.items():
+        cells = value if isinstance(value, list) else [value]
+        if cells and not isinstance(cells[0], list | dict):
+            print_rows([[name, *cells]])
+
+
+def _print_scores(scores: "Scores", per_token: bool, as_json: bool) -> None:
+    if as_json:
+        for each in scores:
+            print_json(each._asdict() | ({"per_token": each.per_token} if per_token else {}))
+    elif per_token:
+        for each in scores:
+            print_rows([*each.per_token, ()])
+    else:
+        logarithms = scores.log10_probabilities, scores.log10_probabilities_per_token
+        columns = (each.tolist() for each in (*logarithms, scores.tokens, scores.unknown_words))
+        sys.stdout.write("".join(map("%.6f\t%.6f\t%d\t%d\n".__mod__, zip(*columns, strict=True))))

@@ -1,0 +1,90 @@
+"""A language model that looks its n-grams up, and backs off to shorter ones."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+
+from wordvane.lm.backoff.search import SHORT_TEXT_BYTES, score_short_text
+from wordvane.lm.backoff.trie import Trie
+from wordvane.lm.base import LanguageModel
+from wordvane.lm.markers import NO_CONTEXT, START
+from wordvane.lm.vocabulary import MarkedVocabulary
+from wordvane.storage.container import Record
+
+
+class BackoffModel(LanguageModel):
+    """A count model, an ARPA file, or what pruning or merging made of them."""
+
+    def __init__(self, vocabulary: MarkedVocabulary, trie: Trie, details: dict[str, Any]) -> None:
+        if trie.counts[0] != len(vocabulary):
+            raise ValueError("its unigrams do not match its vocabulary")
+        super().__init__(vocabulary, len(trie.counts))
+        self.trie = trie
+        self.details = details
+
+    def score_stream(self, stream: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.trie.score(stream)
+
+    def distribution(self, history: np.ndarray) -> np.ndarray:
+        probabilities = self._unigram_probabilities.copy()
+        rows = history[history != NO_CONTEXT]
+        for length in range(1, min(len(rows) + 1, self.order)):
+            node = self.trie.find(rows[np.newaxis, -length:]).item()
+            if node >= 0:
+                level = self.trie.level(length + 1, slice(node, node + 1))
+                probabilities *= 10.0 ** level.backoffs.item()
+                probabilities[level.words] = from_log10(level.probabilities)
+        probabilities[START] = 0
+        return probabilities
+
+    def as_backoff(self) -> Self:
+        return self
+
+    def to_record(self) -> Record:
+        parts = {"vocabulary": self.vocabulary.to_record(), "trie": self.trie.to_record()}
+        return Record("backoff-language-model", {"details": self.details}, parts=parts)
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        vocabulary = MarkedVocabulary.from_record(record.parts["vocabulary"])
+        return cls(vocabulary, Trie.from_record(record.parts["trie"]), record.values["details"])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.vocabulary, self.trie, self.details)
+
+    def _details(self) -> dict[str, Any]:
+        return {"ngrams": self.trie.counts} | self.details
+
+    def _totals(self, text: str, bos: bool, eos: bool) -> tuple[float, int, int]:
+        if (spaced := self.vocabulary.tokenizer.spaced(text)) is None:
+            return super()._totals(text, bos, eos)
+        encoded = spaced.encode("utf-8", "surrogatepass")
+        if len(encoded) > SHORT_TEXT_BYTES:
+            return super()._totals(text, bos, eos)
+        return self._score_short_text(encoded, bos, eos)
+
+    @functools.cached_property
+    def _score_short_text(self) -> Callable[[bytes, bool, bool], tuple[float, int, int]]:
+        """The compiled code itself: choosing it anew on each call would cost more than it does."""
+        index = self.vocabulary.index
+        arrays = (
+            index._slots,
+            index._data,
+            index._offsets,
+            self.trie.bits,
+            self.trie.weights,
+            self.trie.layout,
+        )
+        dispatcher: Any = score_short_text
+        signature = tuple(map(dispatcher.typeof_pyval, (*arrays, b"", True, True)))
+        return functools.partial(dispatcher.compile(signature), *arrays)
+
+    @functools.cached_property
+    def _unigram_probabilities(self) -> np.ndarray:
+        return from_log10(self.trie.level(1).probabilities)
+
+
+def from_log10(logarithms: np.ndarray) -> np.ndarray:
+    return np.exp(logarithms.astype(np.float64) * np.log(10))  # type: ignore[no-any-return]

@@ -1,0 +1,199 @@
+"""Kernels that walk the trie.
+
+A search mostly waits for memory. So many run in step, each asking for its next line of memory
+while the others take their turn, and none of them branches on what it finds.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from wordvane.jit.compile import inline, kernel
+from wordvane.jit.memory import peek, poke
+from wordvane.lm.backoff.bits import field, prefetch_byte, prefetch_field
+from wordvane.lm.encoding import SENTENCE_CLASSES, add_markers, add_up, name_absent
+from wordvane.lm.markers import NO_CONTEXT, START
+from wordvane.text.corpus import SENTENCE_END
+from wordvane.text.interning import _look_up
+from wordvane.text.scanning import _find_spans
+
+# The columns of a trie's layout, which has a row for each order.
+COUNT, WORDS, WORD_WIDTH, STARTS, START_WIDTH, PROBABILITIES, BACKOFFS = range(7)
+WINDOW = 256
+SHORT_TEXT_BYTES = 4000
+
+
+def _stack_array(dtype: Any, length: int) -> Any:
+    """A function that gives a kernel scratch space, which is the calling thread's own."""
+
+    @intrinsic
+    def allocate(_: Any) -> Any:
+        kind = types.Array(dtype, 1, "C")
+
+        def emit(context: Any, builder: Any, *_: Any) -> Any:
+            array = context.make_array(kind)(context, builder)
+            size, step = (
+                context.get_constant(types.intp, n) for n in (length, dtype.bitwidth // 8)
+            )
+            data = cgutils.alloca_once(builder, context.get_data_type(dtype), size=length)
+            context.populate_array(
+                array, data=data, shape=[size], strides=[step], itemsize=step, meminfo=None
+            )
+            return array._getvalue()
+
+        return kind(), emit
+
+    return allocate
+
+
+_window = _stack_array(types.int64, WINDOW + 1)
+_short_spans = _stack_array(types.int32, SHORT_TEXT_BYTES // 2 + 2)
+_short_rows = _stack_array(types.int32, SHORT_TEXT_BYTES + 4)
+_short_scores = _stack_array(types.float32, SHORT_TEXT_BYTES + 4)
+_short_orders = _stack_array(types.uint8, SHORT_TEXT_BYTES + 4)
+
+
+@inline
+def _descend(
+    bits: np.ndarray, layout: np.ndarray, level: int, count: int, nodes: Any, words: Any, found: Any
+) -> None:
+    """Finds each node's child with the given word, or -1, by binary searches in step."""
+    lengths, searching = _window(), _window()
+    starts, start_width = layout[level, STARTS], layout[level, START_WIDTH]
+    column, width, total = layout[level, WORDS], layout[level, WORD_WIDTH], layout[level, COUNT]
+    for each in range(count):
+        prefetch_field(bits, starts, start_width, peek(nodes, each))
+    left = 0
+    for each in range(count):
+        node = peek(nodes, each)
+        # A damaged file must not lead outside itself. Children are distinct and rising, so word
+        # w is among the first w + 1: frequent words have short searches.
+        low = min(field(bits, starts, start_width, node), total)
+        high = min(field(bits, starts, start_width, node + 1), total, low + peek(words, each) + 1)
+        prefetch_field(bits, column, width, (low + high) >> 1)
+        poke(found, each, low)
+        poke(lengths, each, high - low)
+        poke(searching, left, each)
+        left += high - low > 1
+    while left:
+        turns, left = left, 0
+        for turn in range(turns):
+            each = peek(searching, turn)
+            low, half = peek(found, each), peek(lengths, each) >> 1
+            low += half & ((field(bits, column, width, low + half) - peek(words, each) - 1) >> 63)
+            length = peek(lengths, each) - half
+            prefetch_field(bits, column, width, low + (length >> 1))
+            poke(found, each, low)
+            poke(lengths, each, length)
+            poke(searching, left, each)
+            left += length > 1
+    for each in range(count):
+        low = peek(found, each)
+        hit = (peek(lengths, each) > 0) & (field(bits, column, width, low) == peek(words, each))
+        poke(found, each, low | (hit - 1))
+
+
+@inline
+def _score_window(
+    bits: np.ndarray,
+    weights: np.ndarray,
+    layout: np.ndarray,
+    stream: Any,
+    start: int,
+    end: int,
+    scores: Any,
+    orders: Any,
+) -> None:
+    """Order by order: a match replaces the score, and a miss adds its history's back-off."""
+    places, nodes, words, found = _window(), _window(), _window(), _window()
+    for at in range(start, end):
+        row = peek(stream, at)
+        predicted = row != START and row != NO_CONTEXT
+        poke(scores, at, peek(weights, row) if predicted else 0)
+        poke(orders, at, predicted)
+        poke(places, at - start, at)
+        poke(found, at - start, row)
+    count = end - start
+    for level in range(1, len(layout)):
+        matches, count = count, 0
+        for each in range(matches):
+            at, node = peek(places, each) + 1, peek(found, each)
+            row = peek(stream, min(at, end - 1))
+            poke(places, count, at)
+            poke(nodes, count, node)
+            poke(words, count, row)
+            count += (node >= 0) & (at < end) & (row != START) & (row != NO_CONTEXT)
+        _descend(bits, layout, level, count, nodes, words, found)
+        probabilities, backoffs = layout[level, PROBABILITIES], layout[level, BACKOFFS]
+        for each in range(count):
+            child, node = peek(found, each), peek(nodes, each)
+            missed = child >> 63
+            poke(nodes, each, (backoffs + node) & missed | (probabilities + child) & ~missed)
+            prefetch_byte(weights, 4 * peek(nodes, each))
+        for each in range(count):
+            at, hit = peek(places, each), peek(found, each) >= 0
+            score, order = peek(scores, at), peek(orders, at)
+            poke(scores, at, peek(weights, peek(nodes, each)) + (np.float32(0) if hit else score))
+            poke(orders, at, level + 1 if hit else order)
+
+
+@kernel
+def score_rows(
+    bits: np.ndarray,
+    weights: np.ndarray,
+    layout: np.ndarray,
+    stream: np.ndarray,
+    scores: np.ndarray,
+    orders: np.ndarray,
+) -> None:
+    # Backwards, so that each window rewrites the start of the next, which lacked its history.
+    end = len(stream)
+    while True:
+        start = max(0, end - WINDOW)
+        _score_window(bits, weights, layout, stream, start, end, scores, orders)
+        if start == 0:
+            return
+        end = start + len(layout) - 1
+
+
+@kernel
+def score_short_text(
+    slots: np.ndarray,
+    keys: np.ndarray,
+    offsets: np.ndarray,
+    bits: np.ndarray,
+    weights: np.ndarray,
+    layout: np.ndarray,
+    text: bytes,
+    bos: bool,
+    eos: bool,
+) -> tuple[float, int, int]:
+    """From at most SHORT_TEXT_BYTES of UTF-8 to its totals, in one call from Python."""
+    starts, ends, ids = _short_spans(), _short_spans(), _short_spans()
+    stream, scores, orders = _short_rows(), _short_scores(), _short_orders()
+    count = _find_spans(text, SENTENCE_CLASSES, starts, ends)  # type: ignore[arg-type]
+    _look_up(text, starts, ends, ids[:count], 0, slots, keys, offsets, 0, False)  # type: ignore[arg-type]
+    name_absent(ids[:count], starts, ends)
+    ids[count] = SENTENCE_END
+    length = add_markers(ids, count + 1, bos, eos, stream, _window())
+    score_rows(bits, weights, layout, stream[:length], scores, orders)
+    return add_up(stream, scores, 0, length)
+
+
+@kernel
+def find_children(
+    bits: np.ndarray, layout: np.ndarray, level: int, nodes: np.ndarray, words: np.ndarray
+) -> None:
+    """Replaces each node by its child with the given word. -1 stands for none, and stays."""
+    places, parents, wanted, found = _window(), _window(), _window(), _window()
+    for start in range(0, len(nodes), WINDOW):
+        count = 0
+        for at in range(start, min(start + WINDOW, len(nodes))):
+            places[count], parents[count], wanted[count] = at, nodes[at], words[at]
+            count += nodes[at] >= 0
+        _descend(bits, layout, level, count, parents, wanted, found)
+        for each in range(count):
+            nodes[places[each]] = found[each]

@@ -1,0 +1,200 @@
+"""The table of a back-off model's n-grams, which is used straight from a mapped file."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from wordvane.errors import WordvaneError
+from wordvane.lm.backoff import search
+from wordvane.lm.backoff.bits import pack, packed_length, unpack
+from wordvane.lm.markers import NO_CONTEXT, START
+from wordvane.lm.parallel import map_blocks, spans
+from wordvane.settings.base import ALL_CORES
+from wordvane.settings.language_model import MAX_ORDER
+from wordvane.storage.container import Record
+from wordvane.text.interning import read_only
+
+MAX_NGRAMS = 2**31 - 2
+NGRAMS_PER_BLOCK = 1 << 16
+BYTES_PER_NGRAM = 14
+
+ScoreStream = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+
+
+class Level(NamedTuple):
+    """The n-grams of one order, sorted by history and then by word. Logarithms are base 10.
+
+    A history is an n-gram of the order below, and is named by its place there. Unigrams are the
+    vocabulary's rows, and share the one empty history.
+    """
+
+    starts: np.ndarray
+    """Where each history's n-grams begin, and where the last end."""
+    backoffs: np.ndarray
+    """The weight, for each history, of the words that it has no n-gram for."""
+    words: np.ndarray
+    probabilities: np.ndarray
+
+    def histories(self) -> np.ndarray:
+        """The history of each n-gram."""
+        return np.repeat(np.arange(len(self.backoffs), dtype=np.int32), np.diff(self.starts))
+
+
+def starts_of(histories: np.ndarray, count: int) -> np.ndarray:
+    """The inverse of `Level.histories`."""
+    return np.append(0, np.bincount(histories, minlength=count).cumsum()).astype(np.int32)
+
+
+def without_dropped(levels: Iterable[tuple[Level, np.ndarray | None]]) -> Iterator[Level]:
+    """The levels with only their marked n-grams, or all for None. No mark may lack its history."""
+    kept_histories = None
+    for level, kept in levels:
+        starts, backoffs, words, probabilities = level
+        if kept is not None:
+            places = np.zeros(len(kept) + 1, np.int32)
+            np.cumsum(kept, out=places[1:])
+            starts, words, probabilities = places[starts], words[kept], probabilities[kept]
+        if kept_histories is not None:
+            starts, backoffs = starts[np.append(kept_histories, True)], backoffs[kept_histories]
+        yield Level(starts, backoffs, words, probabilities)
+        kept_histories = kept
+        del level, starts, backoffs, words, probabilities  # before the next is made
+
+
+def spelt_out(levels: Iterable[Level]) -> Iterator[tuple[Level, np.ndarray]]:
+    """Each level, and its n-grams as a matrix of rows."""
+    ngrams = np.empty((1, 0), np.int32)
+    for level in levels:
+        ngrams = np.column_stack([ngrams.take(level.histories(), axis=0), level.words])
+        yield level, ngrams
+
+
+@dataclass(frozen=True, eq=False)
+class Trie:
+    """Every level, with words and starts packed into `bits` and the logarithms in `weights`."""
+
+    bits: np.ndarray
+    weights: np.ndarray
+    layout: np.ndarray
+
+    @classmethod
+    def from_levels(cls, levels: Iterable[Level], below: "Trie | None" = None) -> Self:
+        """Packs each level as it comes, on top of the orders of another trie if one is given."""
+        counts, bits, weights = (
+            (below.counts, [below.bits], [below.weights]) if below else ([], [], [])
+        )
+        for level in levels:
+            counts.append(len(level.words))
+            if counts[-1] > MAX_NGRAMS:
+                raise WordvaneError(f"a model holds at most {MAX_NGRAMS:,} n-grams of an order")
+            bits += pack(level.words, _width(counts[0])), pack(level.starts, _width(counts[-1]))
+            weights += level.probabilities, level.backoffs
+            del level
+        return cls(_drained(bits, np.uint64), _drained(weights, np.float32), _layout(counts)[0])
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        """Kernels trust the layout, so it is worked out afresh and held against the arrays."""
+        counts, bits, weights = (
+            record.values["counts"],
+            *map(record.arrays.get, ("bits", "weights")),
+        )
+        if not 1 <= len(counts) <= MAX_ORDER or not 0 <= min(counts) <= max(counts) <= MAX_NGRAMS:
+            raise ValueError("its counts of n-grams are impossible")
+        layout, *lengths = _layout(counts)
+        shapes = [(array.dtype, *array.shape) for array in (bits, weights)]  # type: ignore[union-attr]
+        if shapes != list(zip((np.uint64, np.float32), lengths, strict=True)):
+            raise ValueError("its arrays do not match its counts of n-grams")
+        return cls(bits, weights, layout)  # type: ignore[arg-type]
+
+    def to_record(self) -> Record:
+        return Record("trie", {"counts": self.counts}, {"bits": self.bits, "weights": self.weights})
+
+    @property
+    def counts(self) -> list[int]:
+        """How many n-grams each order has."""
+        return self.layout[:, search.COUNT].tolist()  # type: ignore[no-any-return]
+
+    def truncated(self, order: int) -> Self:
+        layout, packed, weights = _layout(self.counts[:order])
+        return type(self)(self.bits[:packed], self.weights[:weights], layout)
+
+    def level(self, order: int, histories: slice = slice(None)) -> Level:
+        """The n-grams of one order; or those of a run of its histories, as if they were all."""
+        count, words, word_width, starts, width, probabilities, backoffs = self.layout[
+            order - 1
+        ].tolist()
+        first, last, _ = histories.indices(self.counts[order - 2] if order > 1 else 1)
+        bounds = unpack(self.bits, starts + first * width, width, last - first + 1)
+        low, high = bounds.item(0), bounds.item(-1)
+        if high > count or (bounds[1:] < bounds[:-1]).any():
+            raise WordvaneError("the model's file is damaged: its n-grams are out of order")
+        rows = unpack(self.bits, words + low * word_width, word_width, high - low)
+        if rows.max(initial=0) >= self.counts[0]:
+            raise WordvaneError("the model's file is damaged: it holds rows that are no word")
+        return Level(
+            bounds - low,
+            self.weights[backoffs + first : backoffs + last],
+            rows,
+            self.weights[probabilities + low : probabilities + high],
+        )
+
+    def tables(self) -> Iterator[tuple[Level, np.ndarray]]:
+        return spelt_out(map(self.level, range(1, len(self.layout) + 1)))
+
+    def find(self, ngrams: np.ndarray, threads: int = ALL_CORES) -> np.ndarray:
+        """The place of each n-gram of a matrix in its level, or -1."""
+        nodes = ngrams[:, 0].copy()
+
+        def descend(span: slice) -> None:
+            for level, words in enumerate(ngrams[span, 1:].T.copy(), 1):
+                search.find_children(self.bits, self.layout, level, nodes[span], words)
+
+        list(map_blocks(descend, spans(len(ngrams), NGRAMS_PER_BLOCK), threads))
+        return nodes
+
+    def score(self, stream: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        scores, orders = np.empty(len(stream), np.float32), np.empty(len(stream), np.uint8)
+        search.score_rows(self.bits, self.weights, self.layout, stream, scores, orders)
+        return scores, orders
+
+
+def score_last_words(score_stream: ScoreStream, ngrams: np.ndarray) -> np.ndarray:
+    """The log probability of each n-gram's last word after its others."""
+
+    def score(span: slice) -> np.ndarray:
+        fragments = np.pad(ngrams[span], ((0, 0), (1, 0)), constant_values=NO_CONTEXT)
+        scores = score_stream(fragments.ravel())[0].reshape(fragments.shape)[:, -1]
+        return np.where(fragments[:, -1] == START, -np.inf, scores)
+
+    blocks = map_blocks(score, spans(len(ngrams), NGRAMS_PER_BLOCK))
+    return np.concatenate([np.empty(0, np.float32), *blocks])
+
+
+def _width(largest: int) -> int:
+    return max(1, largest.bit_length())
+
+
+def _layout(counts: list[int]) -> tuple[np.ndarray, int, int]:
+    """Where each column lies, and the lengths of the two arrays. The unigrams' weights lead."""
+    rows, packed, weights = [], 0, 0
+    for histories, count in zip([1, *counts], counts, strict=False):
+        row = [count]
+        for items, width in (count, _width(counts[0])), (histories + 1, _width(count)):
+            row += 64 * packed, width
+            packed += packed_length(items, width)
+        rows.append([*row, weights, weights + count])
+        weights += count + histories
+    return np.array(rows, np.int64), packed, weights
+
+
+def _drained(pieces: list[np.ndarray], dtype: type) -> np.ndarray:
+    """Joins arrays, letting go of each as it is copied, so that memory does not double."""
+    joined: np.ndarray = np.empty(sum(map(len, pieces)), dtype)
+    end = 0
+    while pieces:
+        start, end = end, end + len(pieces[0])
+        joined[start:end] = pieces.pop(0)
+    return read_only(joined)

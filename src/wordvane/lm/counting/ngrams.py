@@ -1,0 +1,156 @@
+"""Counting: the distinct n-grams of a stream, an order at a time, in time linear in its length.
+
+Take the places where n-grams begin, sorted by n-gram. Dealing them out by the word before each,
+in that order, sorts the n-grams that are one word longer. The same pass counts the distinct
+words before each n-gram, which is Kneser-Ney's adjusted count.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from wordvane.jit.compile import kernel
+from wordvane.jit.memory import peek, poke, prefetch
+from wordvane.lm.markers import END
+
+AHEAD = 16
+
+
+class Ngrams(NamedTuple):
+    """The n-grams of one order, sorted. Shorter ones are named by their place in their order."""
+
+    histories: np.ndarray
+    """Each without its last word."""
+    suffixes: np.ndarray
+    """Each without its first word."""
+    words: np.ndarray
+    counts: np.ndarray
+    adjusted_counts: np.ndarray
+    """The distinct words before each; its count, if it starts a sentence or is of the top order."""
+
+
+def count_ngrams(stream: np.ndarray, words: int, order: int) -> Iterator[Ngrams]:
+    """Yields the n-grams of each order from 1 up. A row of the vocabulary is always a unigram."""
+    counts = np.zeros(words, np.int32)
+    _tally(stream, counts)
+    piles = np.append(0, counts.cumsum())  # where each word's share of `dealt` begins
+    places, dealt = np.zeros(len(stream) + 2 * AHEAD, np.int32), np.empty(len(stream), np.int64)
+    _sort_places(stream, piles.copy(), places)
+    histories, suffixes = np.zeros((2, words), np.int32)
+    last_words, firsts = np.arange(words, dtype=np.int32), np.arange(words + 1)
+    for length in range(1, order):
+        tops = np.column_stack([piles[:-1], np.full(words, -1)]).astype(np.int32).ravel()
+        adjusted = np.empty(len(counts), np.int32)
+        distinct = _deal(stream, places, counts, tops, dealt, adjusted)
+        yield Ngrams(histories, suffixes, last_words, counts, adjusted)
+        del adjusted, last_words, counts
+        shorter_firsts, shorter = firsts.copy(), (histories, suffixes)
+        suffixes, counts, last_words = (np.empty(distinct + 1, np.int32) for _ in range(3))
+        _collect(dealt, piles, tops, places, firsts, suffixes, counts)
+        _read_last_words(stream, places, length, counts, last_words)
+        suffixes, counts, last_words = suffixes[:-1], counts[:-1], last_words[:-1]
+        histories = shorter[0].take(suffixes)
+        _find_histories(firsts, shorter_firsts, shorter[1], histories)
+        del shorter
+    del places, dealt, stream
+    yield Ngrams(histories, suffixes, last_words, counts, counts)
+
+
+@kernel
+def _tally(stream: np.ndarray, counts: np.ndarray) -> None:
+    for row in stream:
+        counts[row] += 1
+
+
+@kernel
+def _sort_places(stream: np.ndarray, tops: np.ndarray, places: np.ndarray) -> None:
+    for place, row in enumerate(stream):
+        places[tops[row]] = place
+        tops[row] += 1
+
+
+@kernel
+def _deal(
+    stream: np.ndarray,
+    places: np.ndarray,
+    counts: np.ndarray,
+    tops: np.ndarray,
+    dealt: np.ndarray,
+    adjusted: np.ndarray,
+) -> int:
+    """Puts each place, with its n-gram, on the pile of the word before; counts the new n-grams.
+
+    `tops` holds, for each word, the top of its pile and the n-gram that lies there.
+    """
+    at = distinct = 0
+    for ngram, count in enumerate(counts):
+        seen = 0
+        for _ in range(count):
+            prefetch(stream, peek(places, at + 2 * AHEAD))
+            prefetch(tops, 2 * stream[peek(places, at + AHEAD) - 1])
+            place, at = peek(places, at) - 1, at + 1
+            word = stream[place]  # the stream ends with END, so -1 wraps to the right answer
+            if word == END:
+                seen += 1
+                continue
+            top, is_new = peek(tops, 2 * word), peek(tops, 2 * word + 1) != ngram
+            poke(dealt, top, ngram << 32 | place)
+            prefetch(dealt, top + 8)
+            poke(tops, 2 * word, top + 1)
+            poke(tops, 2 * word + 1, ngram)
+            seen, distinct = seen + is_new, distinct + is_new
+        adjusted[ngram] = seen
+    return distinct
+
+
+@kernel
+def _collect(
+    dealt: np.ndarray,
+    piles: np.ndarray,
+    tops: np.ndarray,
+    places: np.ndarray,
+    firsts: np.ndarray,
+    suffixes: np.ndarray,
+    starts: np.ndarray,
+) -> None:
+    """Reads the piles back into `places`. A run of one suffix in a pile is one n-gram."""
+    at = ngrams = 0
+    for word in range(len(piles) - 1):
+        firsts[word], previous = ngrams, -1
+        for card in dealt[piles[word] : tops[2 * word]]:
+            poke(places, at, card & 0xFFFFFFFF)
+            poke(suffixes, ngrams, card >> 32)
+            poke(starts, ngrams, at)
+            ngrams += card >> 32 != previous
+            previous, at = card >> 32, at + 1
+    firsts[-1], starts[ngrams] = ngrams, at
+
+
+@kernel
+def _read_last_words(
+    stream: np.ndarray, places: np.ndarray, offset: int, starts: np.ndarray, words: np.ndarray
+) -> None:
+    """Also turns `starts` into counts."""
+    for ngram in range(len(starts) - 1):
+        start = peek(starts, ngram)
+        prefetch(stream, peek(places, start + 2 * AHEAD) + offset)
+        poke(words, ngram, peek(stream, peek(places, start) + offset))
+        poke(starts, ngram, peek(starts, ngram + 1) - start)
+
+
+@kernel
+def _find_histories(
+    firsts: np.ndarray,
+    shorter_firsts: np.ndarray,
+    shorter_suffixes: np.ndarray,
+    middles: np.ndarray,
+) -> None:
+    """Replaces each n-gram's middle by its history: the same first word, then that middle."""
+    for word in range(len(firsts) - 1):
+        history = shorter_firsts[word]
+        for ngram in range(firsts[word], firsts[word + 1]):
+            history += peek(shorter_suffixes, history) != peek(middles, ngram)
+            while peek(shorter_suffixes, history) != peek(middles, ngram):
+                history += 1
+            poke(middles, ngram, history)
