@@ -100,7 +100,12 @@ def perplexity(
 
 @app.command(name="next")
 def predict_next(
-    model: ModelFile, /, *history: str, k: int = 10, bos: bool = True, as_json: Json = False
+    model: ModelFile,
+    /,
+    *history: str,
+    k: Annotated[int, Parameter(alias="-k")] = 10,
+    bos: bool = True,
+    as_json: Json = False,
 ) -> None:
     """List the likeliest next words.
 

@@ -9,13 +9,6 @@ from wordvane.jit.memory import peek, poke
 from wordvane.lm.markers import END, NO_CONTEXT, START, UNKNOWN
 from wordvane.text.corpus import SENTENCE_END
 from wordvane.text.interning import ABSENT
-from wordvane.text.scanning import BLANK, LINE_END, TEXT_CLASSES
-
-# A sentence may hold line ends, which are blanks there; a batch is joined by line feeds alone.
-SENTENCE_CLASSES = TEXT_CLASSES.copy()
-SENTENCE_CLASSES[list(b"\r\n")] = BLANK
-BATCH_CLASSES = SENTENCE_CLASSES.copy()
-BATCH_CLASSES[ord("\n")] = LINE_END
 
 
 @kernel

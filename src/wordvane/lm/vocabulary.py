@@ -42,6 +42,8 @@ class MarkedVocabulary:
         """The words that the settings keep, by falling count; the rest count as `<unk>`."""
         reserved = cls(KeyTable.from_keys([*MARKERS, UNKNOWN_IN_CAPITALS]), corpus.tokenizer)
         counts = np.where(reserved.find_all(corpus.types) < 0, corpus.counts, 0)
+        if len(counts) and not counts.any():
+            raise WordvaneError("the corpus has no words, only <s>, </s> and <unk>")
         words = select_vocabulary(dataclasses.replace(corpus, counts=counts), settings).words
         words = words.take(np.flatnonzero(reserved.find_all(words) < 0))
         return cls(after_markers(words), corpus.tokenizer)
@@ -122,8 +124,8 @@ class MarkedVocabulary:
 
     def _split_at_once(self, sentences: Sequence[Any]) -> np.ndarray | None:
         """The ids of texts that need only be cut at blanks, with no Python object for a word."""
-        from wordvane.lm.encoding import BATCH_CLASSES, name_absent
-        from wordvane.text.scanning import _find_spans
+        from wordvane.lm.encoding import name_absent
+        from wordvane.text.scanning import ROWS, find_spans
 
         try:
             text = "\n".join(sentences)
@@ -133,7 +135,7 @@ class MarkedVocabulary:
             return None
         data = np.frombuffer((spaced + "\n").encode("utf-8", "surrogatepass"), np.uint8)
         starts, ends = np.empty((2, len(data) + 1), np.int64)
-        count = _find_spans(data, BATCH_CLASSES, starts, ends)
+        count = find_spans(data, ROWS, starts, ends)
         ids = self.index.rows(data, starts[:count], ends[:count], add=False)
         name_absent(ids, starts, ends)
         if np.count_nonzero(ids == SENTENCE_END) == len(sentences):

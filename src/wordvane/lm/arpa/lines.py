@@ -4,7 +4,7 @@ import numpy as np
 
 from wordvane.jit.compile import inline, kernel
 from wordvane.jit.memory import peek, poke
-from wordvane.vectors.formats.decimals import _parse_number, _print_number
+from wordvane.vectors.formats.decimals import parse_number, print_number
 
 TAB, NEWLINE, BLANK = b"\t\n "
 NUMBER_BYTES = 24
@@ -12,7 +12,7 @@ NUMBER_BYTES = 24
 
 @inline
 def _number(data: np.ndarray, start: int, end: int) -> float:
-    value, stop = _parse_number(data, start)
+    value, stop = parse_number(data, start)
     return value if stop == end else np.nan
 
 
@@ -62,7 +62,7 @@ def print_lines(
     """The numbers are the bits of float32s; the top order has no back-offs. Returns the length."""
     at = 0
     for row in range(len(ngrams)):
-        at, separator = _print_number(np.int64(probabilities[row]), text, at), TAB
+        at, separator = print_number(np.int64(probabilities[row]), text, at), TAB
         for column in range(ngrams.shape[1]):
             poke(text, at, separator)
             at, separator, word = at + 1, BLANK, ngrams[row, column]
@@ -71,7 +71,7 @@ def print_lines(
                 at += 1
         if len(backoffs):
             poke(text, at, TAB)
-            at = _print_number(np.int64(backoffs[row]), text, at + 1)
+            at = print_number(np.int64(backoffs[row]), text, at + 1)
         poke(text, at, NEWLINE)
         at += 1
     return at

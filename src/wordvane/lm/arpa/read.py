@@ -25,10 +25,8 @@ from wordvane.storage.files import COMPRESSED_SUFFIXES, Location, open_input
 from wordvane.storage.keys import KeyTable
 from wordvane.text.blocks import count_byte
 from wordvane.text.interning import Interner
-from wordvane.text.scanning import _byte_classes, _find_spans
+from wordvane.text.scanning import FIELDS, find_spans
 
-# Only ASCII blanks part fields: U+00A0 and U+3000 can be words of another tool's model.
-CLASSES = _byte_classes(b" \t\v\f", b"\n")
 # What KenLM gives the unknown word of a model that has none.
 LOG10_OF_MISSING = -100.0
 # Some tools round a probability of 1 to just above it.
@@ -119,7 +117,8 @@ def _lacks_unknown(words: Interner) -> bool:
 def _parse(file: Sections, order: int, words: Interner, piece: Piece) -> _Table:
     data = np.frombuffer(piece.text + bytes(NUMBER_BYTES), np.uint8)  # numbers are read ahead
     starts, ends = np.empty((2, len(data) + 1), np.int64)
-    fields = _find_spans(data[: len(piece.text)], CLASSES, starts, ends)
+    # Only ASCII blanks part fields: U+00A0 and U+3000 can be words of another tool's model.
+    fields = find_spans(data[: len(piece.text)], FIELDS, starts, ends)
     lines = np.empty(count_byte(piece.text, b"\n"), int)
     numbers = np.empty((2, len(lines)), np.float32)
     count = parse_lines(data, starts[:fields], ends, order, lines, *numbers)

@@ -68,15 +68,8 @@ class BackoffModel(LanguageModel):
     @functools.cached_property
     def _score_short_text(self) -> Callable[[bytes, bool, bool], tuple[float, int, int]]:
         """The compiled code itself: choosing it anew on each call would cost more than it does."""
-        index = self.vocabulary.index
-        arrays = (
-            index._slots,
-            index._data,
-            index._offsets,
-            self.trie.bits,
-            self.trie.weights,
-            self.trie.layout,
-        )
+        trie = self.trie
+        arrays = *self.vocabulary.index.table, trie.bits, trie.weights, trie.layout
         dispatcher: Any = score_short_text
         signature = tuple(map(dispatcher.typeof_pyval, (*arrays, b"", True, True)))
         return functools.partial(dispatcher.compile(signature), *arrays)

@@ -21,7 +21,7 @@ def prune(model: BackoffModel, threshold: float | None, size: int | None) -> Bac
     _check(threshold, size, counts[0])
     needed = (80 + 8 * model.order) * max(counts) + 16 * sum(counts)
     require_memory(needed, f"pruning {sum(counts):,} n-grams", "train with prune instead")
-    losses = _losses(trie)
+    losses = pruning_losses(trie)
     if size is None:
         threshold = DEFAULT_THRESHOLD if threshold is None else threshold
         least = math.log1p(threshold)
@@ -49,7 +49,7 @@ def _check(threshold: float | None, size: int | None, words: int) -> None:
         )
 
 
-def _losses(trie: Trie) -> list[np.ndarray]:
+def pruning_losses(trie: Trie) -> list[np.ndarray]:
     """What dropping each n-gram would cost, in nats a token.
 
     An n-gram costs as much as any longer one that starts or ends with it, since readers of ARPA

@@ -14,11 +14,11 @@ from numba.extending import intrinsic
 from wordvane.jit.compile import inline, kernel
 from wordvane.jit.memory import peek, poke
 from wordvane.lm.backoff.bits import field, prefetch_byte, prefetch_field
-from wordvane.lm.encoding import SENTENCE_CLASSES, add_markers, add_up, name_absent
+from wordvane.lm.encoding import add_markers, add_up, name_absent
 from wordvane.lm.markers import NO_CONTEXT, START
 from wordvane.text.corpus import SENTENCE_END
-from wordvane.text.interning import _look_up
-from wordvane.text.scanning import _find_spans
+from wordvane.text.interning import look_up
+from wordvane.text.scanning import SENTENCE, find_spans
 
 # The columns of a trie's layout, which has a row for each order.
 COUNT, WORDS, WORD_WIDTH, STARTS, START_WIDTH, PROBABILITIES, BACKOFFS = range(7)
@@ -174,8 +174,8 @@ def score_short_text(
     """From at most SHORT_TEXT_BYTES of UTF-8 to its totals, in one call from Python."""
     starts, ends, ids = _short_spans(), _short_spans(), _short_spans()
     stream, scores, orders = _short_rows(), _short_scores(), _short_orders()
-    count = _find_spans(text, SENTENCE_CLASSES, starts, ends)  # type: ignore[arg-type]
-    _look_up(text, starts, ends, ids[:count], 0, slots, keys, offsets, 0, False)  # type: ignore[arg-type]
+    count = find_spans(text, SENTENCE, starts, ends)  # type: ignore[arg-type]
+    look_up(text, starts, ends, ids[:count], 0, slots, keys, offsets, 0, False)  # type: ignore[arg-type]
     name_absent(ids[:count], starts, ends)
     ids[count] = SENTENCE_END
     length = add_markers(ids, count + 1, bos, eos, stream, _window())

@@ -1,0 +1,97 @@
+import gzip
+import json
+import subprocess
+import sys
+
+import pytest
+
+from wordvane.lm.loading import load_language_model
+
+TEXT = "the cat sat down\nthe dog sat down\nthe cat ran off\na dog ran off\n"
+
+
+@pytest.fixture
+def trained(command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "text.txt").write_text(TEXT)
+    outcome = command("lm", "train", "text.txt", "-o", "model.wv", "--order", 3)
+    assert outcome.status == 0
+    assert "order\t3" in outcome.out
+    assert "discounts of order" in outcome.err
+    return load_language_model("model.wv")
+
+
+def test_train_takes_a_count_for_each_order(command, trained):
+    arguments = "text.txt", "--prune", 0, 0, 1, "--order", 3, "-o", "small.arpa", "--json"
+    described = json.loads(command("lm", "train", *arguments).out)
+    assert described["ngrams"] == [*trained.trie.counts[:2], 4]
+    assert load_language_model("small.arpa").trie.counts == described["ngrams"]
+
+
+def test_score_prints_a_line_for_every_line(command, trained, tmp_path):
+    lines = ["the cat sat", "", "qzx"]
+    (tmp_path / "in.txt.gz").write_bytes(gzip.compress("\r\n".join(lines).encode("utf-8-sig")))
+    rows = command("lm", "score", "model.wv", "in.txt.gz").out.splitlines()
+    for row, score in zip(rows, trained.score(lines), strict=True):
+        expected = list(score._asdict().values())[1:]
+        assert list(map(float, row.split("\t"))) == pytest.approx(expected, abs=1e-6)
+
+
+def test_score_explains_each_token(command, trained):
+    out = command("lm", "score", "model.wv", "text.txt", "--per-token", "--json", "--no-eos").out
+    first = json.loads(out.splitlines()[0])
+    expected = trained.per_token("the cat sat down", eos=False)
+    assert first["per_token"] == [token._asdict() for token in expected]
+    assert command("lm", "score", "model.wv", "text.txt", "--per-token").out.count("\n\n") == 4
+
+
+def test_score_answers_a_pipe_line_by_line(trained):
+    arguments = [sys.executable, "-m", "wordvane", "lm", "score", "model.wv"]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(arguments, stdin=pipe, stdout=pipe, text=True) as process:
+        for line in "the cat", "a dog ran":
+            print(line, file=process.stdin, flush=True)
+            total = float(process.stdout.readline().split()[0])
+            assert total == pytest.approx(trained.score(line).log10_probability, abs=1e-6)
+    assert process.returncode == 0
+
+
+def test_perplexity_next_and_generate_are_the_librarys(command, trained):
+    result = json.loads(command("lm", "perplexity", "model.wv", "text.txt", "--json").out)
+    assert result == vars(trained.perplexity("text.txt"))
+    assert command("lm", "next", "model.wv", "the", "dog", "-k", 1).out.startswith("sat\t")
+    drawn = command("lm", "generate", "model.wv", "the", "--seed", 4, "--sentences", 3).out
+    assert drawn.splitlines() == trained.generate_many(3, "the", seed=4)
+
+
+def test_mix_and_prune_write_models(command, trained):
+    command("lm", "train", "text.txt", "-o", "unigram.arpa", "--order", 1)
+    both = "model.wv", "unigram.arpa"
+    assert "0.7500\t0.2500" in command("lm", "mix", *both, "--weights", 3, 1, "-o", "mix.arpa").out
+    fitted = command("lm", "mix", *both, "--validation", "text.txt", "-o", "mix.wv", "--json").out
+    assert json.loads(fitted)["weights"][0] > 0.9
+    assert command("lm", "prune", "mix.arpa", "--size", 20, "-o", "small.wv").status == 0
+    assert len(trained.words) < sum(load_language_model("small.wv").trie.counts) <= 20
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["train", "text.txt", "-o", "text.txt"], "saved as .wv"),
+        (["train", "missing.txt", "-o", "new.wv"], "no such file"),
+        (["train", "text.txt", "-o", "nowhere/new.wv"], "folder does not exist"),
+        (["score", "text.txt", "text.txt"], "not a language model"),
+        (["score", "missing.wv", "text.txt"], "cannot be read"),
+        (["score", "model.wv", "model.wv"], "line 1"),
+        (["mix", "model.wv", "-o", "new.wv"], "at least 2"),
+    ],
+)
+def test_a_mistake_is_one_line(command, trained, arguments, message):
+    outcome = command("lm", *arguments)
+    assert (outcome.status, outcome.out, outcome.err.count("\n")) == (1, "", 1)
+    assert message in outcome.err
+
+
+def test_help_compiles_nothing():
+    code = "import sys; from wordvane.cli.main import run; run(['lm', 'train', '--help'])"
+    subprocess.run([sys.executable, "-c", f"{code}; assert 'numba' not in sys.modules"], check=True)
