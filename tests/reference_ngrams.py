@@ -69,6 +69,7 @@ class ArpaReference:
 
     def __init__(self, text):
         self.entries, self.order = {}, 0
+        text = text.rpartition("\\data\\")[2]
         for fields in map(str.split, text.replace("<UNK>", "<unk>").splitlines()):
             if len(fields) == 1 and fields[0].endswith("-grams:") and fields[0][1].isdigit():
                 self.order = int(fields[0][1:-7])

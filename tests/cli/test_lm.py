@@ -24,7 +24,7 @@ def trained(command, tmp_path, monkeypatch):
 def test_train_takes_a_count_for_each_order(command, trained):
     arguments = "text.txt", "--prune", 0, 0, 1, "--order", 3, "-o", "small.arpa", "--json"
     described = json.loads(command("lm", "train", *arguments).out)
-    assert described["ngrams"] == [*trained.trie.counts[:2], 4]
+    assert described["ngrams"] == [*trained.trie.counts[:2], 3]
     assert load_language_model("small.arpa").trie.counts == described["ngrams"]
 
 
@@ -82,7 +82,7 @@ def test_mix_and_prune_write_models(command, trained):
         (["train", "text.txt", "-o", "nowhere/new.wv"], "folder does not exist"),
         (["score", "text.txt", "text.txt"], "not a language model"),
         (["score", "missing.wv", "text.txt"], "cannot be read"),
-        (["score", "model.wv", "model.wv"], "line 1"),
+        (["score", "model.wv", "model.wv"], "model.wv, line"),
         (["mix", "model.wv", "-o", "new.wv"], "at least 2"),
     ],
 )

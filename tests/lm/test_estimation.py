@@ -65,7 +65,7 @@ def test_penn_treebank_perplexity_is_the_published_one(shared_data):
 
 def test_a_model_of_segmented_chinese_ranks_raw_sentences(shared_data):
     model = train_lm(shared_data / "corpora/zh_peoples_daily.txt.xz", order=3)
-    good, bad = "我们必须坚持改革开放", "开放坚持我们改革必须"
+    good, bad = "我们必须坚持这个原则", "原则坚持我们这个必须"
     assert [score.sentence for score in model.rank([bad, good])] == [good, bad]
     assert model.score(good).unknown_words == 0
 

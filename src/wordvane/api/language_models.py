@@ -1,9 +1,7 @@
 """Training and mixing language models."""
 
 import os
-import sys
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
 from types import SimpleNamespace
 from typing import Any
 
@@ -12,10 +10,10 @@ from wordvane.lm.base import LanguageModel
 from wordvane.lm.loading import load_language_model
 from wordvane.lm.mixture import MixedModel
 from wordvane.settings.language_model import HeldOutSettings, LanguageModelSettings
-from wordvane.storage.files import Location, open_input
+from wordvane.storage.files import Location
 from wordvane.text.decoding import lines_of, utf8_chunks, whole_lines
+from wordvane.text.locations import STANDARD_INPUT, opened, unpacked
 from wordvane.text.read import read_corpus
-from wordvane.text.sources import STANDARD_INPUT
 
 
 def train_lm(source: Any, **options: Any) -> LanguageModel:
@@ -52,14 +50,12 @@ def mix(
 
 def arriving_lines(location: Location, settings: HeldOutSettings) -> Iterator[list[str]]:
     """Every line of a file or of standard input, blank ones too, in batches as they arrive."""
-    piped = location == STANDARD_INPUT
-    with nullcontext(sys.stdin.buffer) if piped else open_input(location) as stream:
-        # `read` would wait for a whole block, and a program may be waiting for its answer.
-        eager: Any = SimpleNamespace(read=getattr(stream, "read1", None)) if piped else stream
-        name = "standard input" if piped else os.fspath(location)
-        yield from map(
-            lines_of, whole_lines(utf8_chunks(eager, name, settings.for_text().encoding))
-        )
+    with opened(os.fspath(location)) as (name, raw):
+        stream: Any = unpacked(name, raw)
+        if location == STANDARD_INPUT:  # `read` waits for a whole block; the sender may not
+            stream = SimpleNamespace(read=stream.read1)
+        chunks = utf8_chunks(stream, name, settings.for_text().encoding)
+        yield from map(lines_of, whole_lines(chunks))
 
 
 def _model(model: Any) -> LanguageModel:

@@ -42,7 +42,7 @@ def train(
     """Estimate a language model from text."""
     import wordvane
     from wordvane.lm.base import check_destination
-    from wordvane.text.sources import Files
+    from wordvane.text.locations import Files
 
     check_destination(output)
     options = (settings or LanguageModelSettings()).as_options()
@@ -92,7 +92,7 @@ def perplexity(
     model: ModelFile, text: Sources, /, *, settings: HeldOut = None, as_json: Json = False
 ) -> None:
     """Measure how well a model predicts a text, with and without its unknown words."""
-    from wordvane.text.sources import Files
+    from wordvane.text.locations import Files
 
     result = _load(model).perplexity(Files(text), **(settings or HeldOutSettings()).as_options())
     _print_fields(dataclasses.asdict(result), as_json)
@@ -171,7 +171,7 @@ def mix(
     """
     import wordvane
     from wordvane.lm.base import check_destination
-    from wordvane.text.sources import Files
+    from wordvane.text.locations import Files
 
     check_destination(output)
     options = (settings or HeldOutSettings()).as_options()

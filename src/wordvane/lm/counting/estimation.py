@@ -75,7 +75,7 @@ def _smoothed(
             ngrams.histories, counts, taken, ngrams.counts, limit, starts, backoffs, shorter
         )
         if order == 1:
-            shorter[START] = 1  # as KenLM writes it
+            shorter[START] = backoffs[0] = 1  # never used; KenLM writes the same
         with np.errstate(divide="ignore"):
             level = Level(starts, np.log10(backoffs, out=backoffs), ngrams.words, np.log10(shorter))
         kept = ngrams.counts > limit if limit else None
