@@ -13,6 +13,8 @@ from numba import njit, types
 from numba.core import caching
 from numba.extending import overload
 
+from wordvane.jit.inlining import InliningCompiler
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 PACKAGE = Path(__file__).parents[1]
@@ -24,7 +26,7 @@ OPTIONS = {
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "nsz", "arcp"},
 }
-INLINE_OPTIONS = OPTIONS | {"forceinline": True, "no_cfunc_wrapper": True}
+INLINE_OPTIONS = OPTIONS | {"forceinline": True, "no_cfunc_wrapper": True, "pipeline_class": InliningCompiler}
 
 log = logging.getLogger(__name__)
 

@@ -2,7 +2,8 @@
 
 A `Lanes` value is a few registers of float32. Arithmetic broadcasts as NumPy's does: a number or
 a single register goes with any value. Memory is named by byte address; where an address or an
-offset is a tuple, there is one register for each of its items.
+offset is a tuple, there is one register for each of its items. A `Constant` in place of the offset
+stands for a whole row of that many bytes.
 """
 
 import operator
@@ -14,6 +15,7 @@ from numba import types
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from wordvane.jit.constant import ConstantType
 from wordvane.jit.memory import INT32, call_llvm
 
 FLOAT = ir.FloatType()
@@ -38,7 +40,10 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
 
 
 def _count(*kinds: Any) -> int:
-    return max(getattr(kind, "count", 1) for kind in kinds)
+    return max(
+        kind.value // REGISTER_BYTES if isinstance(kind, ConstantType) else getattr(kind, "count", 1)
+        for kind in kinds
+    )
 
 
 def _broadcast(*kinds: Any) -> Lanes:
@@ -149,6 +154,8 @@ def _pointers(context: Any, builder: Any, signature: Any, arguments: Any, item: 
 
     def pick(which: int, at: int) -> Any:
         kind, value = signature.args[which], arguments[which]
+        if isinstance(kind, ConstantType):
+            return context.get_constant(types.intp, at * REGISTER_BYTES)
         if isinstance(kind, types.UniTuple):
             kind, value = kind.dtype, builder.extract_value(value, at)
         return context.cast(builder, value, kind, types.intp)
