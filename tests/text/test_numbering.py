@@ -58,6 +58,14 @@ def test_token_lists_are_kept_exactly_as_given(sentences):
         assert_holds(read_corpus(iter(sentences), TextSettings()), sentences)
 
 
+@given(st.lists(st.lists(st.integers(-(2**63), 2**63) | st.integers(-11, 101), max_size=4)))
+def test_integers_of_any_size_stay_themselves(sentences):
+    sentences = [[0, -(2**63), 2**63 - 1], *sentences]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(blocks, "BLOCK_INTEGERS", 7)
+        assert_holds(prepare(sentences), sentences)
+
+
 @pytest.mark.parametrize(
     ("mode", "expected"),
     [

@@ -2,19 +2,21 @@
 
 import itertools
 import sys
+from array import array
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from wordvane.errors import WordvaneError
-from wordvane.storage.keys import INTEGER_MARK, encode_key
+from wordvane.storage.keys import encode_key
+from wordvane.text.integers import spell_integers
 
 BLOCK_BYTES = 1 << 20
 MAX_LEADING_NUMBERS = 1000
 END_OF_TOKEN = b"\0"
 END_OF_SENTENCE = b"\xfd"  # UTF-8 never uses it
-INTEGER_TOKEN = INTEGER_MARK + b"%d" + END_OF_TOKEN
+BLOCK_INTEGERS = 1 << 17
 
 
 class Block(NamedTuple):
@@ -30,6 +32,9 @@ def count_byte(data: bytes | bytearray, byte: bytes) -> int:
 
 def item_blocks(items: Iterable[Any], where: str = "the corpus") -> Iterator[Block]:
     """Blocks of texts or of token lists. Each item is one sentence; a missing one is empty."""
+    if isinstance(items, np.ndarray) and items.ndim == 2 and np.can_cast(items.dtype, np.int64):
+        yield from _matrix_blocks(items)
+        return
     items, head, numbers = iter(items), [], 0
     for item in items:  # to the first that tells which kind they are
         head.append(item)
@@ -37,7 +42,7 @@ def item_blocks(items: Iterable[Any], where: str = "the corpus") -> Iterator[Blo
             numbers += 1
             if not isinstance(item, int | float) or numbers > MAX_LEADING_NUMBERS:
                 break
-    pack = _text_blocks if not numbers or isinstance(head[-1], str) else _token_blocks
+    pack = _text_blocks if not numbers or isinstance(head[-1], str) else _integer_blocks
     yield from pack(enumerate(itertools.chain(head, items), 1), where)
 
 
@@ -45,6 +50,37 @@ def is_missing(item: Any) -> bool:
     """Whether this is how a table spells an empty cell."""
     not_available = getattr(sys.modules.get("pandas"), "NA", None)
     return item is None or item is not_available or (isinstance(item, float) and item != item)
+
+
+def _matrix_blocks(ids: np.ndarray) -> Iterator[Block]:
+    step = max(1, BLOCK_INTEGERS // max(1, ids.shape[1]))
+    for start in range(0, len(ids), step):
+        rows = ids[start : start + step]
+        yield _spelled(rows.ravel(), np.arange(1, len(rows) + 1) * ids.shape[1])
+
+
+def _integer_blocks(items: Iterator[tuple[int, Any]], where: str) -> Iterator[Block]:
+    """Token lists, by a quicker way for as long as they hold only 64-bit integers."""
+    values, ends = array("q"), array("q")
+    for number, item in items:
+        tokens = item if type(item) is list else _as_list(item, where, number)
+        try:
+            values.fromlist(tokens)
+        except (TypeError, OverflowError):
+            items = itertools.chain([(number, tokens)], items)
+            break
+        ends.append(len(values))
+        if len(values) + len(ends) >= BLOCK_INTEGERS:
+            yield _spelled(values, ends)
+            values, ends = array("q"), array("q")
+    if ends:
+        yield _spelled(values, ends)
+    yield from _token_blocks(items, where)
+
+
+def _spelled(values: Any, ends: Any) -> Block:
+    arrays = np.array(values, np.int64), np.array(ends, np.int64)
+    return Block(spell_integers(*arrays, END_OF_TOKEN[0], END_OF_SENTENCE[0]), is_text=False)
 
 
 def _text_blocks(items: Iterable[tuple[int, Any]], where: str) -> Iterator[Block]:
@@ -83,11 +119,11 @@ def _token_blocks(items: Iterable[tuple[int, Any]], where: str) -> Iterator[Bloc
     sentences: list[bytes] = []
     size = separators = 0
     for number, item in items:
-        tokens = item if type(item) is list else _as_list(item, where, number)
+        tokens = item if type(item) in (list, tuple) else _as_list(item, where, number)
         try:
             sentence = "\0".join(tokens).encode("utf-8", "surrogatepass")
         except TypeError:
-            sentence = _with_integers(tokens, where, number)
+            sentence = _one_by_one(tokens, where, number)
         sentences.append(sentence)
         size += len(sentence) + 1
         separators += (len(tokens) or 1) - 1
@@ -106,6 +142,8 @@ def _joined_sentences(sentences: list[bytes], separators: int, where: str) -> Bl
 
 
 def _as_list(item: Any, where: str, number: int) -> list[Any]:
+    if isinstance(item, np.ndarray) and item.ndim:
+        return item.tolist()  # type: ignore[no-any-return]
     if is_missing(item):
         return []
     if isinstance(item, str):
@@ -116,12 +154,10 @@ def _as_list(item: Any, where: str, number: int) -> list[Any]:
         raise _wrong_item(where, number, item, "give texts, or lists such as [[1, 2], [2, 3]]")
     if isinstance(item, set | frozenset):  # a set's own order changes from run to run
         return sorted(item, key=str)
-    return item.tolist() if isinstance(item, np.ndarray) else list(item)
+    return list(item)
 
 
-def _with_integers(tokens: list[Any], where: str, number: int) -> bytes:
-    if set(map(type, tokens)) == {int}:
-        return (INTEGER_TOKEN * len(tokens) % tuple(tokens))[:-1]
+def _one_by_one(tokens: list[Any], where: str, number: int) -> bytes:
     try:
         return END_OF_TOKEN.join(b"" if is_missing(key) else encode_key(key) for key in tokens)
     except WordvaneError as error:

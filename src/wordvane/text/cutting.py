@@ -142,12 +142,22 @@ def _segment_han(text: str) -> str:
 
 def is_raw_chinese(text: str, longest_word: int = 7, shortest_line: int = 3) -> bool:
     """Whether a fair share of a text is Han, and most of that has not been segmented."""
-    han = raw = 0
+    shows_it, raw = _signs_of_raw_chinese(longest_word), 0
     for line in text.split("\n"):
-        pieces = [(piece, len(re.findall(f"[{HAN}]", piece))) for piece in line.split()]
-        for piece, size in pieces:
-            han += size
-            alone = len(pieces) == 1 and size >= shortest_line
-            if alone or size > longest_word or (size and re.search("[，。！？；：、,!?]", piece)):
-                raw += size
-    return 2 * raw > han and raw >= 0.03 * len(text)
+        pieces = line.split()
+        if len(pieces) == 1 and (size := _count_han(line)) >= shortest_line:
+            raw += size
+        elif shows_it(line):
+            raw += sum(map(_count_han, filter(shows_it, pieces)))
+    return raw >= 0.03 * len(text) and 2 * raw > _count_han(text)
+
+
+@cache
+def _signs_of_raw_chinese(longest_word: int) -> Callable[[str], object]:
+    """Finds a run too long for a word, or punctuation with no blank beside it."""
+    marks = "[，。！？；：、,!?]"
+    return re.compile(f"[{HAN}](?:[{HAN}]{{{longest_word}}}|{marks}|(?<={marks}.))").search
+
+
+def _count_han(text: str) -> int:
+    return sum(map(len, re.findall(f"[{HAN}]+", text)))

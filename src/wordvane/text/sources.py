@@ -7,6 +7,8 @@ import re
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from typing import IO, Any
 
+import numpy as np
+
 from wordvane.errors import WordvaneError
 from wordvane.settings.text import ReadingSettings
 from wordvane.storage.files import format_suffix
@@ -77,7 +79,7 @@ def _iterable_blocks(
             f"column is {settings.column!r}, but a {type(source).__name__} has no columns; "
             "give the table or its file's name, or leave column out"
         )
-    return item_blocks(items)
+    return item_blocks(source if isinstance(source, np.ndarray) else items)
 
 
 def _stream_blocks(
