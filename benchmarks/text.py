@@ -136,7 +136,7 @@ if __name__ == "__main__":
     chosen = sys.argv[1:] or list(JOBS)
     if chosen != ["scale"]:
         ours = [
-            f"{unit}, {threads} threads" for unit in ("Seconds", "Speed") for threads in THREADS
+            f"{unit} on {threads}" for unit in ("Seconds", "Speed") for threads in THREADS
         ]
         print_header("Job", "Peer", "Peer's seconds", *ours, "Result")
     for name in chosen:

@@ -92,7 +92,9 @@ def enlarged(array: np.ndarray, size: int) -> np.ndarray:
 
 
 @intrinsic
-def _eight_bytes(_: Any, data: Any, at: Any) -> Any:
+def eight_bytes(_: Any, data: Any, at: Any) -> Any:
+    """`data[at : at + 8]` as one integer."""
+
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         pointer = address(context, builder, signature, arguments)
         return builder.load(builder.bitcast(pointer, ir.IntType(64).as_pointer()), align=1)
@@ -111,11 +113,11 @@ def _fingerprint(data: np.ndarray, start: int, end: int) -> int:
     bits = 0
     if end - start > 8:
         while start < end - 8:
-            bits = _mixed(bits + _eight_bytes(data, start))
+            bits = _mixed(bits + eight_bytes(data, start))
             start += 8
-        return _mixed(bits + _eight_bytes(data, end - 8))
+        return _mixed(bits + eight_bytes(data, end - 8))
     if start + 8 <= len(data) and start < end:
-        return _eight_bytes(data, start) & ~(-256 << 8 * (end - start - 1))  # type: ignore[no-any-return]
+        return eight_bytes(data, start) & ~(-256 << 8 * (end - start - 1))  # type: ignore[no-any-return]
     while start < end:
         end -= 1
         bits = bits << 8 | peek(data, end)
@@ -132,10 +134,10 @@ def _same(data: np.ndarray, start: int, stored: np.ndarray, offset: int, length:
     """Compares two strings of more than 8 bytes."""
     at = length - 8
     while at > 0:
-        if _eight_bytes(data, start + at) != _eight_bytes(stored, offset + at):
+        if eight_bytes(data, start + at) != eight_bytes(stored, offset + at):
             return False
         at -= 8
-    return _eight_bytes(data, start) == _eight_bytes(stored, offset)  # type: ignore[no-any-return]
+    return eight_bytes(data, start) == eight_bytes(stored, offset)  # type: ignore[no-any-return]
 
 
 @kernel
