@@ -13,17 +13,15 @@ from harness import DATA, WORK, best_seconds, corpus, print_header, print_row, r
 
 import wordvane
 
-OPEN = """
+FRESH = """
 import sys, time
-{imports}
+from wordvane import load_vectors
+path = sys.argv[1]
+{setup}
 began = time.perf_counter()
-{load}(sys.argv[1]{options})["w1234"].sum()
+{statement}
 print(time.perf_counter() - began)
 """
-OUR_OPEN = OPEN.format(imports="from wordvane import load_vectors", load="load_vectors", options="")
-gensim_open = partial(
-    OPEN.format, imports="from gensim.models import KeyedVectors", load="KeyedVectors.load"
-)
 
 
 def random_vectors(count, dim):
@@ -50,6 +48,15 @@ def race(job, peer, ours, same=lambda theirs, ours: "", *, peer_repeats=3, peer_
     our_seconds = best_seconds(lambda: results.update(ours=ours()))
     ratio = f"{their_seconds / our_seconds:.1f}×"
     print_row(job, 1e3 * their_seconds, 1e3 * our_seconds, ratio, same(**results))
+    return their_seconds
+
+
+def fresh(job, setup, statement, path, their_seconds):
+    """A job as the first thing that a process does, with whatever it has to load for that."""
+    script = FRESH.format(setup=setup, statement=statement)
+    seconds = min(float(run_python("-c", script, path).output) for _ in range(2))
+    ratio = f"{their_seconds / seconds:.1f}×"
+    print_row(f"{job}, in a new process", 1e3 * their_seconds, 1e3 * seconds, ratio, "")
 
 
 def same_table(theirs, ours):
@@ -71,7 +78,8 @@ def files(vectors):
         race(f"save {name}", save, partial(vectors.save, ours), peer_repeats=repeats)
         load = partial(KeyedVectors.load_word2vec_format, ours, binary=binary)
         our_load = partial(wordvane.load_vectors, ours)
-        race(f"load {name}", load, our_load, same_table, peer_repeats=repeats)
+        their_seconds = race(f"load {name}", load, our_load, same_table, peer_repeats=repeats)
+        fresh(f"load {name}", "", "load_vectors(path)", ours, their_seconds)
         theirs.unlink()
         ours.unlink()
 
@@ -86,13 +94,18 @@ def queries(vectors):
     def nearest():
         return [vectors.nearest(word) for word in some]
 
-    race("200 queries, one at a time", gensim_nearest, nearest, same_neighbours)
+    vectors.save(path := WORK / "query.wv")
+    setup = "v = load_vectors(path); v.matrix.sum(); words = v.words[::len(v) // 1000][:1000]"
+    seconds = race("200 queries, one at a time", gensim_nearest, nearest, same_neighbours)
+    fresh("200 queries", setup, "list(map(v.nearest, words[:200]))", path, seconds)
     batch = partial(vectors.nearest_batch, words)
-    race("1,000 queries in a batch", gensim_nearest, batch, same_neighbours, peer_share=0.2)
+    seconds = race(
+        "1,000 queries in a batch", gensim_nearest, batch, same_neighbours, peer_share=0.2
+    )
+    fresh("1,000 in a batch", setup, "v.nearest_batch(words)", path, seconds)
     held = vectors.edit()
     race("200 queries while `edit()` is held", gensim_nearest, nearest, same_neighbours)
     del held
-    vectors.save(path := WORK / "query.wv")
     gensim_import = partial(run_python, "-c", "import gensim.models")
     command = partial(run_python, "-m", "wordvane", "nearest", path, words[0])
     theirs, ours = (min(run().seconds for _ in range(3)) for run in (gensim_import, command))
@@ -119,11 +132,13 @@ def opening():
         vectors = random_vectors(count, 100)
         vectors.save(ours)
         vectors.to_gensim().save(str(theirs))
-        for reader, script, path in [
-            ("gensim", gensim_open(options=""), theirs),
-            ("gensim, mmap", gensim_open(options=", mmap='r'"), theirs),
-            ("wordvane", OUR_OPEN, ours),
+        gensim = "from gensim.models import KeyedVectors"
+        for reader, setup, load, path in [
+            ("gensim", gensim, "KeyedVectors.load(path)", theirs),
+            ("gensim, mmap", gensim, "KeyedVectors.load(path, mmap='r')", theirs),
+            ("wordvane", "", "load_vectors(path)", ours),
         ]:
+            script = FRESH.format(setup=setup, statement=f"{load}['w1234'].sum()")
             run = run_python("-c", script, path)
             print_row(f"{count:,} × 100", reader, 1e3 * float(run.output), run.peak_megabytes)
     for path in WORK.glob("open.*"):

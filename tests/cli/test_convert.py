@@ -21,6 +21,12 @@ def test_convert_never_overwrites_its_source(command, glove):
     assert glove.read_text() == before
 
 
+def test_a_damaged_model_is_not_passed_on(command, glove, tmp_path):
+    command("convert", glove, model := tmp_path / "a.wv")
+    model.write_bytes(model.read_bytes().replace(b"route", b"rouge"))
+    assert "fails its checksum" in command("convert", model, tmp_path / "a.parquet").err
+
+
 def test_the_output_is_checked_before_the_source_is_read(command, tmp_path):
     assert "the suffix chooses" in command("convert", "absent.txt", tmp_path / "a.kv").err
     assert "folder does not exist" in command("convert", "absent.txt", tmp_path / "no/a.wv").err

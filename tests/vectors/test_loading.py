@@ -134,6 +134,12 @@ def test_a_bad_file_is_an_error_that_says_where(written, content, message):
         load_vectors(written(content))
 
 
+def test_a_header_that_the_file_cannot_fill_reserves_no_memory(written, monkeypatch):
+    monkeypatch.setattr("wordvane.vectors.formats.rows._grown", None)
+    with pytest.raises(WordvaneError, match="says 600,000 rows and the file has 1;"):
+        load_vectors(written("600000 600000\na" + " 1" * 600_000))
+
+
 def test_a_pickle_is_never_loaded(written, tmp_path):
     class Trap:
         def __reduce__(self):

@@ -55,7 +55,8 @@ def test_an_unknown_word_gets_near_keys(asked, near):
 def test_a_rare_word_is_told_its_count(trained, tmp_path):
     vectors, _ = trained
     vectors.save(tmp_path / "model.wv")
-    for each in vectors, load_vectors(tmp_path / "model.wv"):
+    loaded = load_vectors(tmp_path / "model.wv")
+    for each in vectors, loaded, pickle.loads(pickle.dumps(loaded)):
         with pytest.raises(KeyError, match="seen 3 times, min_count is 5"):
             each.nearest("Sledge")
         assert each.row("CAT") == each.row("cat")

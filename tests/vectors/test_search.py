@@ -105,6 +105,15 @@ def test_queries_see_edits_through_any_view_however_long_it_is_kept(either_scan,
     assert all(np.isfinite(score) for _, score in cloud.nearest("w0", 700))
 
 
+@pytest.mark.parametrize("columns", [21, 17])
+def test_watching_follows_a_matrix_that_someone_else_changes(either_scan, cloud, columns):
+    matrix = cloud.matrix.copy()[:, :columns]
+    vectors = Vectors.watching(cloud.words, matrix)
+    for row in range(6):
+        matrix[50 + row] = matrix[row] / 1000
+        assert vectors.nearest(f"w{row}", 1) == [(f"w{50 + row}", pytest.approx(1))]
+
+
 def test_many_threads_get_the_answers_of_one(either_scan, cloud):
     expected = [plain_nearest(cloud.matrix, cloud.matrix[row], 6)[0][1:] for row in range(200)]
     with ThreadPoolExecutor(8) as pool:

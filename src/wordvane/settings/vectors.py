@@ -23,6 +23,8 @@ class LoadSettings(Options):
     """How many fields at the end of a line are the vector; needed if a key ends in a decimal."""
     encoding: str = "utf-8"
     """The encoding of the file's keys."""
+    verify: bool = False
+    """Read all of a .wv file against its checksums."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -52,6 +54,9 @@ class SaveSettings(Options):
 @dataclass(frozen=True, kw_only=True)
 class ConversionSettings(LoadSettings, SaveSettings):
     """How one vector file becomes another."""
+
+    verify: bool = True
+    """Read all of a .wv file against its checksums."""
 
 
 @dataclass(frozen=True, kw_only=True)

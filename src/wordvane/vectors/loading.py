@@ -37,14 +37,17 @@ log = logging.getLogger(__name__)
 def load_vectors(location: Location, **options: Any) -> Vectors:
     """The vectors in a file or at a URL: word2vec, fastText .vec, GloVe, Parquet or a model.
 
-    The options are those of `LoadSettings`: limit, words, dim, encoding and threads.
+    The options are those of `LoadSettings`: limit, words, dim, encoding, verify and threads.
     """
     settings, name = LoadSettings.from_options(options), os.path.expanduser(location)  # noqa: PTH111
     wanted = None if settings.words is None else set[Key](word_list(settings.words))
     with _opened(name) as (stream, head, size):
         if is_container(head) or head.startswith(parquet.SIGNATURE):
             with _local_copy(name, stream, head, size) as path:
-                whole = _read_container(path) if is_container(head) else _read_parquet(path, name)
+                if is_container(head):
+                    whole = _read_container(path, verify=settings.verify or size is None)
+                else:
+                    whole = Vectors.sharing(*parquet.read_parquet(path, name))
             vectors = _selection(whole, settings.limit, wanted)
         else:
             vectors = Vectors.sharing(*_read_rows(name, stream, head, size, settings, wanted))
@@ -81,20 +84,19 @@ def _local_copy(name: str, stream: BinaryIO, head: bytes, size: int | None) -> I
         with copy.open("wb") as file:
             file.write(head)
             shutil.copyfileobj(stream, file)
-        yield copy
+        try:
+            yield copy
+        except WordvaneError as error:
+            raise WordvaneError(str(error).replace(str(copy), name)) from error
 
 
-def _read_container(path: Path) -> Vectors:
-    record = load_record(path)
+def _read_container(path: Path, *, verify: bool) -> Vectors:
+    record = load_record(path, verify=verify)
     stored = record if record.kind == "vectors" else record.parts.get("vectors")
     if stored is None:
         raise WordvaneError(f"{path} holds a {record.kind}, which has no word vectors")
     with interpreting(path):
         return Vectors.from_record(stored)
-
-
-def _read_parquet(path: Path, name: str) -> Vectors:
-    return Vectors.sharing(*parquet.read_parquet(path, name))
 
 
 def _selection(vectors: Vectors, limit: int | None, wanted: set[Key] | None) -> Vectors:
@@ -118,6 +120,8 @@ def _read_rows(
     head += stream.read(HEAD_BYTES) + read_rest_of_line(stream, name)
     layout = detect_layout(head, name, settings.dim)
     most_rows = ((size or 0) - layout.start) // layout.least_row_bytes
+    if size is not None and settings.limit is None and most_rows < (layout.rows or 0):
+        wanted = set()  # too short for its header: keep nothing, and only count rows for the error
     if layout.binary:
         blocks, expected_rows = read_binary(head, stream, name, layout), most_rows
     else:

@@ -51,9 +51,21 @@ class LookupTable:
     ) -> Self:
         """Vectors over a finite float32 matrix that nobody changes afterwards. Copies nothing."""
         if matrix.ndim != 2 or len(matrix) != len(words) or matrix.dtype != np.float32:
-            raise ValueError(f"{len(words)} words for a {matrix.dtype} matrix of {matrix.shape}")
+            raise WordvaneError(
+                f"expected {len(words):,} rows of float32, found {matrix.shape} of {matrix.dtype}"
+            )
         table = cls.__new__(cls)
         table._hold(words, Index(matrix), counts, tokenizer, vocabulary)
+        return table
+
+    @classmethod
+    def watching(cls, words: Iterable[Key], matrix: np.ndarray) -> Self:
+        """Vectors over a float32 matrix that its owner may change at any time. Copies nothing.
+
+        Nothing is remembered between queries, so each reads the whole matrix.
+        """
+        table = cls.sharing(as_keys(words), matrix)
+        table._index = Index(matrix, owned=True, watched=True)
         return table
 
     @classmethod

@@ -19,11 +19,13 @@ BLOCK_NUMBERS = 1 << 18
 TINY = np.finfo(np.float64).tiny
 SAFE_LENGTHS = (1e-15, 1e15)
 COLUMNS = 1024
-# Loading the kernels is repaid once this many numbers have been scanned without them...
-KERNEL_WORTH_NUMBERS = 6e8
-# ...where a batch of this many queries counts as one more scan...
+# NumPy scans about this many numbers in the time that it takes to load the kernels.
+KERNEL_WORTH_NUMBERS = 1e10
+# On a matrix this large a hundred queries repay the load, so a few are taken as a sign of more.
+LARGE_NUMBERS = 5e7
+LARGE_WORTH_SCANS = 10
+# A batch of this many queries costs NumPy about as much as one more scan.
 QUERIES_PER_SCAN = 128
-# ...and a narrow copy after this many queries.
 NARROW_WORTH_QUERIES = 4
 MAX_NARROW_DIM = 4096
 
@@ -63,9 +65,9 @@ class _Loan:
 class Index:
     """A matrix, and what searching has learnt about it since it could last be changed."""
 
-    def __init__(self, matrix: np.ndarray, *, owned: bool = False) -> None:
+    def __init__(self, matrix: np.ndarray, *, owned: bool = False, watched: bool = False) -> None:
         self.matrix = matrix
-        self._owned = owned
+        self._owned, self._watched = owned, watched
         self._loans: weakref.WeakSet[_Loan] = weakref.WeakSet()
         self._learnt: dict[str, Any] = {}
         self._learning = threading.RLock()
@@ -73,6 +75,10 @@ class Index:
 
     def __reduce__(self) -> tuple[type, tuple[np.ndarray]]:
         return Index, (self.matrix,)
+
+    @property
+    def may_change(self) -> bool:
+        return self._watched or bool(self._loans)
 
     def lend(self) -> np.ndarray:
         """The matrix, writable. Nothing is remembered until every view of it is gone."""
@@ -86,7 +92,7 @@ class Index:
     def learnt(self, name: str, work_out: Callable[[np.ndarray], Any]) -> Any:
         """Something derived from the matrix, worked out once if the matrix cannot change."""
         learnt = self._learnt
-        if self._loans:
+        if self.may_change:
             return work_out(self.matrix)
         if name not in learnt:
             with self._learning:
@@ -104,7 +110,7 @@ class Index:
         """The float32 cosine of a unit query with each row; `zero` for a row of zeros."""
         matrix, narrow_query = self.matrix[:top], query.astype(np.float32)
         cosines = None
-        if self._loans and self._worth_kernels():
+        if self.may_change and matrix.flags.c_contiguous and self._worth_kernels():
             cosines = _compiled().fresh_cosines(matrix, narrow_query, SAFE_LENGTHS)
         if cosines is not None:
             (odd,) = np.isnan(cosines).nonzero()
@@ -153,11 +159,12 @@ class Index:
         return Matches(rows[order].tolist(), cosines[order].tolist())
 
     def _worth_kernels(self) -> bool:
-        is_repaid = self._scanned > KERNEL_WORTH_NUMBERS + self.matrix.size
-        return is_repaid or kernels_are_loaded()
+        size = self.matrix.size
+        worth = LARGE_WORTH_SCANS * size if size > LARGE_NUMBERS else KERNEL_WORTH_NUMBERS
+        return self._scanned > worth or kernels_are_loaded()
 
     def _narrow_copy(self) -> Any:
-        if self._loans or self._queries < NARROW_WORTH_QUERIES or not self._worth_kernels():
+        if self.may_change or self._queries < NARROW_WORTH_QUERIES or not self._worth_kernels():
             return None
         if self.matrix.shape[1] > MAX_NARROW_DIM:
             return None

@@ -158,7 +158,7 @@ class Vectors(LookupTable):
             found = [multiplicative(index, batch[number], wanted, top) for number in asked]
         elif method != "additive":
             raise WordvaneError(f"method is {method!r}; it must be additive or multiplicative")
-        elif approximate and among is None and top is None:
+        elif approximate and among is None and top is None and not index.may_change:
             found = approximate_nearest(index, queries, wanted)
         else:
             found = index.nearest(queries, wanted, top)
