@@ -135,9 +135,7 @@ if __name__ == "__main__":
     wordvane.prepare(["a b"] * 9, phrases=1)  # compiles, or loads the cache
     chosen = sys.argv[1:] or list(JOBS)
     if chosen != ["scale"]:
-        ours = [
-            f"{unit} on {threads}" for unit in ("Seconds", "Speed") for threads in THREADS
-        ]
+        ours = [f"{unit} on {threads}" for unit in ("Seconds", "Speed") for threads in THREADS]
         print_header("Job", "Peer", "Peer's seconds", *ours, "Result")
     for name in chosen:
         JOBS[name]()

@@ -1,6 +1,7 @@
 import math
 from collections import Counter
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -53,6 +54,12 @@ def test_the_stream_is_joined_as_single_sentences_are(sentences, later):
     for source in (later, prepare(later)):
         again = read_corpus(source, TextSettings(), tokenizer=tokenizer)
         assert list(again) == list(map(tokenizer.finish, later))
+
+
+def test_very_many_phrases_are_all_found():
+    pairs = np.arange(140_000).reshape(-1, 2)
+    corpus = prepare(pairs, phrases=1, phrase_min_count=1)
+    assert list(corpus.types) == [f"{first}_{last}" for first, last in pairs.tolist()]
 
 
 def test_two_passes_give_one_result_live_and_saved(tmp_path):

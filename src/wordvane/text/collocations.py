@@ -96,10 +96,12 @@ def count_candidates(
             rows = table.rows(block.view(np.uint8), *_candidate_spans(block, own))
             counts = counts if len(table) <= len(counts) else enlarged(counts, 2 * len(table))
             np.add.at(counts, rows, 1)
-        frequent = np.flatnonzero(counts >= min_count)
-        keys = table.keys().take(frequent)
-        rows = np.delete(keys.data, keys.offsets[1:] - 1).view(np.int32)
-        return rows, np.diff(keys.offsets) // ID_BYTES, counts[frequent]
+        keys, counts = table.keys(), counts[: len(table)]
+        frequent, sizes = counts >= min_count, np.diff(keys.offsets)
+        # Not `keys.take`: these keys are no text, and may hold the byte that ends a key.
+        wanted = np.repeat(frequent, sizes)
+        wanted[keys.offsets[1:] - 1] = False
+        return keys.data[wanted].view(np.int32), sizes[frequent] // ID_BYTES, counts[frequent]
 
     parts = in_order(count, range(shares), min(threads, shares))
     rows, lengths, counts = map(np.concatenate, zip(*parts, strict=True))
