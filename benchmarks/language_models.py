@@ -103,9 +103,8 @@ def pruning():
         began = time.perf_counter()
         pruned = model.prune(threshold)
         seconds, result = time.perf_counter() - began, pruned.perplexity(corpus("ptb.test"))
-        print_row(
-            str(threshold), f"{sum(pruned.trie.counts):,}", f"{result.perplexity:.1f}", seconds
-        )
+        ngrams = sum(pruned.trie.counts)
+        print_row(str(threshold), f"{ngrams:,}", f"{result.perplexity:.1f}", seconds)
 
 
 def chinese():

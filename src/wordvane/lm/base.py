@@ -82,7 +82,7 @@ class LanguageModel(abc.ABC):
         `bos` starts each sentence at `<s>`, and `eos` also predicts `</s>`.
         """
         if isinstance(sentences, str):
-            return Score(sentences, self._totals(sentences, bos, eos), self.per_token, (bos, eos))
+            return Score(sentences, self._totals(sentences, bos, eos), self, bos, eos)
         if isinstance(sentences, bytes | os.PathLike) or not isinstance(sentences, Iterable):
             raise WordvaneError(
                 f"{sentences!r:.60} cannot be scored; give a text or a list of them"
@@ -93,7 +93,7 @@ class LanguageModel(abc.ABC):
             batch = [each if isinstance(each, str) else tokens_of(each) for each in batch]
         blocks = (batch[span] for span in spans(len(batch), SENTENCES_PER_BLOCK))
         totals = map_blocks(lambda block: self._block_totals(block, bos, eos), blocks, threads)
-        return Scores(batch, np.hstack([np.empty((3, 0)), *totals]), self.per_token, (bos, eos))
+        return Scores(batch, np.hstack([np.empty((3, 0)), *totals]), self, bos, eos)
 
     def per_token(
         self, sentence: Sentence, *, bos: bool = True, eos: bool = True
@@ -117,8 +117,8 @@ class LanguageModel(abc.ABC):
         rows = [NO_CONTEXT, *self.vocabulary.rows_of([*recent, word])]
         if rows[-1] == START:
             return TokenScore(word, -math.inf, 0, False)
-        scores, orders = self.score_stream(np.array(rows, np.int32))
-        return TokenScore(word, scores.item(-1), orders.item(-1), rows[-1] == UNKNOWN)
+        score, order = self._score_last(rows)
+        return TokenScore(word, score, order, rows[-1] == UNKNOWN)
 
     def rank(self, candidates: Iterable[Sentence], *, per_token: bool = False) -> list[Score]:
         """The candidates' scores, likeliest first. `per_token` stops short ones being favoured."""
@@ -238,6 +238,10 @@ class LanguageModel(abc.ABC):
     def _totals(self, text: str, bos: bool, eos: bool) -> tuple[float, int, int]:
         total, tokens, unknown = self._block_totals([text], bos, eos)[:, 0].tolist()
         return total, int(tokens), int(unknown)
+
+    def _score_last(self, rows: list[int]) -> tuple[float, int]:
+        scores, orders = self.score_stream(np.array(rows, np.int32))
+        return scores.item(-1), orders.item(-1)
 
     def _block_totals(self, sentences: Sequence[Any], bos: bool, eos: bool) -> np.ndarray:
         from wordvane.lm.encoding import add_up_sentences

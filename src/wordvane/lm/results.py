@@ -1,8 +1,8 @@
 """What scoring returns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, overload
+from typing import Any, NamedTuple, Protocol, overload
 
 import numpy as np
 
@@ -17,25 +17,34 @@ class TokenScore(NamedTuple):
     unknown: bool
 
 
-Explain = Callable[..., list[TokenScore]]
+class Explainer(Protocol):
+    def per_token(self, sentence: Any, *, bos: bool, eos: bool) -> list[TokenScore]: ...
 
 
 class Score:
     """How likely one sentence is. `tokens` counts what was predicted, so it includes `</s>`."""
 
-    __slots__ = ("_explain", "_markers", "log10_probability", "sentence", "tokens", "unknown_words")
+    __slots__ = (
+        "_bos",
+        "_eos",
+        "_source",
+        "log10_probability",
+        "sentence",
+        "tokens",
+        "unknown_words",
+    )
 
     def __init__(
         self,
         sentence: Any,
         totals: tuple[float, int, int],
-        explain: Explain | list[TokenScore],
-        markers: tuple[bool, bool],
+        source: Explainer | list[TokenScore],
+        bos: bool,
+        eos: bool,
     ) -> None:
         self.sentence = sentence
         self.log10_probability, self.tokens, self.unknown_words = totals
-        self._explain = explain
-        self._markers = markers
+        self._source, self._bos, self._eos = source, bos, eos
 
     @property
     def log10_probability_per_token(self) -> float:
@@ -49,10 +58,10 @@ class Score:
     @property
     def per_token(self) -> list[TokenScore]:
         """Each token's part in the score, worked out on first use."""
-        if callable(self._explain):
-            bos, eos = self._markers
-            self._explain = self._explain(self.sentence, bos=bos, eos=eos)
-        return self._explain
+        source = self._source
+        if not isinstance(source, list):
+            source = self._source = source.per_token(self.sentence, bos=self._bos, eos=self._eos)
+        return source
 
     def _asdict(self) -> dict[str, Any]:
         totals = ("log10_probability", "log10_probability_per_token", "tokens", "unknown_words")
@@ -64,7 +73,7 @@ class Score:
     def __reduce__(self) -> tuple[Any, ...]:
         """Leaves the model behind when a worker process returns a score."""
         totals = self.log10_probability, self.tokens, self.unknown_words
-        return Score, (self.sentence, totals, self.per_token, self._markers)
+        return Score, (self.sentence, totals, self.per_token, self._bos, self._eos)
 
     def __repr__(self) -> str:
         return f"Score({', '.join(f'{name}={value!r}' for name, value in self._asdict().items())})"
@@ -74,18 +83,13 @@ class Scores(Sequence[Score]):
     """The scores of a batch, as arrays. Each item is a `Score`."""
 
     def __init__(
-        self,
-        sentences: Sequence[Any],
-        totals: np.ndarray,
-        explain: Explain,
-        markers: tuple[bool, bool],
+        self, sentences: Sequence[Any], totals: np.ndarray, model: Explainer, bos: bool, eos: bool
     ) -> None:
         self.sentences = sentences
         self.log10_probabilities: np.ndarray = totals[0]
         self.tokens: np.ndarray = totals[1].astype(np.int64)
         self.unknown_words: np.ndarray = totals[2].astype(np.int64)
-        self._explain = explain
-        self._markers = markers
+        self._origin = model, bos, eos
 
     @property
     def log10_probabilities_per_token(self) -> np.ndarray:
@@ -104,7 +108,7 @@ class Scores(Sequence[Score]):
         sentence = self.sentences[at]
         counts = self.tokens.item(at), self.unknown_words.item(at)
         totals = self.log10_probabilities.item(at), *counts
-        return Score(sentence, totals, self._explain, self._markers)
+        return Score(sentence, totals, *self._origin)
 
     def __repr__(self) -> str:
         return f"Scores({len(self):,} sentences, log10_probabilities={self.log10_probabilities})"

@@ -38,6 +38,17 @@ def prefetch_byte(_: Any, array: Any, byte: Any) -> Any:
     return types.void(array, types.intp), emit
 
 
+@intrinsic
+def if_negative(_: Any, value: Any) -> Any:
+    """All ones if the value is negative, else 0. Hidden from LLVM, which would make it a branch."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        mask = builder.ashr(arguments[0], INT64(63))
+        return builder.asm(ir.FunctionType(INT64, [INT64]), "", "=r,0", [mask], side_effect=False)
+
+    return types.int64(types.int64), emit
+
+
 @inline
 def field(bits: np.ndarray, start: int, width: int, at: int) -> int:
     """Item `at` of the column that begins at bit `start`."""

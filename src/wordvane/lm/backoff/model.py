@@ -1,12 +1,13 @@
 """A language model that looks its n-grams up, and backs off to shorter ones."""
 
 import functools
+from array import array
 from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 
-from wordvane.lm.backoff.search import SHORT_TEXT_BYTES, score_short_text
+from wordvane.lm.backoff.search import SHORT_TEXT_BYTES, score_last_row, score_short_text
 from wordvane.lm.backoff.trie import Trie
 from wordvane.lm.base import LanguageModel
 from wordvane.lm.markers import NO_CONTEXT, START
@@ -65,18 +66,30 @@ class BackoffModel(LanguageModel):
             return super()._totals(text, bos, eos)
         return self._score_short_text(encoded, bos, eos)
 
+    def _score_last(self, rows: list[int]) -> tuple[float, int]:
+        return self._score_last_row(array("i", rows))
+
     @functools.cached_property
     def _score_short_text(self) -> Callable[[bytes, bool, bool], tuple[float, int, int]]:
-        """The compiled code itself: choosing it anew on each call would cost more than it does."""
-        trie = self.trie
-        arrays = *self.vocabulary.index.table, trie.bits, trie.weights, trie.layout
-        dispatcher: Any = score_short_text
-        signature = tuple(map(dispatcher.typeof_pyval, (*arrays, b"", True, True)))
-        return functools.partial(dispatcher.compile(signature), *arrays)
+        arrays = *self.vocabulary.index.table, *self.trie.arrays
+        return _bound(score_short_text, arrays, like=(b"", True, True))
+
+    @functools.cached_property
+    def _score_last_row(self) -> Callable[[Any], tuple[float, int]]:
+        return _bound(score_last_row, self.trie.arrays, like=(array("i"),))
 
     @functools.cached_property
     def _unigram_probabilities(self) -> np.ndarray:
         return from_log10(self.trie.level(1).probabilities)
+
+
+def _bound(
+    kernel: Any, arrays: tuple[np.ndarray, ...], like: tuple[Any, ...]
+) -> Callable[..., Any]:
+    """A kernel's code for these arguments. Choosing it on each call costs as much as running it."""
+    return functools.partial(
+        kernel.compile(tuple(map(kernel.typeof_pyval, arrays + like))), *arrays
+    )
 
 
 def from_log10(logarithms: np.ndarray) -> np.ndarray:

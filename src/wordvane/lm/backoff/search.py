@@ -13,7 +13,7 @@ from numba.extending import intrinsic
 
 from wordvane.jit.compile import inline, kernel
 from wordvane.jit.memory import peek, poke
-from wordvane.lm.backoff.bits import field, prefetch_byte, prefetch_field
+from wordvane.lm.backoff.bits import field, if_negative, prefetch_byte, prefetch_field
 from wordvane.lm.encoding import add_markers, add_up, name_absent
 from wordvane.lm.markers import NO_CONTEXT, START
 from wordvane.text.corpus import SENTENCE_END
@@ -72,7 +72,9 @@ def _descend(
         # A damaged file must not lead outside itself. Children are distinct and rising, so word
         # w is among the first w + 1: frequent words have short searches.
         low = min(field(bits, starts, start_width, node), total)
-        high = min(field(bits, starts, start_width, node + 1), total, low + peek(words, each) + 1)
+        high = min(field(bits, starts, start_width, node + 1), total)
+        spare = low + peek(words, each) + 1 - high
+        high += spare & if_negative(spare)
         prefetch_field(bits, column, width, (low + high) >> 1)
         poke(found, each, low)
         poke(lengths, each, high - low)
@@ -83,7 +85,9 @@ def _descend(
         for turn in range(turns):
             each = peek(searching, turn)
             low, half = peek(found, each), peek(lengths, each) >> 1
-            low += half & ((field(bits, column, width, low + half) - peek(words, each) - 1) >> 63)
+            low += half & if_negative(
+                field(bits, column, width, low + half) - peek(words, each) - 1
+            )
             length = peek(lengths, each) - half
             prefetch_field(bits, column, width, low + (length >> 1))
             poke(found, each, low)
@@ -130,14 +134,14 @@ def _score_window(
         probabilities, backoffs = layout[level, PROBABILITIES], layout[level, BACKOFFS]
         for each in range(count):
             child, node = peek(found, each), peek(nodes, each)
-            missed = child >> 63
+            missed = if_negative(child)
             poke(nodes, each, (backoffs + node) & missed | (probabilities + child) & ~missed)
             prefetch_byte(weights, 4 * peek(nodes, each))
         for each in range(count):
-            at, hit = peek(places, each), peek(found, each) >= 0
-            score, order = peek(scores, at), peek(orders, at)
-            poke(scores, at, peek(weights, peek(nodes, each)) + (np.float32(0) if hit else score))
-            poke(orders, at, level + 1 if hit else order)
+            at, missed = peek(places, each), if_negative(peek(found, each))
+            earlier = np.int32(np.float32(peek(scores, at)).view(np.int32) & missed)
+            poke(scores, at, peek(weights, peek(nodes, each)) + earlier.view(np.float32))
+            poke(orders, at, peek(orders, at) & missed | (level + 1) & ~missed)
 
 
 @kernel
@@ -181,6 +185,18 @@ def score_short_text(
     length = add_markers(ids, count + 1, bos, eos, stream, _window())
     score_rows(bits, weights, layout, stream[:length], scores, orders)
     return add_up(stream, scores, 0, length)
+
+
+@kernel
+def score_last_row(
+    bits: np.ndarray, weights: np.ndarray, layout: np.ndarray, rows: Any
+) -> tuple[float, int]:
+    """The score and matched order at the end of a stream no longer than an n-gram."""
+    stream, scores, orders = _short_rows(), _short_scores(), _short_orders()
+    for at in range(len(rows)):
+        stream[at] = rows[at]
+    score_rows(bits, weights, layout, stream[: len(rows)], scores, orders)
+    return scores[len(rows) - 1], orders[len(rows) - 1]
 
 
 @kernel

@@ -117,6 +117,10 @@ class Trie:
         """How many n-grams each order has."""
         return self.layout[:, search.COUNT].tolist()  # type: ignore[no-any-return]
 
+    @property
+    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self.bits, self.weights, self.layout
+
     def truncated(self, order: int) -> Self:
         layout, packed, weights = _layout(self.counts[:order])
         return type(self)(self.bits[:packed], self.weights[:weights], layout)
@@ -157,7 +161,7 @@ class Trie:
 
     def score(self, stream: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         scores, orders = np.empty(len(stream), np.float32), np.empty(len(stream), np.uint8)
-        search.score_rows(self.bits, self.weights, self.layout, stream, scores, orders)
+        search.score_rows(*self.arrays, stream, scores, orders)
         return scores, orders
 
 

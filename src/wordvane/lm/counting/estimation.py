@@ -9,7 +9,7 @@ import numpy as np
 from wordvane.errors import WordvaneError
 from wordvane.lm.backoff.model import BackoffModel
 from wordvane.lm.backoff.trie import BYTES_PER_NGRAM, MAX_NGRAMS, Level, Trie, without_dropped
-from wordvane.lm.counting.ngrams import Ngrams, count_ngrams
+from wordvane.lm.counting.ngrams import Ngrams, count_ngrams, gather
 from wordvane.lm.counting.smoothing import (
     FALLBACK,
     NO_DISCOUNTS,
@@ -34,7 +34,9 @@ def estimate(corpus: Corpus, settings: LanguageModelSettings) -> BackoffModel:
     vocabulary = MarkedVocabulary.from_corpus(corpus, settings)
     _check_size(corpus, vocabulary, settings)
     discounts: list[Discounts] = []
-    orders = count_ngrams(vocabulary.stream(corpus), len(vocabulary), settings.order)
+    orders = count_ngrams(
+        vocabulary.stream(corpus), len(vocabulary), settings.order, settings.threads
+    )
     trie = Trie.from_levels(without_dropped(_smoothed(orders, settings, discounts)))
     details: dict[str, Any] = {
         "method": settings.method,
@@ -70,7 +72,7 @@ def _smoothed(
         discounts.append(estimate_discounts(counts) if smooth else NO_DISCOUNTS)
         taken, limit = np.array([0, *discounts[-1].amounts]), settings.prune_limit(order)
         starts, backoffs = np.zeros(len(shorter) + 1, np.int32), np.empty_like(shorter)
-        shorter = shorter.take(ngrams.suffixes)
+        shorter = gather(shorter, ngrams.suffixes, settings.threads)
         weigh_histories(
             ngrams.histories, counts, taken, ngrams.counts, limit, starts, backoffs, shorter
         )
@@ -122,7 +124,7 @@ def _expected_counts(
     while len(sample) < SAMPLE_TOKENS and (block := next(blocks, None)) is not None:
         sample = np.append(sample, block)
     expected = []
-    for ngrams in count_ngrams(sample, len(vocabulary), order):
+    for ngrams in count_ngrams(sample, len(vocabulary), order, threads=1):
         seen = max(1, int(np.count_nonzero(ngrams.counts)))
         power = np.count_nonzero(ngrams.counts == 1) / seen
         expected.append(int(seen * (length / len(sample)) ** power))

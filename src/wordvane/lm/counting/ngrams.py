@@ -12,9 +12,12 @@ import numpy as np
 
 from wordvane.jit.compile import kernel
 from wordvane.jit.memory import peek, poke, prefetch
+from wordvane.lm.backoff.bits import prefetch_byte
 from wordvane.lm.markers import END
+from wordvane.lm.parallel import map_blocks, spans
 
-AHEAD = 16
+AHEAD = 24
+ITEMS_PER_BLOCK = 1 << 20
 
 
 class Ngrams(NamedTuple):
@@ -30,7 +33,7 @@ class Ngrams(NamedTuple):
     """The distinct words before each; its count, if it starts a sentence or is of the top order."""
 
 
-def count_ngrams(stream: np.ndarray, words: int, order: int) -> Iterator[Ngrams]:
+def count_ngrams(stream: np.ndarray, words: int, order: int, threads: int) -> Iterator[Ngrams]:
     """Yields the n-grams of each order from 1 up. A row of the vocabulary is always a unigram."""
     counts = np.zeros(words, np.int32)
     _tally(stream, counts)
@@ -44,17 +47,32 @@ def count_ngrams(stream: np.ndarray, words: int, order: int) -> Iterator[Ngrams]
         adjusted = np.empty(len(counts), np.int32)
         distinct = _deal(stream, places, counts, tops, dealt, adjusted)
         yield Ngrams(histories, suffixes, last_words, counts, adjusted)
-        del adjusted, last_words, counts
-        shorter_firsts, shorter = firsts.copy(), (histories, suffixes)
-        suffixes, counts, last_words = (np.empty(distinct + 1, np.int32) for _ in range(3))
+        del adjusted, counts  # each array goes as soon as it can: together they set the peak
+        shorter_firsts, shorter_suffixes = firsts.copy(), suffixes
+        suffixes, counts = np.empty(distinct, np.int32), np.empty(distinct, np.int32)
         _collect(dealt, piles, tops, places, firsts, suffixes, counts)
-        _read_last_words(stream, places, length, counts, last_words)
-        suffixes, counts, last_words = suffixes[:-1], counts[:-1], last_words[:-1]
-        histories = shorter[0].take(suffixes)
-        _find_histories(firsts, shorter_firsts, shorter[1], histories)
-        del shorter
-    del places, dealt, stream
+        if length == order - 1:
+            del places, dealt, stream
+        last_words = gather(last_words, suffixes, threads)
+        histories = gather(histories, suffixes, threads)
+        _find_histories(firsts, shorter_firsts, shorter_suffixes, histories)
+        del shorter_suffixes
     yield Ngrams(histories, suffixes, last_words, counts, counts)
+
+
+def gather(values: np.ndarray, places: np.ndarray, threads: int) -> np.ndarray:
+    """`values[places]` for items of four bytes, without NumPy's int64 copy of the places."""
+    source, result = values.view(np.int32), np.empty(len(places), np.int32)
+    blocks = spans(len(places), ITEMS_PER_BLOCK)
+    list(map_blocks(lambda span: _gather(source, places[span], result[span]), blocks, threads))
+    return result.view(values.dtype)
+
+
+@kernel
+def _gather(values: np.ndarray, places: np.ndarray, result: np.ndarray) -> None:
+    for at in range(len(places)):
+        prefetch_byte(values, 4 * peek(places, min(at + 2 * AHEAD, len(places) - 1)))
+        poke(result, at, peek(values, peek(places, at)))
 
 
 @kernel
@@ -66,6 +84,7 @@ def _tally(stream: np.ndarray, counts: np.ndarray) -> None:
 @kernel
 def _sort_places(stream: np.ndarray, tops: np.ndarray, places: np.ndarray) -> None:
     for place, row in enumerate(stream):
+        prefetch(places, tops[row] + 16)
         places[tops[row]] = place
         tops[row] += 1
 
@@ -112,31 +131,20 @@ def _collect(
     places: np.ndarray,
     firsts: np.ndarray,
     suffixes: np.ndarray,
-    starts: np.ndarray,
+    counts: np.ndarray,
 ) -> None:
     """Reads the piles back into `places`. A run of one suffix in a pile is one n-gram."""
-    at = ngrams = 0
+    at = ngrams = run = 0
     for word in range(len(piles) - 1):
         firsts[word], previous = ngrams, -1
         for card in dealt[piles[word] : tops[2 * word]]:
+            is_new = card >> 32 != previous
+            ngrams, run = ngrams + is_new, (run & (is_new - 1)) + 1
             poke(places, at, card & 0xFFFFFFFF)
-            poke(suffixes, ngrams, card >> 32)
-            poke(starts, ngrams, at)
-            ngrams += card >> 32 != previous
+            poke(suffixes, ngrams - 1, card >> 32)
+            poke(counts, ngrams - 1, run)
             previous, at = card >> 32, at + 1
-    firsts[-1], starts[ngrams] = ngrams, at
-
-
-@kernel
-def _read_last_words(
-    stream: np.ndarray, places: np.ndarray, offset: int, starts: np.ndarray, words: np.ndarray
-) -> None:
-    """Also turns `starts` into counts."""
-    for ngram in range(len(starts) - 1):
-        start = peek(starts, ngram)
-        prefetch(stream, peek(places, start + 2 * AHEAD) + offset)
-        poke(words, ngram, peek(stream, peek(places, start) + offset))
-        poke(starts, ngram, peek(starts, ngram + 1) - start)
+    firsts[-1] = ngrams
 
 
 @kernel
