@@ -3,13 +3,11 @@
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
 from numba.cpython.unsafe.numbers import trailing_zeros
-from numba.extending import intrinsic
 
 from wordvane.jit.compile import inline, kernel
-from wordvane.jit.memory import address, peek, poke
+from wordvane.jit.memory import peek, poke
+from wordvane.text.interning import eight_bytes
 
 NEWLINE, BLANK, TAB, RETURN, PLUS, MINUS, POINT, ZERO, LETTER_E = b"\n \t\r+-.0e"
 LOWER_CASE = 0x20
@@ -70,8 +68,8 @@ def parse_number(text: Any, at: int) -> tuple[float, int]:
     digits, exponent = at - start, 0
     if peek(text, at) == POINT:
         # Sixteen digits without a branch: their number varies, and a wrong guess is dear.
-        first, count = _leading_digits(_eight_bytes(text, at + 1))
-        second, more = _leading_digits(_eight_bytes(text, at + 9) if count == 8 else 0)
+        first, count = _leading_digits(eight_bytes(text, at + 1))
+        second, more = _leading_digits(eight_bytes(text, at + 9) if count == 8 else 0)
         value = (value * POWERS[REACH + count] + first) * POWERS[REACH + more] + second
         value, stop = _more_digits(text, at + 1 + count + more, value)
         digits, exponent, at = digits + stop - at - 1, at + 1 - stop, stop
@@ -105,15 +103,6 @@ def _leading_digits(word: int) -> tuple[int, int]:
     digits = (digits * 10 + (digits >> 8)) & 0x00FF00FF00FF00FF
     digits = (digits * 100 + (digits >> 16)) & 0x0000FFFF0000FFFF
     return (digits * 10000 + (digits >> 32)) & 0xFFFFFFFF, count
-
-
-@intrinsic
-def _eight_bytes(_: Any, array: Any, at: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointer = address(context, builder, signature, arguments)
-        return builder.load(builder.bitcast(pointer, ir.IntType(64).as_pointer()), align=1)
-
-    return types.int64(array, types.intp), emit
 
 
 @kernel
