@@ -5,8 +5,8 @@ from harness import WORK
 
 BLOCK_TOKENS = 1_000_000
 MEAN_SENTENCE = 70
-# A Zipf-Mandelbrot law with a steeper tail, set to give about the 270,000 types of en_wikipedia
-# in its 17 million tokens.
+# A Zipf-Mandelbrot law with a steeper tail, which gives 225,000 types in 17 million tokens;
+# en_wikipedia has 269,000.
 HEAD_WORDS, TAIL_SHARE, TAIL_EXPONENT = 8000, 0.14, 0.85
 # This share of words follows from the word before, so that n-grams recur.
 PREDICTABLE_SHARE, SUCCESSORS = 0.45, 3

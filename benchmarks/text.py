@@ -122,7 +122,7 @@ def scale():
         "generated, 10×": generated_corpus(10 * WIKIPEDIA_TOKENS),
         "all distinct": distinct_corpus(20_000_000),
     }.items():
-        run = run_python("-c", READ, path)
+        run = min(run_python("-c", READ, path) for _ in range(3))
         seconds, tokens, types, mapped = map(float, run.output.split())
         print_row(
             name, tokens, types, seconds, 1e9 * seconds / tokens, run.peak_megabytes, mapped / 1e6
