@@ -14,7 +14,7 @@ from numba.extending import intrinsic
 from wordvane.jit.compile import inline, kernel
 from wordvane.jit.memory import address, poke
 from wordvane.storage.keys import KeyTable
-from wordvane.text.blocks import END_OF_SENTENCE, END_OF_TOKEN, Block
+from wordvane.text.blocks import BLOCK_BYTES, END_OF_SENTENCE, END_OF_TOKEN, Block
 from wordvane.text.interning import Interner
 
 # How bytes are parted. The first three take the blanks of `str.split`, and the byte order mark.
@@ -43,7 +43,8 @@ class Scanner(threading.local):
         if len(data) > self._room.shape[1]:
             # The worst case is many times the usual one. Mapped pages cost nothing until they are
             # used, and go back to the system, where the heap's would stay through training.
-            self._room = np.frombuffer(mmap.mmap(-1, 32 * len(data)), np.int64).reshape(2, -1)
+            pages = mmap.mmap(-1, 16 * (len(data) + BLOCK_BYTES))
+            self._room = np.frombuffer(pages, np.int64).reshape(2, -1)
         starts, ends = self._room
         spans = find_spans(data, LINES if block.is_text else TOKENS, starts, ends)
         table = Interner(min(len(data) // BYTES_PER_TYPE, MOST_EXPECTED_TYPES))

@@ -44,7 +44,7 @@ class Tokenizer:
             tokens = [token for token in self.call(text) if str(token).strip()]
         else:
             tokens = self._cut(text).split()
-        return self.finish(tokens) if self._has_more_steps else tokens  # type: ignore[no-any-return]
+        return self.finish(tokens) if self._has_more_steps else tokens
 
     def spaced(self, text: str) -> str | None:
         """A text whose lines `str.split` cuts into what `tokenize` makes of the lines of `text`.
