@@ -10,16 +10,18 @@ if TYPE_CHECKING:
     from wordvane.api.language_models import mix, train_lm
     from wordvane.api.loading import load
     from wordvane.api.word_models import train
-    from wordvane.evaluation.comparison import compare
+    from wordvane.evaluation.comparison import align, compare
     from wordvane.evaluation.sets import evaluate
     from wordvane.lm.base import LanguageModel
     from wordvane.model import Model
-    from wordvane.network.prediction import Prediction
+    from wordvane.network.prediction import Association, Prediction
     from wordvane.text.corpus import Corpus
+    from wordvane.vectors.conversion import convert
     from wordvane.vectors.loading import load_vectors
     from wordvane.vectors.table import Neighbor, Vectors
 
 __all__ = [
+    "Association",
     "Corpus",
     "LanguageModel",
     "Model",
@@ -28,7 +30,9 @@ __all__ = [
     "UnknownWordError",
     "Vectors",
     "WordvaneError",
+    "align",
     "compare",
+    "convert",
     "evaluate",
     "load",
     "load_vectors",
@@ -40,13 +44,16 @@ __all__ = [
 
 # Imported on first use, so that `import wordvane` costs nothing.
 _HOMES = {
+    "Association": "network.prediction",
     "Corpus": "text.corpus",
     "LanguageModel": "lm.base",
     "Model": "model",
     "Neighbor": "vectors.table",
     "Prediction": "network.prediction",
     "Vectors": "vectors.table",
+    "align": "evaluation.comparison",
     "compare": "evaluation.comparison",
+    "convert": "vectors.conversion",
     "evaluate": "evaluation.sets",
     "load": "api.loading",
     "load_vectors": "vectors.loading",

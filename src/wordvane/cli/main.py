@@ -1,5 +1,6 @@
 """The list of commands, and how a user's mistake ends a run."""
 
+import io
 import logging
 import os
 import sys
@@ -74,4 +75,6 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     sys.exit(run(sys.argv[1:]))

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
-from numba import njit, types
+from numba import njit, typeof, types
 from numba.core import caching
 from numba.extending import overload
 
@@ -26,7 +26,11 @@ OPTIONS = {
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "nsz", "arcp"},
 }
-INLINE_OPTIONS = OPTIONS | {"forceinline": True, "no_cfunc_wrapper": True, "pipeline_class": InliningCompiler}
+INLINE_OPTIONS = OPTIONS | {
+    "forceinline": True,
+    "no_cfunc_wrapper": True,
+    "pipeline_class": InliningCompiler,
+}
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +41,11 @@ def kernel(function: Function) -> Function:
     with contextlib.suppress(RuntimeError):  # no folder is writable: compile every time
         dispatcher._cache = _VariantCache(function)
     return dispatcher  # type: ignore[no-any-return]
+
+
+def specialized(function: Function, *arguments: Any) -> Function:
+    """A kernel's code for arguments of just these types, which it will not check again."""
+    return function.compile(tuple(map(typeof, arguments)))  # type: ignore[attr-defined,no-any-return]
 
 
 def inline(function: Function) -> Function:

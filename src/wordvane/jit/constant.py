@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from numba import types
-from numba.extending import NativeValue, models, register_model, typeof_impl, unbox
-from numba.extending import intrinsic
+from numba.extending import NativeValue, intrinsic, models, register_model, typeof_impl, unbox
 
 
 @dataclass(frozen=True)

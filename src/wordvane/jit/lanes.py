@@ -1,4 +1,4 @@
-"""Vector registers as Numba values. This is the only file that knows about vector instructions.
+"""Vector registers as Numba values. This is the only file that knows their float instructions.
 
 A `Lanes` value is a few registers of float32. Arithmetic broadcasts as NumPy's does: a number or
 a single register goes with any value. Memory is named by byte address; where an address or an
@@ -41,7 +41,9 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
 
 def _count(*kinds: Any) -> int:
     return max(
-        kind.value // REGISTER_BYTES if isinstance(kind, ConstantType) else getattr(kind, "count", 1)
+        kind.value // REGISTER_BYTES
+        if isinstance(kind, ConstantType)
+        else getattr(kind, "count", 1)
         for kind in kinds
     )
 

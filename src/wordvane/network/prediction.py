@@ -14,6 +14,12 @@ class Prediction(NamedTuple):
     probability: float
 
 
+class Association(NamedTuple):
+    word: Key
+    association: float
+    """log P(word | context) − log P(word), in nats."""
+
+
 def top_rows(scores: np.ndarray, k: int | None) -> np.ndarray:
     """The rows of the k highest scores, best first; all of them if k is None."""
     if k is not None and not (isinstance(k, int | np.integer) and k >= 1):

@@ -60,7 +60,7 @@ def save_record(path: Location, record: Record) -> None:
         "format": "wordvane",
         "version": str(FORMAT_VERSION),
         "record": outline,
-        "array_checksums": json.dumps({name: _checksum(array) for name, array in arrays.items()}),
+        "array_checksums": json.dumps({name: checksum(array) for name, array in arrays.items()}),
     }
     metadata["header_checksum"] = _header_checksum(metadata, entries)
     header = json.dumps({"__metadata__": metadata, **entries}, separators=(",", ":")).encode()
@@ -90,8 +90,8 @@ def load_record(path: Location, *, verify: bool = False) -> Record:
         if size != len(content):
             raise ValueError(f"it has {len(content):,} bytes and should have {size:,}")
         arrays = {name: _mapped(content, data_start, **entry) for name, entry in entries.items()}
-        for name, checksum in json.loads(metadata["array_checksums"]).items() if verify else ():
-            if _checksum(arrays[name]) != checksum:
+        for name, expected in json.loads(metadata["array_checksums"]).items() if verify else ():
+            if checksum(arrays[name]) != expected:
                 raise ValueError(f"{name} fails its checksum")
         return _record(json.loads(metadata["record"]), arrays)
 
@@ -143,11 +143,11 @@ def _blocks(array: np.ndarray) -> Iterator[np.ndarray]:
         yield np.ascontiguousarray(rows[start : start + step]).reshape(-1).view(np.uint8)
 
 
-def _checksum(array: np.ndarray) -> int:
-    checksum = 0
+def checksum(array: np.ndarray) -> int:
+    running = 0
     for block in _blocks(array):
-        checksum = zlib.crc32(block.data, checksum)
-    return checksum
+        running = zlib.crc32(block.data, running)
+    return running
 
 
 def _header_checksum(metadata: Mapping[str, str], entries: Mapping[str, Any]) -> str:

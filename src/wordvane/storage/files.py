@@ -7,7 +7,7 @@ import os
 import secrets
 import shutil
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,6 +15,7 @@ from wordvane.errors import WordvaneError
 
 Location = str | os.PathLike[str]
 COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
+READ_ERRORS = (OSError, EOFError, lzma.LZMAError, zlib.error)
 
 
 def format_suffix(location: Location) -> str:
@@ -37,7 +38,10 @@ def reading(location: Location) -> Iterator[None]:
     """Turns a failure to read into an error that names the file."""
     try:
         yield
-    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+    except Exception as error:
+        # Zstandard's error has a different home in each version of Python.
+        if not (isinstance(error, READ_ERRORS) or type(error).__name__ == "ZstdError"):
+            raise
         raise WordvaneError(f"{location}: cannot be read: {_reason(error)}") from error
 
 
@@ -55,9 +59,13 @@ def open_output(path: Location) -> Iterator[BinaryIO]:
             yield file
 
 
-def check_writable(path: Location) -> None:
-    """Fails now, as `open_output` would after hours of work."""
+def check_writable(path: Location, *, inputs: Iterable[Location] = ()) -> None:
+    """Fails now, as `open_output` would after hours of work, or if an input would be lost."""
     target = Path(path).expanduser()
+    if target.is_file() and target.resolve() in (
+        Path(each).expanduser().resolve() for each in inputs
+    ):
+        raise WordvaneError(f"{path} is an input too, and would be lost; choose another output")
     with _writing(path):
         if target.is_dir():
             raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))

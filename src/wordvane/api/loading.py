@@ -1,0 +1,51 @@
+"""Opening whatever a file holds."""
+
+from pathlib import Path
+
+from wordvane.errors import WordvaneError
+from wordvane.lm import loading as language_models
+from wordvane.lm.base import LanguageModel
+from wordvane.model import Model
+from wordvane.storage.container import Record, interpreting, is_container, load_record
+from wordvane.storage.files import COMPRESSED_SUFFIXES, Location, open_input, reading
+from wordvane.text.corpus import Corpus
+from wordvane.training.state import KIND as WORD_MODEL
+from wordvane.vectors.loading import load_vectors
+from wordvane.vectors.table import Vectors
+
+Loaded = Model | LanguageModel | Vectors | Corpus
+
+
+def load(location: Location, *, verify: bool = False) -> Loaded:
+    """The model in a file: ours, ARPA, or any vector file, which gives `Vectors`.
+
+    A `.wv` file is mapped, not read. `verify` reads all of it against its checksums.
+    """
+    path = Path(location).expanduser()
+    is_plain = path.is_file() and path.suffix.lower() not in COMPRESSED_SUFFIXES
+    with reading(location), path.open("rb") if is_plain else open_input(location) as stream:
+        start = stream.read(language_models.ARPA_START_BYTES)
+    if is_container(start):
+        if not is_plain:
+            raise WordvaneError(
+                f"{location}: a .wv file is mapped into memory; give a plain local copy"
+            )
+        record = load_record(location, verify=verify)
+        with interpreting(location):
+            return _from_record(record, location)
+    if language_models.looks_like_arpa(start):
+        return language_models.load_language_model(location)
+    return load_vectors(location)
+
+
+def _from_record(record: Record, location: Location) -> Loaded:
+    if record.kind in language_models.KINDS:
+        return language_models.from_record(record)
+    if record.kind == "checkpoint":
+        raise WordvaneError(f"{location} is a checkpoint; run the same training again to finish it")
+    kinds: dict[str, type[Model | Vectors | Corpus]] = {
+        WORD_MODEL: Model,
+        "vectors": Vectors,
+        "corpus": Corpus,
+    }
+    return kinds[record.kind].from_record(record)

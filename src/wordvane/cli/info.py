@@ -1,0 +1,46 @@
+"""`wordvane info`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from wordvane.cli.output import Json, print_json, print_rows
+
+
+def info(model: str, /, *, verify: bool = False, as_json: Json = False) -> None:
+    """Describe a model or a vector file.
+
+    Parameters
+    ----------
+    model
+        A .wv file, an ARPA file or any vector file.
+    verify
+        Also read the whole of a .wv file against its checksums.
+    """
+    import wordvane
+
+    loaded = wordvane.load(model, verify=verify)
+    description: dict[str, Any]
+    if isinstance(loaded, wordvane.Vectors):
+        description = {"kind": "vectors", "words": len(loaded), "dim": loaded.dim}
+    elif isinstance(loaded, wordvane.Corpus):
+        description = {"kind": "corpus", "sentences": loaded.sentences, "tokens": loaded.tokens}
+        description |= {"types": len(loaded.types), "tokenizer": loaded.tokenizer.name}
+    else:
+        description = loaded.describe()
+    if as_json:
+        print_json(description)
+    else:
+        print_rows(_rows(description))
+
+
+def _rows(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[Any, ...]]:
+    for name, value in values.items():
+        if isinstance(value, dict):
+            yield from _rows(value, f"{prefix}{name}.")
+        elif isinstance(value, list) and value and isinstance(value[0], dict):
+            for item in value:
+                yield prefix + name, *(cell for cell in item.values() if cell is not None)
+        elif isinstance(value, list):
+            yield prefix + name, *value
+        elif value is not None:
+            yield prefix + name, value

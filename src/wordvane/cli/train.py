@@ -1,0 +1,70 @@
+"""`wordvane train`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from wordvane.cli.output import Json, print_json
+from wordvane.cli.prepare import Sources
+from wordvane.settings.run import RunOptions
+from wordvane.settings.training import Settings
+
+
+@dataclass(frozen=True, kw_only=True)
+class Watching:
+    """`RunOptions`, as a command line spells them."""
+
+    validation: str | None = None
+    """Held-out text, whose loss is measured after every epoch."""
+    checkpoint: Path | None = None
+    """Save the run here now and then, and on Ctrl-C. The same command resumes from it."""
+    checkpoint_every: float = RunOptions.checkpoint_every
+    """Seconds between checkpoints."""
+    progress: bool | None = None
+    """Draw a progress bar; by default, on a terminal."""
+
+    def as_options(self, output: Path) -> dict[str, Any]:
+        from wordvane.errors import WordvaneError
+        from wordvane.text.sources import Files
+
+        if self.checkpoint and self.checkpoint.resolve() == output.resolve():
+            raise WordvaneError(f"{output} is both the output and the checkpoint; give two names")
+        return vars(self) | {"validation": self.validation and Files([self.validation])}
+
+
+def train(
+    corpus: Sources,
+    /,
+    *,
+    output: Annotated[Path, Parameter(alias="-o")],
+    settings: Annotated[Settings | None, Parameter(name="*")] = None,
+    init: str | None = None,
+    freeze: bool = False,
+    watching: Annotated[Watching | None, Parameter(name="*")] = None,
+    as_json: Json = False,
+) -> None:
+    """Learn word vectors from text.
+
+    Parameters
+    ----------
+    output
+        Where to write: .wv for the whole model; .bin, .vec or .txt for word2vec's formats.
+    init
+        A model or a vector file to start from.
+    freeze
+        Keep the vectors of --init as they are, and learn only the other words.
+    """
+    import wordvane
+    from wordvane.storage.files import check_writable
+    from wordvane.text.sources import Files
+    from wordvane.vectors.saving import output_format
+
+    output_format(output)
+    check_writable(output, inputs=corpus)
+    options = (settings or Settings()).as_options() | (watching or Watching()).as_options(output)
+    model = wordvane.train(Files(corpus), init=init, freeze=freeze, **options)
+    model.save(output)
+    if as_json:
+        print_json(model.describe())

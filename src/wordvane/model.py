@@ -1,0 +1,216 @@
+"""A trained word model: its vectors, its predictions, and more training."""
+
+import dataclasses
+import logging
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
+
+import numpy as np
+
+from wordvane.errors import WordvaneError
+from wordvane.network.prediction import Association, Prediction, likeliest, top_rows
+from wordvane.settings.run import RunOptions
+from wordvane.settings.training import ChosenSettings
+from wordvane.storage.container import Record, save_record
+from wordvane.storage.files import Location
+from wordvane.storage.keys import Key
+from wordvane.text.report import CorpusReport
+from wordvane.training.schedule import Epoch
+from wordvane.training.state import State
+from wordvane.vectors.saving import output_format
+from wordvane.vectors.table import Vectors
+
+if TYPE_CHECKING:
+    from wordvane.network.distributions import Distributions
+    from wordvane.network.losses.hierarchical import Branch
+
+Ranking = Literal["probability", "association"]
+Context = str | Iterable[Key]
+Answers = list[Prediction] | list[Association]
+
+log = logging.getLogger(__name__)
+
+
+class Update(NamedTuple):
+    added_words: list[Key]
+    history: list[Epoch]
+
+
+class Model:
+    """Made by `wordvane.train` or `wordvane.load`."""
+
+    state: State
+    vectors: Vectors
+
+    def __init__(self, state: State, vectors: Vectors | None = None) -> None:
+        self.state = state
+        self.vectors = state.derive_vectors() if vectors is None else vectors
+        self._cached_distributions: Distributions | None = None
+
+    @property
+    def settings(self) -> ChosenSettings:
+        return self.state.settings
+
+    @property
+    def history(self) -> list[Epoch]:
+        return list(self.state.history)
+
+    @property
+    def report(self) -> CorpusReport:
+        """What reading found in the text that was trained on last."""
+        return self.state.report
+
+    @property
+    def input_vectors(self) -> np.ndarray:
+        """The input matrix as trained, read-only. `vectors` is derived from it."""
+        return _read_only(self.state.parameters["input"])
+
+    @property
+    def output_vectors(self) -> np.ndarray:
+        """A row for each word or, under hierarchical softmax alone, for each inner node."""
+        return _read_only(self.state.parameters[self.settings.losses[-1]])
+
+    def predict_center(
+        self,
+        context: Context,
+        k: int | None = 10,
+        *,
+        by: Ranking = "probability",
+        position: int | None = None,
+    ) -> Answers:
+        """The words most likely to stand amid some others; all words if k is None.
+
+        `position` is how many of the context's words come before the centre: half, by default.
+        """
+        return self._ranked(self._distributions.center(*self._placed(context, position)), k, by)
+
+    def predict_context(
+        self, word: Key, k: int | None = 10, *, by: Ranking = "probability"
+    ) -> Answers:
+        """The words most likely to stand near one; all words if k is None."""
+        return self._ranked(self._distributions.context(self._row(word)), k, by)
+
+    def center_probabilities(self, context: Context, *, position: int | None = None) -> np.ndarray:
+        """`predict_center` as an array, in the order of `vectors.words`."""
+        return np.exp(self._distributions.center(*self._placed(context, position)))  # type: ignore[no-any-return]
+
+    def context_probabilities(self, word: Key) -> np.ndarray:
+        """`predict_context` as an array, in the order of `vectors.words`."""
+        return np.exp(self._distributions.context(self._row(word)))  # type: ignore[no-any-return]
+
+    def huffman_path(self, word: Key, given: Key) -> "list[Branch]":
+        """The branches from the root to `word`, each with its probability near the word `given`."""
+        from wordvane.network.losses.hierarchical import HierarchicalSoftmax
+
+        network = self._distributions.network
+        if not isinstance(loss := network.losses[0], HierarchicalSoftmax):
+            raise WordvaneError(f"this model's loss is {self.settings.loss}, which has no tree")
+        hidden = self._distributions.hidden_of_word(self._row(given))
+        return loss.path(network.matrices[loss.name], hidden, self._row(word))
+
+    def update(self, corpus: Any, **options: Any) -> Update:
+        """Trains on more text, adding its new words. If that fails, the model stays as it was."""
+        from wordvane.training.session import updated_state
+
+        run, changes = RunOptions.split_from(options)
+        old = self.state
+        new = updated_state(old, corpus, changes, run, self.observer(run))
+        self.state, self.vectors, self._cached_distributions = new, new.derive_vectors(), None
+        added = new.vocabulary.words[len(old.vocabulary) :]
+        log.info(f"Added {len(added):,} words to the vocabulary.")
+        return Update(added, list(new.history[len(old.history) :]))
+
+    def save(self, path: Location, **options: Any) -> None:
+        """Writes the whole model as .wv; any other suffix writes its vectors in that format."""
+        if options or output_format(path) != "wordvane":
+            self.vectors.save(path, **options)
+        else:
+            save_record(path, self.to_record())
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "kind": "word model",
+            "words": len(self.vectors),
+            "settings": self.settings.as_json(),
+            "chosen": list(self.state.chosen),
+            "corpus": dataclasses.asdict(self.report),
+            "history": [epoch._asdict() for epoch in self.history],
+        }
+
+    def to_record(self) -> Record:
+        return self.state.to_record(self.vectors)
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        return cls(State.from_record(record), Vectors.from_record(record.parts["vectors"]))
+
+    @classmethod
+    def observer(cls, run: RunOptions) -> Callable[[State], object] | None:
+        """The user's callback, as training calls it."""
+        callback = run.callback
+        return callback and (lambda state: callback(cls(state), state.history[-1]))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.state, self.vectors)
+
+    def __repr__(self) -> str:
+        kind = f"{self.settings.architecture}, {self.settings.loss}"
+        return f"Model({kind}, {len(self.vectors):,} words, {self.settings.dim} dimensions)"
+
+    @property
+    def _distributions(self) -> "Distributions":
+        if self._cached_distributions is None:
+            from wordvane.network.distributions import Distributions
+            from wordvane.network.network import Network
+
+            counts = self.state.vocabulary.counts
+            network = Network.of(self.settings, counts, self.state.parameters)
+            self._cached_distributions = Distributions(network, counts, self.settings.subsample)
+        return self._cached_distributions
+
+    def _row(self, word: Key) -> int:
+        row = self.vectors.row(word)
+        if row >= len(self.state.vocabulary):
+            raise WordvaneError(
+                f"{word!r} was added to the vectors, so the network does not know it"
+            )
+        return row
+
+    def _placed(self, context: Context, position: int | None) -> tuple[list[int], list[int]]:
+        """The rows of a context's known words, and their offsets from the centre."""
+        words = (
+            self.state.tokenizer.tokenize(context) if isinstance(context, str) else list(context)
+        )
+        if not words:
+            raise WordvaneError("the context is empty; give the words around the one to predict")
+        before = (len(words) + 1) // 2 if position is None else position
+        if not (isinstance(before, int | np.integer) and 0 <= before <= len(words)):
+            raise WordvaneError(f"position is {position!r}; it must be from 0 to {len(words)}")
+        # Training never saw unknown words either: the others close up around them.
+        left, right = (
+            [word for word in side if word in self.vectors]
+            for side in (words[:before], words[before:])
+        )
+        if unknown := [word for word in words if word not in self.vectors]:
+            if not (left or right):
+                self.vectors.row(unknown[0])
+            log.info(f"Left out of the context, as unknown: {', '.join(map(repr, unknown))}")
+        return list(map(self._row, left + right)), [
+            *range(-len(left), 0),
+            *range(1, len(right) + 1),
+        ]
+
+    def _ranked(self, log_probabilities: np.ndarray, k: int | None, by: Ranking) -> Answers:
+        words = self.state.vocabulary.words
+        if by == "probability":
+            return likeliest(words, np.exp(log_probabilities), k)
+        if by != "association":
+            raise WordvaneError(f"by is {by!r}; it must be probability or association")
+        scores = log_probabilities - self._distributions.prior
+        return [Association(words[row], float(scores[row])) for row in top_rows(scores, k).tolist()]
+
+
+def _read_only(matrix: np.ndarray) -> np.ndarray:
+    view = matrix.view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,1 @@
+"""What goes into the network: each architecture turns a window into hidden rows."""

@@ -1,0 +1,1 @@
+"""How the target is scored. Every loss works with every architecture."""

@@ -1,0 +1,42 @@
+"""Full softmax, a batch at a time: every example scores every word."""
+
+import math
+
+import numpy as np
+
+from wordvane.network.losses.base import log_normalized
+
+
+class FullSoftmax:
+    name = "softmax"
+
+    def __init__(self, words: int) -> None:
+        self.output_rows = words
+
+    def log_probabilities(self, outputs: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+        return log_normalized((hidden @ outputs.T).astype(np.float64))
+
+    def untrained_loss(self, shares: np.ndarray) -> float:
+        return math.log(self.output_rows)
+
+    def gradients(
+        self, outputs: np.ndarray, hidden: np.ndarray, targets: np.ndarray, rate: float
+    ) -> tuple[np.ndarray, np.ndarray, float]:
+        """The changes to the hidden rows and to the outputs, and the summed loss.
+
+        Each hidden row has a row of targets, padded with -1. With y the softmax and t the
+        targets' counts, the gradient of the scores is t − y Σt.
+        """
+        examples, places = (targets >= 0).nonzero()
+        words = targets[examples, places]
+        scores = hidden @ outputs.T
+        scores -= scores.max(axis=1, keepdims=True)
+        matched = scores[examples, words].sum(dtype=np.float64)
+        np.exp(scores, out=scores)
+        sums = scores @ np.ones(len(outputs), scores.dtype)
+        # Normalising is left to the two narrow matrices, which spares a pass over the wide one.
+        unit = sums / np.bincount(examples, minlength=len(hidden)).astype(scores.dtype)
+        np.subtract.at(scores, (examples, words), unit[examples])
+        scale = (-rate / unit)[:, None]
+        loss = float(np.log(sums[examples]).sum(dtype=np.float64) - matched)
+        return scores @ outputs * scale, scores.T @ (hidden * scale), loss

@@ -1,0 +1,214 @@
+"""From the id stream to examples: subsampling, windows and `num_skips`."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from wordvane.jit.compile import inline, kernel
+from wordvane.jit.memory import peek, poke
+from wordvane.jit.random import below, random_bits
+from wordvane.text.corpus import SENTENCE_END
+
+# An example is taken from each of this many distant places in turn. Examples that follow each
+# other are then unrelated, so they can share noise words and overlap in the processor.
+STREAMS = 4
+DROPPED = -2
+ALWAYS = 1 << 30  # the keep threshold of a word that is never dropped
+SUBSAMPLING_DRAWS, WINDOW_DRAWS = 0, 1 << 61
+
+
+class Text(NamedTuple):
+    """An encoded corpus and the way to read it."""
+
+    ids: np.ndarray
+    types: np.ndarray
+    """Row `id + 1` holds a type's word row and its keep threshold; row 0 is the sentence end."""
+    window: int
+    fixed_window: bool
+    num_skips: int
+    """0 for every context word."""
+    widest: int
+    """A larger context is split into several examples."""
+    piece: int
+    """The ids that one stream gives to one chunk."""
+    chunks: int
+
+
+class Examples(NamedTuple):
+    """A chunk's kept tokens, and its examples as positions among them."""
+
+    looked_up: np.ndarray
+    words: np.ndarray
+    sentences: np.ndarray
+    """For each token, the position of its sentence's first token."""
+    listed: np.ndarray
+    """Rows of centre, first context token and number of context tokens, in the text's order."""
+    spans: np.ndarray
+    """The same rows, interleaved."""
+    targets: np.ndarray
+    """The centre word of each row of `spans`."""
+
+    @classmethod
+    def create(cls, text: Text) -> "Examples":
+        tokens = STREAMS * (text.piece + 3 * text.window + 2)
+        examples = (
+            STREAMS * text.piece * examples_per_token(text.window, text.num_skips, text.widest)
+        )
+        words, sentences = np.zeros((2, tokens), np.int32)
+        listed, spans = np.zeros((2, examples, 3), np.int32)
+        return cls(
+            np.zeros(512, np.int32), words, sentences, listed, spans, np.zeros(examples, np.int32)
+        )
+
+
+class Windows(NamedTuple):
+    """Examples as plain arrays, for batches and predictions."""
+
+    centers: np.ndarray
+    contexts: np.ndarray
+    """A row of words for each centre, padded with -1."""
+    offsets: np.ndarray
+    """How far each context word is from its centre; negative before it."""
+
+    @classmethod
+    def of(cls, examples: Examples, start: int, stop: int) -> "Windows":
+        center, first, size = examples.spans[start:stop].T[:, :, None]
+        places = np.arange(size.max())
+        tokens = np.where(places < size, context_token.py_func(center, first, places), center)  # type: ignore[attr-defined]
+        contexts = np.where(places < size, examples.words[tokens], -1)
+        return cls(examples.targets[start:stop], contexts, tokens - center)
+
+
+def keep_probabilities(counts: np.ndarray, subsample: float) -> np.ndarray:
+    """min(1, √(t/f) + t/f) for a word with a share f of the corpus."""
+    if not subsample:
+        return np.ones(len(counts))
+    ratio = subsample * counts.sum() / np.maximum(counts, 1)
+    return np.minimum(1, np.sqrt(ratio) + ratio)  # type: ignore[no-any-return]
+
+
+def type_table(rows: np.ndarray, keep: np.ndarray) -> np.ndarray:
+    """`Text.types`, from each type's word row (or -1) and each word's keep probability."""
+    table = np.empty((len(rows) + 1, 2), np.int32)
+    table[0] = SENTENCE_END, ALWAYS
+    table[1:, 0], table[1:, 1] = rows, np.where(rows >= 0, np.ceil(keep * ALWAYS)[rows], 0)
+    return table
+
+
+def examples_per_token(window: int, num_skips: int, widest: int) -> int:
+    return min(num_skips, 2 * window) or -(-2 * window // widest)
+
+
+@inline
+def span(examples: Examples, index: int) -> tuple[int, int, int]:
+    """An example's centre, its first context token and how many there are."""
+    center, first = np.intp(peek(examples.spans, 3 * index)), peek(examples.spans, 3 * index + 1)
+    return center, np.intp(first), np.intp(peek(examples.spans, 3 * index + 2))  # type: ignore[return-value]
+
+
+@inline
+def context_token(center: int, first: int, at: int) -> int:
+    """The position of context token number `at`: the centre is stepped over."""
+    return first + at + ((first <= center) & (first + at >= center))
+
+
+@kernel
+def cut_chunk(text: Text, chunk: int, seed: int, examples: Examples) -> int:
+    """`cut_examples`, for Python to call."""
+    return cut_examples(text, chunk, seed, examples)
+
+
+@inline
+def cut_examples(text: Text, chunk: int, seed: int, examples: Examples) -> int:
+    """Fills `examples` for one chunk and counts them. All chunks of an epoch share a seed."""
+    tokens = count = 0
+    for stream in range(STREAMS):
+        start = min((stream * text.chunks + chunk) * text.piece, len(text.ids))
+        stop = min(start + text.piece, len(text.ids))
+        # Tokens beyond the piece are context only, so that no window is cut short.
+        before, left = _margin(text, seed, start - 1, -1)
+        after, right = _margin(text, seed, stop, 1)
+        end = _subsample(text, seed, before + 1, after, examples, tokens)
+        count = _list_windows(text, seed + start, examples, tokens + left, end - right, end, count)
+        tokens = end
+    stride, index = -(-count // STREAMS), 0
+    for turn in range(stride):
+        for source in range(turn, count, stride):
+            for column in range(3):
+                poke(examples.spans, 3 * index + column, peek(examples.listed, 3 * source + column))
+            poke(examples.targets, index, peek(examples.words, peek(examples.listed, 3 * source)))
+            index += 1
+    return count
+
+
+@inline
+def _look_up(text: Text, seed: int, position: int) -> int:
+    """The word at a position, or SENTENCE_END, or DROPPED."""
+    entry = 2 * peek(text.ids, position) + 2
+    word, threshold = peek(text.types, entry), peek(text.types, entry + 1)
+    draw = np.int32(random_bits(seed + SUBSAMPLING_DRAWS + position) >> np.uint64(34))
+    return word if draw < threshold else np.int32(DROPPED)  # type: ignore[no-any-return]
+
+
+@inline
+def _margin(text: Text, seed: int, position: int, direction: int) -> tuple[int, int]:
+    """Walks over a window of kept tokens; returns where it stopped and how many it passed."""
+    kept = 0
+    while kept < text.window and 0 <= position < len(text.ids) and peek(text.ids, position) >= 0:
+        kept += _look_up(text, seed, position) >= 0
+        position += direction
+    return position, kept
+
+
+@inline
+def _subsample(text: Text, seed: int, start: int, stop: int, examples: Examples, end: int) -> int:
+    """Appends the kept tokens. Each is written and then perhaps overwritten, to save a branch."""
+    sentence = end
+    for block in range(start, stop, len(examples.looked_up)):
+        size = min(stop - block, len(examples.looked_up))
+        for at in range(size):  # apart from the next loop, so that its cache misses overlap
+            poke(examples.looked_up, at, _look_up(text, seed, block + at))
+        for at in range(size):
+            word = peek(examples.looked_up, at)
+            sentence = end if word == SENTENCE_END else sentence
+            poke(examples.words, end, max(word, 0))
+            poke(examples.sentences, end, sentence)
+            end += word >= 0
+    return end
+
+
+@inline
+def _list_windows(
+    text: Text, seed: int, examples: Examples, start: int, stop: int, end: int, count: int
+) -> int:
+    """Appends the examples whose centres are the tokens from `start` to `stop`."""
+    sentence_end = start
+    for center in range(start, stop):
+        sentence = peek(examples.sentences, center)
+        while sentence_end < end and peek(examples.sentences, sentence_end) == sentence:
+            sentence_end += 1
+        bits = random_bits(seed + WINDOW_DRAWS + center - start)
+        reach = text.window if text.fixed_window else 1 + below(bits, text.window)
+        first = max(center - reach, sentence)
+        size = min(center + reach + 1, sentence_end) - first - 1
+        if text.num_skips:
+            wanted = text.num_skips
+            for at in range(size):  # selection sampling: every subset is equally likely
+                if below(random_bits(np.intp(bits) + at), size - at) < wanted:
+                    count = _append(examples, count, center, context_token(center, first, at), 1)
+                    wanted -= 1
+        else:
+            at = 0
+            while at < size:
+                part = min(size - at, text.widest)
+                count = _append(examples, count, center, context_token(center, first, at), part)
+                at += part
+    return count
+
+
+@inline
+def _append(examples: Examples, count: int, center: int, first: int, size: int) -> int:
+    poke(examples.listed, 3 * count, center)
+    poke(examples.listed, 3 * count + 1, first)
+    poke(examples.listed, 3 * count + 2, size)
+    return count + 1

@@ -1,0 +1,122 @@
+"""The kernel that trains on chunks of text, for any architecture and any sparse loss."""
+
+import functools
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from wordvane.jit.compile import inline, kernel
+from wordvane.jit.memory import peek, take_ticket
+from wordvane.jit.random import random_bits
+from wordvane.network.architectures.base import Matrices, gather, scatter
+from wordvane.network.losses.base import AHEAD, Both, SparseLoss, begin, learn, look_ahead
+from wordvane.network.network import Network
+from wordvane.network.rows import Rows, padded_copy, prefetch_row
+from wordvane.network.tile import Step, Workspace
+from wordvane.network.windows import Examples, Text, cut_examples, span
+from wordvane.training.merge import publish, refresh
+
+
+class Learner(NamedTuple):
+    """Everything that one thread trains with."""
+
+    architecture: Any
+    loss: Any
+    examples: Examples
+    work: Workspace
+    hot_rows: tuple[tuple[np.ndarray, np.ndarray, np.ndarray], ...]
+    """For each matrix: the shared rows, this thread's copies, and what those started from."""
+
+    @classmethod
+    def of(
+        cls, network: Network, matrices: Matrices, text: Text, frozen: np.ndarray | None, hot: int
+    ) -> "Learner":
+        """A learner of `matrices`, with copies of the first `hot` rows of each."""
+        rows = {name: Rows.of(matrix, hot) for name, matrix in matrices.items()}
+        examples = Examples.create(text)
+        losses = [
+            cast(SparseLoss, loss).for_kernel(rows[loss.name], len(examples.spans))
+            for loss in network.losses
+        ]
+        return cls(
+            network.architecture.for_kernel(rows, frozen),
+            functools.reduce(Both, losses),
+            examples,
+            Workspace.create(network.dim),
+            tuple((each.shared, each.own, padded_copy(each.own)) for each in rows.values()),
+        )
+
+
+class Job(NamedTuple):
+    """Chunks of one epoch. Threads take them by ticket, and leave each one's loss in `tallies`."""
+
+    chunks: np.ndarray
+    rates: np.ndarray
+    tallies: np.ndarray
+    tickets: np.ndarray
+    seed: int
+    measure_every: int
+    caution: float
+
+    @classmethod
+    def of(
+        cls, chunks: np.ndarray, rates: np.ndarray, seed: int, measure_every: int, caution
+    ) -> "Job":
+        tallies, tickets = np.zeros((len(chunks), 2)), np.zeros(1, np.int64)
+        return cls(
+            chunks.astype(np.int64),
+            rates.astype(np.float32),
+            tallies,
+            tickets,
+            seed,
+            measure_every,
+            caution,
+        )
+
+    def part(self, which: slice) -> "Job":
+        return self.of(
+            self.chunks[which], self.rates[which], self.seed, self.measure_every, self.caution
+        )
+
+
+@kernel
+def run_job(learner: Learner, text: Text, job: Job) -> None:
+    work = learner.work
+    while True:
+        ticket = take_ticket(job.tickets)
+        if ticket >= len(job.chunks):
+            return
+        chunk = job.chunks[ticket]
+        count = cut_examples(text, chunk, job.seed, learner.examples)
+        work.tally[0] = work.tally[1] = 0
+        for shared, own, base in learner.hot_rows:
+            refresh(shared, own, base)
+        seed = np.intp(random_bits(job.seed - chunk - 1))
+        learn_examples(learner, count, text.window, job.rates[ticket], seed, job.measure_every)
+        for shared, own, base in learner.hot_rows:
+            publish(shared, own, base, np.float32(job.caution))
+        job.tallies[ticket, 0], job.tallies[ticket, 1] = work.tally[0], work.tally[1]
+
+
+@inline
+def learn_examples(
+    learner: Learner, count: int, window: int, rate: float, seed: int, measure_every: int
+) -> None:
+    architecture, loss, examples, work, _ = learner
+    begin(loss, count, seed)
+    next_measured = seed % measure_every
+    for index in range(-AHEAD, count):
+        if index + AHEAD < count:
+            look_ahead(loss, index + AHEAD, peek(examples.targets, index + AHEAD))
+            entering = peek(examples.words, span(examples, index + AHEAD)[0] + window)
+            prefetch_row(architecture.inputs, entering)
+        if index >= 0:
+            measured = index == next_measured
+            hidden_rows = gather(architecture, examples, index, work)
+            learn(
+                loss, work, hidden_rows, Step(index, peek(examples.targets, index), rate, measured)
+            )
+            scatter(architecture, examples, index, work)
+            if measured:
+                work.tally[1] += hidden_rows
+                next_measured += measure_every

@@ -1,0 +1,107 @@
+"""The course of a run through a corpus: its chunks, their order and their draws."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from wordvane.errors import WordvaneError
+from wordvane.network.windows import STREAMS, Text, examples_per_token, type_table
+from wordvane.settings.training import MAX_WINDOW, ChosenSettings
+from wordvane.text.corpus import SENTENCE_END, Corpus
+
+LONGEST_PIECE = 2500
+FEWEST_CHUNKS = 32  # so that even a small corpus sees the rate fall
+MOST_OPERATIONS = 2e9  # in one chunk, so that Ctrl-C is heard
+MEASURED_PER_EPOCH = 40_000  # gives the mean loss to about half a percent
+SHUFFLE = True
+
+
+@dataclass(frozen=True, eq=False)
+class Course:
+    text: Text
+    keep: np.ndarray
+    """Each word's keep probability."""
+    kept: np.ndarray
+    """How often each word is expected in one epoch, after subsampling."""
+    seed: tuple[int, ...]
+
+    @classmethod
+    def through(
+        cls,
+        corpus: Corpus,
+        rows: np.ndarray,
+        keep: np.ndarray,
+        settings: ChosenSettings,
+        widest: int,
+        earlier_epochs: int = 0,
+    ) -> Self:
+        """`rows` gives each type's word; `widest` is the architecture's."""
+        is_whole = settings.window == "sentence"
+        window = _whole_sentence_reach(corpus) if is_whole else int(settings.window)
+        num_skips = settings.num_skips or 0
+        operations = 6 * settings.dim * 2 * window * max(settings.negatives + 1, 20)
+        piece = min(
+            LONGEST_PIECE // examples_per_token(window, num_skips, widest),
+            len(corpus.ids) // (STREAMS * FEWEST_CHUNKS),
+            int(MOST_OPERATIONS / (STREAMS * operations)),
+        )
+        piece = max(piece, 1)
+        text = Text(
+            corpus.ids,
+            type_table(rows, keep),
+            window,
+            settings.fixed_window or is_whole,
+            num_skips,
+            widest,
+            piece,
+            chunks=-(-len(corpus.ids) // (STREAMS * piece)),
+        )
+        kept = word_counts(corpus, rows, len(keep)) * keep
+        return cls(text, keep, kept, (settings.seed, earlier_epochs))
+
+    @property
+    def measure_every(self) -> int:
+        return max(1, int(self.kept.sum()) // MEASURED_PER_EPOCH)
+
+    def draws(self, epoch: int) -> tuple[int, np.ndarray]:
+        """An epoch's seed, and the order of its chunks."""
+        random = np.random.default_rng([*self.seed, epoch])
+        seed = int(random.integers(1 << 62))
+        return seed, random.permutation(self.text.chunks) if SHUFFLE else np.arange(
+            self.text.chunks
+        )
+
+
+def word_counts(corpus: Corpus, rows: np.ndarray, words: int) -> np.ndarray:
+    """How often each word of a vocabulary occurs in a corpus."""
+    counts = np.zeros(words, np.int64)
+    counts[rows[rows >= 0]] = corpus.counts[rows >= 0]
+    return counts
+
+
+def require_pairs(corpus: Corpus, rows: np.ndarray, role: str) -> None:
+    """Refuses text in which no sentence has two known words, since it would teach nothing."""
+    for block in corpus.blocks():
+        is_word = block != SENTENCE_END
+        in_order = is_word[~is_word | (rows[block] >= 0)]
+        if (in_order[:-1] & in_order[1:]).any():
+            return
+    raise WordvaneError(
+        f"no sentence of {role} has two words of the vocabulary ({corpus.sentences:,} sentences, "
+        f"{corpus.tokens:,} tokens, tokenizer {corpus.tokenizer.name}); "
+        "put a whole sentence on each line, and check the tokenizer and min_count"
+    )
+
+
+def _whole_sentence_reach(corpus: Corpus) -> int:
+    longest = max(
+        int(np.diff(np.flatnonzero(block == SENTENCE_END), prepend=-1).max()) - 1
+        for block in corpus.blocks()
+    )
+    if longest > MAX_WINDOW:
+        raise WordvaneError(
+            f"a sentence has {longest:,} tokens, and a window of whole sentences allows "
+            f"{MAX_WINDOW:,}; give window a number"
+        )
+    return max(longest - 1, 1)

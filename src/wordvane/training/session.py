@@ -1,0 +1,127 @@
+"""From the user's text and options to a trained state, afresh or from an earlier one."""
+
+import dataclasses
+import logging
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from wordvane.errors import WordvaneError
+from wordvane.network.windows import keep_probabilities
+from wordvane.settings.run import RunOptions
+from wordvane.settings.training import ChosenSettings, Settings
+from wordvane.storage.files import check_writable
+from wordvane.text.corpus import Corpus
+from wordvane.text.read import read_corpus
+from wordvane.text.report import corpus_report
+from wordvane.text.vocabulary import Vocabulary, select_vocabulary
+from wordvane.training.course import word_counts
+from wordvane.training.defaults import choose_settings
+from wordvane.training.fit import Parameters, Start, fit
+from wordvane.training.given import start_from
+from wordvane.training.schedule import Epoch
+from wordvane.training.state import State
+from wordvane.vectors.table import Vectors
+
+Observer = Callable[[State], object] | None
+
+# What an update may set. The first few belong to one run, so they are not carried over either.
+PER_RUN = ("threads", "encoding", "column", "patience", "max_vocabulary")
+CHOSEN_AFRESH = ("epochs", "learning_rate", "final_learning_rate")
+ADJUSTABLE = (*PER_RUN, *CHOSEN_AFRESH, "min_count", "seed", "deterministic")
+
+log = logging.getLogger(__name__)
+
+
+def first_state(
+    source: Any,
+    settings: Settings,
+    options: RunOptions,
+    observer: Observer,
+    init: Vectors | None,
+    freeze: bool,
+) -> State:
+    if init is not None:
+        if settings.dim not in (None, init.dim):
+            raise WordvaneError(f"dim is {settings.dim}, and init has {init.dim}; leave dim out")
+        settings = dataclasses.replace(settings, dim=init.dim)
+    elif freeze:
+        raise WordvaneError("freeze holds the vectors of init still, and there is no init")
+    _check_before_reading(settings, options)
+    corpus = read_corpus(source, settings)
+    corpus.require_tokens()
+    chosen, names = choose_settings(settings, corpus, continued=init is not None)
+    if init is None:
+        vocabulary, start = select_vocabulary(corpus, chosen), Start()
+    else:
+        vocabulary, start = start_from(init, corpus, chosen, freeze=freeze)
+    return trained_state(corpus, vocabulary, chosen, names, options, observer, start)
+
+
+def updated_state(
+    state: State, source: Any, changes: Mapping[str, Any], options: RunOptions, observer: Observer
+) -> State:
+    carried = {
+        name: value for name, value in state.settings.as_options().items() if name not in PER_RUN
+    }
+    afresh = {name: None for name in CHOSEN_AFRESH if name in state.chosen}
+    settings = Settings.from_options(carried | afresh | dict(changes))
+    for name in changes.keys() - ADJUSTABLE:
+        if changes[name] != carried[name]:
+            raise WordvaneError(f"an update cannot change {name}; it takes {', '.join(ADJUSTABLE)}")
+    _check_before_reading(settings, options)
+    corpus = read_corpus(source, settings, tokenizer=state.tokenizer)
+    corpus.require_tokens()
+    chosen, names = choose_settings(settings, corpus, continued=True)
+    cap = changes.get("max_vocabulary", state.settings.max_vocabulary)
+    chosen = dataclasses.replace(chosen, max_vocabulary=cap)
+    vocabulary = state.vocabulary.extended(corpus, min_count=chosen.min_count, max_vocabulary=cap)
+    start = Start(state.parameters, len(state.history))
+    corpus = dataclasses.replace(corpus, tokenizer=state.tokenizer)
+    new = trained_state(corpus, vocabulary, chosen, names, options, observer, start, state.history)
+    return dataclasses.replace(
+        new, chosen=tuple(name for name in state.chosen if name not in changes)
+    )
+
+
+def trained_state(
+    corpus: Corpus,
+    vocabulary: Vocabulary,
+    settings: ChosenSettings,
+    chosen: list[str],
+    options: RunOptions,
+    observer: Observer,
+    start: Start,
+    earlier: tuple[Epoch, ...] = (),
+) -> State:
+    """Trains on a corpus with a vocabulary and settings that are already decided."""
+    counts = word_counts(corpus, vocabulary.rows_of(corpus), len(vocabulary))
+    kept = counts @ keep_probabilities(vocabulary.counts, settings.subsample)
+    report = corpus_report(corpus, vocabulary, kept / max(counts.sum(), 1))
+    log.info(str(report))
+    if chosen:
+        described = (f"{name} {_shown(getattr(settings, name))}" for name in chosen)
+        log.info(f"Chosen for this corpus: {', '.join(described)}")
+    held_out = None
+    if options.validation is not None:
+        held_out = read_corpus(options.validation, settings, tokenizer=corpus.tokenizer)
+
+    def state_of(parameters: Parameters, history: list[Epoch]) -> State:
+        numbered = (epoch._replace(epoch=len(earlier) + epoch.epoch) for epoch in history)
+        whole = (*earlier, *numbered)
+        return State(
+            settings, tuple(chosen), corpus.tokenizer, vocabulary, parameters, whole, report
+        )
+
+    after_epoch = observer and (lambda *learned: observer(state_of(*learned)))
+    return state_of(*fit(corpus, held_out, vocabulary, settings, options, start, after_epoch))
+
+
+def _check_before_reading(settings: Settings, options: RunOptions) -> None:
+    if settings.patience and options.validation is None:
+        raise WordvaneError("patience watches the loss on held-out text; give validation too")
+    if options.checkpoint is not None:
+        check_writable(options.checkpoint)
+
+
+def _shown(value: object) -> str:
+    return f"{value:g}" if isinstance(value, float) else str(value).lower()
