@@ -83,6 +83,11 @@ def test_parquet_is_read_by_column(tmp_path):
         prepare(path, column="text")
 
 
+def test_a_table_that_is_already_open_is_still_a_table(saved):
+    with saved("a.csv", FILES["excel.csv"]).open(encoding="utf-8") as file:
+        assert list(prepare(file)) == SENTENCES
+
+
 def test_a_cell_that_is_a_number_is_text(saved):
     path = saved("a.jsonl", '{"text": 1984}\n{"text": "old cat"}\n')
     assert list(prepare(path)) == [["1984"], ["old", "cat"]]

@@ -12,7 +12,9 @@ def read_chunk(stream: IO[bytes], where: str) -> bytes:
     try:
         return stream.read(BLOCK_BYTES)
     except Exception as error:  # each decompressor and transport has exceptions of its own
-        raise WordvaneError(f"{where}: is cut off or damaged: {error}") from error
+        raise WordvaneError(
+            f"{where}: cannot be read; is it cut off or damaged? ({error})"
+        ) from error
 
 
 def utf8_chunks(stream: IO[bytes], name: str, encoding: str) -> Iterator[bytes]:

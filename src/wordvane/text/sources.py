@@ -5,6 +5,8 @@ import itertools
 import os
 import re
 from collections.abc import Generator, Iterable, Iterator, Mapping
+from dataclasses import replace
+from types import SimpleNamespace
 from typing import IO, Any
 
 import numpy as np
@@ -48,9 +50,13 @@ def source_blocks(
         for file in [file for location in locations for file in files_at(location)]:
             with opened(file) as (name, stream):
                 yield from _stream_blocks(name, unpacked(name, stream), settings, cut_long_lines)
-    elif isinstance(source, io.BufferedIOBase | io.RawIOBase):
+    elif isinstance(source, io.IOBase):
         name = str(getattr(source, "name", "the stream"))
-        yield from _stream_blocks(name, source, settings, cut_long_lines)  # type: ignore[arg-type]
+        readable: Any = source
+        if isinstance(source, io.TextIOBase):  # already decoded, but it may still be a table
+            readable = SimpleNamespace(read=lambda size: source.read(size).encode())
+            settings = replace(settings, encoding="utf-8")
+        yield from _stream_blocks(name, readable, settings, cut_long_lines)
     elif (blocks := frame_blocks(source, settings.column)) is not None:
         yield from blocks
     elif isinstance(source, Iterable) and not isinstance(source, bytes | bytearray):
@@ -65,7 +71,8 @@ def source_blocks(
 def _iterable_blocks(
     source: Any, settings: ReadingSettings, cut_long_lines: bool
 ) -> Iterator[Block]:
-    items = iter(source)
+    # A set's own order changes from run to run.
+    items = iter(sorted(source, key=str) if isinstance(source, set | frozenset) else source)
     head = list(itertools.islice(items, 1))
     items = itertools.chain(head, items)
     first = head[0] if head else None
