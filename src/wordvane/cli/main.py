@@ -25,6 +25,9 @@ COMMANDS: dict[str, tuple[str, str]] = {
     "info": ("info:info", "Describe a model or a vector file."),
     "prepare": ("prepare:prepare", "Read text once, into a corpus that any training can reuse."),
     "phrases": ("phrases:phrases", "Find phrases such as new_york."),
+    "explore": ("explore:explore", "Look at models in the browser."),
+    "plot": ("plot:plot", "Draw a map of words, or the loss curve."),
+    "word2vec": ("word2vec:app", "Train with the flags of word2vec.c."),
     "lm": ("lm:app", "Train and use language models."),
 }
 

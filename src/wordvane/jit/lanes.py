@@ -1,4 +1,4 @@
-"""Vector registers as Numba values. This is the only file that knows their float instructions.
+"""Vector registers as Numba values. Training's vector instructions are all in this file.
 
 A `Lanes` value is a few registers of float32. Arithmetic broadcasts as NumPy's does: a number or
 a single register goes with any value. Memory is named by byte address; where an address or an

@@ -28,7 +28,8 @@ def peek(_: Any, array: Any, at: Any) -> Any:
     """`array[at]`."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(address(context, builder, signature, arguments))
+        pointer = address(context, builder, signature, arguments)
+        return context.unpack_value(builder, array.dtype, pointer)
 
     return array.dtype(array, types.intp), emit
 
@@ -38,7 +39,8 @@ def poke(_: Any, array: Any, at: Any, value: Any) -> Any:
     """`array[at] = value`."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], address(context, builder, signature, arguments))
+        pointer = address(context, builder, signature, arguments)
+        context.pack_value(builder, array.dtype, arguments[2], pointer)
 
     return types.void(array, types.intp, array.dtype), emit
 

@@ -39,8 +39,9 @@ def reading(location: Location) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        # Zstandard's error has a different home in each version of Python.
-        if not (isinstance(error, READ_ERRORS) or type(error).__name__ == "ZstdError"):
+        # By name, since importing Zstandard and urllib3 for their errors would slow every start.
+        names = {kind.__name__ for kind in type(error).__mro__}
+        if not (isinstance(error, READ_ERRORS) or names & {"ZstdError", "HTTPError"}):
             raise
         raise WordvaneError(f"{location}: cannot be read: {_reason(error)}") from error
 
