@@ -79,8 +79,15 @@ def test_parquet_is_read_by_column(tmp_path):
     with pytest.raises(WordvaneError, match="'title', 'Text'"):
         prepare(path)
     path.write_bytes(path.read_bytes()[:-9])
-    with pytest.raises(WordvaneError, match="not a whole Parquet file"):
+    with pytest.raises(WordvaneError, match="not a sound Parquet file"):
         prepare(path, column="text")
+
+
+def test_a_bad_byte_in_parquet_is_an_error(tmp_path):
+    cells = pyarrow.array([b"a \xff"]).view(pyarrow.string())
+    pyarrow.parquet.write_table(pyarrow.table({"text": cells}), tmp_path / "a.parquet")
+    with pytest.raises(WordvaneError, match=r"a\.parquet: .*UTF"):
+        prepare(tmp_path / "a.parquet", column="text")
 
 
 def test_a_table_that_is_already_open_is_still_a_table(saved):

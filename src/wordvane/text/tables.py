@@ -123,10 +123,11 @@ def parquet_blocks(stream: IO[bytes], name: str, column: str | None) -> Iterator
 
         chosen = names[choose_column(names, column, name, sample)]
         for batch in file.iter_batches(8192, columns=[chosen]):
+            batch.validate(full=True)  # the reader does not check that strings are UTF-8
             yield from arrow_blocks(batch.column(0), name)
     except (pyarrow.ArrowException, OSError) as error:
         reason = str(error).splitlines()[0]
-        raise WordvaneError(f"{name}: not a whole Parquet file: {reason}") from error
+        raise WordvaneError(f"{name}: not a sound Parquet file: {reason}") from error
 
 
 def frame_blocks(source: Any, column: str | None) -> Iterator[Block] | None:
