@@ -96,6 +96,24 @@ def wikipedia():
     beside_kenlm("Wikipedia", model, lines[::40], 1)
 
 
+def shuffled_arpa():
+    """Our own files are in the trie's order, which other tools' need not be."""
+    import kenlm
+
+    path, random_order = WORK / "shuffled.arpa", random.Random(0).sample
+    wordvane.train_lm(corpus("ptb.train")).save(path)
+    header, *sections, end = (part.splitlines() for part in path.read_text().split("\n\n"))
+    sections = [[title, *random_order(lines, len(lines))] for title, *lines in sections]
+    path.write_text("\n\n".join(map("\n".join, [header, *sections, end])) + "\n")
+    ours = best_seconds(lambda: load_language_model(path))
+    peers = best_seconds(lambda: kenlm.Model(str(path)))
+    print_header("Penn Treebank, lines shuffled", "wordvane", "kenlm", "times as fast")
+    print_row("load ARPA, s", ours, peers, peers / ours)
+    ours = run_python("-c", f"import wordvane.lm.loading as m; m.load_language_model({str(path)!r})")
+    peers = run_python("-c", f"import kenlm; kenlm.Model({str(path)!r})")
+    print_row("with start-up, s", ours.seconds, peers.seconds, peers.seconds / ours.seconds)
+
+
 def pruning():
     model = wordvane.train_lm(corpus("ptb.train"))
     print_header("threshold", "n-grams", "test perplexity", "seconds")
@@ -123,7 +141,8 @@ def chinese():
         print_row(name, f"{len(real):,}", f"{100 * wins.mean():.2f}", *pair.tolist())
 
 
-JOBS = {job.__name__: job for job in (training, treebank, wikipedia, pruning, chinese, scaling)}
+JOBS = {
+ job.__name__: job for job in (training, treebank, wikipedia, shuffled_arpa, pruning, chinese, scaling)}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or JOBS:

@@ -87,8 +87,8 @@ class MarkedVocabulary:
         return text
 
     def rows_of(self, tokens: Iterable[Key]) -> list[int]:
-        find = self.words.find
-        return [row if (row := find(token)) > UNKNOWN else UNKNOWN for token in tokens]
+        row_of = self.words.rows.get
+        return [row_of(token, UNKNOWN) for token in tokens]
 
     def encode(self, sentences: Sequence[Any], *, bos: bool = True, eos: bool = True) -> Encoded:
         """The stream of some sentences, blank ones included."""
