@@ -23,6 +23,7 @@ FLOAT_BYTES = 4
 # A tile needs 15 registers. Eight floats fill one of AVX2's 16, or two of NEON's 32.
 WIDTH = 16 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 8
 REGISTER_BYTES = WIDTH * FLOAT_BYTES
+REGISTERS_PER_STRIP = WIDTH // 2  # two strips of sums and one of operands fit at once
 # `totals` gives each of its arguments this many lanes.
 SLOTS = 8
 
@@ -134,23 +135,6 @@ def zeros(_: Any, like: Any) -> Any:
     return Lanes(_count(like))(like), emit
 
 
-@intrinsic
-def weighted_sum(_: Any, weights: Any, values: Any) -> Any:
-    """One register: the sum of each register of `weights` times its own of `values`."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first, *rest = [
-            [builder.extract_value(argument, at) for argument in arguments]
-            for at in range(values.count)
-        ]
-        total = builder.fmul(*first)
-        for pair in rest:
-            total = _fused(builder, *pair, total)
-        return _pack(builder, [total])
-
-    return Lanes()(weights, values), emit
-
-
 def _pointers(context: Any, builder: Any, signature: Any, arguments: Any, item: Any) -> list[Any]:
     """Pointers to `item` for an address and an offset, which are the first two arguments."""
 
@@ -178,18 +162,6 @@ def load(_: Any, address: Any, offset: Any) -> Any:
         return _pack(builder, [builder.load(pointer, align=FLOAT_BYTES) for pointer in pointers])
 
     return Lanes(_count(address, offset))(address, offset), emit
-
-
-@intrinsic
-def load_each(_: Any, address: Any, offset: Any, like: Any) -> Any:
-    """Consecutive floats, one for each item of `like`, each filling a register."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        (first,) = _pointers(context, builder, signature, arguments, FLOAT)
-        numbers = [builder.load(builder.gep(first, [INT32(at)])) for at in range(like.count)]
-        return _pack(builder, [_splat(builder, number, WIDTH) for number in numbers])
-
-    return Lanes(like.count)(address, offset, like), emit
 
 
 @intrinsic

@@ -78,6 +78,18 @@ def prefetch_address(_: Any, byte_address: Any) -> Any:
 
 
 @intrinsic
+def pick(_: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
+    """A choice between integers that never becomes a branch, for conditions that are random."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        choice = builder.select(*arguments)
+        choice.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return choice
+
+    return types.intp(types.boolean, types.intp, types.intp), emit
+
+
+@intrinsic
 def take_ticket(_: Any, counter: Any) -> Any:
     """Returns `counter[0]` and raises it by one, atomically."""
 

@@ -8,7 +8,7 @@ import numpy as np
 from wordvane.jit.compile import inline, kernel
 from wordvane.jit.constant import Constant, value_of
 from wordvane.jit.lanes import FLOAT_BYTES, WIDTH
-from wordvane.jit.memory import address_of, prefetch_address
+from wordvane.jit.memory import address_of, pick, prefetch_address
 
 CACHE_LINE = 64
 
@@ -48,7 +48,7 @@ def padded_copy(matrix: np.ndarray) -> np.ndarray:
 
 @inline
 def row_address(rows: Rows, row: int) -> int:
-    start = address_of(rows.own) if row < len(rows.own) else address_of(rows.shared)
+    start = pick(row < len(rows.own), address_of(rows.own), address_of(rows.shared))
     return start + row * value_of(rows.row_bytes)  # type: ignore[no-any-return]
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wordvane.jit.compile import inline, kernel
-from wordvane.jit.memory import peek, poke
+from wordvane.jit.memory import peek, pick, poke
 from wordvane.jit.random import below, random_bits
 from wordvane.text.corpus import SENTENCE_END
 
@@ -147,7 +147,7 @@ def _look_up(text: Text, seed: int, position: int) -> int:
     entry = 2 * peek(text.ids, position) + 2
     word, threshold = peek(text.types, entry), peek(text.types, entry + 1)
     draw = np.int32(random_bits(seed + SUBSAMPLING_DRAWS + position) >> np.uint64(34))
-    return word if draw < threshold else np.int32(DROPPED)  # type: ignore[no-any-return]
+    return pick(draw < threshold, word, DROPPED)  # type: ignore[no-any-return]
 
 
 @inline
@@ -170,7 +170,7 @@ def _subsample(text: Text, seed: int, start: int, stop: int, examples: Examples,
             poke(examples.looked_up, at, _look_up(text, seed, block + at))
         for at in range(size):
             word = peek(examples.looked_up, at)
-            sentence = end if word == SENTENCE_END else sentence
+            sentence = pick(word == SENTENCE_END, end, sentence)
             poke(examples.words, end, max(word, 0))
             poke(examples.sentences, end, sentence)
             end += word >= 0

@@ -3,7 +3,7 @@
 import numpy as np
 
 from wordvane.jit.compile import inline, kernel
-from wordvane.jit.memory import peek
+from wordvane.jit.memory import peek, pick
 from wordvane.jit.random import below
 
 SCALE = 1 << 30
@@ -21,8 +21,7 @@ def alias_table(probabilities: np.ndarray) -> np.ndarray:
 def draw(table: np.ndarray, bits: np.uint64) -> int:
     slot = below(bits, len(table))
     stays = np.intp(bits & np.uint64(SCALE - 1)) < peek(table, 2 * slot)
-    alias = peek(table, 2 * slot + 1)
-    return alias + (slot - alias) * stays  # type: ignore[no-any-return]
+    return pick(stays, slot, peek(table, 2 * slot + 1))  # type: ignore[no-any-return]
 
 
 @kernel

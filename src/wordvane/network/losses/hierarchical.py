@@ -6,14 +6,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wordvane.errors import WordvaneError
 from wordvane.jit.compile import implements, kernel
-from wordvane.jit.memory import peek
-from wordvane.network.losses.base import begin, learn, look_ahead
+from wordvane.jit.lanes import SLOTS
+from wordvane.jit.memory import peek, poke, prefetch
+from wordvane.network.losses.base import AHEAD, begin, learn, look_ahead
 from wordvane.network.losses.huffman import depths, parents, path_sums
 from wordvane.network.rows import Rows, prefetch_row
-from wordvane.network.tile import Step, Workspace, decide, decision_slots, slot_of
-
-CACHED_NODES = 512  # the top of the tree is always close at hand
+from wordvane.network.tile import (
+    MAX_DECISIONS,
+    OUTPUTS,
+    Step,
+    Workspace,
+    decide,
+    decision_slots,
+    slot_of,
+)
 
 
 class Branch(NamedTuple):
@@ -42,22 +50,22 @@ class HierarchicalSoftmax:
 
     def path(self, outputs: np.ndarray, hidden: np.ndarray, word: int) -> list[Branch]:
         """The branches from the root to a word, as one hidden row sees them."""
-        starts, decisions = self._paths
-        path = decisions[starts[word] : starts[word + 1]]
+        path = self._paths[1][word, ::-1]
         nodes, codes = np.abs(path[path != 0]) - 1, (path[path != 0] < 0).astype(int)
         taken = np.exp(_log_branches(outputs[nodes] @ hidden)[np.arange(len(nodes)), codes])
         return list(map(Branch, nodes.tolist(), codes.tolist(), taken.tolist()))
 
     def for_kernel(self, outputs: Rows, examples: int) -> "Paths":
-        return Paths(outputs, *self._paths)
+        return Paths(outputs, *self._paths, np.zeros(AHEAD, np.intp))
 
     @cached_property
     def _paths(self) -> tuple[np.ndarray, np.ndarray]:
-        lengths = depths(self.tree)
-        starts = np.concatenate([[0], np.cumsum(decision_slots.py_func(lengths))])
-        decisions = np.zeros(starts[-1], np.int32)
-        _write_paths(parents(self.tree), lengths, starts, decisions)
-        return starts, decisions
+        lengths = depths(self.tree).astype(np.int32)
+        if lengths.max() > MAX_DECISIONS:
+            raise WordvaneError(f"the tree is {lengths.max():,} deep; train a new model")
+        decisions = np.zeros((len(lengths), decision_slots.py_func(lengths.max())), np.int32)
+        _write_paths(parents(self.tree), lengths, decisions)
+        return lengths, decisions
 
 
 def _log_branches(scores: np.ndarray) -> np.ndarray:
@@ -67,20 +75,21 @@ def _log_branches(scores: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _write_paths(
-    above: np.ndarray, lengths: np.ndarray, starts: np.ndarray, decisions: np.ndarray
-) -> None:
+def _write_paths(above: np.ndarray, lengths: np.ndarray, decisions: np.ndarray) -> None:
     for word in range(len(lengths)):
         node = ~word
-        for depth in range(lengths[word] - 1, -1, -1):
+        for height in range(lengths[word]):
             node, branch = above[node] >> 1, above[node] & 1
-            decisions[starts[word] + slot_of(depth)] = -(node + 1) if branch else node + 1
+            decisions[word, slot_of(height)] = -(node + 1) if branch else node + 1
 
 
 class Paths(NamedTuple):
     outputs: Rows
-    starts: np.ndarray
+    lengths: np.ndarray
     decisions: np.ndarray
+    """A row for each word, from its leaf up to the root."""
+    coming: np.ndarray
+    """The targets that were last looked ahead to."""
 
 
 @implements(begin, Paths)
@@ -90,13 +99,18 @@ def _begin(loss: Paths, examples: int, seed: int) -> None:
 
 @implements(look_ahead, Paths)
 def _look_ahead(loss: Paths, index: int, target: int) -> None:
-    for slot in range(peek(loss.starts, target), peek(loss.starts, target + 1)):
-        node = abs(peek(loss.decisions, slot)) - 1
-        if node >= CACHED_NODES:
-            prefetch_row(loss.outputs, node)
+    # In two stages: first the path itself, and later its lowest nodes, which are the rarest.
+    slots = loss.decisions.shape[1]
+    prefetch(loss.lengths, target)
+    prefetch(loss.decisions, target * slots)
+    prefetch(loss.decisions, target * slots + 2 * SLOTS)
+    poke(loss.coming, index % AHEAD, target)
+    nearer = peek(loss.coming, (index + AHEAD // 2) % AHEAD)
+    for slot in range(OUTPUTS):
+        prefetch_row(loss.outputs, abs(peek(loss.decisions, nearer * slots + slot)) - 1)
 
 
 @implements(learn, Paths)
 def _learn(loss: Paths, work: Workspace, count: int, step: Step) -> None:
-    start, stop = peek(loss.starts, step.target), peek(loss.starts, step.target + 1)
-    decide(loss.outputs, loss.decisions, start, stop, work, count, step)
+    start, length = step.target * loss.decisions.shape[1], peek(loss.lengths, step.target)
+    decide(loss.outputs, loss.decisions, start, np.intp(length), work, count, step)

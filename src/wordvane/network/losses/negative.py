@@ -86,6 +86,6 @@ def _look_ahead(loss: NoiseWords, index: int, target: int) -> None:
 
 @implements(learn, NoiseWords)
 def _learn(loss: NoiseWords, work: Workspace, count: int, step: Step) -> None:
-    slots = decision_slots(1 + value_of(loss.negatives))
-    start = step.index % PENDING * slots
-    decide(loss.outputs, loss.decisions, start, start + slots, work, count, step)
+    size = 1 + value_of(loss.negatives)
+    start = step.number % PENDING * decision_slots(size)
+    decide(loss.outputs, loss.decisions, start, size, work, count, step)
