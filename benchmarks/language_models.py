@@ -109,7 +109,7 @@ def shuffled_arpa():
     peers = best_seconds(lambda: kenlm.Model(str(path)))
     print_header("Penn Treebank, lines shuffled", "wordvane", "kenlm", "times as fast")
     print_row("load ARPA, s", ours, peers, peers / ours)
-    ours = run_python("-c", f"import wordvane.lm.loading as m; m.load_language_model({str(path)!r})")
+    ours = run_python("-c", f"import wordvane; wordvane.load({str(path)!r})")
     peers = run_python("-c", f"import kenlm; kenlm.Model({str(path)!r})")
     print_row("with start-up, s", ours.seconds, peers.seconds, peers.seconds / ours.seconds)
 
@@ -141,9 +141,9 @@ def chinese():
         print_row(name, f"{len(real):,}", f"{100 * wins.mean():.2f}", *pair.tolist())
 
 
-JOBS = {
- job.__name__: job for job in (training, treebank, wikipedia, shuffled_arpa, pruning, chinese, scaling)}
+JOBS = training, treebank, wikipedia, shuffled_arpa, pruning, chinese, scaling
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or JOBS:
-        JOBS[name]()
+    for job in JOBS:
+        if job.__name__ in sys.argv or len(sys.argv) == 1:
+            job()

@@ -93,5 +93,5 @@ def test_a_mistake_is_one_line(command, trained, arguments, message):
 
 
 def test_help_compiles_nothing():
-    code = "import sys; from wordvane.cli.main import run; run(['lm', 'train', '--help'])"
+    code = "import sys, wordvane.lm.loading, wordvane.cli.main as m; m.run(['lm', 'train', '-h'])"
     subprocess.run([sys.executable, "-c", f"{code}; assert 'numba' not in sys.modules"], check=True)

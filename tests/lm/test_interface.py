@@ -171,6 +171,7 @@ def test_saving_under_a_texts_name_is_refused(model, tmp_path):
     ("call", "message"),
     [
         (lambda model: model.score(b"w1"), "cannot be scored"),
+        (lambda model: model.score({"text": ["w1"]}), "cannot be scored"),
         (lambda model: model.score(None), "cannot be scored"),
         (lambda model: model.score(["w1", math.nan]), "no sentence"),
         (lambda model: model.score([["w1", 0.5]]), "cannot be a token"),

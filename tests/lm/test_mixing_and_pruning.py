@@ -58,6 +58,11 @@ def test_a_mix_can_be_mixed_and_can_name_files(model, held_out, tmp_path):
     assert nested.score(held_out).log10_probabilities == pytest.approx(expected, abs=1e-4)
 
 
+def test_a_mix_keeps_the_capitals_that_one_of_its_models_knows():
+    mixed = mix([train_lm(["we went home"]), train_lm(["we went to London"])])
+    assert mixed.score("we went to London").unknown_words == 0
+
+
 def test_bad_mixes_are_named(model, texts):
     for models, options, message in [
         ([model], {}, "at least 2"),

@@ -30,6 +30,11 @@ app = App(name="lm", help="Train and use language models.")
 SEVERAL = Parameter(consume_multiple=True)
 
 
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class _Drawing(GenerationSettings):
+    threads: Annotated[int, Parameter(parse=False)] = 1  # each word waits for the one before
+
+
 @app.command
 def train(
     corpus: Sources,
@@ -127,7 +132,7 @@ def generate(
     /,
     *prompt: str,
     sentences: int = 1,
-    settings: Annotated[GenerationSettings | None, Parameter(name="*")] = None,
+    settings: Annotated[_Drawing | None, Parameter(name="*")] = None,
     as_json: Json = False,
 ) -> None:
     """Draw sentences from a model.

@@ -4,8 +4,7 @@ import abc
 import copy
 import dataclasses
 import math
-import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, overload
 
@@ -23,7 +22,6 @@ from wordvane.settings.language_model import GenerationSettings, HeldOutSettings
 from wordvane.storage.container import Record, save_record
 from wordvane.storage.files import Location, check_writable, format_suffix
 from wordvane.storage.keys import Key, KeyTable
-from wordvane.text.read import read_corpus
 from wordvane.text.tokenizer import Tokenizer
 
 SENTENCES_PER_BLOCK = 1024
@@ -83,9 +81,10 @@ class LanguageModel(abc.ABC):
         """
         if isinstance(sentences, str):
             return Score(sentences, self._totals(sentences, bos, eos), self, bos, eos)
-        if isinstance(sentences, bytes | os.PathLike) or not isinstance(sentences, Iterable):
+        is_other = isinstance(sentences, bytes | Mapping) or hasattr(sentences, "columns")
+        if is_other or not isinstance(sentences, Iterable):
             raise WordvaneError(
-                f"{sentences!r:.60} cannot be scored; give a text or a list of them"
+                f"a {type(sentences).__name__} cannot be scored; give a text or a list of them"
             )
         batch = list(sentences)
         if set(map(type, batch)) != {str}:
@@ -150,6 +149,8 @@ class LanguageModel(abc.ABC):
 
     def read_streams(self, source: Any, settings: HeldOutSettings) -> Iterator[np.ndarray]:
         """Held-out text, cut as the training text was."""
+        from wordvane.text.read import read_corpus
+
         tokenizer = self.vocabulary.tokenizer
         corpus = read_corpus(
             source, settings.for_text(), tokenizer=tokenizer, for_language_model=True

@@ -1,4 +1,4 @@
-"""Opening a language model of any kind. Importing this module compiles nothing."""
+"""Opening a language model of any kind. Importing this module does not import Numba."""
 
 import importlib
 import re
@@ -7,7 +7,7 @@ from pathlib import Path
 from wordvane.errors import WordvaneError
 from wordvane.lm.base import LanguageModel
 from wordvane.storage.container import ALIGNMENT, Record, interpreting, is_container, load_record
-from wordvane.storage.files import Location, open_input
+from wordvane.storage.files import Location, reading
 
 # The kind of each record, and the module and class whose `from_record` reads it.
 KINDS = {
@@ -35,7 +35,7 @@ def from_record(record: Record) -> LanguageModel:
 def load_language_model(location: Location) -> LanguageModel:
     """Opens our own file or an ARPA file, told apart by content."""
     if Path(location).expanduser().is_file():  # a pipe can be read only once, and only as ARPA
-        with open_input(location) as stream:
+        with reading(location), Path(location).expanduser().open("rb") as stream:
             start = stream.read(ALIGNMENT)
         if is_container(start):
             record = load_record(location)

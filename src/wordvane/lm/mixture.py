@@ -125,13 +125,13 @@ class MixedModel(LanguageModel):
 
 
 def _union(models: Sequence[LanguageModel]) -> MarkedVocabulary:
-    """Every model's words. Text is cut by the first tokenizer that does more than split."""
+    """Every model's words, and the first tokenizer that cuts raw text or else keeps capitals."""
     tokenizers = [model.vocabulary.tokenizer for model in models]
-    rules = [tokenizer for tokenizer in tokenizers if tokenizer.name != "whitespace"]
+    chosen = max(tokenizers, key=lambda each: (each.name != "whitespace", each.keep_case))
     by_character = any("characters" in (each.name, each.chinese_unit) for each in tokenizers)
     if by_character and not all(map(_holds_characters, models)):
         raise WordvaneError("a model of characters and one of words cannot be mixed")
-    union = MarkedVocabulary(models[0].words, (rules or tokenizers)[0])
+    union = MarkedVocabulary(models[0].words, chosen)
     for model in models[1:]:
         new = model.words.take(np.flatnonzero(union.find_all(model.words) < 0))
         if len(new):

@@ -21,10 +21,11 @@ from wordvane.lm.vocabulary import MarkedVocabulary, after_markers
 from wordvane.machine import require_memory
 from wordvane.settings.base import ALL_CORES
 from wordvane.storage.container import interpreting
-from wordvane.storage.files import COMPRESSED_SUFFIXES, Location, open_input
+from wordvane.storage.files import COMPRESSED_SUFFIXES, Location
 from wordvane.storage.keys import KeyTable
 from wordvane.text.blocks import count_byte
 from wordvane.text.interning import Interner
+from wordvane.text.locations import opened, unpacked
 from wordvane.text.scanning import FIELDS, find_spans
 
 # What KenLM gives the unknown word of a model that has none.
@@ -43,8 +44,8 @@ class _Table(NamedTuple):
 
 
 def read_arpa(location: Location) -> BackoffModel:
-    with open_input(location) as stream:
-        file = Sections(stream, os.fspath(location))
+    with opened(os.path.expanduser(location)) as (name, stream):  # noqa: PTH111 (it may be a URL)
+        file = Sections(unpacked(name, stream), name)
         preamble = file.preamble()
         header_line = file.current.line if file.current else 1
         counts = file.counts()
@@ -67,13 +68,13 @@ def read_arpa(location: Location) -> BackoffModel:
                 raise file.error(line, f"this {order}-gram is listed twice") from None
             del table
         file.expect("\\end\\")
-    with interpreting(location):
+    with interpreting(name):
         tokenizer = tokenizer_for(preamble, words)
     return BackoffModel(MarkedVocabulary(words, tokenizer), trie, {"method": "arpa"})
 
 
 def _check_counts(file: Sections, line: int, counts: list[int]) -> None:
-    path = Path(file.name).expanduser()
+    path = Path(file.name)
     shortest = sum(count * (2 * order + 2) for order, count in enumerate(counts, 1))
     is_plain = path.is_file() and path.suffix.lower() not in COMPRESSED_SUFFIXES
     if is_plain and shortest > (size := path.stat().st_size):

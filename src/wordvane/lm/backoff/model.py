@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from wordvane.jit.compile import specialized
 from wordvane.lm.backoff.search import SHORT_TEXT_BYTES, score_last_row, score_short_text
 from wordvane.lm.backoff.trie import Trie
 from wordvane.lm.base import LanguageModel
@@ -83,13 +84,9 @@ class BackoffModel(LanguageModel):
         return from_log10(self.trie.level(1).probabilities)
 
 
-def _bound(
-    kernel: Any, arrays: tuple[np.ndarray, ...], like: tuple[Any, ...]
-) -> Callable[..., Any]:
-    """A kernel's code for these arguments. Choosing it on each call costs as much as running it."""
-    return functools.partial(
-        kernel.compile(tuple(map(kernel.typeof_pyval, arrays + like))), *arrays
-    )
+def _bound(kernel: Any, arrays: tuple[Any, ...], like: tuple[Any, ...]) -> Callable[..., Any]:
+    """Choosing a kernel's code anew on each call would cost as much as running it."""
+    return functools.partial(specialized(kernel, *arrays, *like), *arrays)
 
 
 def from_log10(logarithms: np.ndarray) -> np.ndarray:

@@ -178,7 +178,7 @@ def score_short_text(
     """From at most SHORT_TEXT_BYTES of UTF-8 to its totals, in one call from Python."""
     starts, ends, ids = _short_spans(), _short_spans(), _short_spans()
     stream, scores, orders = _short_rows(), _short_scores(), _short_orders()
-    count = find_spans(text, SENTENCE, starts, ends)  # type: ignore[arg-type]
+    count = find_spans(text, SENTENCE, starts, ends)
     look_up(text, starts, ends, ids[:count], 0, slots, keys, offsets, 0, False)  # type: ignore[arg-type]
     name_absent(ids[:count], starts, ends)
     ids[count] = SENTENCE_END
