@@ -137,6 +137,18 @@ def test_a_saved_or_pickled_model_scores_the_same(any_model, held_out, tmp_path)
         assert copy.score("w1 w2") == any_model.score("w1 w2")
 
 
+def test_a_notebook_shows_words_as_text():
+    model = train_lm(["a <b>"], order=2)
+    for shown in (
+        model.score("<b>"),
+        model.score(["<b>"]),
+        model.rank(["<b>"]),
+        model.predict_next(),
+    ):
+        assert "&lt;b&gt;" in shown._repr_html_()
+    assert "kneser-ney" in model._repr_html_()
+
+
 def test_a_pickled_score_leaves_its_model_behind(model):
     pickled = pickle.dumps(model.score("w1 w2"))
     assert len(pickled) < 1000

@@ -17,6 +17,7 @@ from wordvane.lm.parallel import map_blocks, spans
 from wordvane.lm.results import Perplexity, Score, Scores, TokenScore, perplexity_of
 from wordvane.lm.vocabulary import MarkedVocabulary, Sentence
 from wordvane.network.prediction import Prediction, likeliest, top_rows
+from wordvane.notebook import Ranked, description_html
 from wordvane.settings.base import ALL_CORES
 from wordvane.settings.language_model import GenerationSettings, HeldOutSettings
 from wordvane.storage.container import Record, save_record
@@ -123,7 +124,7 @@ class LanguageModel(abc.ABC):
         """The candidates' scores, likeliest first. `per_token` stops short ones being favoured."""
         scores = self.score([candidates] if isinstance(candidates, str) else candidates)
         keys = scores.log10_probabilities_per_token if per_token else scores.log10_probabilities
-        return [scores[at] for at in top_rows(keys, None).tolist()]
+        return Ranked(scores[at] for at in top_rows(keys, None).tolist())
 
     def perplexity(self, source: Any, **options: Any) -> Perplexity:
         """Measures any source that training takes. The options are `HeldOutSettings`."""
@@ -165,7 +166,7 @@ class LanguageModel(abc.ABC):
         """The k likeliest words after the start of a sentence; all of them if k is None."""
         rows = self.vocabulary.encode([history], bos=bos, eos=False).stream.tolist()
         top = likeliest(self.words, self._distribution_after(rows), k)
-        return [prediction for prediction in top if prediction.probability > 0]
+        return Ranked(prediction for prediction in top if prediction.probability > 0)
 
     def generate(self, prompt: Sentence = "", **options: Any) -> str:
         """Draws a sentence that starts with `prompt`. The options are `GenerationSettings`."""
@@ -235,6 +236,9 @@ class LanguageModel(abc.ABC):
     def __repr__(self) -> str:
         method = self._details()["method"]
         return f"LanguageModel({method}, order {self.order}, {len(self.words):,} words)"
+
+    def _repr_html_(self) -> str:
+        return description_html(repr(self), self.describe())
 
     def _totals(self, text: str, bos: bool, eos: bool) -> tuple[float, int, int]:
         total, tokens, unknown = self._block_totals([text], bos, eos)[:, 0].tolist()

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol, overload
 
 import numpy as np
 
+from wordvane.notebook import scores_html
 from wordvane.storage.keys import Key
 
 
@@ -78,6 +79,9 @@ class Score:
     def __repr__(self) -> str:
         return f"Score({', '.join(f'{name}={value!r}' for name, value in self._asdict().items())})"
 
+    def _repr_html_(self) -> str:
+        return scores_html([self])
+
 
 class Scores(Sequence[Score]):
     """The scores of a batch, as arrays. Each item is a `Score`."""
@@ -112,6 +116,9 @@ class Scores(Sequence[Score]):
 
     def __repr__(self) -> str:
         return f"Scores({len(self):,} sentences, log10_probabilities={self.log10_probabilities})"
+
+    def _repr_html_(self) -> str:
+        return scores_html(self)
 
 
 @dataclass(frozen=True)
