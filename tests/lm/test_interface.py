@@ -139,12 +139,8 @@ def test_a_saved_or_pickled_model_scores_the_same(any_model, held_out, tmp_path)
 
 def test_a_notebook_shows_words_as_text():
     model = train_lm(["a <b>"], order=2)
-    for shown in (
-        model.score("<b>"),
-        model.score(["<b>"]),
-        model.rank(["<b>"]),
-        model.predict_next(),
-    ):
+    scores = model.score(["<b>"])
+    for shown in scores, scores[0], model.rank(["<b>"]), model.predict_next():
         assert "&lt;b&gt;" in shown._repr_html_()
     assert "kneser-ney" in model._repr_html_()
 

@@ -46,7 +46,7 @@ def train(
 ) -> None:
     """Estimate a language model from text."""
     import wordvane
-    from wordvane.lm.base import check_destination
+    from wordvane.lm.destination import check_destination
     from wordvane.text.locations import Files
 
     check_destination(output)
@@ -175,7 +175,7 @@ def mix(
         Held-out text to fit the weights on.
     """
     import wordvane
-    from wordvane.lm.base import check_destination
+    from wordvane.lm.destination import check_destination
     from wordvane.text.locations import Files
 
     check_destination(output)
@@ -203,7 +203,7 @@ def prune(
     size
         Keep at most this many n-grams instead.
     """
-    from wordvane.lm.base import check_destination
+    from wordvane.lm.destination import check_destination
 
     check_destination(output)
     _save(_load(model).prune(threshold, size=size), output, as_json)

@@ -5,12 +5,12 @@ import copy
 import dataclasses
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any, Self, overload
 
 import numpy as np
 
 from wordvane.errors import WordvaneError
+from wordvane.lm.destination import check_destination, names_arpa
 from wordvane.lm.drawing import draw_rows
 from wordvane.lm.markers import END, MARKERS, NO_CONTEXT, START, UNKNOWN
 from wordvane.lm.parallel import map_blocks, spans
@@ -21,12 +21,11 @@ from wordvane.notebook import Ranked, description_html
 from wordvane.settings.base import ALL_CORES
 from wordvane.settings.language_model import GenerationSettings, HeldOutSettings
 from wordvane.storage.container import Record, save_record
-from wordvane.storage.files import Location, check_writable, format_suffix
+from wordvane.storage.files import Location
 from wordvane.storage.keys import Key, KeyTable
 from wordvane.text.tokenizer import Tokenizer
 
 SENTENCES_PER_BLOCK = 1024
-ARPA_SUFFIXES = (".arpa", ".lm")
 
 
 class LanguageModel(abc.ABC):
@@ -193,7 +192,7 @@ class LanguageModel(abc.ABC):
     def save(self, path: Location) -> None:
         """Writes our `.wv` file, or ARPA for a name such as `.arpa`, `.arpa.gz` or `.lm`."""
         check_destination(path)
-        if format_suffix(path) in ARPA_SUFFIXES:
+        if names_arpa(path):
             from wordvane.lm.arpa.write import write_arpa
 
             write_arpa(path, self.as_backoff())
@@ -261,11 +260,3 @@ class LanguageModel(abc.ABC):
         openers = [at for at, row in enumerate(recent) if row in (START, NO_CONTEXT)]
         history = recent[openers[-1] :] if openers else [NO_CONTEXT, *recent]
         return self.distribution(np.array(history, np.int32))
-
-
-def check_destination(path: Location) -> None:
-    """Fails now as saving would. Another suffix is likely a slip that would overwrite a text."""
-    is_ours = Path(path).suffix.lower() == ".wv"
-    if not is_ours and format_suffix(path) not in ARPA_SUFFIXES:
-        raise WordvaneError(f"{path}: a language model is saved as .wv, .arpa or .arpa.gz")
-    check_writable(path)
