@@ -2,26 +2,37 @@
 
 import math
 import os
-from pathlib import Path
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
 
 from wordvane.errors import WordvaneError
 
 CONTROL_GROUPS = Path("/sys/fs/cgroup")
+MEMBERSHIPS = Path("/proc/self/cgroup")
 
 
 def usable_cores() -> int:
     """The cores left to this process by its affinity mask and its container's quota."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    quota = _limits("cpu.max") or _limits("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
-    return min(cores or 1, math.ceil(quota[0] / quota[1])) if quota else cores or 1
+    limits = [cores or 1]
+    for group in _groups("cpu"):
+        quota = _limit(group, "cpu.max") or _limit(group, "cpu.cfs_quota_us", "cpu.cfs_period_us")
+        if quota:
+            limits.append(math.ceil(quota[0] / quota[1]))
+    return min(limits)
 
 
 def usable_memory() -> int:
     """The bytes that could still be allocated without swapping or passing a container's limit."""
     import psutil
 
-    available: int = psutil.virtual_memory().available
-    return min([available, *_limits("memory.max"), *_limits("memory/memory.limit_in_bytes")])
+    limits: list[int] = [psutil.virtual_memory().available]
+    for group in _groups("memory"):
+        if limit := _limit(group, "memory.max") or _limit(group, "memory.limit_in_bytes"):
+            # Cached files give way, so only the processes' own memory counts as taken.
+            usage = dict(line.split() for line in _read(group / "memory.stat").splitlines())
+            limits.append(max(0, limit[0] - int(usage.get("anon", usage.get("total_rss", 0)))))
+    return min(limits)
 
 
 def require_memory(needed: int, job: str, advice: str) -> None:
@@ -29,15 +40,33 @@ def require_memory(needed: int, job: str, advice: str) -> None:
     available = usable_memory()
     if needed > available:
         raise WordvaneError(
-            f"{job} needs about {needed / 1e9:,.1f} GB of memory and {available / 1e9:,.1f} GB "
-            f"is available; {advice}"
+            f"{job} needs about {_size(needed)} of memory and {_size(available)} is available; "
+            f"{advice}"
         )
 
 
-def _limits(*names: str) -> list[int]:
-    """The numbers in some control group files; none if there is no limit."""
+def _groups(controller: str) -> Iterator[Path]:
+    """This process's control groups and all above them: a batch job's limit is on a parent."""
+    for line in _read(MEMBERSHIPS).splitlines():
+        _, controllers, path = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):  # version 2 names none
+            root = CONTROL_GROUPS / controller if controllers else CONTROL_GROUPS
+            own = PurePosixPath(path.lstrip("/"))
+            yield from (root / group for group in (own, *own.parents))
+
+
+def _limit(group: Path, *names: str) -> list[int]:
+    """The numbers in some of a group's files; none if it sets no limit."""
+    fields = " ".join(_read(group / name) for name in names).split()
+    return list(map(int, fields)) if all(map(str.isdigit, fields)) else []
+
+
+def _read(path: Path) -> str:
     try:
-        fields = " ".join((CONTROL_GROUPS / name).read_text() for name in names).split()
+        return path.read_text()
     except OSError:
-        return []
-    return [int(field) for field in fields] if all(map(str.isdigit, fields)) else []
+        return ""
+
+
+def _size(size: int) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"

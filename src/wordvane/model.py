@@ -11,12 +11,14 @@ from wordvane.errors import WordvaneError
 from wordvane.network.prediction import Association, Prediction, likeliest, top_rows
 from wordvane.settings.run import RunOptions
 from wordvane.settings.training import ChosenSettings
+from wordvane.settings.vectors import SaveSettings
 from wordvane.storage.container import Record, save_record
 from wordvane.storage.files import Location
 from wordvane.storage.keys import Key
 from wordvane.text.report import CorpusReport
 from wordvane.training.schedule import Epoch
 from wordvane.training.state import State
+from wordvane.vectors.arguments import require_finite
 from wordvane.vectors.saving import output_format
 from wordvane.vectors.table import Vectors
 
@@ -25,7 +27,7 @@ if TYPE_CHECKING:
     from wordvane.network.losses.hierarchical import Branch
 
 Ranking = Literal["probability", "association"]
-Context = str | Iterable[Key]
+Context = Key | Iterable[Key]
 Answers = list[Prediction] | list[Association]
 
 log = logging.getLogger(__name__)
@@ -46,6 +48,8 @@ class Model:
         self.state = state
         self.vectors = state.derive_vectors() if vectors is None else vectors
         self._cached_distributions: Distributions | None = None
+        # Updating and saving would give damage in the model's file a fresh checksum.
+        self._verify_file: Callable[[], None] = lambda: None
 
     @property
     def settings(self) -> ChosenSettings:
@@ -113,19 +117,23 @@ class Model:
         from wordvane.training.session import updated_state
 
         run, changes = RunOptions.split_from(options)
+        self._verify_file()
         old = self.state
         new = updated_state(old, corpus, changes, run, self.observer(run))
         self.state, self.vectors, self._cached_distributions = new, new.derive_vectors(), None
+        self._verify_file = lambda: None
         added = new.vocabulary.words[len(old.vocabulary) :]
         log.info(f"Added {len(added):,} words to the vocabulary.")
         return Update(added, list(new.history[len(old.history) :]))
 
     def save(self, path: Location, **options: Any) -> None:
         """Writes the whole model as .wv; any other suffix writes its vectors in that format."""
-        if options or output_format(path) != "wordvane":
-            self.vectors.save(path, **options)
-        else:
+        self._verify_file()
+        if (SaveSettings.from_options(options).format or output_format(path)) == "wordvane":
+            require_finite(self.vectors.matrix, self.vectors.words)
             save_record(path, self.to_record())
+        else:
+            self.vectors.save(path, **options)
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -142,7 +150,9 @@ class Model:
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        return cls(State.from_record(record), Vectors.from_record(record.parts["vectors"]))
+        model = cls(State.from_record(record), Vectors.from_record(record.parts["vectors"]))
+        model._verify_file = record.verify
+        return model
 
     @classmethod
     def observer(cls, run: RunOptions) -> Callable[[State], object] | None:
@@ -178,9 +188,9 @@ class Model:
 
     def _placed(self, context: Context, position: int | None) -> tuple[list[int], list[int]]:
         """The rows of a context's known words, and their offsets from the centre."""
-        words = (
-            self.state.tokenizer.tokenize(context) if isinstance(context, str) else list(context)
-        )
+        if isinstance(context, str):
+            context = self.state.tokenizer.tokenize(context)
+        words = list(context) if isinstance(context, Iterable) else [context]
         if not words:
             raise WordvaneError("the context is empty; give the words around the one to predict")
         before = (len(words) + 1) // 2 if position is None else position
@@ -195,10 +205,8 @@ class Model:
             if not (left or right):
                 self.vectors.row(unknown[0])
             log.info(f"Left out of the context, as unknown: {', '.join(map(repr, unknown))}")
-        return list(map(self._row, left + right)), [
-            *range(-len(left), 0),
-            *range(1, len(right) + 1),
-        ]
+        offsets = [*range(-len(left), 0), *range(1, len(right) + 1)]
+        return list(map(self._row, left + right)), offsets
 
     def _ranked(self, log_probabilities: np.ndarray, k: int | None, by: Ranking) -> Answers:
         words = self.state.vocabulary.words

@@ -22,9 +22,12 @@ def load(location: Location, *, verify: bool = False) -> Loaded:
     A `.wv` file is mapped, not read. `verify` reads all of it against its checksums.
     """
     path = Path(location).expanduser()
-    is_plain = path.is_file() and path.suffix.lower() not in COMPRESSED_SUFFIXES
-    with reading(location), path.open("rb") if is_plain else open_input(location) as stream:
-        start = stream.read(language_models.ARPA_START_BYTES)
+    with reading(location):
+        if path.is_fifo():  # looking at its start would take that away
+            raise WordvaneError(f"{location} is a pipe, which can be read only once; give a file")
+        is_plain = path.is_file() and path.suffix.lower() not in COMPRESSED_SUFFIXES
+        with path.open("rb") if is_plain else open_input(location) as stream:
+            start = stream.read(language_models.ARPA_START_BYTES)
     if is_container(start):
         if not is_plain:
             raise WordvaneError(
@@ -48,4 +51,8 @@ def _from_record(record: Record, location: Location) -> Loaded:
         "vectors": Vectors,
         "corpus": Corpus,
     }
+    if record.kind not in kinds:
+        raise WordvaneError(f"{location} holds a {record.kind}, which needs a newer wordvane")
+    if record.kind == "corpus":  # kernels trust its ids and counts
+        record.verify()
     return kinds[record.kind].from_record(record)

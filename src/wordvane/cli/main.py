@@ -67,6 +67,9 @@ def run(arguments: Sequence[str]) -> int:
     except (WordvaneError, CycloptsError) as error:
         print("wordvane:", *str(error).splitlines(), file=sys.stderr)
         return 1 if isinstance(error, WordvaneError) else 2
+    except MemoryError as error:
+        print("wordvane: out of memory.", error, file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         print("wordvane: interrupted", file=sys.stderr)
         return INTERRUPTED

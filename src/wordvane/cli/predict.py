@@ -46,14 +46,12 @@ def predict(
 
     def keys(text: str) -> list[str | int]:
         is_key = vectors.key_for(text) in vectors
-        return list(
-            map(
-                vectors.key_for,
-                [text] if is_key else map(str, loaded.state.tokenizer.tokenize(text)),
-            )
-        )
+        tokens = [text] if is_key else loaded.state.tokenizer.tokenize(text)
+        return [vectors.key_for(str(token)) for token in tokens]
 
     typed = [part for word in words for part in ([word] if word in vectors else word.split())]
+    if typed.count(GAP) > 1:
+        raise WordvaneError(f"the context has {typed.count(GAP)} gaps; mark only one with {GAP}")
     gap = typed.index(GAP) if GAP in typed else len(typed)
     before, after = (
         [key for text in side for key in keys(text)] for side in (typed[:gap], typed[gap + 1 :])

@@ -8,7 +8,9 @@ from cyclopts import Parameter
 
 from wordvane.cli.output import Json, print_json
 from wordvane.cli.prepare import Sources
+from wordvane.errors import WordvaneError
 from wordvane.settings.run import RunOptions
+from wordvane.settings.text import WORD_LISTS
 from wordvane.settings.training import Settings
 
 
@@ -26,12 +28,12 @@ class Watching:
     """Draw a progress bar; by default, on a terminal."""
 
     def as_options(self, output: Path) -> dict[str, Any]:
-        from wordvane.errors import WordvaneError
         from wordvane.text.sources import Files
 
         if self.checkpoint and self.checkpoint.resolve() == output.resolve():
             raise WordvaneError(f"{output} is both the output and the checkpoint; give two names")
-        return vars(self) | {"validation": self.validation and Files([self.validation])}
+        held_out = None if self.validation is None else Files([self.validation])
+        return vars(self) | {"validation": held_out}
 
 
 def train(
@@ -57,13 +59,18 @@ def train(
         Keep the vectors of --init as they are, and learn only the other words.
     """
     import wordvane
+    from wordvane.storage.container import require_uncompressed
     from wordvane.storage.files import check_writable
-    from wordvane.text.sources import Files
+    from wordvane.text.locations import Files, files_at
     from wordvane.vectors.saving import output_format
 
-    output_format(output)
-    check_writable(output, inputs=corpus)
-    options = (settings or Settings()).as_options() | (watching or Watching()).as_options(output)
+    settings, watching = settings or Settings(), watching or Watching()
+    if output_format(output) == "wordvane":
+        require_uncompressed(output)
+    texts = [file for name in (*corpus, watching.validation) if name for file in files_at(name)]
+    word_lists = [getattr(settings, name) for name in WORD_LISTS]
+    check_writable(output, inputs=[*texts, *filter(None, word_lists)])
+    options = settings.as_options() | watching.as_options(output)
     model = wordvane.train(Files(corpus), init=init, freeze=freeze, **options)
     model.save(output)
     if as_json:

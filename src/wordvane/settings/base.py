@@ -7,7 +7,7 @@ import math
 import numbers
 import types
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, Self
 
 from wordvane.errors import WordvaneError
@@ -45,9 +45,12 @@ class Options:
             raise WordvaneError(f"threads is {self.threads}; give 1 or more, or -1 for all cores")
 
     @classmethod
-    def from_options(cls, options: Mapping[str, Any]) -> Self:
-        """Like the constructor, but a misspelt name gets a suggestion."""
-        names = [field.name for field in dataclasses.fields(cls)]
+    def from_options(cls, options: Mapping[str, Any], *, besides: Iterable[str] = ()) -> Self:
+        """Like the constructor, but a misspelt name gets a suggestion.
+
+        `besides` names the options that the caller has already taken out.
+        """
+        names = [*(field.name for field in dataclasses.fields(cls)), *besides]
         for name in options.keys() - names:
             near = difflib.get_close_matches(name, names, n=1)
             advice = f"did you mean {near[0]}?" if near else f"the options are {', '.join(names)}"

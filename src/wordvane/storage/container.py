@@ -5,8 +5,8 @@ import json
 import math
 import mmap
 import zlib
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +36,8 @@ class Record:
     values: dict[str, Any] = field(default_factory=dict)
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
     parts: dict[str, "Record"] = field(default_factory=dict)
+    verify: Callable[[], None] = field(default=lambda: None, repr=False, compare=False)
+    """Reads every array of a loaded file against its checksum."""
 
 
 def is_container(start: bytes) -> bool:
@@ -43,10 +45,14 @@ def is_container(start: bytes) -> bool:
     return start[LENGTH_BYTES:].startswith(SIGNATURE)
 
 
-def save_record(path: Location, record: Record) -> None:
-    """Writes a record atomically. An array that several parts share is written once."""
+def require_uncompressed(path: Location) -> None:
     if Path(path).suffix.lower() in COMPRESSED_SUFFIXES:
         raise WordvaneError(f"{path}: a .wv file is mapped into memory, so it is not compressed")
+
+
+def save_record(path: Location, record: Record) -> None:
+    """Writes a record atomically. An array that several parts share is written once."""
+    require_uncompressed(path)
     named: dict[int, tuple[str, np.ndarray]] = {}
     outline = json.dumps(_outline(record, "", named))
     # Widest items first: the layout allows no gaps, and this keeps every array aligned.
@@ -90,10 +96,17 @@ def load_record(path: Location, *, verify: bool = False) -> Record:
         if size != len(content):
             raise ValueError(f"it has {len(content):,} bytes and should have {size:,}")
         arrays = {name: _mapped(content, data_start, **entry) for name, entry in entries.items()}
-        for name, expected in json.loads(metadata["array_checksums"]).items() if verify else ():
-            if checksum(arrays[name]) != expected:
-                raise ValueError(f"{name} fails its checksum")
-        return _record(json.loads(metadata["record"]), arrays)
+        record = _record(json.loads(metadata["record"]), arrays)
+
+    def verify_arrays() -> None:
+        with interpreting(path):
+            for name, expected in json.loads(metadata["array_checksums"]).items():
+                if checksum(arrays[name]) != expected:
+                    raise ValueError(f"{name} fails its checksum")
+
+    if verify:
+        verify_arrays()
+    return replace(record, verify=verify_arrays)
 
 
 @contextlib.contextmanager

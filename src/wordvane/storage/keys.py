@@ -19,6 +19,7 @@ INTEGER_MARK = b"\xff"
 # A look-up in the stored index costs as much as adding about this many keys to a dictionary.
 KEYS_PER_LOOKUP = 16
 TAKE_BLOCK = 1 << 16
+DAMAGED = "the file's list of words is damaged; `wordvane info --verify` checks all of a file"
 
 
 def encode_key(key: Key) -> bytes:
@@ -32,9 +33,12 @@ def encode_key(key: Key) -> bytes:
 
 
 def decode_key(encoded: bytes) -> Key:
-    if encoded[:1] == INTEGER_MARK:
-        return int(encoded[1:])
-    return encoded.decode("utf-8", "surrogatepass")
+    try:
+        if encoded[:1] == INTEGER_MARK:
+            return int(encoded[1:])
+        return encoded.decode("utf-8", "surrogatepass")
+    except ValueError as error:
+        raise WordvaneError(DAMAGED) from error
 
 
 class KeyTable(Sequence[Key]):
@@ -82,6 +86,8 @@ class KeyTable(Sequence[Key]):
         hashes, rows = self._hashed
         wanted = np.uint32(zlib.crc32(encoded))
         for row in rows[hashes.searchsorted(wanted) : hashes.searchsorted(wanted, "right")]:
+            if not 0 <= row < len(self):
+                raise WordvaneError(DAMAGED)
             if self._encoded_at(row) == encoded:
                 return int(row)
         return -1
@@ -98,7 +104,10 @@ class KeyTable(Sequence[Key]):
         return type(self)(self.data[sources], offsets)
 
     def encoded(self) -> list[bytes]:
-        return self.data.tobytes().split(TERMINATOR)[:-1]
+        keys = self.data.tobytes().split(TERMINATOR)[:-1]
+        if len(keys) != len(self):
+            raise WordvaneError(DAMAGED)
+        return keys
 
     @cached_property
     def keys(self) -> list[Key]:

@@ -51,4 +51,4 @@ class Batches:
             if rate:
                 outputs += changes
                 architecture.backward(self._matrices, windows, errors, self._frozen)
-        return total, np.count_nonzero(targets >= 0)
+        return total, int(np.count_nonzero(targets >= 0))

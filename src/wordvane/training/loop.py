@@ -114,7 +114,8 @@ class Loop:
             held_out = f", held out {epoch.validation_loss:.4f}" if self.validate else ""
             log.info(f"Epoch {epoch.epoch} of {epochs}: loss {epoch.loss:.4f}{held_out}")
         if self.patience and not position.epochs_since_best():
-            self._best = {name: matrix.copy() for name, matrix in self.matrices.items()}
+            self._best.clear()  # first, since there may be room for only one copy
+            self._best.update({name: matrix.copy() for name, matrix in self.matrices.items()})
         if self.patience and position.epochs_since_best() >= self.patience:
             log.info(f"Stopping early; epoch {epoch.epoch - self.patience} was the best.")
             position.stopped = True

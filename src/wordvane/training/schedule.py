@@ -1,6 +1,6 @@
 """Where a run stands, and the learning rate there."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -25,7 +25,7 @@ class Schedule:
     def rates(self, epoch: int, steps: range, steps_per_epoch: int) -> np.ndarray:
         done = (epoch + np.arange(steps.start, steps.stop) / steps_per_epoch) / self.epochs
         fall = self.learning_rate - self.final_learning_rate
-        return (self.learning_rate - fall * done).astype(np.float32)  # type: ignore[no-any-return]
+        return (self.learning_rate - fall * done).astype(np.float32)
 
 
 @dataclass
@@ -60,4 +60,4 @@ class Position:
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> Self:
-        return cls(**values | {"history": [Epoch(*epoch) for epoch in values["history"]]})
+        return replace(cls(**values), history=[Epoch(*epoch) for epoch in values["history"]])

@@ -9,6 +9,7 @@ from wordvane.errors import WordvaneError
 from wordvane.network.windows import keep_probabilities
 from wordvane.settings.run import RunOptions
 from wordvane.settings.training import ChosenSettings, Settings
+from wordvane.storage.container import require_uncompressed
 from wordvane.storage.files import check_writable
 from wordvane.text.corpus import Corpus
 from wordvane.text.read import read_corpus
@@ -64,7 +65,7 @@ def updated_state(
         name: value for name, value in state.settings.as_options().items() if name not in PER_RUN
     }
     afresh = {name: None for name in CHOSEN_AFRESH if name in state.chosen}
-    settings = Settings.from_options(carried | afresh | dict(changes))
+    settings = Settings.from_options(carried | afresh | dict(changes), besides=vars(options))
     for name in changes.keys() - ADJUSTABLE:
         if changes[name] != carried[name]:
             raise WordvaneError(f"an update cannot change {name}; it takes {', '.join(ADJUSTABLE)}")
@@ -112,7 +113,7 @@ def trained_state(
             settings, tuple(chosen), corpus.tokenizer, vocabulary, parameters, whole, report
         )
 
-    after_epoch = observer and (lambda *learned: observer(state_of(*learned)))
+    after_epoch = (lambda *learned: observer(state_of(*learned))) if observer else None
     return state_of(*fit(corpus, held_out, vocabulary, settings, options, start, after_epoch))
 
 
@@ -120,6 +121,7 @@ def _check_before_reading(settings: Settings, options: RunOptions) -> None:
     if settings.patience and options.validation is None:
         raise WordvaneError("patience watches the loss on held-out text; give validation too")
     if options.checkpoint is not None:
+        require_uncompressed(options.checkpoint)
         check_writable(options.checkpoint)
 
 

@@ -53,6 +53,8 @@ class State:
         vocabulary = Vocabulary.from_record(record.parts["vocabulary"])
         if record.arrays["input"].shape != (len(vocabulary), settings.dim):
             raise ValueError("its vectors do not match its vocabulary")
+        if "tree" in record.arrays and not _is_tree(record.arrays["tree"], len(vocabulary)):
+            raise ValueError("its Huffman tree is broken")
         return cls(
             settings,
             tuple(record.values["chosen"]),
@@ -62,3 +64,13 @@ class State:
             tuple(Epoch(*epoch) for epoch in record.values["history"]),
             CorpusReport(**record.values["report"]),
         )
+
+
+def _is_tree(tree: np.ndarray, words: int) -> bool:
+    """Kernels walk a tree unchecked: each word and inner node must hang once, below its parent."""
+    inner = words - 1
+    if tree.shape != (inner, 2) or not -words <= tree.min() <= tree.max() < inner:
+        return False
+    reached = np.zeros(inner + words, bool)
+    reached[tree] = True
+    return bool(reached[1:].all() and ((tree < 0) | (tree > np.arange(inner)[:, None])).all())
