@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from wordvane.api.word_models import train
     from wordvane.evaluation.comparison import align, compare
     from wordvane.evaluation.sets import evaluate
+    from wordvane.explorer.plotting import plot
+    from wordvane.explorer.server import explore
     from wordvane.lm.base import LanguageModel
     from wordvane.model import Model
     from wordvane.network.prediction import Association, Prediction
@@ -34,9 +36,11 @@ __all__ = [
     "compare",
     "convert",
     "evaluate",
+    "explore",
     "load",
     "load_vectors",
     "mix",
+    "plot",
     "prepare",
     "train",
     "train_lm",
@@ -55,9 +59,11 @@ _HOMES = {
     "compare": "evaluation.comparison",
     "convert": "vectors.conversion",
     "evaluate": "evaluation.sets",
+    "explore": "explorer.server",
     "load": "api.loading",
     "load_vectors": "vectors.loading",
     "mix": "api.language_models",
+    "plot": "explorer.plotting",
     "prepare": "api.corpus",
     "train": "api.word_models",
     "train_lm": "api.language_models",

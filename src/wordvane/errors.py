@@ -15,6 +15,10 @@ class UnknownWordError(WordvaneError, KeyError):
         return str(self.args[0])  # KeyError would quote the message
 
 
+class NothingToLearnError(WordvaneError):
+    """Text in which no two words of the vocabulary stand together."""
+
+
 def import_optional(module: str, *, extra: str) -> ModuleType:
     """Imports a module that only one of the package's extras installs."""
     try:

@@ -27,7 +27,7 @@ class Settings(TextSettings):
     """The reach on each side of a word; `sentence` takes the whole sentence, as for baskets."""
     fixed_window: bool = False
     """Use the full reach at every word. Otherwise each word draws its reach from 1 to window."""
-    num_skips: int | None = option(None, least=1)
+    num_skips: int | None = option(None, least=1, most=2 * MAX_WINDOW)
     """Skip-gram only: use at most this many of each word's context words."""
     combine: Literal["mean", "sum"] = "mean"
     """CBOW only: how the context's vectors become one."""

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from wordvane.errors import WordvaneError
+from wordvane.errors import NothingToLearnError, WordvaneError
 from wordvane.network.windows import STREAMS, Text, examples_per_token, type_table
 from wordvane.settings.training import MAX_WINDOW, ChosenSettings
 from wordvane.text.corpus import SENTENCE_END, Corpus
@@ -41,6 +41,8 @@ class Course:
         window = _whole_sentence_reach(corpus) if is_whole else int(settings.window)
         num_skips = settings.num_skips or 0
         operations = 6 * settings.dim * 2 * window * max(settings.negatives + 1, 20)
+        if settings.loss == "softmax":
+            operations = 6 * settings.dim * len(keep) // 10  # BLAS is that much quicker
         piece = min(
             LONGEST_PIECE // examples_per_token(window, num_skips, widest),
             len(corpus.ids) // (STREAMS * FEWEST_CHUNKS),
@@ -87,7 +89,7 @@ def require_pairs(corpus: Corpus, rows: np.ndarray, role: str) -> None:
         in_order = is_word[~is_word | (rows[block] >= 0)]
         if (in_order[:-1] & in_order[1:]).any():
             return
-    raise WordvaneError(
+    raise NothingToLearnError(
         f"no sentence of {role} has two words of the vocabulary ({corpus.sentences:,} sentences, "
         f"{corpus.tokens:,} tokens, tokenizer {corpus.tokenizer.name}); "
         "put a whole sentence on each line, and check the tokenizer and min_count"

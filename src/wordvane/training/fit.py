@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from wordvane.errors import WordvaneError
+from wordvane.errors import NothingToLearnError, WordvaneError
 from wordvane.network.network import Network, trainable_parameters
 from wordvane.network.windows import keep_probabilities
 from wordvane.settings.run import RunOptions
@@ -91,7 +91,7 @@ def fit(
         matrices,
         Schedule(settings.epochs, settings.learning_rate, settings.final_learning_rate),
         corpus.tokens,
-        untrained * (CONTINUED_LOSS_LIMIT if start.parameters else FRESH_LOSS_LIMIT),
+        untrained * (CONTINUED_LOSS_LIMIT if start.parameters or start.given else FRESH_LOSS_LIMIT),
         options,
         identity,
         held_out and _validator(network, held_out, vocabulary, keep, settings),
@@ -101,7 +101,7 @@ def fit(
     with open_stepper(network, course, settings, start.frozen) as stepper:
         history = loop.run(stepper)
     if not any(epoch.loss for epoch in history):
-        raise WordvaneError(
+        raise NothingToLearnError(
             f"subsample is {settings.subsample:g}, which left no two words together; raise it, or give 0"
         )
     return network.parameters(), history
