@@ -9,6 +9,7 @@ import numpy as np
 
 from wordvane.errors import WordvaneError
 from wordvane.network.prediction import Association, Prediction, likeliest, top_rows
+from wordvane.notebook import Ranked, description_html
 from wordvane.settings.run import RunOptions
 from wordvane.settings.training import ChosenSettings
 from wordvane.settings.vectors import SaveSettings
@@ -167,6 +168,9 @@ class Model:
         kind = f"{self.settings.architecture}, {self.settings.loss}"
         return f"Model({kind}, {len(self.vectors):,} words, {self.settings.dim} dimensions)"
 
+    def _repr_html_(self) -> str:
+        return description_html(repr(self), self.describe())
+
     @property
     def _distributions(self) -> "Distributions":
         if self._cached_distributions is None:
@@ -215,7 +219,8 @@ class Model:
         if by != "association":
             raise WordvaneError(f"by is {by!r}; it must be probability or association")
         scores = log_probabilities - self._distributions.prior
-        return [Association(words[row], float(scores[row])) for row in top_rows(scores, k).tolist()]
+        rows = top_rows(scores, k).tolist()
+        return Ranked([Association(words[row], float(scores[row])) for row in rows])
 
 
 def _read_only(matrix: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wordvane.errors import WordvaneError
+from wordvane.notebook import Ranked
 from wordvane.storage.keys import Key
 
 
@@ -32,4 +33,4 @@ def top_rows(scores: np.ndarray, k: int | None) -> np.ndarray:
 
 def likeliest(words: Sequence[Key], probabilities: np.ndarray, k: int | None) -> list[Prediction]:
     rows = top_rows(probabilities, k).tolist()
-    return [Prediction(words[row], float(probabilities[row])) for row in rows]
+    return Ranked([Prediction(words[row], float(probabilities[row])) for row in rows])

@@ -1,9 +1,11 @@
 """The stepper for full softmax: batches of examples through BLAS."""
 
+import math
 from typing import cast
 
 import numpy as np
 
+from wordvane.network.architectures.cbow import Cbow
 from wordvane.network.losses.softmax import FullSoftmax
 from wordvane.network.network import Network
 from wordvane.network.windows import Examples, Windows, cut_chunk
@@ -11,6 +13,7 @@ from wordvane.training.course import Course
 
 LARGEST_BATCH = 512
 MOST_NUMBERS = 1 << 24  # in any array of one batch
+COMMON_WORDS = 64  # the rows that a batch's curvature is judged by
 
 
 class Batches:
@@ -22,11 +25,18 @@ class Batches:
         self.steps = course.text.chunks
         self._network, self._course, self._frozen = network, course, frozen
         self._examples = Examples.create(course.text)
-        context = min(2 * course.text.window, network.architecture.widest)
+        architecture, shares = network.architecture, course.kept / course.kept.sum()
+        context = min(2 * course.text.window, architecture.widest)
+        widest = max(len(shares), context * network.dim)
         # A batch adds up its changes, so the commonest word's must not overshoot.
-        pull = learning_rate * context * course.kept.max() / course.kept.sum()
-        widest = max(len(course.kept), context * network.dim)
-        self.size = max(1, min(LARGEST_BATCH, int(4 / pull), MOST_NUMBERS // widest))
+        steady = 4 / (learning_rate * context * shares.max())
+        self._largest = max(1, int(min(LARGEST_BATCH, MOST_NUMBERS // widest, steady)))
+        # A word counts once for each context word, twice over in a sum, and just once in a mean.
+        usual = context if course.text.fixed_window else min(context, course.text.window + 1)
+        power = 1 if not isinstance(architecture, Cbow) else 0 if architecture.mean else 2
+        self._pull = shares.max() * usual**power
+        self._common = np.argsort(-shares, kind="stable")[:COMMON_WORDS]
+        self._shares = shares[self._common, None] / shares[self._common].sum()
         self._matrices = network.parameters()
 
     def run(self, epoch: int, steps: range, rates: np.ndarray) -> np.ndarray:
@@ -34,10 +44,27 @@ class Batches:
         tallies = np.zeros((len(steps), 2))
         for tally, step, rate in zip(tallies, steps, rates.tolist(), strict=True):
             count = cut_chunk(self._course.text, int(order[step]), seed, self._examples)
-            for start in range(0, count, self.size):
-                windows = Windows.of(self._examples, start, min(start + self.size, count))
-                tally += self.learn(windows, rate)
+            start = 0
+            while start < count:
+                stop = min(start + self.batch_size(rate), count)
+                tally += self.learn(Windows.of(self._examples, start, stop), rate)
+                start = stop
         return tallies
+
+    def batch_size(self, rate: float) -> int:
+        """The most examples whose summed changes do not overshoot.
+
+        That happens once the rate times the curvature passes 1, and the curvature in either
+        matrix grows with the spread of the other's rows along their main direction.
+        """
+        inputs, outputs = (self._matrices[name][self._common] for name in ("input", "softmax"))
+        curvature = 0.0
+        with np.errstate(all="ignore"):
+            for rows in inputs, outputs - (self._shares * outputs).sum(axis=0):
+                weighted = rows * np.sqrt(self._shares)
+                gram = weighted @ weighted.T
+                curvature = max(curvature, self._pull * math.sqrt(np.linalg.norm(gram @ gram)))
+        return max(1, int(self._largest / max(1, self._largest * rate * curvature)))
 
     def learn(self, windows: Windows, rate: float) -> tuple[float, int]:
         """One step; returns the summed loss and the number of predictions."""

@@ -53,7 +53,7 @@ class State:
         vocabulary = Vocabulary.from_record(record.parts["vocabulary"])
         if record.arrays["input"].shape != (len(vocabulary), settings.dim):
             raise ValueError("its vectors do not match its vocabulary")
-        if "tree" in record.arrays and not _is_tree(record.arrays["tree"], len(vocabulary)):
+        if "tree" in record.arrays and not is_tree(record.arrays["tree"], len(vocabulary)):
             raise ValueError("its Huffman tree is broken")
         return cls(
             settings,
@@ -66,7 +66,7 @@ class State:
         )
 
 
-def _is_tree(tree: np.ndarray, words: int) -> bool:
+def is_tree(tree: np.ndarray, words: int) -> bool:
     """Kernels walk a tree unchecked: each word and inner node must hang once, below its parent."""
     inner = words - 1
     if tree.shape != (inner, 2) or not -words <= tree.min() <= tree.max() < inner:
