@@ -34,14 +34,16 @@ class _Row(NamedTuple):
     cells: list[str]
 
 
-def read_set(location: Location, encoding: str) -> Questions | Pairs:
+def read_set(location: Location, encoding: str, separators: str = SEPARATORS) -> Questions | Pairs:
     lines = {
         number: line
         for number, raw in enumerate(_text(location, encoding).splitlines(), 1)
         if (line := raw.strip(" \u3000\xa0")).strip(SEPARATORS + " ") and not line.startswith("#")
     }
     titles = {number: line for number, line in lines.items() if line.startswith(":")}
-    rows = _rows({number: line for number, line in lines.items() if number not in titles})
+    rows = _rows(
+        {number: line for number, line in lines.items() if number not in titles}, separators
+    )
     if not rows:
         raise WordvaneError(f"{location} holds no analogies and no word pairs")
     if not titles and (columns := _pair_columns(rows)):
@@ -63,10 +65,10 @@ def _text(location: Location, encoding: str) -> str:
         ) from error
 
 
-def _rows(lines: dict[int, str]) -> list[_Row]:
+def _rows(lines: dict[int, str], separators: str) -> list[_Row]:
     """Cut at the separator that most lines hold twice, or else at blanks."""
     sample = list(lines.values())[-SAMPLE_ROWS:]
-    for separator in SEPARATORS:
+    for separator in separators:
         if 2 * sum(line.count(separator) > 1 for line in sample) > len(sample):
             cut = (
                 next(csv.reader([line[:10_000]], delimiter=separator)) for line in lines.values()

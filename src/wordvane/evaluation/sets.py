@@ -10,6 +10,7 @@ import numpy as np
 
 from wordvane.errors import WordvaneError
 from wordvane.evaluation.analogies import answer
+from wordvane.evaluation.correlation import pearson, spearman
 from wordvane.evaluation.reading import Pairs, Questions, read_set
 from wordvane.settings.vectors import EvaluationSettings
 from wordvane.storage.files import Location
@@ -58,9 +59,8 @@ def evaluate(vectors: VectorSource, test_set: Location, **options: Any) -> Evalu
     settings = EvaluationSettings.from_options(options)
     items, name = read_set(test_set, settings.encoding), os.fspath(test_set)
     if isinstance(items, Questions):
-        spellings = _Spellings(as_vectors(vectors), settings.top or ANALOGY_WORDS, settings)
-        return _score_analogies(name, items, spellings, settings)
-    return _score_pairs(name, items, _Spellings(as_vectors(vectors), settings.top, settings))
+        return _score_analogies(name, items, as_vectors(vectors), settings)
+    return _score_pairs(name, items, as_vectors(vectors), settings)
 
 
 def as_vectors(source: VectorSource) -> Vectors:
@@ -95,14 +95,34 @@ class _Spellings:
         return next((self._rows[form] for form in folded if form in self._rows), -1)
 
 
-def _score_analogies(
-    name: str, questions: Questions, spellings: _Spellings, settings: EvaluationSettings
-) -> Evaluation:
+def mark_analogies(
+    vectors: Vectors, questions: Questions, settings: EvaluationSettings
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each question in turn, whether its words have vectors, and whether it is answered."""
+    spellings = _Spellings(vectors, settings.top or ANALOGY_WORDS, settings)
     rows = spellings.rows([item for items in questions.sections.values() for item in items])
     covered, right = rows.min(axis=1) >= 0, np.zeros(len(rows), bool)
     if covered.any():
         found = answer(spellings.matrix, spellings.standing, rows[covered, :3], settings)
         right[covered] = (found >= 0) & (spellings.standing[found] == rows[covered, 3])
+    return covered, right
+
+
+def pair_cosines(
+    vectors: Vectors, pairs: Pairs, settings: EvaluationSettings
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each pair, whether its words have vectors; and the cosines of those that do."""
+    spellings = _Spellings(vectors, settings.top, settings)
+    rows = spellings.rows(pairs.words)
+    covered = rows.min(axis=1) >= 0
+    first, second = (unit(spellings.matrix[column]) for column in rows[covered].T)
+    return covered, np.vecdot(first, second).astype(np.float32)
+
+
+def _score_analogies(
+    name: str, questions: Questions, vectors: Vectors, settings: EvaluationSettings
+) -> Evaluation:
+    covered, right = mark_analogies(vectors, questions, settings)
 
     def section(title: str, part: np.ndarray) -> Section:
         count = int(covered[part].sum())
@@ -110,30 +130,19 @@ def _score_analogies(
             title, int(right[part].sum()) / count if count else math.nan, count, len(part)
         )
 
-    everything = np.arange(len(rows))
+    everything = np.arange(len(covered))
     parts = np.split(everything, np.cumsum(list(map(len, questions.sections.values())))[:-1])
     _, score, count, total = section(name, everything)
-    sections, words = tuple(map(section, questions.sections, parts)), len(spellings.matrix)
+    sections = tuple(map(section, questions.sections, parts))
+    words = min(len(vectors), settings.top or ANALOGY_WORDS)
     return Evaluation(name, "accuracy", score, count, total, count / total, words, sections)
 
 
-def _score_pairs(name: str, pairs: Pairs, spellings: _Spellings) -> Evaluation:
-    rows = spellings.rows(pairs.words)
-    covered = (rows >= 0).all(axis=1)
-    first, second = (unit(spellings.matrix[column]) for column in rows[covered].T)
-    cosines, judged = np.vecdot(first, second).astype(np.float32), np.array(pairs.scores)[covered]
-    count, total, words = len(judged), len(rows), len(spellings.matrix)
-    score, pearson = _correlation(_ranks(cosines), _ranks(judged)), _correlation(cosines, judged)
-    return Evaluation(name, "spearman", score, count, total, count / total, words, pearson=pearson)
-
-
-def _ranks(values: np.ndarray) -> np.ndarray:
-    """Equal values share the mean of their ranks."""
-    ordered = np.sort(values)
-    return (ordered.searchsorted(values) + ordered.searchsorted(values, "right")) / 2
-
-
-def _correlation(first: np.ndarray, second: np.ndarray) -> float:
-    if len(first) < 2 or not np.ptp(first) or not np.ptp(second):
-        return math.nan
-    return float(np.corrcoef(first, second)[0, 1])
+def _score_pairs(
+    name: str, pairs: Pairs, vectors: Vectors, settings: EvaluationSettings
+) -> Evaluation:
+    covered, cosines = pair_cosines(vectors, pairs, settings)
+    judged = np.array(pairs.scores)[covered]
+    count, total, words = len(judged), len(covered), len(vectors.matrix[: settings.top])
+    score, linear = spearman(cosines, judged), pearson(cosines, judged)
+    return Evaluation(name, "spearman", score, count, total, count / total, words, pearson=linear)

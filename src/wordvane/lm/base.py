@@ -35,6 +35,9 @@ class LanguageModel(abc.ABC):
     `markers`) and may be called from several threads at once.
     """
 
+    _matches_bound_history = False
+    """Whether words before the matched n-gram can never affect a later score."""
+
     def __init__(self, vocabulary: MarkedVocabulary, order: int) -> None:
         self.vocabulary = vocabulary
         self.order = order
@@ -113,11 +116,18 @@ class LanguageModel(abc.ABC):
     def score_word(self, history: Sequence[Key], word: Key) -> TokenScore:
         """One step, for decoders. `history` is tokens, with `<s>` first in a new sentence."""
         recent = history[max(0, len(history) - self.order + 1) :]
-        rows = [NO_CONTEXT, *self.vocabulary.rows_of([*recent, word])]
-        if rows[-1] == START:
-            return TokenScore(word, -math.inf, 0, False)
-        score, order = self._score_last(rows)
-        return TokenScore(word, score, order, rows[-1] == UNKNOWN)
+        *rows, row = self.vocabulary.rows_of([*recent, word])
+        score, order, _ = self.step(tuple(rows), row)
+        return TokenScore(word, score, order, row == UNKNOWN)
+
+    def step(self, history: tuple[int, ...], row: int) -> tuple[float, int, tuple[int, ...]]:
+        """`score_word` on rows: the score, the matched order, and the rows that still matter."""
+        if row == START:
+            return -math.inf, 0, (START,)[: self.order - 1]
+        rows = [NO_CONTEXT, *history, row]
+        score, matched = self._score_last(rows)
+        kept = min(matched if self._matches_bound_history else len(rows) - 1, self.order - 1)
+        return score, matched, tuple(rows[len(rows) - kept :])
 
     def rank(self, candidates: Iterable[Sentence], *, per_token: bool = False) -> list[Score]:
         """The candidates' scores, likeliest first. `per_token` stops short ones being favoured."""

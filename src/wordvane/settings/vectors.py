@@ -23,6 +23,8 @@ class LoadSettings(Options):
     """How many fields at the end of a line are the vector; needed if a key ends in a decimal."""
     encoding: str = "utf-8"
     """The encoding of the file's keys."""
+    undecodable: Literal["backslashreplace", "replace", "ignore"] = "backslashreplace"
+    """What becomes of bytes that are not in that encoding, as in `bytes.decode`."""
     verify: bool = False
     """Read all of a .wv file against its checksums."""
 

@@ -17,7 +17,7 @@ from wordvane.storage.keys import Key, KeyTable
 from wordvane.text.corpus import Corpus
 from wordvane.text.interning import Interner, enlarged, read_only
 from wordvane.text.parallel import in_order
-from wordvane.text.phrases import Phrases
+from wordvane.text.phrases import Phrases, mikolov, npmi
 from wordvane.text.stream import Rewrite, stream_writer
 from wordvane.text.wordlists import connector_list
 
@@ -44,13 +44,17 @@ class Candidates(NamedTuple):
     def last(self) -> np.ndarray:
         return self.rows[self.offsets[1:] - 1]  # type: ignore[no-any-return]
 
-    def words(self, types: KeyTable, chosen: np.ndarray) -> list[tuple[Key, ...]]:
+    def take(self, chosen: np.ndarray) -> "Candidates":
         starts, lengths = self.offsets[chosen], np.diff(self.offsets)[chosen]
         ends = np.cumsum(lengths)
         rows = self.rows[np.repeat(starts + lengths - ends, lengths) + np.arange(lengths.sum())]
+        return Candidates(rows, np.concatenate([[0], ends]), self.counts[chosen])
+
+    def words(self, types: KeyTable, chosen: np.ndarray) -> list[tuple[Key, ...]]:
+        rows, offsets, _ = self.take(chosen)
         distinct, places = np.unique(rows, return_inverse=True)
         flat = list(map(types.take(distinct).keys.__getitem__, places.tolist()))
-        return [tuple(flat[start:end]) for start, end in pairwise([0, *ends.tolist()])]
+        return [tuple(flat[start:end]) for start, end in pairwise(offsets.tolist())]
 
 
 def learn_phrases(corpus: Corpus, settings: ReadingSettings) -> Corpus:
@@ -62,11 +66,9 @@ def learn_phrases(corpus: Corpus, settings: ReadingSettings) -> Corpus:
     for _ in range(settings.phrases):
         found = count_candidates(corpus, connectors, min_count, settings.threads)
         total, together = float(corpus.tokens), found.counts
-        by_chance = corpus.counts[found.first] / total * corpus.counts[found.last]
-        if settings.phrase_score == "npmi":  # Bouma 2009
-            scores = (np.log(together / by_chance) / np.log(total / together)).clip(-1, 1)
-        else:  # Mikolov et al. 2013, equation 6, times the number of tokens
-            scores = (together - min_count) / by_chance
+        counts = together, corpus.counts[found.first], corpus.counts[found.last]
+        is_npmi = settings.phrase_score == "npmi"
+        scores = npmi(*counts, total) if is_npmi else mikolov(*counts, min_count, total)
         chosen = np.flatnonzero(scores > threshold)
         chosen = chosen[np.lexsort((-together[chosen], -scores[chosen]))]
         words = found.words(corpus.types, chosen)

@@ -1,6 +1,6 @@
 """Text after it has been read: a stream of ids, and the table of what they stand for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
@@ -33,13 +33,19 @@ class Corpus:
     skipped_rows: int = 0
     """Lines, cells and items that held no token."""
 
+    @classmethod
+    def of_counts(cls, counts: Mapping[Key, int]) -> Self:
+        """Counts with no text behind them, which is enough to choose a vocabulary."""
+        counted = np.fromiter(counts.values(), np.int64, len(counts))
+        return cls(np.empty(0, np.int32), KeyTable.from_keys(counts), counted, Tokenizer())
+
     @property
     def tokens(self) -> int:
         return int(self.counts.sum())
 
     @property
     def sentences(self) -> int:
-        return len(self.ids) - self.tokens
+        return max(len(self.ids) - self.tokens, 0)
 
     @property
     def phrases(self) -> list[Phrase]:
@@ -47,7 +53,7 @@ class Corpus:
         return [phrase for found in self.tokenizer.phrases for phrase in found]
 
     def require_tokens(self) -> None:
-        if not len(self.ids):
+        if not len(self.types):
             raise WordvaneError(
                 f"the corpus is empty: 0 tokens in {self.skipped_rows:,} rows; "
                 "check the file, the column and the tokenizer"

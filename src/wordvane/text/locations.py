@@ -29,6 +29,8 @@ class Files:
     """Files, folders, globs and URLs, which must not be taken for texts even if none exists."""
 
     locations: Iterable[Location]
+    plain: bool = False
+    """Whether they hold a sentence a line even if they are named like tables, or start like one."""
 
 
 def locations_of(source: Any) -> list[str] | None:

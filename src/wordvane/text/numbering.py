@@ -6,7 +6,7 @@ import numpy as np
 
 from wordvane.storage.keys import Key, KeyTable
 from wordvane.text.blocks import Block
-from wordvane.text.corpus import SENTENCE_END, Corpus
+from wordvane.text.corpus import BLOCK_IDS, SENTENCE_END, Corpus
 from wordvane.text.interning import Interner
 from wordvane.text.parallel import in_order
 from wordvane.text.scanning import Scanner
@@ -55,6 +55,32 @@ def without(corpus: Corpus, unwanted: Callable[[Key], bool]) -> Corpus:
         return corpus
     targets = np.where(dropped, -1, np.arange(len(dropped)))
     return rewritten(corpus, Rewrite.one_to_one(targets), corpus.types)
+
+
+def with_breaks_at(corpus: Corpus, marker: Key) -> Corpus:
+    """The corpus with a sentence end in place of each occurrence of a token."""
+    if (row := corpus.types.find(marker)) < 0:
+        return corpus
+    unchanged = Rewrite.one_to_one(np.arange(len(corpus.types)))
+    with stream_writer() as writer:
+        for block in corpus.blocks():
+            writer.write(np.where(block == row, SENTENCE_END, block), unchanged, len(corpus.types))
+        return writer.finish(corpus.types, corpus.tokenizer, corpus.skipped_rows)
+
+
+def with_sentences_of(corpus: Corpus, length: int) -> Corpus:
+    """The same tokens, with a sentence end after every `length` of them and nowhere else."""
+    unchanged, seen = Rewrite.one_to_one(np.arange(len(corpus.types))), 0
+    with stream_writer() as writer:
+        for start in range(0, len(corpus.ids), BLOCK_IDS):
+            block = corpus.ids[start : start + BLOCK_IDS]
+            tokens = block[block != SENTENCE_END]
+            ends = np.arange(length - seen % length, len(tokens) + 1, length)
+            writer.write(np.insert(tokens, ends, SENTENCE_END), unchanged, len(corpus.types))
+            seen += len(tokens)
+        if seen % length:
+            writer.write(corpus.ids[-1:], unchanged, len(corpus.types))
+        return writer.finish(corpus.types, corpus.tokenizer)
 
 
 def without_blanks(corpus: Corpus) -> Corpus:

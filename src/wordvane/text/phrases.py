@@ -1,10 +1,10 @@
 """Phrases that have been learned, and how they join the tokens of one sentence."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -17,6 +17,17 @@ class Phrase(NamedTuple):
     count: int  # type: ignore[assignment]
     score: float
     words: tuple[Key, ...]
+
+
+def npmi(together: Any, first: Any, last: Any, tokens: float) -> Any:
+    """Normalised pointwise mutual information (Bouma 2009), from counts or arrays of them."""
+    by_chance = first / tokens * last
+    return np.clip(np.log(together / by_chance) / np.log(tokens / together), -1, 1)
+
+
+def mikolov(together: Any, first: Any, last: Any, discount: int, scale: float) -> Any:
+    """Equation 6 of Mikolov et al. 2013, times a scale."""
+    return (together - discount) / first / last * scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,14 +82,25 @@ class Phrases:
         phrases = (tuple(flat[start:end]) for start, end in pairwise(self.offsets.tolist()))
         return {words: self.delimiter.join(map(str, words)) for words in phrases}
 
-    def join(self, tokens: Sequence[Key]) -> list[Key]:
+    def join(self, tokens: Iterable[Key]) -> list[Key]:
         """Joins phrases from left to right; a word belongs to one phrase at most."""
-        joined: list[Key] = []
-        spellings, connectors, first = self.spellings, self.connectors, -1
+        return self._replaced(tokens, self.spellings)
+
+    def mark(self, tokens: Iterable[Key]) -> list[Key | Phrase]:
+        """Like `join`, with a `Phrase` in place of each token that it would make."""
+        return self._replaced(tokens, self._by_words)
+
+    @cached_property
+    def _by_words(self) -> dict[tuple[Key, ...], Phrase]:
+        return {phrase.words: phrase for phrase in self}
+
+    def _replaced(self, tokens: Iterable[Key], phrases: Mapping[tuple[Key, ...], Any]) -> list[Any]:
+        joined: list[Any] = []
+        connectors, first = self.connectors, -1
         for token in tokens:
             joined.append(token)
             if token not in connectors:
-                phrase = spellings.get(tuple(joined[first:])) if first >= 0 else None
+                phrase = phrases.get(tuple(joined[first:])) if first >= 0 else None
                 if phrase is None:
                     first = len(joined) - 1
                 else:

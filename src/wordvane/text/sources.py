@@ -46,10 +46,11 @@ def source_blocks(
 ) -> Generator[Block, None, None]:
     """Reads any source, once."""
     if (locations := locations_of(source)) is not None:
+        read = _plain_blocks if isinstance(source, Files) and source.plain else _stream_blocks
         # Listed first, so that a misspelt last name does not wait for the others to be read.
         for file in [file for location in locations for file in files_at(location)]:
             with opened(file) as (name, stream):
-                yield from _stream_blocks(name, unpacked(name, stream), settings, cut_long_lines)
+                yield from read(name, unpacked(name, stream), settings, cut_long_lines)
     elif isinstance(source, io.IOBase):
         name = str(getattr(source, "name", "the stream"))
         readable: Any = source
@@ -89,6 +90,17 @@ def _iterable_blocks(
     return item_blocks(source if isinstance(source, np.ndarray) else items)
 
 
+def _plain_blocks(
+    name: str, stream: IO[bytes], settings: ReadingSettings, cut_long_lines: bool
+) -> Iterator[Block]:
+    return _line_blocks(utf8_chunks(stream, name, settings.encoding), cut_long_lines)
+
+
+def _line_blocks(chunks: Iterable[bytes], cut_long_lines: bool) -> Iterator[Block]:
+    for data in whole_lines(chunks, cut_long_lines=cut_long_lines):
+        yield Block(data, is_text=True)
+
+
 def _stream_blocks(
     name: str, stream: IO[bytes], settings: ReadingSettings, cut_long_lines: bool
 ) -> Iterator[Block]:
@@ -116,5 +128,4 @@ def _stream_blocks(
     elif suffix in (".csv", ".tsv") or settings.column is not None:
         yield from delimited_blocks(chunks, name, settings.column, tabs=suffix == ".tsv")
     else:
-        for data in whole_lines(chunks, cut_long_lines=cut_long_lines):
-            yield Block(data, is_text=True)
+        yield from _line_blocks(chunks, cut_long_lines)

@@ -1,5 +1,6 @@
 """Which of a corpus's token types a model learns."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -44,7 +45,12 @@ class Vocabulary:
         return int(self.rare_counts[row]) if row >= 0 else 0
 
     def extended(
-        self, corpus: Corpus, *, min_count: int | None = None, max_vocabulary: int | None = None
+        self,
+        corpus: Corpus,
+        *,
+        min_count: int | None = None,
+        max_vocabulary: int | None = None,
+        keep_words: Iterable[Key] = (),
     ) -> Self:
         """This vocabulary after more text. Old words keep their rows; new ones follow them."""
         min_count = min_count or self.min_count
@@ -61,6 +67,7 @@ class Vocabulary:
 
         # Only words of the new text: any other would get a row and no training.
         ready = waiting_counts >= min_count
+        ready[[row for row in map(waiting.find, keep_words) if row >= 0]] = True
         ready[: len(rare_counts)] &= rare_counts > self.rare_counts
         room = None if max_vocabulary is None else max(0, max_vocabulary - len(self))
         added = _commonest(waiting_counts, np.flatnonzero(ready), room)
@@ -70,6 +77,11 @@ class Vocabulary:
             min_count,
             *_left_out(waiting, waiting_counts, added),
         )
+
+    def reordered(self, rows: np.ndarray) -> Self:
+        """The words at some rows, in that order."""
+        rare = self.rare_words, self.rare_counts
+        return type(self)(self.words.take(rows), self.counts[rows], self.min_count, *rare)
 
     def to_record(self) -> Record:
         arrays = {"counts": self.counts, "rare_counts": self.rare_counts}

@@ -51,12 +51,24 @@ def export(path: Location, content: Content, kind: Format, settings: SaveSetting
         with open_output(path) as file:
             write_parquet(file, str(path), content)
     else:
-        keys = _spelled(content.words, path, BLANKS, settings.blanks)
+        keys = word2vec_keys(content.words, path, settings.blanks)
         with open_output(path) as file:
             file.write(b"" if kind == "glove" else b"%d %d\n" % content.matrix.shape)
-            encode = binary_rows if kind == "binary" else text_rows
-            threads = 1 if kind == "binary" else settings.threads
-            _write_rows(file, content, lambda rows, block: encode(keys[rows], block), threads)
+            write_word2vec_rows(file, keys, content.matrix, kind == "binary", settings.threads)
+
+
+def word2vec_keys(words: KeyTable, path: Location, blanks: str | None = None) -> list[bytes]:
+    """The keys as word2vec's formats spell them; an error if one would not read back."""
+    return _spelled(words, path, BLANKS, blanks)
+
+
+def write_word2vec_rows(
+    file: BinaryIO, keys: list[bytes], matrix: np.ndarray, binary: bool, threads: int
+) -> None:
+    encode = binary_rows if binary else text_rows
+    _write_rows(
+        file, matrix, lambda rows, block: encode(keys[rows], block), 1 if binary else threads
+    )
 
 
 def _write_projector(path: Location, content: Content, settings: SaveSettings) -> None:
@@ -69,23 +81,25 @@ def _write_projector(path: Location, content: Content, settings: SaveSettings) -
     labels_path = Path(path).with_suffix(".metadata.tsv")
     with open_output(labels_path) as labels_file, open_output(path) as file:
         labels_file.write(b"\n".join([*labels, b""]))
-        _write_rows(file, content, lambda _, block: text_rows(None, block, b"\t"), settings.threads)
+        _write_rows(
+            file, content.matrix, lambda _, block: text_rows(None, block, b"\t"), settings.threads
+        )
     log.info(f"The projector's labels are in {labels_path}.")
 
 
 def _write_rows(
     file: BinaryIO,
-    content: Content,
+    matrix: np.ndarray,
     encode: Callable[[slice, np.ndarray], bytes | memoryview],
     threads: int,
 ) -> None:
-    step = max(1, BLOCK_NUMBERS // content.matrix.shape[1])
+    step = max(1, BLOCK_NUMBERS // matrix.shape[1])
 
     def encoded(start: int) -> bytes | memoryview:
         rows = slice(start, start + step)
-        return encode(rows, content.matrix[rows])
+        return encode(rows, matrix[rows])
 
-    for piece in map_in_order(encoded, range(0, len(content.matrix), step), threads):
+    for piece in map_in_order(encoded, range(0, len(matrix), step), threads):
         file.write(piece)
 
 

@@ -100,6 +100,14 @@ class Index:
                     learnt[name] = work_out(self.matrix)
         return learnt[name]
 
+    def starting_at(self, row: int) -> "Index":
+        """An index of the rows from one on. The latest is kept, with what it learns."""
+        latest: dict[int, Index] = self.learnt("tail", lambda _: {})
+        if (tail := latest.get(row)) is None:
+            latest.clear()
+            tail = latest[row] = Index(self.matrix[row:], watched=self.may_change)
+        return tail
+
     def prepare(self) -> None:
         """Does now what would otherwise hold up some later query."""
         _compiled()
@@ -161,7 +169,7 @@ class Index:
     def _worth_kernels(self) -> bool:
         size = self.matrix.size
         worth = LARGE_WORTH_SCANS * size if size > LARGE_NUMBERS else KERNEL_WORTH_NUMBERS
-        return self._scanned > worth or kernels_are_loaded()
+        return self.matrix.dtype == np.float32 and (self._scanned > worth or kernels_are_loaded())
 
     def _narrow_copy(self) -> Any:
         if self.may_change or self._queries < NARROW_WORTH_QUERIES or not self._worth_kernels():
@@ -180,7 +188,7 @@ def _compiled() -> ModuleType:
 def _scales(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """One over each row's length, and the rows too short or long for float32, which get 0."""
     with np.errstate(all="ignore"):
-        lengths = np.sqrt(np.vecdot(matrix, matrix))
+        lengths = np.sqrt(np.vecdot(matrix, matrix, dtype=np.result_type(matrix, np.float32)))
     odd = np.flatnonzero(~((lengths > SAFE_LENGTHS[0]) & (lengths < SAFE_LENGTHS[1])))
     lengths[odd] = np.inf
     return 1 / lengths, odd

@@ -2,7 +2,7 @@
 
 import re
 import string
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from itertools import islice
 from typing import Any
 
@@ -19,7 +19,7 @@ MAX_EDITED_LENGTH = 30
 class Explanation:
     """A message that is worked out only if it is shown, so that `except KeyError` stays cheap."""
 
-    def __init__(self, word: object, words: KeyTable, vocabulary: Vocabulary | None) -> None:
+    def __init__(self, word: object, words: Collection[Key], vocabulary: Vocabulary | None) -> None:
         self._word, self._words, self._vocabulary = word, words, vocabulary
 
     def __str__(self) -> str:
@@ -32,7 +32,8 @@ class Explanation:
             if count < vocabulary.min_count:
                 return f"{missing}: seen {times}, min_count is {vocabulary.min_count}"
             return f"{missing}: seen {times}, too few for max_vocabulary"
-        near = near_keys(word, self._words)
+        words = self._words
+        near = near_keys(word, words if isinstance(words, KeyTable) else KeyTable.from_keys(words))
         return f"{missing}; near keys: {', '.join(map(repr, near))}" if near else missing
 
     def __repr__(self) -> str:

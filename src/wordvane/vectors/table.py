@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from wordvane.errors import WordvaneError
+from wordvane.notebook import Ranked, description_html
 from wordvane.settings.vectors import Method
 from wordvane.storage.keys import Key
 from wordvane.vectors.approximate import approximate_nearest
@@ -131,6 +132,9 @@ class Vectors(LookupTable):
         """Readies the fastest search now. Otherwise a query does so, once several have come."""
         self._index.prepare()
 
+    def _repr_html_(self) -> str:
+        return description_html(repr(self), {"first words": self.words[:20]})
+
     def _terms(self, query: Query, weight: float) -> list[Term]:
         return read_terms(self, self._index.matrix, query, weight)
 
@@ -170,7 +174,7 @@ class Vectors(LookupTable):
                 if term.row in places:
                     own = places.index(term.row)
                     del places[own], scores[own]
-            answers[number] = list(
+            answers[number] = Ranked(
                 map(_neighbor, zip(map(word_at, places), scores[:k], strict=False))
             )
         return answers

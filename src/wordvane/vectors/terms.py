@@ -37,7 +37,7 @@ def read_terms(table: LookupTable, matrix: np.ndarray, query: Any, weight: float
         query = np.asarray(query) if hasattr(query, "__array__") else list(query)
     for part in query:
         if isinstance(part, float | np.floating):
-            return [Term(_vector(query, matrix.shape[1]), weight, -1)]
+            return [Term(checked_vector(query, matrix.shape[1]), weight, -1)]
     return [term for part in query for term in read_terms(table, matrix, part, weight)]
 
 
@@ -52,6 +52,13 @@ def direction(terms: list[Term]) -> np.ndarray:
 
 
 def multiplicative(index: Index, terms: list[Term], k: int, top: int | None) -> Matches:
+    scores = multiplicative_scores(index, terms, top)
+    rows = best_rows(scores, k)
+    rows = rows[np.argsort(-scores[rows], kind="stable")[:k]]
+    return Matches(rows.tolist(), scores[rows].tolist())
+
+
+def multiplicative_scores(index: Index, terms: list[Term], top: int | None) -> np.ndarray:
     """3CosMul (Levy and Goldberg 2014): a ratio of products of cosines, each moved to [0, 1]."""
     scores, against = np.ones((2, len(index.matrix[:top])), np.float32)
     for vector, weight, _ in terms:
@@ -62,12 +69,10 @@ def multiplicative(index: Index, terms: list[Term], k: int, top: int | None) -> 
         product *= closeness if abs(weight) == 1 else np.abs(closeness) ** abs(weight)
     scores /= against + COSMUL_EPSILON
     scores[np.isnan(scores)] = -np.inf
-    rows = best_rows(scores, k)
-    rows = rows[np.argsort(-scores[rows], kind="stable")[:k]]
-    return Matches(rows.tolist(), scores[rows].tolist())
+    return scores
 
 
-def _vector(numbers: Any, dim: int) -> np.ndarray:
+def checked_vector(numbers: Any, dim: int) -> np.ndarray:
     try:
         vector = np.asarray(numbers, np.float64)
     except (ValueError, TypeError):

@@ -19,6 +19,8 @@ from wordvane.storage.container import Record
 class BackoffModel(LanguageModel):
     """A count model, an ARPA file, or what pruning or merging made of them."""
 
+    _matches_bound_history = True
+
     def __init__(self, vocabulary: MarkedVocabulary, trie: Trie, details: dict[str, Any]) -> None:
         if trie.counts[0] != len(vocabulary):
             raise ValueError("its unigrams do not match its vocabulary")

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from wordvane.errors import WordvaneError
 from wordvane.vectors.formats.layout import Layout
-from wordvane.vectors.formats.rows import Rows, first_bad_row
+from wordvane.vectors.formats.rows import RowCountError, Rows, first_bad_row
 
 BLOCK_BYTES = 1 << 19
 MAX_KEY_BYTES = 1 << 20
@@ -43,7 +43,7 @@ def read_binary(head: bytes, stream: BinaryIO, name: str, layout: Layout) -> Gen
             break
         data += more
     if data.strip():
-        raise WordvaneError(
+        raise RowCountError(
             f"{name}, offset {offset:,}: the file is cut off or damaged: the header says "
             f"{layout.rows:,} rows of {layout.dim:,} numbers, and {rows_read:,} are whole"
         )

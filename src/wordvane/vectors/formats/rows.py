@@ -17,6 +17,10 @@ LARGE_BYTES = 1 << 28
 log = logging.getLogger(__name__)
 
 
+class RowCountError(WordvaneError):
+    """A file that has more or fewer rows than its header says."""
+
+
 class Rows(NamedTuple):
     """Some rows of a file, with the keys as it spells them."""
 
@@ -51,7 +55,7 @@ def gather(
         if limit is not None:
             raw_keys, block = raw_keys[: limit - seen], block[: limit - seen]
         seen += len(raw_keys)
-        new_keys, failures = _as_utf8(raw_keys, settings.encoding)
+        new_keys, failures = _as_utf8(raw_keys, settings.encoding, settings.undecodable)
         undecodable += failures
         if spellings is not None:
             kept = [row for row, key in enumerate(new_keys) if key in spellings]
@@ -66,7 +70,7 @@ def gather(
             break
     if layout.rows not in (None, seen) and seen != limit:
         raise count_mismatch(name, layout, seen)
-    if undecodable:
+    if undecodable and settings.undecodable == "backslashreplace":
         log.warning(
             f"{name}: {undecodable:,} keys are not {settings.encoding}, and their bytes are kept "
             "as \\xNN; if the file has another encoding, name it with the option encoding"
@@ -77,7 +81,7 @@ def gather(
 
 def count_mismatch(name: str, layout: Layout, seen: int) -> WordvaneError:
     advice = f"; if it is an excerpt, limit={seen} reads it" if seen else ""
-    return WordvaneError(
+    return RowCountError(
         f"{name}, line 1: the header says {layout.rows:,} rows and the file has {seen:,}{advice}"
     )
 
@@ -102,12 +106,12 @@ def first_bad_row(matrix: np.ndarray) -> int | None:
     return next((int(row) for row in suspects if not np.isfinite(matrix[row]).all()), None)
 
 
-def _as_utf8(keys: list[bytes], encoding: str) -> tuple[list[bytes], int]:
+def _as_utf8(keys: list[bytes], encoding: str, errors: str) -> tuple[list[bytes], int]:
     """The keys in UTF-8, and how many held bytes that had to be escaped."""
     joined = b" ".join(keys)
     if joined.decode(encoding, "backslashreplace").encode() == joined:
         return keys, 0
-    escaped = [key.decode(encoding, "backslashreplace") for key in keys]
+    escaped = [key.decode(encoding, errors) for key in keys]
     plain = (key.decode(encoding, "ignore") for key in keys)
     return [key.encode() for key in escaped], sum(map(str.__ne__, escaped, plain))
 
