@@ -1,0 +1,1 @@
+"""The interfaces of gensim, word2vec.c and KenLM, over wordvane. See docs/switching.md."""

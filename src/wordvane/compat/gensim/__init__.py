@@ -1,0 +1,25 @@
+"""gensim 4's word2vec interface. `from wordvane.compat import gensim` replaces `import gensim`."""
+
+from wordvane.compat.gensim import models
+from wordvane.compat.gensim.models import KeyedVectors, Phrases, Word2Vec
+from wordvane.compat.gensim.models.callbacks import CallbackAny2Vec
+from wordvane.compat.gensim.models.phrases import ENGLISH_CONNECTOR_WORDS, FrozenPhrases, Phraser
+from wordvane.compat.gensim.sentences import LineSentence, PathLineSentences, Text8Corpus
+from wordvane.compat.gensim.trimming import RULE_DEFAULT, RULE_DISCARD, RULE_KEEP
+
+__all__ = [
+    "ENGLISH_CONNECTOR_WORDS",
+    "RULE_DEFAULT",
+    "RULE_DISCARD",
+    "RULE_KEEP",
+    "CallbackAny2Vec",
+    "FrozenPhrases",
+    "KeyedVectors",
+    "LineSentence",
+    "PathLineSentences",
+    "Phraser",
+    "Phrases",
+    "Text8Corpus",
+    "Word2Vec",
+    "models",
+]

@@ -1,0 +1,250 @@
+"""Phrases and FrozenPhrases, with gensim's scores over wordvane's counts."""
+
+import functools
+import math
+from collections.abc import Callable, Iterable, Mapping
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from wordvane.compat.errors import BadArgumentError, BadValueError, NotReadyError, raised_as
+from wordvane.compat.gensim.joining import Joining
+from wordvane.compat.gensim.renamed import refuse_arguments
+from wordvane.compat.gensim.saving import extras_of, plain_values, with_extras
+from wordvane.compat.gensim.sentences import read_sentences
+from wordvane.machine import usable_cores
+from wordvane.storage.container import Record
+from wordvane.storage.keys import Key
+from wordvane.text import phrases
+from wordvane.text.wordlists import ENGLISH_CONNECTORS
+
+if TYPE_CHECKING:
+    from wordvane.text.tally import Tally
+
+ENGLISH_CONNECTOR_WORDS = frozenset(ENGLISH_CONNECTORS)
+Scorer = Callable[..., Any]
+
+
+def original_scorer(
+    worda_count: Any,
+    wordb_count: Any,
+    bigram_count: Any,
+    len_vocab: int,
+    min_count: int,
+    corpus_word_count: int,
+) -> Any:
+    return phrases.mikolov(bigram_count, worda_count, wordb_count, min_count, len_vocab)
+
+
+def npmi_scorer(
+    worda_count: Any,
+    wordb_count: Any,
+    bigram_count: Any,
+    len_vocab: int,
+    min_count: int,
+    corpus_word_count: int,
+) -> Any:
+    scores = phrases.npmi(bigram_count, worda_count, wordb_count, corpus_word_count)
+    return np.where(bigram_count >= min_count, scores, -math.inf)[()]
+
+
+SCORERS: dict[str, Scorer] = {"default": original_scorer, "npmi": npmi_scorer}
+
+
+class _Scored(Joining):
+    """The options that decide which phrases there are. A file cannot hold a user's scorer."""
+
+    min_count: int
+    threshold: float
+    delimiter: str
+    scoring: Scorer | None
+    connector_words: frozenset[Key]
+    _phrases: phrases.Phrases
+
+    def _options(self) -> dict[str, Any]:
+        return {
+            name: getattr(self, name) for name in ("min_count", "threshold", "delimiter", "scoring")
+        }
+
+    def _record(self, kind: str, values: dict[str, Any], parts: dict[str, Record]) -> Record:
+        name = next((name for name, scorer in SCORERS.items() if scorer is self.scoring), None)
+        values = plain_values(self._options() | values | {"scoring": name})
+        return with_extras(self._found().to_record(), Record(kind, values, parts=parts))
+
+    @classmethod
+    def _restored(cls, record: Record, extras: Record) -> Self:
+        model = cls.__new__(cls)
+        vars(model).update(extras.values, scoring=SCORERS.get(extras.values["scoring"]))
+        model._phrases = phrases.Phrases.from_record(record)
+        model.connector_words = model._phrases.connectors
+        return model
+
+
+class Phrases(_Scored):
+    """Counts words and pairs. Its options may be changed, and more text added, at any time."""
+
+    def __init__(
+        self,
+        sentences: Any = None,
+        min_count: int = 5,
+        threshold: float = 10.0,
+        max_vocab_size: int = 40000000,
+        delimiter: str = "_",
+        progress_per: int = 10000,
+        scoring: str | Scorer = "default",
+        connector_words: Iterable[Key] = frozenset(),
+        **unknown: Any,
+    ) -> None:
+        refuse_arguments("Phrases", unknown)
+        if min_count <= 0:
+            raise BadValueError(f"min_count is {min_count}; give 1 or more")
+        if not (callable(scoring) or scoring in SCORERS):
+            raise BadValueError(f"scoring is {scoring!r}; give 'default', 'npmi' or a function")
+        if (scoring == "default" and threshold <= 0) or (scoring == "npmi" and abs(threshold) > 1):
+            raise BadValueError(
+                f"threshold is {threshold}; it must be above 0, or between -1 and 1 for npmi"
+            )
+        if not isinstance(delimiter, str):
+            raise BadArgumentError(f"delimiter is {delimiter!r}; since gensim 4 it is a str")
+        self.min_count, self.threshold, self.delimiter = min_count, threshold, delimiter
+        self.scoring = SCORERS[scoring] if isinstance(scoring, str) else scoring
+        self.connector_words = frozenset(connector_words)
+        self.max_vocab_size, self.progress_per, self.corpus_word_count = (
+            max_vocab_size,
+            progress_per,
+            0,
+        )
+        self._tallies: list[Tally] = []
+        self._scored_with: dict[str, Any] | None = None
+        self._vocab: dict[Key, int] | None = None
+        self.add_vocab([] if sentences is None else sentences)
+
+    def add_vocab(self, sentences: Any) -> None:
+        from wordvane.text.tally import Tally
+
+        with raised_as(BadArgumentError):
+            corpus = read_sentences(sentences, usable_cores())
+        self._tallies.append(Tally.of(corpus, self.connector_words, usable_cores()))
+        self.corpus_word_count += corpus.tokens
+        self._scored_with = self._vocab = None
+        # Merging only once the new parts outweigh the first keeps many small additions linear.
+        first, *later = self._tallies
+        if len(later) > 1000 or sum(len(part.candidates.counts) for part in later) >= len(
+            first.candidates.counts
+        ):
+            self._tally()
+
+    @property
+    def vocab(self) -> Mapping[Key, int]:
+        """The count of every word and every candidate phrase, read-only."""
+        if self._vocab is None:
+            tally = self._tally()
+            words = zip(tally.types, tally.counts.tolist(), strict=True)
+            self._vocab = {word: count for word, count in words if count}
+            spelt = tally.candidates.words(tally.types, np.arange(len(tally.candidates.counts)))
+            for parts, count in zip(spelt, tally.candidates.counts.tolist(), strict=True):
+                text = self.delimiter.join(map(str, parts))
+                self._vocab[text] = self._vocab.get(text, 0) + count
+        return MappingProxyType(self._vocab)
+
+    def export_phrases(self) -> dict[str, float]:
+        return self._scores()
+
+    def freeze(self) -> "FrozenPhrases":
+        return FrozenPhrases(self)
+
+    def __repr__(self) -> str:
+        return (
+            f"Phrases<{len(self._tally())} vocab, min_count={self.min_count}, "
+            f"threshold={self.threshold}, max_vocab_size={self.max_vocab_size}>"
+        )
+
+    def _tally(self) -> "Tally":
+        first = self._tallies[0]
+        self._tallies = [first.merged(self._tallies).pruned(int(self.max_vocab_size))]
+        return self._tallies[0]
+
+    def _found(self) -> phrases.Phrases:
+        if self._scored_with != (options := self._options()):
+            self._phrases, self._scored_with = self._score(), options
+        return self._phrases
+
+    def _score(self) -> phrases.Phrases:
+        if (scorer := self.scoring) is None:
+            raise NotReadyError("a file cannot hold your scoring function; set .scoring again")
+        tally = self._tally()
+        found = tally.candidates
+        fixed = {
+            "len_vocab": len(tally),
+            "min_count": self.min_count,
+            "corpus_word_count": self.corpus_word_count,
+        }
+        counts = tally.counts[found.first], tally.counts[found.last], found.counts
+        if scorer in SCORERS.values():
+            scores = scorer(*counts, **fixed)
+        else:
+            rows = zip(*(column.tolist() for column in counts), strict=True)
+            each = (
+                scorer(worda_count=a, wordb_count=b, bigram_count=ab, **fixed) for a, b, ab in rows
+            )
+            scores = np.fromiter(each, np.float64, len(found.counts))
+        chosen = np.flatnonzero(scores > self.threshold)
+        words = found.words(tally.types, chosen)
+        return phrases.Phrases.from_words(
+            words, found.counts[chosen], scores[chosen], self.delimiter, self.connector_words
+        )
+
+    def _to_record(self) -> Record:
+        values = {
+            name: getattr(self, name)
+            for name in ("max_vocab_size", "progress_per", "corpus_word_count")
+        }
+        return self._record("Phrases", values, {"tally": self._tally().to_record()})
+
+    @classmethod
+    def _from_record(cls, record: Record, mapped: bool) -> Any:
+        """Programs also open frozen phrases with `Phrases.load`."""
+        if (extras := extras_of(record, "Phrases")) is None:
+            return FrozenPhrases._from_record(record, mapped)
+        from wordvane.text.tally import Tally
+
+        model = cls._restored(record, extras)
+        model._tallies = [Tally.from_record(extras.parts["tally"])]
+        model._scored_with, model._vocab = model._options(), None
+        return model
+
+
+class FrozenPhrases(_Scored):
+    """The phrases of a model as they are now, without the counts behind them."""
+
+    def __init__(self, phrases_model: Phrases) -> None:
+        vars(self).update(phrases_model._options())
+        self._phrases, self.connector_words = phrases_model._found(), phrases_model.connector_words
+
+    @functools.cached_property
+    def _phrasegrams(self) -> dict[str, float]:
+        return self._scores()
+
+    @property
+    def phrasegrams(self) -> Mapping[str, float]:
+        """Each phrase's score, read-only."""
+        return MappingProxyType(self._phrasegrams)
+
+    def __repr__(self) -> str:
+        options = f"min_count={self.min_count}, threshold={self.threshold}"
+        return f"FrozenPhrases<{len(self._phrases)} phrases, {options}>"
+
+    def _found(self) -> phrases.Phrases:
+        return self._phrases
+
+    def _to_record(self) -> Record:
+        return self._record("FrozenPhrases", {}, {})
+
+    @classmethod
+    def _from_record(cls, record: Record, mapped: bool) -> Self | None:
+        extras = extras_of(record, "FrozenPhrases") or extras_of(record, "Phrases")
+        return None if extras is None else cls._restored(record, extras)
+
+
+Phraser = FrozenPhrases

@@ -1,0 +1,143 @@
+"""`save` and `load`: wordvane's file under any name, with gensim's extras in a part of its own."""
+
+import abc
+import contextlib
+import dataclasses
+import json
+import logging
+import os
+import shutil
+import tempfile
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from wordvane.compat.errors import (
+    BadArgumentError,
+    BadValueError,
+    NoSuchAttributeError,
+    raised_as,
+)
+from wordvane.storage.container import (
+    ALIGNMENT,
+    Record,
+    interpreting,
+    is_container,
+    load_record,
+    save_record,
+)
+from wordvane.storage.files import COMPRESSED_SUFFIXES, Location, open_input, open_output
+
+PART = "gensim"
+PICKLE_MARK = b"\x80"
+
+log = logging.getLogger(__name__)
+
+
+class Saved(abc.ABC):
+    @abc.abstractmethod
+    def _to_record(self) -> Record:
+        """What is stored."""
+
+    @classmethod
+    @abc.abstractmethod
+    def _from_record(cls, record: Record, mapped: bool) -> Self | None:
+        """None if the record holds something else. `mapped` arrays must stay read-only."""
+
+    def save(
+        self,
+        fname_or_handle: Any,
+        separately: Collection[str] | None = None,
+        sep_limit: int = 10 * 1024**2,
+        ignore: Collection[str] = frozenset(),
+        pickle_protocol: int = 4,
+    ) -> None:
+        """Writes one file, every array of which can be mapped, however gensim would split it."""
+        if ignore:
+            raise BadArgumentError("ignore is not supported; to keep less, save model.wv alone")
+        with raised_as(BadValueError):
+            record = self._to_record()
+            is_name = isinstance(fname_or_handle, str | os.PathLike)
+            if is_name and not _is_compressed(fname_or_handle):
+                save_record(fname_or_handle, record)
+                return
+            opener: Any = open_output if is_name else contextlib.nullcontext
+            with _scratch_file() as plain, opener(fname_or_handle) as file:
+                save_record(plain, record)
+                with plain.open("rb") as content:
+                    shutil.copyfileobj(content, file)
+
+    @classmethod
+    def load(cls, fname: Location, mmap: str | None = None) -> Self:
+        """Opens what `save` wrote. With mmap="r" the vectors are read-only, and never copied."""
+        if mmap not in (None, "r", "c"):
+            raise BadValueError(f"mmap is {mmap!r}; a saved file never changes, so give 'r' or 'c'")
+        with raised_as(BadValueError):
+            record = _read(fname)
+            with interpreting(fname):
+                loaded = cls._from_record(record, mmap == "r")
+        if loaded is None:
+            held = record.parts[PART].kind if PART in record.parts else f"wordvane {record.kind}"
+            advice = (
+                "KeyedVectors.load"
+                if "vectors" in (record.kind, *record.parts)
+                else "its own class"
+            )
+            raise NoSuchAttributeError(
+                f"{fname} holds a {held}, not a {cls.__name__}; open it with {advice}"
+            )
+        return loaded
+
+
+def with_extras(record: Record, extras: Record) -> Record:
+    return dataclasses.replace(record, parts=record.parts | {PART: extras})
+
+
+def extras_of(record: Record, kind: str) -> Record | None:
+    extras = record.parts.get(PART)
+    return extras if extras is not None and extras.kind == kind else None
+
+
+def plain_values(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that JSON can hold. The others are left out, with a warning."""
+    kept = {}
+    for name, value in values.items():
+        try:
+            kept[name] = json.loads(json.dumps(value, default=np.generic.item))
+        except (TypeError, ValueError):
+            log.warning(f"{name} is not saved, since a wordvane file holds no Python objects.")
+    return kept
+
+
+def _read(fname: Location) -> Record:
+    is_plain = Path(fname).expanduser().is_file() and not _is_compressed(fname)
+    with open_input(fname) as stream:
+        start = stream.read(ALIGNMENT)
+        if is_container(start) and not is_plain:
+            with _scratch_file() as plain:
+                with plain.open("wb") as copy:
+                    copy.write(start)
+                    shutil.copyfileobj(stream, copy)
+                return load_record(plain)
+    if is_container(start):
+        return load_record(fname)
+    if start.startswith(PICKLE_MARK):
+        raise BadValueError(
+            f"{fname} is a pickle, which can run code, so it is not opened; load it in gensim "
+            "and write the vectors with save_word2vec_format"
+        )
+    raise BadValueError(
+        f"{fname} was not written by save; for vectors, use KeyedVectors.load_word2vec_format"
+    )
+
+
+def _is_compressed(fname: Location) -> bool:
+    return Path(fname).suffix.lower() in COMPRESSED_SUFFIXES
+
+
+@contextlib.contextmanager
+def _scratch_file() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        yield Path(folder, "plain")

@@ -1,0 +1,131 @@
+"""Files of sentences. Iterating gives token lists; training reads them without making any."""
+
+import abc
+import contextlib
+import dataclasses
+import os
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from wordvane.compat.errors import BadValueError, MissingFileError, raised_as
+from wordvane.compat.recipe import read_words
+from wordvane.storage.files import Location, open_input
+from wordvane.text.corpus import Corpus
+from wordvane.text.locations import Files, files_at
+
+MAX_WORDS_IN_BATCH = 10000
+
+
+class Readable(abc.ABC):
+    """Sentences that may have a quicker way to a corpus than iterating."""
+
+    @abc.abstractmethod
+    def __iter__(self) -> Iterator[Any]: ...
+
+    @abc.abstractmethod
+    def _read(self, threads: int) -> Corpus | None:
+        """None if there is no such way."""
+
+
+def read_sentences(source: Any, threads: int) -> Corpus:
+    """Any sentences, or the name of a file with one a line. Its empty lines are no sentences."""
+    if isinstance(source, str | os.PathLike):
+        return _read_files([source], threads)
+    # A subclass that has its own way of iterating must be iterated.
+    if isinstance(source, Readable) and type(source).__iter__.__module__.startswith("wordvane."):
+        return source._read(threads) or read_words(iter(source), threads)
+    return read_words(source, threads)
+
+
+class LineSentence(Readable):
+    """A sentence a line, in a file that may be compressed or already open."""
+
+    def __init__(
+        self, source: Any, max_sentence_length: int = MAX_WORDS_IN_BATCH, limit: int | None = None
+    ) -> None:
+        self.source, self.max_sentence_length, self.limit = source, max_sentence_length, limit
+
+    def __iter__(self) -> Iterator[list[str]]:
+        longest = self.max_sentence_length
+        for source in self._sources():
+            for line in islice(_lines(source), self.limit):
+                words = line.split()
+                if len(words) > longest:
+                    yield from (words[at : at + longest] for at in range(0, len(words), longest))
+                elif words:
+                    yield words
+
+    def _sources(self) -> list[Any]:
+        return [self.source]
+
+    def _read(self, threads: int) -> Corpus | None:
+        # The usual length only served gensim's own limit, so lines are then left whole.
+        is_whole = self.limit is None and self.max_sentence_length == MAX_WORDS_IN_BATCH
+        are_names = all(isinstance(source, str | os.PathLike) for source in self._sources())
+        return _read_files(self._sources(), threads) if is_whole and are_names else None
+
+
+class PathLineSentences(LineSentence):
+    """`LineSentence` for each file of a folder, by name. Hidden files are left out."""
+
+    def __init__(
+        self,
+        source: Location,
+        max_sentence_length: int = MAX_WORDS_IN_BATCH,
+        limit: int | None = None,
+    ) -> None:
+        super().__init__(source, max_sentence_length, limit)
+        if not (path := Path(source)).exists():
+            raise BadValueError(f"{source}: no such file or folder")
+        inside = (file for file in path.glob("[!.]*") if file.is_file())
+        self.input_files = sorted(map(str, inside)) if path.is_dir() else [str(path)]
+
+    def _sources(self) -> list[Any]:
+        return self.input_files
+
+
+class Text8Corpus(Readable):
+    """A file's words in runs of `max_sentence_length`, whatever its lines."""
+
+    def __init__(self, fname: Location, max_sentence_length: int = MAX_WORDS_IN_BATCH) -> None:
+        self.fname, self.max_sentence_length = fname, max_sentence_length
+
+    def __iter__(self) -> Iterator[list[Any]]:
+        return iter(self._read(1))
+
+    def _read(self, threads: int) -> Corpus:
+        from wordvane.text.numbering import with_sentences_of
+
+        if self.max_sentence_length < 1:
+            raise BadValueError(
+                f"max_sentence_length is {self.max_sentence_length}; give 1 or more"
+            )
+        return with_sentences_of(_read_files([self.fname], threads), self.max_sentence_length)
+
+
+def _read_files(names: Iterable[Location], threads: int) -> Corpus:
+    files = Files(list(names), plain=True)
+    for name in files.locations:
+        with raised_as(MissingFileError):
+            files_at(os.fspath(name))
+    with raised_as(BadValueError):
+        return dataclasses.replace(read_words(files, threads), skipped_rows=0)
+
+
+def _lines(source: Any) -> Iterator[str]:
+    is_name = isinstance(source, str | os.PathLike)
+    opened: Any = open_input if is_name else contextlib.nullcontext
+    with raised_as(BadValueError), opened(source) as stream:
+        if not is_name and stream.seekable():
+            stream.seek(0)
+        for number, line in enumerate(stream, 1):
+            try:
+                text = line if isinstance(line, str) else line.decode()
+            except UnicodeDecodeError:
+                name = source if is_name else getattr(source, "name", "the stream")
+                raise BadValueError(
+                    f"{name}, line {number:,}: not UTF-8; give open(name, encoding=...) instead"
+                ) from None
+            yield text.removeprefix("\ufeff")

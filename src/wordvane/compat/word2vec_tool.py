@@ -1,0 +1,180 @@
+"""The flags and the files of word2vec.c."""
+
+import dataclasses
+import difflib
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, BinaryIO, Self
+
+import numpy as np
+
+from wordvane.compat.errors import BadValueError, raised_as
+from wordvane.compat.recipe import classic_settings, read_words
+from wordvane.errors import WordvaneError
+from wordvane.settings.base import ALL_CORES
+from wordvane.settings.run import RunOptions
+from wordvane.settings.training import ChosenSettings
+from wordvane.storage.files import check_writable, open_output
+from wordvane.storage.keys import KeyTable
+from wordvane.text.corpus import Corpus
+from wordvane.text.locations import Files
+from wordvane.text.vocabulary import Vocabulary, select_vocabulary
+from wordvane.vectors.formats.counts import read_counts, write_counts
+from wordvane.vectors.saving import word2vec_keys, write_word2vec_rows
+from wordvane.vectors.table import Vectors
+
+LINE_END = "</s>"
+FINAL_SHARE_OF_RATE = 1e-4
+FLAG_OF_SETTING = {
+    "dim": "-size",
+    "window": "-window",
+    "subsample": "-sample",
+    "negatives": "-negative",
+    "threads": "-threads",
+    "epochs": "-iter",
+    "min_count": "-min-count",
+    "learning_rate": "-alpha",
+}
+
+
+def _flag(default: Any, kind: type, meaning: str) -> Any:
+    return dataclasses.field(default=default, metadata={"kind": kind, "meaning": meaning})
+
+
+@dataclass(frozen=True)
+class Flags:
+    train: str | None = _flag(None, str, "the text to learn from")
+    output: str | None = _flag(None, str, "where the vectors or the classes go")
+    size: int = _flag(100, int, "the length of a vector")
+    window: int = _flag(5, int, "the widest reach on each side of a word")
+    sample: float = _flag(1e-3, float, "words with a larger share of the text are thinned out")
+    hs: int = _flag(0, int, "1 trains hierarchical softmax")
+    negative: int = _flag(5, int, "noise words for each target; 0 for none")
+    threads: int = _flag(ALL_CORES, int, "the most threads to use; -1 for every core")
+    iter: int = _flag(5, int, "passes over the text")
+    min_count: int = _flag(5, int, "words seen less often are left out")
+    alpha: float | None = _flag(None, float, "the first rate: 0.05 for CBOW, 0.025 for skip-gram")
+    cbow: int = _flag(1, int, "1 for CBOW, 0 for skip-gram")
+    binary: int = _flag(0, int, "1 writes the vectors in binary")
+    classes: int = _flag(0, int, "write this many word classes instead of vectors")
+    debug: int = _flag(2, int, "0 is silent, 1 prints notes, 2 also progress")
+    save_vocab: str | None = _flag(None, str, "write the words and their counts here")
+    read_vocab: str | None = _flag(None, str, "take the words and their counts from here")
+
+    @classmethod
+    def parse(cls, arguments: Sequence[str]) -> Self:
+        """As in the original, the first value of a repeated flag counts."""
+        fields, values = cls._by_flag(), dict[str, Any]()
+        for at in range(0, len(arguments), 2):
+            flag, *given = arguments[at : at + 2]
+            if flag not in fields:
+                near = difflib.get_close_matches(flag, fields, n=1)
+                advice = f"did you mean {near[0]}?" if near else "see wordvane word2vec --help"
+                raise WordvaneError(f"there is no flag {flag!r}; {advice}")
+            if not given or given[0] in fields:
+                raise WordvaneError(f"{flag} needs a value: {fields[flag].metadata['meaning']}")
+            values.setdefault(
+                fields[flag].name, _value(flag, given[0], fields[flag].metadata["kind"])
+            )
+        return cls(**values)
+
+    @classmethod
+    def usage(cls) -> str:
+        lines = ["Usage: wordvane word2vec -train TEXT -output FILE [-flag VALUE]...", ""]
+        for flag, field in cls._by_flag().items():
+            default = "" if field.default is None else f" ({field.default})"
+            lines.append(f"  {flag:<12} {field.metadata['meaning']}{default}")
+        return "\n".join(lines)
+
+    def settings(self) -> ChosenSettings:
+        rate = (0.05 if self.cbow else 0.025) if self.alpha is None else self.alpha
+        return classic_settings(
+            skipgram=not self.cbow,
+            hierarchical=bool(self.hs),
+            negatives=self.negative,
+            threads=self.threads,
+            dim=self.size,
+            window=self.window,
+            subsample=self.sample,
+            epochs=self.iter,
+            min_count=max(self.min_count, 1),
+            learning_rate=rate,
+            final_learning_rate=rate * FINAL_SHARE_OF_RATE,
+        )
+
+    @classmethod
+    def _by_flag(cls) -> dict[str, dataclasses.Field[Any]]:
+        return {"-" + field.name.replace("_", "-"): field for field in dataclasses.fields(cls)}
+
+
+def run(flags: Flags) -> None:
+    from wordvane.text.numbering import with_breaks_at
+    from wordvane.training.fit import Start
+    from wordvane.training.session import trained_state
+
+    if flags.train is None or not (flags.output or flags.save_vocab):
+        raise WordvaneError("give the text with -train, and a file to write with -output")
+    if flags.classes < 0:
+        raise WordvaneError(f"-classes is {flags.classes}; give a number of classes, or 0")
+    others = [flags.train, *filter(None, [flags.read_vocab])]
+    if flags.save_vocab:
+        check_writable(flags.save_vocab, inputs=others)
+    if flags.output:
+        check_writable(flags.output, inputs=others)
+        if flags.output == flags.save_vocab:
+            raise WordvaneError(f"{flags.output} is both -output and -save-vocab; give two names")
+    with raised_as(BadValueError, FLAG_OF_SETTING):
+        settings = flags.settings()
+    listed = read_counts(flags.read_vocab) if flags.read_vocab else None
+    text = read_words(Files([flags.train], plain=True), settings.threads)
+    corpus, line_ends = with_breaks_at(text, LINE_END), text.sentences + text.skipped_rows
+    if listed is not None:
+        line_ends = listed.pop(LINE_END, line_ends)
+    with raised_as(BadValueError, FLAG_OF_SETTING):
+        words = select_vocabulary(corpus if listed is None else Corpus.of_counts(listed), settings)
+    vocabulary = _after_line_end(words, line_ends)
+    if flags.classes > len(vocabulary):
+        raise WordvaneError(f"{len(vocabulary):,} words cannot make {flags.classes:,} -classes")
+    keys = word2vec_keys(vocabulary.words, flags.train)
+    if flags.save_vocab:
+        with open_output(flags.save_vocab) as file:
+            write_counts(file, keys, vocabulary.counts.tolist())
+    if flags.output:
+        watching = RunOptions(progress=None if flags.debug > 1 else False)
+        with raised_as(BadValueError, FLAG_OF_SETTING):
+            state = trained_state(corpus, vocabulary, settings, [], watching, None, Start())
+        with open_output(flags.output) as file:
+            _write(file, keys, state.derive_vectors(), flags)
+
+
+def _after_line_end(vocabulary: Vocabulary, count: int) -> Vocabulary:
+    """`</s>` takes the first row. It stands in no window, so its vector stays as it began."""
+    data = np.concatenate([KeyTable.from_keys([LINE_END]).data, vocabulary.words.data])
+    rest = vocabulary.min_count, vocabulary.rare_words, vocabulary.rare_counts
+    return Vocabulary(KeyTable(data), np.append(count, vocabulary.counts), *rest)
+
+
+def _write(file: BinaryIO, keys: list[bytes], vectors: Vectors, flags: Flags) -> None:
+    if flags.classes:
+        write_counts(file, keys, vectors.classes(flags.classes).tolist())
+        return
+    file.write(b"%d %d\n" % vectors.matrix.shape)
+    if flags.binary:
+        write_word2vec_rows(file, keys, vectors.matrix, binary=True, threads=1)
+        return
+    # Six decimals and a blank after every number: scripts that read these files count on both.
+    line = b"%b " + b"%f " * vectors.dim + b"\n"
+    file.writelines(
+        line % (key, *row.tolist()) for key, row in zip(keys, vectors.matrix, strict=True)
+    )
+
+
+def _value(flag: str, text: str, kind: type) -> Any:
+    try:
+        value = kind(text)
+    except ValueError:
+        value = math.nan
+    if value != value:
+        raise WordvaneError(f"{flag} is {text!r}; it must be a {'whole ' * (kind is int)}number")
+    return value

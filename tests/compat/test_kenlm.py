@@ -1,0 +1,87 @@
+import copy
+import pickle
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import wordvane
+from wordvane.compat import kenlm
+
+WORDS = st.lists(
+    st.sampled_from(["a0", "a1", "a2", "a3", "b0", "b1", "A0", "qzx", "<unk>"]), max_size=8
+)
+
+
+@pytest.fixture(scope="module")
+def folder(sentences, tmp_path_factory):
+    folder, model = tmp_path_factory.mktemp("lm"), wordvane.train_lm(sentences, order=3)
+    model.save(folder / "lm.arpa")
+    model.save(folder / "lm.wv")
+    return folder
+
+
+@pytest.fixture(scope="module", params=["lm.arpa", "lm.wv"])
+def ours(folder, request):
+    return kenlm.Model(folder / request.param, kenlm.Config())
+
+
+@pytest.fixture(scope="module")
+def peer():
+    return pytest.importorskip("kenlm")
+
+
+@pytest.fixture(scope="module")
+def theirs(peer, folder):
+    return peer.Model(str(folder / "lm.arpa"))
+
+
+def steps(module, model, words, bos=True):
+    """Scores word by word, as a decoder does."""
+    state, results = module.State(), []
+    (model.BeginSentenceWrite if bos else model.NullContextWrite)(state)
+    for word in words:
+        following = module.State()
+        full = model.BaseFullScore(state, word, following)
+        assert model.BaseScore(state, word, module.State()) == full.log_prob
+        results += full.log_prob, full.ngram_length, full.oov
+        state = following
+    return results, state
+
+
+@given(words=WORDS, bos=st.booleans(), eos=st.booleans())
+def test_answers_are_those_of_kenlm(ours, theirs, peer, words, bos, eos):
+    text = " ".join(words)
+    assert ours.score(text, bos, eos) == pytest.approx(theirs.score(text, bos, eos), abs=1e-4)
+    assert ours.perplexity(text.encode()) == pytest.approx(theirs.perplexity(text), rel=1e-4)
+    found, expected = (sum(each.full_scores(text, bos, eos), ()) for each in (ours, theirs))
+    assert found == pytest.approx(expected, abs=1e-5)
+    found, expected = (
+        steps(*each, [*words, "</s>"], bos)[0] for each in ((kenlm, ours), (peer, theirs))
+    )
+    assert found == pytest.approx(expected, abs=1e-5)
+
+
+def test_order_and_words_are_those_of_kenlm(ours, theirs):
+    words = ["a0", b"a0", "A0", "<s>", "</s>", "<unk>"]
+    assert [word in ours for word in words] == [word in theirs for word in words]
+    assert ours.order == theirs.order
+
+
+def test_histories_with_the_same_future_give_equal_states(ours):
+    first, second, third = (
+        steps(kenlm, ours, text.split())[1] for text in ("b0 a1", "c0 a1", "a0 a1")
+    )
+    assert len({first, copy.copy(first), copy.deepcopy(second)}) == 1
+    assert first != third
+
+
+def test_a_pickled_model_opens_its_file_again(ours):
+    assert pickle.loads(pickle.dumps(ours)).score("a0 a1") == ours.score("a0 a1")
+
+
+def test_a_file_that_is_no_model_is_an_os_error(tmp_path):
+    (tmp_path / "text").write_text("not a model\n")
+    for name in "text", "absent":
+        with pytest.raises(OSError, match=name):
+            kenlm.Model(tmp_path / name)
