@@ -41,6 +41,7 @@ QUERIES = [
     "wv.most_similar_cosmul(['w50', 'w60'], ['w70'])",
     "wv.most_similar([wv.vectors[50]])",
     "model.predict_output_word(few)",
+    "model.score([few])",
     "model.score([few] * 1000)",
 ]
 
@@ -64,6 +65,7 @@ def compare_calls(title, calls, scopes):
     for call in calls:
         times = []
         for scope in scopes:
+            time.sleep(0.15)  # BLAS threads spin for a while after the call before
             timer = timeit.Timer(call, globals=scope)
             number = int(0.02 / min(timer.repeat(5, 1))) + 1
             times.append(min(timer.repeat(3, number)) / number * 1e6)

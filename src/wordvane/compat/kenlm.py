@@ -1,8 +1,9 @@
 """KenLM's Python interface: `from wordvane.compat import kenlm`."""
 
 import enum
+import functools
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -87,14 +88,21 @@ class Model:
         state._rows = ()
 
     def BaseScore(self, in_state: State, word: str | bytes, out_state: State) -> float:
-        return self.BaseFullScore(in_state, word, out_state)[0]
+        score, _, out_state._rows = self._model.step(
+            in_state._rows, self._row_of(_text(word), UNKNOWN)
+        )
+        return score
 
     def BaseFullScore(
         self, in_state: State, word: str | bytes, out_state: State
     ) -> FullScoreReturn:
-        row = max(self._model.words.find(_text(word)), UNKNOWN)
+        row = self._row_of(_text(word), UNKNOWN)
         score, length, out_state._rows = self._model.step(in_state._rows, row)
         return FullScoreReturn(score, length, row == UNKNOWN)
+
+    @functools.cached_property
+    def _row_of(self) -> Callable[[str, int], int]:
+        return self._model.words.rows.get
 
     def __contains__(self, word: str | bytes) -> bool:
         return _text(word) in self._model

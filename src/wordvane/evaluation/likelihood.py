@@ -7,8 +7,6 @@ from itertools import chain, islice
 import numpy as np
 
 from wordvane.jit.compile import inline, kernel
-from wordvane.network.losses.huffman import parents
-from wordvane.settings.training import ChosenSettings
 from wordvane.text.interning import read_only
 from wordvane.text.parallel import in_order
 
@@ -18,25 +16,33 @@ FACTORS_PER_LOGARITHM = 512
 
 
 def log_likelihoods(
-    sentences: Iterable[list[int]], parameters: dict[str, np.ndarray], settings: ChosenSettings
+    sentences: Iterable[list[int]],
+    inputs: np.ndarray,
+    outputs: np.ndarray,
+    above: np.ndarray,
+    *,
+    window: int,
+    is_skipgram: bool,
+    is_mean: bool,
+    threads: int,
 ) -> np.ndarray:
-    """For each list of rows, the sum in nats over all that the architecture predicts in it."""
-    inputs, outputs = (
-        read_only(np.ascontiguousarray(parameters[name], np.float32))
-        for name in ("input", "hierarchical")
-    )
-    network = inputs, outputs, parents(parameters["tree"])
-    recipe = int(settings.window), settings.architecture == "skipgram", settings.combine == "mean"
+    """For each list of rows, the sum in nats over all that the architecture predicts in it.
+
+    `above` is the tree's `huffman.parents`.
+    """
+    matrices = (read_only(np.ascontiguousarray(each, np.float32)) for each in (inputs, outputs))
+    network = *matrices, above, window, is_skipgram, is_mean
 
     def score(block: list[list[int]]) -> np.ndarray:
         words = np.fromiter(chain.from_iterable(block), np.int32)
         bounds, totals = np.cumsum([0, *map(len, block)]), np.zeros(len(block))
-        _add_up(words, bounds, *network, *recipe, np.empty((1, settings.dim), np.float32), totals)
+        _add_up(words, bounds, *network, np.empty((1, inputs.shape[1]), np.float32), totals)
         return totals
 
     rest = iter(sentences)
     blocks = iter(lambda: list(islice(rest, SENTENCES_PER_BLOCK)), [])
-    return np.concatenate([np.empty(0), *in_order(score, blocks, settings.threads)])
+    first = score(next(blocks, []))  # here, so that a few sentences start no thread
+    return np.concatenate([first, *in_order(score, blocks, threads)])
 
 
 @inline

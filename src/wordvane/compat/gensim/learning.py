@@ -9,40 +9,27 @@ from typing import Any
 import numpy as np
 
 from wordvane.compat.errors import BadArgumentError, BadValueError, NotReadyError, raised_as
-from wordvane.compat.gensim.models.keyedvectors import KeyedVectors
-from wordvane.compat.gensim.options import GENSIM_NAMES, Options
+from wordvane.compat.gensim.options import GENSIM_NAMES
 from wordvane.compat.gensim.renamed import refuse_arguments
 from wordvane.compat.gensim.sentences import read_sentences
 from wordvane.compat.gensim.trimming import TrimRule, choose_vocabulary
-from wordvane.compat.recipe import TOKENIZER
+from wordvane.compat.gensim.weights import Weights
 from wordvane.errors import NothingToLearnError
 from wordvane.settings.run import RunOptions
 from wordvane.storage.keys import Key
 from wordvane.text.corpus import Corpus
-from wordvane.text.report import CorpusReport, corpus_report
-from wordvane.text.vocabulary import Vocabulary
-from wordvane.training.schedule import Epoch
-from wordvane.training.state import State
-
-# The attribute that holds each loss's output rows.
-OUTPUTS = {"negative": "syn1neg", "hierarchical": "syn1"}
+from wordvane.text.report import corpus_report
 
 log = logging.getLogger(__name__)
 
 
-class Learning(Options):
-    wv: KeyedVectors
-    syn1neg: np.ndarray
+class Learning(Weights):
     corpus_count: int | None = 0
     corpus_total_words: int = 0
     raw_vocab: dict[Key, int] | None = None
     train_count = 0
     total_train_time = running_training_loss = 0.0
 
-    _vocabulary: Vocabulary | None = None
-    _tree: np.ndarray | None = None
-    _report: CorpusReport
-    _history: tuple[Epoch, ...] = ()
     _trim_rule: TrimRule | None = None
     _callbacks: tuple[Any, ...] = ()
     _last_read: tuple[Any, Corpus] | None = None
@@ -145,49 +132,6 @@ class Learning(Options):
         self.corpus_total_words = corpus.tokens
         if keep_raw:
             self.raw_vocab = dict(zip(corpus.types, corpus.counts.tolist(), strict=True))
-
-    def _start(
-        self, vocabulary: Vocabulary, learned: Mapping[str, np.ndarray], report: CorpusReport
-    ) -> None:
-        from wordvane.network.network import trainable_parameters
-
-        parameters = trainable_parameters(self._settings(), vocabulary.counts, learned)
-        self._vocabulary = self.wv._vocabulary = vocabulary
-        self._tree, self._report = parameters.pop("tree", None), report
-        self._history = self._history if learned else ()
-        self.wv._fill(vocabulary.words, parameters.pop("input")[:, : self.vector_size].copy())
-        self.wv.expandos = (self.wv.expandos if learned else {}) | {
-            "count": vocabulary.counts.copy()
-        }
-        self.wv.allocate_vecattrs()
-        self._hold_outputs(parameters)
-
-    def _hold_outputs(self, parameters: Mapping[str, np.ndarray]) -> None:
-        """gensim has a row for each word, though a tree has one node fewer."""
-        for loss in OUTPUTS.keys() & parameters.keys():
-            outputs = np.zeros((len(self.wv), self.vector_size), np.float32)
-            outputs[: len(parameters[loss])] = parameters[loss][:, : self.vector_size]
-            setattr(self, OUTPUTS[loss], outputs)
-
-    def _state(self) -> State:
-        """The model as wordvane holds it, over the arrays that users may have changed."""
-        if (vocabulary := self._vocabulary) is None:
-            raise NotReadyError("the model has no vocabulary; call build_vocab first")
-        settings, words = self._settings(vocabulary), len(vocabulary)
-        if self.wv.index_to_key[:words] != vocabulary.words.keys:
-            raise NotReadyError("wv's keys are no longer those of build_vocab, in their order")
-        parameters = {"input": self.wv._rows[:words]}
-        for loss in settings.losses:
-            if OUTPUTS[loss] not in vars(self):
-                raise NotReadyError("hs and negative cannot be turned on after build_vocab")
-            parameters[loss] = vars(self)[OUTPUTS[loss]][: words - (loss == "hierarchical")]
-        for name, matrix in parameters.items():
-            if matrix.shape != (words - (name == "hierarchical"), settings.dim):
-                shown = OUTPUTS.get(name, "wv.vectors")
-                raise NotReadyError(f"{shown} is {matrix.shape}, not {words, settings.dim}")
-        if self.hs and self._tree is not None:
-            parameters["tree"] = self._tree
-        return State(settings, (), TOKENIZER, vocabulary, parameters, self._history, self._report)
 
     def _train(self, corpus: Corpus, callbacks: tuple[Any, ...]) -> tuple[int, int]:
         """With callbacks, each epoch is a run of its own, from the arrays as they leave them."""

@@ -1,15 +1,16 @@
 """The questions that KeyedVectors answers, put to wordvane's search."""
 
 import logging
-import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from wordvane.compat.errors import BadValueError, NoWordsError
-from wordvane.compat.gensim.table import KEY_TYPES, Table
-from wordvane.vectors.search import Index, Matches, unit
+from wordvane.compat.gensim.lengths import Lengths
+from wordvane.compat.gensim.table import KEY_TYPES
+from wordvane.vectors.cosines import at_length_one, cosine, cosines
+from wordvane.vectors.search import Matches, unit
 from wordvane.vectors.terms import (
     Term,
     checked_vector,
@@ -23,35 +24,7 @@ Ranking = list[tuple[Any, float]]
 log = logging.getLogger(__name__)
 
 
-class Queries(Table):
-    def get_vector(self, key: Any, norm: bool = False) -> np.ndarray:
-        vector: np.ndarray = self._rows[self.get_index(key)]
-        return _at_length_one(vector) if norm else vector
-
-    word_vec = get_vector
-
-    @property
-    def norms(self) -> np.ndarray:
-        return self._index.learnt("norms", lambda rows: np.linalg.norm(rows, axis=1))  # type: ignore[no-any-return]
-
-    @norms.setter
-    def norms(self, stale: object) -> None:
-        """Programs reset them after an edit; here they always follow the vectors."""
-
-    def fill_norms(self, force: bool = False) -> None:
-        """There is nothing to refresh, for the same reason."""
-
-    def get_normed_vectors(self) -> np.ndarray:
-        lengths = self.norms
-        return self._rows / np.where(lengths > 0, lengths, 1)[:, None]  # type: ignore[no-any-return]
-
-    def unit_normalize_all(self) -> None:
-        self._edit()[:] = self.get_normed_vectors()
-
-    def init_sims(self, replace: bool = False) -> None:
-        if replace:
-            self.unit_normalize_all()
-
+class Queries(Lengths):
     def most_similar(
         self,
         positive: Any = None,
@@ -110,7 +83,7 @@ class Queries(Table):
         return self.similar_by_key(np.asarray(vector), topn, restrict_vocab)
 
     def similarity(self, w1: Any, w2: Any) -> np.float32:
-        return np.float32(unit(self[w1]).dot(unit(self[w2])))
+        return np.float32(cosine(self[w1], self[w2]))
 
     def distance(self, w1: Any, w2: Any) -> np.float32:
         return 1 - self.similarity(w1, w2)
@@ -119,17 +92,17 @@ class Queries(Table):
         if not (len(ws1) and len(ws2)):
             raise NoWordsError("one of the two lists of keys is empty")
         first, second = (self.get_mean_vector(keys, pre_normalize=False) for keys in (ws1, ws2))
-        return np.float32(unit(first).dot(unit(second)))
+        return np.float32(cosine(first, second))
 
     @staticmethod
     def cosine_similarities(vector_1: np.ndarray, vectors_all: np.ndarray) -> np.ndarray:
-        return Index(np.asarray(vectors_all)).cosines(unit(np.asarray(vector_1)))
+        return cosines(np.asarray(vectors_all), np.asarray(vector_1))
 
     def distances(self, word_or_vector: Any, other_words: Iterable[Any] = ()) -> np.ndarray:
-        query = unit(self._vector(word_or_vector))
-        if len(others := list(other_words)):
-            return 1 - (unit(self[others]) @ query).astype(np.float32)  # type: ignore[no-any-return]
-        return 1 - self._index.cosines(query)  # type: ignore[no-any-return]
+        query = self._vector(word_or_vector)
+        if others := list(other_words):
+            return 1 - cosines(self[others], query)  # type: ignore[no-any-return]
+        return 1 - self._index.cosines(unit(query))  # type: ignore[no-any-return]
 
     def most_similar_to_given(self, key1: Any, keys_list: Sequence[Any]) -> Any:
         if not len(keys_list):
@@ -150,7 +123,7 @@ class Queries(Table):
     def relative_cosine_similarity(self, wa: Any, wb: Any, topn: int = 10) -> float:
         if not (neighbors := self.similar_by_key(wa, topn)):
             raise BadValueError(f"{wa!r} has no neighbours to compare with")
-        return float(self.similarity(wa, wb) / sum(cosine for _, cosine in neighbors))
+        return float(self.similarity(wa, wb) / sum(score for _, score in neighbors))
 
     def rank_by_centrality(
         self, words: Iterable[Any], use_norm: bool = True
@@ -193,7 +166,7 @@ class Queries(Table):
         if not total:
             log.warning(f"None of {keys!r:.60} has a vector or a weight, so their mean is zeros.")
             return mean
-        return _at_length_one(mean) if post_normalize else mean / float(total)
+        return at_length_one(mean) if post_normalize else mean / float(total)
 
     def _vector(self, key_or_vector: Any) -> np.ndarray:
         if isinstance(key_or_vector, KEY_TYPES):
@@ -224,16 +197,8 @@ class Queries(Table):
         return [(keys[start + row], score) for row, score in pairs if start + row not in own]
 
     def _closer(self, key1: Any, key2: Any) -> np.ndarray:
-        cosines = self._index.cosines(unit(self.get_vector(key1)))
-        cosines[self.get_index(key1)] = np.inf
-        closer: np.ndarray = cosines > cosines[self.get_index(key2)]
+        scores = self._index.cosines(unit(self.get_vector(key1)))
+        scores[self.get_index(key1)] = np.inf
+        closer: np.ndarray = scores > scores[self.get_index(key2)]
         closer[self.get_index(key1)] = False
         return closer
-
-
-def _at_length_one(vector: np.ndarray) -> np.ndarray:
-    """`unit` in the vector's own type, and quicker where that type is wide enough."""
-    squares = float(vector.dot(vector))
-    return (
-        vector * squares**-0.5 if 1e-30 < squares < math.inf else unit(vector).astype(vector.dtype)
-    )

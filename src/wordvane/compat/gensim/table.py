@@ -26,6 +26,8 @@ class Table:
 
     _vocabulary: Vocabulary | None = None
     _is_read_only = False
+    _lengths: np.ndarray | None = None  # measured once lookups since the last change repay it
+    _lookups = 0
     _integer_keys = (0, 0, False)  # the identity and length of key_to_index, and the finding
 
     def __init__(
@@ -182,6 +184,7 @@ class Table:
     def _hold(self, index: Index) -> None:
         self._index, self._rows, self._is_read_only = index, index.matrix.view(), False
         self._rows.flags.writeable = False
+        self._lengths, self._lookups = None, 0
         self.vector_size: int = index.matrix.shape[1]
 
     def _fill(self, keys: KeyTable, matrix: np.ndarray) -> None:
@@ -199,7 +202,7 @@ class Table:
         self._fill(keys, source._rows[rows])
 
     def _edit(self) -> np.ndarray:
-        matrix = self._index.matrix
+        matrix, self._lengths, self._lookups = self._index.matrix, None, 0
         loan = self._index.lend()
         if self._index.matrix is not matrix:
             self._hold(self._index)

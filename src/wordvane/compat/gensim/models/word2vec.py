@@ -11,7 +11,7 @@ from typing import Any, NoReturn, Self
 import numpy as np
 
 from wordvane.compat.errors import BadArgumentError, NoSuchAttributeError, NotReadyError
-from wordvane.compat.gensim.learning import OUTPUTS, Learning
+from wordvane.compat.gensim.learning import Learning
 from wordvane.compat.gensim.models.keyedvectors import KeyedVectors
 from wordvane.compat.gensim.options import DEFAULT_SAMPLE
 from wordvane.compat.gensim.renamed import no_attribute, refuse_arguments
@@ -23,7 +23,8 @@ from wordvane.compat.gensim.sentences import (
     Text8Corpus,
 )
 from wordvane.compat.gensim.trimming import TrimRule
-from wordvane.network.prediction import top_rows
+from wordvane.compat.gensim.weights import OUTPUTS
+from wordvane.network.prediction import likeliest
 from wordvane.storage.container import Record
 from wordvane.training.state import State
 
@@ -107,17 +108,16 @@ class Word2Vec(Learning, Saved):
         self, context_words_list: Iterable[Any], topn: int = 10
     ) -> list[tuple[Any, float]] | None:
         """The softmax of the output scores; None if no word of the context is known."""
-        from wordvane.network.losses.softmax import FullSoftmax
-
         if not self.negative or "syn1neg" not in vars(self):
             raise NotReadyError("this needs a model that was trained with negative above 0")
         if not (known := [word for word in context_words_list if word in self.wv]):
             log.warning("No word of the context is known, so there is no prediction.")
             return None
         hidden = self.wv[known].sum(axis=0) / (len(known) if self.cbow_mean else 1)
-        scores = FullSoftmax(len(self.syn1neg)).log_probabilities(self.syn1neg, hidden[None])[0]
-        rows = top_rows(scores, topn).tolist() if topn != 0 else []
-        return [(self.wv.index_to_key[row], float(np.exp(scores[row]))) for row in rows]
+        scores = self.syn1neg @ hidden
+        weights = np.exp(scores - scores.max())
+        top = likeliest(self.wv.index_to_key, weights / weights.sum(), topn) if topn != 0 else []
+        return [(word, probability) for word, probability in top]
 
     def score(
         self,
@@ -129,17 +129,29 @@ class Word2Vec(Learning, Saved):
     ) -> np.ndarray:
         """The log-likelihood of each of the first `total_sentences`. Unknown words are skipped."""
         from wordvane.evaluation.likelihood import log_likelihoods
+        from wordvane.network.losses.huffman import parents
 
         if not self.hs:
             raise NotReadyError("this needs a model that was trained with hs=1")
-        state, rest = self._state(), iter(sentences)
-        row_of = state.vocabulary.words.rows
+        (vocabulary, parameters), rest = self._parameters(), iter(sentences)
+        row_of = vocabulary.words.rows
         tokens = (
             each.split() if isinstance(each, str) else each
             for each in islice(rest, int(total_sentences))
         )
         rows = ([row_of[word] for word in words if word in row_of] for words in tokens)
-        scores = log_likelihoods(rows, state.parameters, state.settings).astype(np.float32)
+        if self._parents is None:
+            self._parents = parents(parameters["tree"])
+        scores = log_likelihoods(
+            rows,
+            parameters["input"],
+            parameters["hierarchical"],
+            self._parents,
+            window=int(self.window),
+            is_skipgram=bool(self.sg),
+            is_mean=bool(self.cbow_mean),
+            threads=max(self.workers, 1),
+        ).astype(np.float32)
         if next(rest, None) is not None:
             log.warning(f"Only the first {len(scores):,} were scored; raise total_sentences.")
         return scores
