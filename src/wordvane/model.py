@@ -121,7 +121,10 @@ class Model:
         self._verify_file()
         old = self.state
         new = updated_state(old, corpus, changes, run, self.observer(run))
-        self.state, self.vectors, self._cached_distributions = new, new.derive_vectors(), None
+        vectors, inserted = new.derive_vectors(), self.vectors.words[len(old.vocabulary) :]
+        if kept := [word for word in inserted if word not in vectors]:  # the user's own rows
+            vectors = vectors.extended(kept, self.vectors[kept])
+        self.state, self.vectors, self._cached_distributions = new, vectors, None
         self._verify_file = lambda: None
         added = new.vocabulary.words[len(old.vocabulary) :]
         log.info(f"Added {len(added):,} words to the vocabulary.")

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import glob
 import lzma
 import os
 import secrets
@@ -76,6 +77,14 @@ def check_writable(path: Location, *, inputs: Iterable[Location] = ()) -> None:
             trial.unlink()
 
 
+def remove_unfinished(path: Location) -> None:
+    """Deletes what processes that were killed while writing `path` left behind."""
+    target = Path(path).expanduser().resolve()
+    for leftover in target.parent.glob(f"{glob.escape(_temporary_prefix(target))}*.part"):
+        with contextlib.suppress(OSError):
+            leftover.unlink()
+
+
 @contextlib.contextmanager
 def _replacing(path: Path) -> Iterator[BinaryIO]:
     if _is_device(path):
@@ -103,7 +112,12 @@ def _is_device(path: Path) -> bool:
 
 
 def _temporary_name(target: Path) -> Path:
-    return target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.part")
+    return target.with_name(f"{_temporary_prefix(target)}{secrets.token_hex(4)}.part")
+
+
+def _temporary_prefix(target: Path) -> str:
+    """Short enough for any file system, and shared with no other target."""
+    return f".{target.name[:40]}.{zlib.crc32(os.fsencode(target.name)):08x}."
 
 
 @contextlib.contextmanager

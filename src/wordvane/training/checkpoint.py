@@ -15,7 +15,7 @@ import numpy as np
 
 from wordvane.errors import WordvaneError
 from wordvane.storage.container import Record, checksum, interpreting, load_record, save_record
-from wordvane.storage.files import Location
+from wordvane.storage.files import Location, remove_unfinished
 from wordvane.training.schedule import Position
 
 Matrices = dict[str, np.ndarray]
@@ -34,6 +34,7 @@ class Checkpoint:
 
     def resume(self, matrices: Matrices, best: Matrices) -> Position:
         """Fills the matrices from the file, if there is one, and says where the run stood."""
+        remove_unfinished(self._path)
         if not Path(self._path).expanduser().exists():
             return Position()
         record = load_record(self._path, verify=True)
@@ -92,7 +93,7 @@ class Checkpoint:
 
     def _require_same(self, saved: Mapping[str, Any]) -> None:
         differences = [
-            f"{name} was {saved.get(name)} and is now {value}"
+            f"{name} changed from {saved.get(name)} to {value}"
             for name, value in self._identity.items()
             if saved.get(name) != value
         ]
