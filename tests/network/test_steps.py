@@ -1,0 +1,93 @@
+"""One step of every architecture with every loss, against the plain reference."""
+
+import numpy as np
+import pytest
+import reference
+from llvmlite import binding
+from programs import run_python
+from stepping import RATE, Setup, hold_sparse_steps_to_the_reference, random_window, skewed_text
+
+CASES = [
+    ("skipgram", "negative", {"dim": 100, "negatives": 5}),
+    ("skipgram", "negative", {"dim": 1, "negatives": 1}),
+    ("skipgram", "negative", {"dim": 17, "negatives": 13, "freeze": True}),
+    ("skipgram", "hierarchical", {"dim": 17}),
+    ("skipgram", "hierarchical+negative", {"dim": 300, "negatives": 5}),
+    ("cbow", "negative", {"dim": 17, "negatives": 13}),
+    ("cbow", "hierarchical", {"dim": 100, "freeze": True}),
+    ("positional", "negative", {"dim": 100, "negatives": 5}),
+    ("positional", "hierarchical", {"dim": 1}),
+]
+ON_ANOTHER_PROCESSOR = """
+from stepping import hold_sparse_steps_to_the_reference as hold, learn
+
+for words in 3, 20:
+    hold(words, architecture="skipgram", loss="hierarchical+negative", dim=17, negatives=13)
+    hold(words, True, architecture="positional", loss="negative", dim=100, negatives=5)
+print(*learn.inspect_asm().values())
+"""
+
+
+def combinations(architecture):
+    return ["mean"] if architecture == "skipgram" else ["mean", "sum"]
+
+
+@pytest.mark.parametrize("words", [3, 20])
+@pytest.mark.parametrize(("architecture", "loss", "options"), CASES, ids=str)
+def test_a_sparse_step_matches_the_reference(architecture, loss, options, words):
+    for combine in combinations(architecture):
+        hold_sparse_steps_to_the_reference(
+            words, architecture=architecture, loss=loss, combine=combine, **options
+        )
+
+
+def test_steps_compiled_for_avx2_alone_match_the_reference(tmp_path):
+    features = binding.get_host_cpu_features()
+    if not (features.get("avx2") and features.get("fma")):
+        pytest.skip("this processor has no AVX2")
+    target = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma"}
+    assembly = run_python(ON_ANOTHER_PROCESSOR, NUMBA_CACHE_DIR=tmp_path, **target)
+    assert "ymm" in assembly
+    assert "vfmadd" in assembly
+    assert "zmm" not in assembly
+
+
+def test_steps_compiled_for_a_generic_processor_match_the_reference(tmp_path):
+    target = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
+    assembly = run_python(ON_ANOTHER_PROCESSOR, NUMBA_CACHE_DIR=tmp_path, **target)
+    assert "learn" in assembly
+    assert "ymm" not in assembly
+
+
+@pytest.mark.parametrize("batch", [1, 40])
+@pytest.mark.parametrize(("words", "dim"), [(3, 1), (3, 17), (20, 100)])
+@pytest.mark.parametrize("architecture", ["skipgram", "cbow", "positional"])
+def test_a_softmax_batch_adds_up_the_references_steps(architecture, words, dim, batch):
+    random = np.random.default_rng(0)
+    for combine in combinations(architecture):
+        options = {"architecture": architecture, "combine": combine, "dim": dim}
+        setup = Setup(skewed_text(words), loss="softmax", **options)
+        for frozen in None, np.arange(words) == 1:
+            before = setup.randomize(random)
+            windows = [random_window(random, words, size) for size in random.integers(1, 9, batch)]
+            if architecture == "skipgram":
+                steps = [
+                    reference.skipgram(before, [window.center], reference.scored(before, word))
+                    for window in windows
+                    for word in window.words
+                ]
+            else:
+                steps = [
+                    reference.cbow(
+                        before,
+                        window.words,
+                        window.offsets,
+                        reference.scored(before, window.center),
+                        mean=combine == "mean",
+                    )
+                    for window in windows
+                ]
+            measured = setup.softmax_step(windows, RATE, frozen)
+            assert measured == pytest.approx(sum(value for value, _ in steps), rel=1e-4, abs=1e-4)
+            gradients = {name: sum(step[name] for _, step in steps) for name in before}
+            setup.assert_moved(before, gradients, RATE, frozen)

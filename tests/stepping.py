@@ -1,0 +1,141 @@
+"""The tests' one way into the kernels: a single step, and the examples of an epoch."""
+
+from typing import NamedTuple
+
+import numpy as np
+import reference
+
+from wordvane.jit.compile import kernel
+from wordvane.network.network import Network, trainable_parameters
+from wordvane.network.windows import STREAMS, Examples, Windows, cut_chunk
+from wordvane.settings.training import Settings
+from wordvane.text.read import read_corpus
+from wordvane.training.batches import Batches
+from wordvane.training.chunks import Learner, learn_examples
+from wordvane.training.course import Course
+from wordvane.training.defaults import choose_settings
+
+WINDOW = 8
+RATE = 0.1
+
+
+class Window(NamedTuple):
+    before: list
+    center: int
+    after: list
+
+    @property
+    def words(self):
+        return self.before + self.after
+
+    @property
+    def offsets(self):
+        return [*range(-len(self.before), 0), *range(1, len(self.after) + 1)]
+
+
+def random_window(random, words, size):
+    before = int(random.integers(max(0, size - WINDOW), min(size, WINDOW) + 1))
+    center, *context = random.integers(words, size=size + 1).tolist()
+    return Window(context[:before], center, context[before:])
+
+
+class Setup:
+    """A network with random matrices, on a corpus of the words 0, 1, ..."""
+
+    def __init__(self, sentences, keep=1.0, **options):
+        corpus = read_corpus(sentences, Settings(threads=1))
+        given = Settings(**{"window": WINDOW, "negatives": 5, "dim": 4} | options)
+        self.settings = choose_settings(given, corpus)[0]
+        rows = np.array(list(corpus.types), np.int32)
+        counts = np.bincount(rows, corpus.counts).astype(np.int64)
+        parameters = trainable_parameters(self.settings, counts, {})
+        self.network = Network.of(self.settings, counts, parameters)
+        keep, widest = keep * np.ones(len(counts)), self.network.architecture.widest
+        self.course = Course.through(corpus, rows, keep, self.settings, widest)
+
+    def randomize(self, random):
+        """Gives the matrices scores of about ±1, and returns copies in float64."""
+        matrices = self.matrices()
+        for matrix in matrices.values():
+            matrix[:] = random.normal(size=matrix.shape) * self.settings.dim**-0.25
+        if "positions" in matrices:
+            matrices["positions"][:] = random.uniform(0.5, 1.5, matrices["positions"].shape)
+        return {name: matrix.astype(float) for name, matrix in matrices.items()}
+
+    def matrices(self):
+        return {name: self.network.parameters()[name] for name in self.network.matrices}
+
+    def examples(self, seed=0, piece=None):
+        """Each example of an epoch as (centre, context words, their offsets)."""
+        text = self.course.text
+        if piece:
+            text = text._replace(piece=piece, chunks=-(-len(text.ids) // (STREAMS * piece)))
+        examples = Examples.create(text)
+        for chunk in range(text.chunks):
+            if count := cut_chunk(text, chunk, seed, examples):
+                for center, words, offsets in zip(*Windows.of(examples, 0, count), strict=True):
+                    yield int(center), words[words >= 0].tolist(), offsets[words >= 0].tolist()
+
+    def sparse_step(self, window, rate, seed, frozen):
+        """One example through the kernel. Returns its loss and the noise words that it drew."""
+        learner = Learner.of(self.network, self.network.matrices, self.course.text, frozen, 0)
+        tokens = [*window.before, window.center, *window.after]
+        learner.examples.words[: len(tokens)] = tokens
+        learner.examples.spans[0] = len(window.before), 0, len(window.words)
+        learner.examples.targets[0] = window.center
+        learn(learner, np.float32(rate), seed)
+        sampler = getattr(learner.loss, "second", learner.loss)
+        return learner.work.tally[0], sampler.noise[0].tolist() if hasattr(sampler, "noise") else []
+
+    def softmax_step(self, windows, rate, frozen):
+        contexts = np.full((len(windows), 2 * WINDOW), -1)
+        offsets = np.zeros_like(contexts)
+        for at, window in enumerate(windows):
+            contexts[at, : len(window.words)] = window.words
+            offsets[at, : len(window.words)] = window.offsets
+        batch = Windows(np.array([window.center for window in windows]), contexts, offsets)
+        return Batches(self.network, self.course, frozen, rate).learn(batch, rate)[0]
+
+    def assert_moved(self, before, gradients, rate, frozen, tolerance=0.0):
+        if frozen is not None:
+            gradients["input"][frozen] = 0
+            assert np.array_equal(self.matrices()["input"][frozen], before["input"][frozen])
+        for name, matrix in self.matrices().items():
+            assert not self.network.matrices[name][:, self.settings.dim :].any(), "padding moved"
+            moved, expected = (matrix - before[name]) / rate, gradients[name]
+            if name == "positions":  # they have a rate of their own
+                share = np.vdot(moved, expected) / np.vdot(expected, expected)
+                assert share > 0
+                expected = share * expected
+            # The kernel's logistic function is within 5e-5, in each of up to 200 decisions.
+            allowed = 1e-3 + (1e-3 + tolerance) * np.abs(expected).max()
+            np.testing.assert_allclose(moved, expected, atol=allowed, rtol=0, err_msg=name)
+
+
+@kernel
+def learn(learner, rate, seed):
+    learn_examples(learner, 1, WINDOW, rate, seed, 1)
+
+
+def skewed_text(words):
+    """Counts that fall fast enough for paths of several tiles."""
+    return [[word for word in range(words) for _ in range(1 + (1 << 13 >> word))]]
+
+
+def hold_sparse_steps_to_the_reference(words=3, freeze=False, **options):
+    setup, random = Setup(skewed_text(words), **options), np.random.default_rng(0)
+    frozen = np.arange(words) % 3 == 1 if freeze else None
+    # Position weights move during a step, which shows at the second order of the rate.
+    is_weighted = setup.settings.architecture == "positional"
+    rate = RATE / 30 if is_weighted else RATE
+    for seed, size in enumerate(2 * [*range(1, 2 * WINDOW + 1)]):
+        before, window = setup.randomize(random), random_window(random, words, size)
+        measured, noise = setup.sparse_step(window, rate, seed, frozen)
+        loss = reference.scored(before, window.center, noise, setup.network.tree)
+        if setup.settings.architecture == "skipgram":
+            value, gradients = reference.skipgram(before, window.words, loss)
+        else:
+            mean = setup.settings.combine == "mean"
+            value, gradients = reference.cbow(before, window.words, window.offsets, loss, mean=mean)
+        np.testing.assert_allclose(measured, value, rtol=1e-3, atol=1e-4)
+        setup.assert_moved(before, gradients, rate, frozen, 0.03 * is_weighted)

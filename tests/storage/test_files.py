@@ -1,0 +1,133 @@
+import errno
+import gzip
+import os
+import time
+
+import numpy as np
+import pytest
+from programs import run_python, start_python
+
+from wordvane import WordvaneError
+from wordvane.storage.container import Record, load_record, save_record
+from wordvane.storage.files import (
+    check_writable,
+    format_suffix,
+    open_input,
+    open_output,
+    remove_unfinished,
+)
+
+needs_posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
+
+SAVE_FOREVER = """
+import itertools, sys
+import numpy as np
+from wordvane.storage.container import Record, save_record
+for turn in itertools.count():
+    save_record(sys.argv[1], Record("turn", {"turn": turn}, {"rows": np.full(1 << 19, turn)}))
+    print(flush=True)
+"""
+SAVE_WITHOUT_ROOM = """
+import resource, sys
+import numpy as np
+import wordvane
+vectors = wordvane.Vectors(range(1000), np.random.default_rng(0).random((1000, 50)))
+resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
+for path in sys.argv[1:]:
+    try:
+        vectors.save(path)
+    except wordvane.WordvaneError as error:
+        print(error)
+"""
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_a_kill_at_any_moment_of_saving_leaves_a_whole_file(tmp_path):
+    for delay in np.random.default_rng(0).uniform(0, 0.03, 10):
+        with start_python("-c", SAVE_FOREVER, tmp_path / "a.wv") as process:
+            assert process.stdout.readline()
+            time.sleep(delay)
+            process.kill()
+        record = load_record(tmp_path / "a.wv", verify=True)
+        assert (record.arrays["rows"] == record.values["turn"]).all()
+    with open_output(tmp_path / "b.wv"):  # another file's unfinished copy is not a leftover
+        remove_unfinished(tmp_path / "a.wv")
+    assert contents(tmp_path).keys() == {"a.wv", "b.wv"}
+
+
+@needs_posix
+def test_running_out_of_room_midway_leaves_the_previous_file(tmp_path):
+    names = ["a.wv", "a.bin", "a.bin.gz"]
+    for name in names:
+        (tmp_path / name).write_bytes(b"previous")
+    said = run_python(SAVE_WITHOUT_ROOM, *(tmp_path / name for name in names))
+    assert said.count("cannot be written") == len(names)
+    assert contents(tmp_path) == dict.fromkeys(names, b"previous")
+
+
+def test_a_disk_that_proves_full_at_the_flush_leaves_the_previous_file(tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    (tmp_path / "a.wv").write_bytes(b"previous")
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(WordvaneError, match=r"a\.wv: cannot be written: No space left"):
+        save_record(tmp_path / "a.wv", Record("empty"))
+    assert contents(tmp_path) == {"a.wv": b"previous"}
+
+
+def test_ctrl_c_while_writing_leaves_nothing_behind(tmp_path):
+    with pytest.raises(KeyboardInterrupt), open_output(tmp_path / "a.txt"):
+        raise KeyboardInterrupt
+    assert contents(tmp_path) == {}
+
+
+@needs_posix
+def test_replacing_a_file_keeps_its_links_and_permissions(tmp_path):
+    (tmp_path / "private").touch(0o600)
+    (tmp_path / "link").symlink_to("private")
+    with open_output(tmp_path / "link") as file:
+        file.write(b"new")
+    assert (tmp_path / "private").read_bytes() == b"new"
+    assert (tmp_path / "private").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("suffix", ["", ".gz", ".bz2", ".xz", ".zst"])
+def test_the_suffix_chooses_the_compression(tmp_path, suffix):
+    path = tmp_path / f"a.VEC{suffix}"
+    with open_output(path) as file:
+        file.write(b"text " * 1000)
+    with open_input(path) as file:
+        assert file.read() == b"text " * 1000
+    assert (path.stat().st_size < 200) == bool(suffix)
+    assert format_suffix(path) == ".vec"
+
+
+@pytest.mark.parametrize("content", [None, b"plain", gzip.compress(b"text" * 99)[:-9]])
+def test_a_file_that_cannot_be_read_is_named(tmp_path, content):
+    if content:
+        (tmp_path / "a.gz").write_bytes(content)
+    with (
+        pytest.raises(WordvaneError, match=r"a\.gz: cannot be read"),
+        open_input(tmp_path / "a.gz") as file,
+    ):
+        file.read()
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("absent/a.wv", "folder does not exist"),
+        (".", "cannot be written"),
+        ("text", "an input too"),
+    ],
+)
+def test_an_impossible_output_is_found_beforehand(tmp_path, name, message):
+    (tmp_path / "text").write_bytes(b"text")
+    check_writable(tmp_path / "a.wv")
+    with pytest.raises(WordvaneError, match=message):
+        check_writable(tmp_path / name, inputs=[tmp_path / "text"])
+    assert contents(tmp_path) == {"text": b"text"}
