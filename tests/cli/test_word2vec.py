@@ -15,7 +15,7 @@ def train(command, tmp_path):
         " ".join(f"{'ab'[at % 2]}{n}" for n in random.integers(10, size=8)) for at in range(600)
     )
     (tmp_path / "text").write_text("\n".join(lines) + "\nrare a0 </s> b0\n")
-    fixed = "-train", tmp_path / "text", "-size", 16, "-threads", 1, "-sample", 0
+    fixed = "-train", tmp_path / "text", "-size", 16, "-threads", 1
     return lambda *flags: command("word2vec", *fixed, *flags)
 
 

@@ -1,6 +1,8 @@
 import copy
 import inspect
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -58,6 +60,7 @@ CALLS = [
     "most_similar('w1', restrict_vocab=40)",
     "most_similar('w60', clip_start=50, clip_end=90)",
     "most_similar('w60', clip_start=50, clip_end=90, topn=None)",
+    "most_similar('w60', clip_end=-250)",
     "most_similar_cosmul(['w1', 'w2'], ['w3'])",
     "most_similar_cosmul(['w1', 'w2'], ['w3'], topn=None)",
     "similar_by_word('w1', 3)",
@@ -86,6 +89,7 @@ CALLS = [
 ]
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning:gensim")
 @pytest.mark.parametrize("call", CALLS)
 def test_a_query_answers_as_in_gensim(ours, theirs, call):
     assert_alike(eval(f"ours.{call}"), eval(f"theirs.{call}"))
@@ -176,6 +180,7 @@ def test_queries_see_every_change(edits):
             held = table.vectors if held is None else held
             held[row] = vector
         rows = table[table.index_to_key]
+        assert np.linalg.norm(table.get_vector(WORDS[row], norm=True)) == pytest.approx(1)
         cosines = rows @ vector / np.linalg.norm(rows, axis=1) / np.linalg.norm(vector)
         for _ in range(5):  # enough for the search to start remembering
             found = [cosine for _, cosine in table.most_similar([vector], topn=3)]
@@ -243,3 +248,12 @@ def test_mistakes_raise_what_programs_catch(ours, tmp_path):
 def test_a_mean_of_unknown_words_says_so(ours, caplog):
     assert not ours.get_mean_vector(["qzx"]).any()
     assert "qzx" in caplog.text
+
+
+def test_opening_and_querying_a_file_does_not_load_the_compiler(ours, tmp_path):
+    ours.save(tmp_path / "kv")
+    script = (
+        "import sys; from wordvane.compat.gensim import KeyedVectors;"
+        "KeyedVectors.load(sys.argv[1]).most_similar('w1'); assert 'numba' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script, tmp_path / "kv"], check=True)

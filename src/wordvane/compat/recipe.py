@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from wordvane.compat.errors import BadValueError
 from wordvane.machine import usable_cores
 from wordvane.settings.text import ReadingSettings
@@ -9,6 +11,8 @@ from wordvane.settings.training import ChosenSettings, Settings
 from wordvane.text.corpus import Corpus
 from wordvane.text.tokenizer import Tokenizer
 
+DEFAULT_SAMPLE = 1e-3
+LEAST_KEPT_SHARE = 0.5
 # Cuts at blanks alone, unless the text is Chinese without blanks.
 TOKENIZER = Tokenizer(chinese_unit="chinese")
 
@@ -32,6 +36,14 @@ def classic_settings(
         "threads": min(threads, usable_cores()),
     }
     return ChosenSettings(**Settings(**classic | settings).as_options())  # Settings checks ranges
+
+
+def default_subsample(counts: np.ndarray) -> float:
+    """The classic default, unless it would drop most of the text, as in a small vocabulary."""
+    from wordvane.network.windows import keep_probabilities
+
+    kept = counts @ keep_probabilities(counts, DEFAULT_SAMPLE)
+    return DEFAULT_SAMPLE if kept >= LEAST_KEPT_SHARE * counts.sum() else 0
 
 
 def read_words(source: Any, threads: int) -> Corpus:

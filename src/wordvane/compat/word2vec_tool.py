@@ -10,7 +10,7 @@ from typing import Any, BinaryIO, Self
 import numpy as np
 
 from wordvane.compat.errors import BadValueError, raised_as
-from wordvane.compat.recipe import classic_settings, read_words
+from wordvane.compat.recipe import DEFAULT_SAMPLE, classic_settings, default_subsample, read_words
 from wordvane.errors import WordvaneError
 from wordvane.settings.base import ALL_CORES
 from wordvane.settings.run import RunOptions
@@ -48,7 +48,7 @@ class Flags:
     output: str | None = _flag(None, str, "where the vectors or the classes go")
     size: int = _flag(100, int, "the length of a vector")
     window: int = _flag(5, int, "the widest reach on each side of a word")
-    sample: float = _flag(1e-3, float, "words with a larger share of the text are thinned out")
+    sample: float | None = _flag(None, float, "words above this share are thinned out (0.001)")
     hs: int = _flag(0, int, "1 trains hierarchical softmax")
     negative: int = _flag(5, int, "noise words for each target; 0 for none")
     threads: int = _flag(ALL_CORES, int, "the most threads to use; -1 for every core")
@@ -96,7 +96,7 @@ class Flags:
             threads=self.threads,
             dim=self.size,
             window=self.window,
-            subsample=self.sample,
+            subsample=DEFAULT_SAMPLE if self.sample is None else self.sample,
             epochs=self.iter,
             min_count=max(self.min_count, 1),
             learning_rate=rate,
@@ -134,6 +134,8 @@ def run(flags: Flags) -> None:
     with raised_as(BadValueError, FLAG_OF_SETTING):
         words = select_vocabulary(corpus if listed is None else Corpus.of_counts(listed), settings)
     vocabulary = _after_line_end(words, line_ends)
+    if flags.sample is None:
+        settings = dataclasses.replace(settings, subsample=default_subsample(words.counts))
     if flags.classes > len(vocabulary):
         raise WordvaneError(f"{len(vocabulary):,} words cannot make {flags.classes:,} -classes")
     keys = word2vec_keys(vocabulary.words, flags.train)

@@ -10,7 +10,6 @@ import numpy as np
 
 from wordvane.errors import WordvaneError
 from wordvane.storage.keys import encode_key
-from wordvane.text.integers import spell_integers
 
 BLOCK_BYTES = 1 << 20
 MAX_LEADING_NUMBERS = 1000
@@ -79,6 +78,8 @@ def _integer_blocks(items: Iterator[tuple[int, Any]], where: str) -> Iterator[Bl
 
 
 def _spelled(values: Any, ends: Any) -> Block:
+    from wordvane.text.integers import spell_integers
+
     arrays = np.array(values, np.int64), np.array(ends, np.int64)
     return Block(spell_integers(*arrays, END_OF_TOKEN[0], END_OF_SENTENCE[0]), is_text=False)
 

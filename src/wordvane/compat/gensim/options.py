@@ -5,12 +5,10 @@ import sys
 from typing import Any
 
 from wordvane.compat.errors import BadValueError, raised_as
-from wordvane.compat.recipe import classic_settings
+from wordvane.compat.recipe import DEFAULT_SAMPLE, classic_settings, default_subsample
 from wordvane.settings.training import ChosenSettings
 from wordvane.text.vocabulary import Vocabulary
 
-DEFAULT_SAMPLE = 1e-3
-LEAST_KEPT_SHARE = 0.5
 # A `sample` of 1 or more is the count from which words are thinned: √x + x is 1 at x = 1 / this.
 THINNING_START = (3 + math.sqrt(5)) / 2
 GENSIM_NAMES = {
@@ -79,9 +77,5 @@ class Options:
         if sample >= 1:
             return min(sample * THINNING_START / int(counts.sum()), 1)
         if self.sample_is_default and sample == DEFAULT_SAMPLE:
-            from wordvane.network.windows import keep_probabilities
-
-            # In a small vocabulary every word is "frequent", and the default would drop the text.
-            if counts @ keep_probabilities(counts, sample) < LEAST_KEPT_SHARE * counts.sum():
-                return 0
+            return default_subsample(counts)
         return sample

@@ -42,9 +42,10 @@ class Queries(Lengths):
         query = direction(terms)
         if indexer is not None and topn is not None:
             return indexer.most_similar(query.astype(np.float32), topn)
-        start, end = (0, restrict_vocab) if restrict_vocab else (clip_start, clip_end or None)
+        span = slice(restrict_vocab) if restrict_vocab else slice(clip_start, clip_end or None)
+        start, end, _ = span.indices(self._checked_length())
         index = self._index.starting_at(start) if start else self._index
-        top = None if end is None else max(end - start, 0)
+        top = max(end - start, 0)
         if topn is None:
             return index.cosines(query, top)
         if not query.any():
@@ -62,9 +63,10 @@ class Queries(Lengths):
         if topn is not None and topn < 1:
             return []
         terms, own = self._terms(positive, negative)
+        top = restrict_vocab or self._checked_length()
         if topn is None:
-            return multiplicative_scores(self._index, terms, restrict_vocab or None).clip(0)
-        found = multiplicative(self._index, terms, int(topn) + len(own), restrict_vocab or None)
+            return multiplicative_scores(self._index, terms, top).clip(0)
+        found = multiplicative(self._index, terms, int(topn) + len(own), top)
         return self._ranking(found, own, 0)[:topn]
 
     def similar_by_key(

@@ -79,14 +79,12 @@ class Saved(abc.ABC):
             with interpreting(fname):
                 loaded = cls._from_record(record, mmap == "r")
         if loaded is None:
-            held = record.parts[PART].kind if PART in record.parts else f"wordvane {record.kind}"
-            advice = (
-                "KeyedVectors.load"
-                if "vectors" in (record.kind, *record.parts)
-                else "its own class"
-            )
+            if (extras := record.parts.get(PART)) is None:
+                held, opener = f"wordvane {record.kind}", "wordvane.load"
+            else:
+                held, opener = extras.kind, f"{extras.kind}.load"
             raise NoSuchAttributeError(
-                f"{fname} holds a {held}, not a {cls.__name__}; open it with {advice}"
+                f"{fname} holds a {held}, not a {cls.__name__}; use {opener}"
             )
         return loaded
 

@@ -210,8 +210,7 @@ class Table:
 
     def _shared(self, top: int | None = None) -> Vectors:
         """The first rows as wordvane's `Vectors`, for the length of one call."""
-        if len(self) != len(self._rows):
-            raise BadValueError(f"there are {len(self):,} keys and {len(self._rows):,} vectors")
+        self._checked_length()
         keys, matrix = (
             self.index_to_key[:top],
             self._index.matrix if top is None else self._rows[:top],
@@ -220,6 +219,11 @@ class Table:
             rows = [row for row, key in enumerate(keys) if key is not None]
             keys, matrix = [keys[row] for row in rows], matrix[rows]
         return Vectors.sharing(KeyTable.from_keys(keys), matrix.astype(np.float32, copy=False))
+
+    def _checked_length(self) -> int:
+        if len(self) != len(self._rows):
+            raise BadValueError(f"there are {len(self):,} keys and {len(self._rows):,} vectors")
+        return len(self._rows)
 
     def _takes_positions(self) -> bool:
         keys = self.key_to_index

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from wordvane.errors import WordvaneError
 from wordvane.settings.text import TextSettings
 from wordvane.text.corpus import Corpus
 from wordvane.text.vocabulary import Vocabulary, select_vocabulary
@@ -25,6 +26,8 @@ def choose_vocabulary(
         verdicts = np.array([rule(word, count, min_count) or 0 for word, count in counted])
         kept = corpus.types.take(np.flatnonzero(verdicts == RULE_KEEP)).keys
         counts = np.where(verdicts == RULE_DISCARD, 0, corpus.counts)
+        if earlier is None and len(counts) and not counts.any():
+            raise WordvaneError(f"trim_rule discards all {len(counts):,} words")
         corpus = dataclasses.replace(corpus, counts=counts)
     if earlier is None:
         return select_vocabulary(corpus, dataclasses.replace(settings, keep_words=kept))

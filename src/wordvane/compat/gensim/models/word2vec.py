@@ -13,7 +13,6 @@ import numpy as np
 from wordvane.compat.errors import BadArgumentError, NoSuchAttributeError, NotReadyError
 from wordvane.compat.gensim.learning import Learning
 from wordvane.compat.gensim.models.keyedvectors import KeyedVectors
-from wordvane.compat.gensim.options import DEFAULT_SAMPLE
 from wordvane.compat.gensim.renamed import no_attribute, refuse_arguments
 from wordvane.compat.gensim.saving import Saved, extras_of, plain_values, with_extras
 from wordvane.compat.gensim.sentences import (
@@ -24,6 +23,7 @@ from wordvane.compat.gensim.sentences import (
 )
 from wordvane.compat.gensim.trimming import TrimRule
 from wordvane.compat.gensim.weights import OUTPUTS
+from wordvane.compat.recipe import DEFAULT_SAMPLE
 from wordvane.network.prediction import likeliest
 from wordvane.storage.container import Record
 from wordvane.training.state import State
