@@ -1,0 +1,94 @@
+"""The page and the JSON interface, as one ASGI application."""
+
+import asyncio
+import mimetypes
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+from starlette.types import Receive, Scope, Send
+
+from wordvane.errors import UnknownWordError, WordvaneError
+from wordvane.explorer.exhibits import Exhibit
+from wordvane.explorer.guard import Guard, json_response, refusal
+from wordvane.explorer.parameters import read_arguments
+from wordvane.explorer.questions import QUESTIONS, Answer, map_of_words
+
+PAGE = Path(__file__).with_name("page")
+# Below this many numbers, NumPy's search is quicker than the request around it.
+KERNEL_WORTH_NUMBERS = 5e6
+CLIENT_LEFT = 499
+
+# Windows' registry may call these plain text, which browsers refuse to use.
+mimetypes.add_type("text/javascript", ".js")
+mimetypes.add_type("text/css", ".css")
+
+
+class Application:
+    """Maps take seconds, so they queue for a thread of their own and hold up no other question."""
+
+    def __init__(self, exhibits: Mapping[str, Exhibit], names: Iterable[str], threads: int) -> None:
+        self._exhibits = exhibits
+        self._quick, self._slow = ThreadPoolExecutor(max(2, threads)), ThreadPoolExecutor(1)
+        self._turn_to_map = asyncio.Lock()
+        routes = [
+            Route("/api/models", self._models),
+            Route("/api/{question}", self._ask),
+            Mount("/", StaticFiles(directory=PAGE, html=True)),
+        ]
+        self._guarded = Guard(Starlette(routes=routes), names)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._guarded(scope, receive, send)
+
+    def warm_up(self) -> None:
+        """Readies the fastest search in the background."""
+        for exhibit in self._exhibits.values():
+            if "vectors" in exhibit.abilities and exhibit.vectors.matrix.size > KERNEL_WORTH_NUMBERS:
+                self._slow.submit(exhibit.vectors.prepare)
+
+    def close(self) -> None:
+        for workers in (self._quick, self._slow):
+            workers.shutdown(wait=False, cancel_futures=True)
+
+    async def _models(self, _: Request) -> Response:
+        models = [
+            {"name": name, "abilities": exhibit.abilities, "description": exhibit.describe()}
+            for name, exhibit in self._exhibits.items()
+        ]
+        return json_response({"models": models})
+
+    async def _ask(self, request: Request) -> Response:
+        question = QUESTIONS.get(request.path_params["question"])
+        if question is None:
+            return refusal(404, f"there is no such question; ask models, {', '.join(QUESTIONS)}")
+        name = request.query_params.get("model", next(iter(self._exhibits)))
+        if name not in self._exhibits:
+            return refusal(404, f"there is no model {name!r:.80}; see /api/models")
+        pairs = [pair for pair in request.query_params.multi_items() if pair[0] != "model"]
+        try:
+            arguments = read_arguments(question, pairs)
+        except WordvaneError as error:
+            return refusal(400, error)
+        exhibit, run = self._exhibits[name], asyncio.get_running_loop().run_in_executor
+        if question is not map_of_words:
+            return await run(self._quick, _respond, question, exhibit, arguments)
+        async with self._turn_to_map:
+            if await request.is_disconnected():  # whoever clicks on has no use for earlier maps
+                return Response(status_code=CLIENT_LEFT)
+            return await run(self._slow, _respond, question, exhibit, arguments)
+
+
+def _respond(
+    question: Callable[..., Answer], exhibit: Exhibit, arguments: Mapping[str, Any]
+) -> Response:
+    try:
+        return json_response(question(exhibit, **arguments))
+    except WordvaneError as error:
+        return refusal(404 if isinstance(error, UnknownWordError) else 400, error)

@@ -1,0 +1,131 @@
+"""The map and the loss curve, drawn by Matplotlib."""
+
+import io
+import logging
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.colors import to_rgba_array
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.ticker import MaxNLocator
+
+from wordvane.explorer.fonts import fonts_for
+from wordvane.explorer.labels import label_offsets
+from wordvane.explorer.projection import WordMap
+from wordvane.notebook import printable
+
+DPI = 150
+PIXELS_PER_POINT = DPI / 72
+INK, MUTED, RULE = "#1d2626", "#66706f", "#e3e2dc"
+COLORS = (
+    *("#0b7a75", "#c2511f", "#4059c4", "#a8367f", "#5c7d12"),
+    *("#96690a", "#7a48c2", "#1173a8", "#be3045", "#5b6470"),
+)
+LONGEST_LABEL = 40
+LINE_HEIGHT = 1.25
+LABEL_PADDING = 6
+DOT_POINTS = 4
+MARKED_EPOCHS = 40
+
+log = logging.getLogger(__name__)
+
+
+class Plot(Figure):
+    """A figure that a notebook shows without pyplot."""
+
+    def encoded(self, kind: str) -> bytes:
+        stream = io.BytesIO()
+        with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "wordvane"}):
+            self.savefig(stream, format=kind, dpi="figure", metadata={"Date": None})
+        return stream.getvalue()
+
+    def _repr_png_(self) -> bytes:
+        return self.encoded("png")
+
+
+def draw_map(word_map: WordMap, *, has_centre: bool) -> Plot:
+    """Labels as many words as fit, in order. With a centre, the first word stands out."""
+    points = word_map.points
+    width = min(18, max(6, 0.62 * math.sqrt(len(points)), 3 * len(points) ** 0.25))
+    figure = Plot(figsize=(width, 0.7 * width), dpi=DPI, facecolor="white")
+    axes = figure.add_axes((0.05, 0.04, 0.9, 0.92))
+    axes.set_axis_off()
+    if word_map.projection == "pca":  # its directions mean something, so nothing is stretched
+        axes.set_aspect("equal", adjustable="datalim")
+    places = np.array([(point.x, point.y) for point in points])
+    colors = [COLORS[point.cluster] for point in points]
+    axes.scatter(*places.T, s=(7 * DOT_POINTS) ** 2, c=colors, alpha=0.05, lw=0, clip_on=False)
+    axes.margins(0.02)
+    axes.autoscale_view()
+    axes.apply_aspect()
+    axes.set_autoscale_on(False)
+    styles = [{"color": color, "size": 9} for color in colors]
+    if has_centre:
+        styles[0] = {"color": INK, "size": 15}
+        axes.scatter(*places[:1].T, s=(1.6 * DOT_POINTS) ** 2, c=INK, lw=0, zorder=2)
+    labelled = _label(axes, [_shortened(point.word) for point in points], places, styles)
+    shades = to_rgba_array(colors, alpha=np.where(labelled, 0.9, 0.2))
+    axes.scatter(*places.T, s=DOT_POINTS**2, c=shades, lw=0)
+    return figure
+
+
+def draw_loss(history: Sequence[Mapping[str, Any]]) -> Plot:
+    figure = Plot(figsize=(7, 4.2), dpi=DPI, facecolor="white", layout="constrained")
+    axes = figure.add_subplot()
+    curves = {"loss": "training", "validation_loss": "validation"}
+    for (field, label), color in zip(curves.items(), COLORS, strict=False):
+        if known := [(row["epoch"], row[field]) for row in history if row.get(field) is not None]:
+            marker = "o" if len(known) <= MARKED_EPOCHS else ""
+            axes.plot(*zip(*known, strict=True), marker=marker, ms=4, color=color, label=label)
+    axes.set_xlabel("epoch", color=MUTED)
+    axes.set_ylabel("loss for one prediction (nats)", color=MUTED)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.grid(axis="y", color=RULE)
+    axes.spines[:].set_visible(False)
+    axes.tick_params(length=0, colors=MUTED)
+    axes.legend(frameon=False)
+    return figure
+
+
+def _label(
+    axes: Axes, labels: list[str], places: np.ndarray, styles: Sequence[Mapping[str, Any]]
+) -> np.ndarray:
+    """Writes the labels that can be drawn and have room, and says which those are."""
+    families, drawable = fonts_for(labels)
+    renderer = FigureCanvasAgg(axes.figure).get_renderer()  # type: ignore[arg-type]
+    fonts = [FontProperties([*families, "sans-serif"], size=style["size"]) for style in styles]
+    sizes = np.full((len(labels), 2), np.inf)
+    for at in np.flatnonzero(drawable):
+        width = renderer.get_text_width_height_descent(labels[at], fonts[at], ismath=False)[0]
+        sizes[at] = width + LABEL_PADDING, LINE_HEIGHT * styles[at]["size"] * PIXELS_PER_POINT
+    dots, page = axes.transData.transform(places), axes.figure.bbox.max
+    offsets = label_offsets(dots, sizes, page, DOT_POINTS * PIXELS_PER_POINT / 2)
+    labelled: np.ndarray = np.isfinite(offsets).all(axis=1)
+    for at in np.flatnonzero(labelled):
+        axes.annotate(
+            labels[at],
+            places[at],
+            offsets[at] / PIXELS_PER_POINT,
+            textcoords="offset points",
+            annotation_clip=False,
+            ha="center",
+            va="center_baseline",
+            color=styles[at]["color"],
+            fontproperties=fonts[at],
+            parse_math=False,  # $...$ is not a formula here
+            usetex=False,
+        )
+    if hidden := sum(drawable) - labelled.sum():
+        log.info(f"{hidden:,} of {len(labels):,} labels are left out, so that none overlap.")
+    return labelled
+
+
+def _shortened(word: object) -> str:
+    text = printable(str(word))
+    return text if len(text) <= LONGEST_LABEL else text[: LONGEST_LABEL - 1] + "…"

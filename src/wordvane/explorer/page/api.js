@@ -1,0 +1,50 @@
+import { html, put } from "./dom.js";
+
+// Item ids become text straight from their digits, since a number would round the long ones.
+const keepIds = (name, value, context) =>
+  name === "word" && typeof value === "number" ? (context?.source ?? String(value)) : value;
+
+/** One answer of the JSON interface. A list becomes a repeated parameter. */
+export async function ask(question, parameters = {}, signal = undefined) {
+  const pairs = Object.entries(parameters).flatMap(([name, values]) =>
+    [values].flat().flatMap((value) => (value == null ? [] : [[name, value]])),
+  );
+  const response = await fetch(`api/${question}?${new URLSearchParams(pairs)}`, { signal }).catch(
+    () => {
+      throw new Error("The explorer does not answer. Start wordvane explore again, then reload.");
+    },
+  );
+  if (response.status >= 500) throw new Error("The explorer failed; its terminal says why.");
+  const answer = JSON.parse(await response.text(), keepIds);
+  if (!response.ok) throw Object.assign(new Error(answer.error), { status: response.status });
+  return answer;
+}
+
+/**
+ * An element that shows the outcome of the latest job only, so a slow answer never replaces a
+ * newer one. A job gets its own `ask` and returns the content. A repeated key runs nothing.
+ */
+export function outlet(attributes = {}) {
+  const element = html("div", attributes);
+  element.classList.add("outlet");
+  let running, shownKey;
+  element.show = async (key, job) => {
+    if (JSON.stringify(key) === shownKey) return;
+    shownKey = JSON.stringify(key);
+    running?.abort();
+    const { signal } = (running = new AbortController());
+    element.setAttribute("aria-busy", "true");
+    let content;
+    try {
+      content = await job((question, parameters) => ask(question, parameters, signal));
+    } catch (error) {
+      if (!signal.aborted) shownKey = undefined;
+      content = html("p", { class: "problem", role: "alert" }, error.message);
+    }
+    if (signal.aborted) return;
+    const hadFocus = element.contains(document.activeElement);
+    put(element, content).removeAttribute("aria-busy");
+    if (hadFocus) element.querySelector("a, [tabindex]")?.focus({ preventScroll: true });
+  };
+  return element;
+}

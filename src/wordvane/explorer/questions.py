@@ -1,0 +1,177 @@
+"""The JSON interface: each function answers the path of its name, and takes its parameters."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from wordvane.errors import WordvaneError
+from wordvane.explorer.exhibits import Exhibit
+from wordvane.explorer.projection import word_map
+from wordvane.lm.results import Score
+from wordvane.model import Model, Ranking
+from wordvane.settings.explorer import MapSettings
+from wordvane.settings.vectors import Method
+from wordvane.storage.keys import Key
+from wordvane.vectors.table import Neighbor, Vectors
+
+Answer = dict[str, Any]
+
+# Under skip-gram, each word of a context costs a pass over the vocabulary.
+MAX_CONTEXT_WORDS = 40
+BRANCH_EXAMPLES = 3
+
+
+def complete(exhibit: Exhibit, /, prefix: str = "", k: int = 10) -> Answer:
+    vectors = exhibit.vectors
+    words = vectors.complete(prefix, k)
+    spelt = str(vectors.tokenizer.normalize(prefix)) if vectors.tokenizer else prefix
+    if spelt and spelt != prefix:
+        words = list(dict.fromkeys(words + vectors.complete(spelt, k)))[:k]
+    return {"words": [_entry(vectors, word) for word in words]}
+
+
+def nearest(
+    exhibit: Exhibit,
+    /,
+    word: Sequence[str],
+    negative: Sequence[str] = (),
+    k: int = 10,
+    top: int | None = None,
+) -> Answer:
+    vectors = exhibit.vectors
+    positive = list(map(vectors.key_for, word))
+    found = vectors.nearest(positive, k, negative=map(vectors.key_for, negative), top=top)
+    return _neighbors(vectors, positive, found)
+
+
+def analogy(
+    exhibit: Exhibit,
+    /,
+    a: str,
+    b: str,
+    c: str,
+    k: int = 10,
+    top: int | None = None,
+    method: Method = "additive",
+) -> Answer:
+    vectors = exhibit.vectors
+    first, second, third = query = list(map(vectors.key_for, (a, b, c)))
+    found = vectors.analogy(first, second, third, k, top=top, method=method)
+    return _neighbors(vectors, query, found)
+
+
+def map_of_words(
+    exhibit: Exhibit,
+    /,
+    around: str | None = None,
+    word: Sequence[str] = (),
+    size: int | None = None,
+    clusters: int | None = None,
+    projection: Any = None,
+) -> Answer:
+    settings = MapSettings(
+        around=around, words=word or None, size=size, clusters=clusters, projection=projection
+    )
+    drawn = word_map(exhibit.vectors, settings)
+    return {"projection": drawn.projection, "points": [each._asdict() for each in drawn.points]}
+
+
+def center(
+    exhibit: Exhibit, /, before: str = "", after: str = "", k: int = 10, by: Ranking = "probability"
+) -> Answer:
+    model = exhibit.network
+    left, right = _keys(model, before), _keys(model, after)
+    if len(context := left + right) > MAX_CONTEXT_WORDS:
+        raise WordvaneError(f"the context has {len(context)} words; give up to {MAX_CONTEXT_WORDS}")
+    predictions = model.predict_center(context, k, by=by, position=len(left))
+    return {
+        "before": left,
+        "after": right,
+        "unknown": [word for word in context if word not in model.vectors],
+        "predictions": [each._asdict() for each in predictions],
+    }
+
+
+def context(exhibit: Exhibit, /, word: str, k: int = 10, by: Ranking = "probability") -> Answer:
+    predictions = exhibit.network.predict_context(exhibit.vectors.key_for(word), k, by=by)
+    return {"predictions": [each._asdict() for each in predictions]}
+
+
+def path(exhibit: Exhibit, /, word: str, given: str) -> Answer:
+    model, key_for = exhibit.network, exhibit.vectors.key_for
+    branches = model.huffman_path(key_for(word), key_for(given))
+    return {
+        "probability": math.prod(branch.probability for branch in branches),
+        "branches": [
+            branch._asdict() | {"others": _words_under(model, branch.node, 1 - branch.code)}
+            for branch in branches
+        ],
+    }
+
+
+def score(exhibit: Exhibit, /, sentence: Sequence[str]) -> Answer:
+    return {"scores": list(map(_explained, exhibit.language_model.score(sentence)))}
+
+
+def next_words(exhibit: Exhibit, /, history: str = "", k: int = 10) -> Answer:
+    predictions = exhibit.language_model.predict_next(history, k)
+    return {"predictions": [each._asdict() for each in predictions]}
+
+
+QUESTIONS: dict[str, Callable[..., Answer]] = {
+    "complete": complete,
+    "nearest": nearest,
+    "analogy": analogy,
+    "map": map_of_words,
+    "center": center,
+    "context": context,
+    "path": path,
+    "score": score,
+    "next": next_words,
+}
+
+
+def _entry(vectors: Vectors, word: Key) -> Answer:
+    """A word as the vocabulary spells it, its place there, and how often it was seen."""
+    row = vectors.row(word)
+    count = None if vectors.counts is None else vectors.counts.item(row)
+    return {"word": vectors.words[row], "rank": row + 1, "count": count}
+
+
+def _neighbors(vectors: Vectors, query: Iterable[Key], found: list[Neighbor]) -> Answer:
+    return {
+        "query": [_entry(vectors, word) for word in query],
+        "neighbors": [_entry(vectors, word) | {"similarity": cosine} for word, cosine in found],
+    }
+
+
+def _keys(model: Model, text: str) -> list[Key]:
+    tokenizer = model.state.tokenizer
+    tokens = text.split() if tokenizer.name == "custom" else tokenizer.tokenize(text)
+    return [model.vectors.key_for(str(token)) for token in tokens]
+
+
+def _words_under(model: Model, node: int, code: int) -> list[Key]:
+    """The shallowest words below one branch of the Huffman tree, which are its most frequent."""
+    tree = model.state.parameters["tree"]
+    level, rows = tree[[node], code], list[int]()
+    while len(level) and len(rows) < BRANCH_EXAMPLES:
+        rows += np.sort(~level[level < 0]).tolist()
+        level = tree[level[level >= 0]].ravel()
+    return [model.vectors.words[row] for row in rows[:BRANCH_EXAMPLES]]
+
+
+def _explained(scored: Score) -> Answer:
+    tokens = [_without_infinity(token._asdict()) for token in scored.per_token]
+    totals = scored._asdict() | {"perplexity": scored.perplexity}
+    return _without_infinity(totals) | {"per_token": tokens}
+
+
+def _without_infinity(values: Answer) -> Answer:
+    """An unsmoothed model gives a probability of 0, whose logarithm JSON cannot hold."""
+    return {
+        name: None if isinstance(value, float) and math.isinf(value) else value
+        for name, value in values.items()
+    }
