@@ -50,7 +50,10 @@ class Application:
     def warm_up(self) -> None:
         """Readies the fastest search in the background."""
         for exhibit in self._exhibits.values():
-            if "vectors" in exhibit.abilities and exhibit.vectors.matrix.size > KERNEL_WORTH_NUMBERS:
+            if (
+                "vectors" in exhibit.abilities
+                and exhibit.vectors.matrix.size > KERNEL_WORTH_NUMBERS
+            ):
                 self._slow.submit(exhibit.vectors.prepare)
 
     def close(self) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
@@ -59,8 +59,9 @@ def draw_map(word_map: WordMap, *, has_centre: bool) -> Plot:
     if word_map.projection == "pca":  # its directions mean something, so nothing is stretched
         axes.set_aspect("equal", adjustable="datalim")
     places = np.array([(point.x, point.y) for point in points])
+    x, y = places.T
     colors = [COLORS[point.cluster] for point in points]
-    axes.scatter(*places.T, s=(7 * DOT_POINTS) ** 2, c=colors, alpha=0.05, lw=0, clip_on=False)
+    axes.scatter(x, y, s=(7 * DOT_POINTS) ** 2, c=colors, alpha=0.05, lw=0, clip_on=False)
     axes.margins(0.02)
     axes.autoscale_view()
     axes.apply_aspect()
@@ -68,10 +69,10 @@ def draw_map(word_map: WordMap, *, has_centre: bool) -> Plot:
     styles = [{"color": color, "size": 9} for color in colors]
     if has_centre:
         styles[0] = {"color": INK, "size": 15}
-        axes.scatter(*places[:1].T, s=(1.6 * DOT_POINTS) ** 2, c=INK, lw=0, zorder=2)
+        axes.scatter(x[0], y[0], s=(1.6 * DOT_POINTS) ** 2, c=INK, lw=0, zorder=2)
     labelled = _label(axes, [_shortened(point.word) for point in points], places, styles)
     shades = to_rgba_array(colors, alpha=np.where(labelled, 0.9, 0.2))
-    axes.scatter(*places.T, s=DOT_POINTS**2, c=shades, lw=0)
+    axes.scatter(x, y, s=DOT_POINTS**2, c=shades, lw=0)
     return figure
 
 
@@ -98,16 +99,16 @@ def _label(
 ) -> np.ndarray:
     """Writes the labels that can be drawn and have room, and says which those are."""
     families, drawable = fonts_for(labels)
-    renderer = FigureCanvasAgg(axes.figure).get_renderer()  # type: ignore[arg-type]
-    fonts = [FontProperties([*families, "sans-serif"], size=style["size"]) for style in styles]
+    renderer = RendererAgg(1, 1, DPI)  # type: ignore[no-untyped-call]
+    fonts = [FontProperties(family=[*families, "sans-serif"], size=style["size"]) for style in styles]
     sizes = np.full((len(labels), 2), np.inf)
-    for at in np.flatnonzero(drawable):
+    for at in np.flatnonzero(drawable).tolist():
         width = renderer.get_text_width_height_descent(labels[at], fonts[at], ismath=False)[0]
         sizes[at] = width + LABEL_PADDING, LINE_HEIGHT * styles[at]["size"] * PIXELS_PER_POINT
-    dots, page = axes.transData.transform(places), axes.figure.bbox.max
+    dots, page = axes.transData.transform(places), np.array(axes.figure.bbox.max)
     offsets = label_offsets(dots, sizes, page, DOT_POINTS * PIXELS_PER_POINT / 2)
     labelled: np.ndarray = np.isfinite(offsets).all(axis=1)
-    for at in np.flatnonzero(labelled):
+    for at in np.flatnonzero(labelled).tolist():
         axes.annotate(
             labels[at],
             places[at],

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-SIDES = np.array([(1, 0), (-1, 0), (0, 1), (0, -1)])
+SIDES = np.array([(1, 0), (-1, 0), (0, 1), (0, -1), (0.8, 1), (0.8, -1), (-0.8, 1), (-0.8, -1)])
 
 
 def label_offsets(

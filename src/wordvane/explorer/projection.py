@@ -40,7 +40,9 @@ def word_map(vectors: Vectors, settings: MapSettings) -> WordMap:
     if not len(shown):
         raise WordvaneError("these vectors have no words to map")
     projection = settings.projection or ("tsne" if len(shown) >= FEWEST_FOR_TSNE else "pca")
-    places = _project(shown.matrix.tobytes(), shown.dim, projection, settings.seed, settings.threads)
+    places = _project(
+        shown.matrix.tobytes(), shown.dim, projection, settings.seed, settings.threads
+    )
     wanted = settings.clusters or min(MAX_CLUSTERS, round(math.sqrt(len(shown) / 3)))
     clusters = shown.classes(min(wanted, len(shown)), seed=settings.seed)
     x, y = places.round(4).T.tolist()
@@ -80,4 +82,4 @@ def _project(numbers: bytes, dim: int, projection: str, seed: int, threads: int)
         with threadpool_limits(threads, user_api="openmp"):
             places[:] = tsne.fit_transform(directions)
     places -= (places.min(axis=0) + places.max(axis=0)) / 2
-    return places / (np.abs(places).max() or 1)  # type: ignore[no-any-return]
+    return places / (np.abs(places).max() or 1)
