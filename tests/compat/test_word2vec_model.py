@@ -54,7 +54,8 @@ def test_every_kind_of_source_gives_the_same_model(model, sentences, tmp_path):
     path = written(tmp_path / "corpus.csv", sentences)
     lines = path.read_text().splitlines()
     streamed = LineSentence(io.StringIO("\ufeff" + "\r\n\r\n".join(lines)))
-    sources = [map(str.split, lines), lines, path, str(path), LineSentence(path), streamed]
+    old_mac = LineSentence(io.BytesIO("\r".join(lines).encode()))
+    sources = [old_mac, map(str.split, lines), lines, path, str(path), LineSentence(path), streamed]
     for other in [*map(Word2Vec, sources), Word2Vec(corpus_file=path)]:
         assert (other.corpus_count, other.wv.index_to_key) == (800, model.wv.index_to_key)
         np.testing.assert_array_equal(other.wv.vectors, model.wv.vectors)

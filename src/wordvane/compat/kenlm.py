@@ -5,6 +5,7 @@ import functools
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import compress, repeat
 from typing import Any, NamedTuple
 
 from wordvane.compat.errors import UnreadableError, raised_as
@@ -79,7 +80,12 @@ class Model:
         self, sentence: str | bytes, bos: bool = True, eos: bool = True
     ) -> Iterator[tuple[float, int, bool]]:
         """For each word: its score, the length of the n-gram used, and whether it is unknown."""
-        return (token[1:] for token in self._model.per_token(_text(sentence), bos=bos, eos=eos))
+        vocabulary = self._model.vocabulary
+        rows = list(map(self._row_of, vocabulary.tokens_of(_text(sentence)), repeat(UNKNOWN)))
+        stream = vocabulary.stream_of(rows, bos=bos, eos=eos)
+        scores, lengths = self._model.score_stream(stream)
+        every = zip(scores.tolist(), lengths.tolist(), (stream == UNKNOWN).tolist(), strict=True)
+        return compress(every, lengths.tolist())  # a length of 0 marks the start of a sentence
 
     def BeginSentenceWrite(self, state: State) -> None:
         state._rows = (START,)[: self.order - 1]

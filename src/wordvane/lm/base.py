@@ -102,7 +102,7 @@ class LanguageModel(abc.ABC):
     ) -> list[TokenScore]:
         """The score of each token of one sentence."""
         tokens = self.vocabulary.tokens_of(sentence)
-        stream = self.vocabulary.encode([tokens], bos=bos, eos=eos).stream
+        stream = self.vocabulary.stream_of(self.vocabulary.rows_of(tokens), bos=bos, eos=eos)
         scores, orders = self.score_stream(stream)
         words = (token for token in tokens if token not in (MARKERS[START], MARKERS[END]))
         return [

@@ -101,6 +101,10 @@ class MarkedVocabulary:
             ids = np.array(rows, np.int32)
         return _marked(ids, len(sentences), bos, eos)
 
+    def stream_of(self, rows: list[int], *, bos: bool, eos: bool) -> np.ndarray:
+        """The stream of one sentence whose rows are already known."""
+        return _marked(np.array([*rows, SENTENCE_END], np.int32), 1, bos, eos).stream
+
     def streams(self, corpus: Corpus) -> Iterator[np.ndarray]:
         """The corpus as streams of whole sentences, a block at a time."""
         rows = np.append(np.maximum(self.find_all(corpus.types), UNKNOWN), np.int32(SENTENCE_END))

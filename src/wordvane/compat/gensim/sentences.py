@@ -128,4 +128,4 @@ def _lines(source: Any) -> Iterator[str]:
                 raise BadValueError(
                     f"{name}, line {number:,}: not UTF-8; give open(name, encoding=...) instead"
                 ) from None
-            yield text.removeprefix("\ufeff")
+            yield from text.removeprefix("\ufeff").rstrip("\r\n").split("\r")
