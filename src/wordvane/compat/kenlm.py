@@ -107,7 +107,7 @@ class Model:
         return FullScoreReturn(score, length, row == UNKNOWN)
 
     @functools.cached_property
-    def _row_of(self) -> Callable[[str, int], int]:
+    def _row_of(self) -> Callable[[Any, int], int]:
         return self._model.words.rows.get
 
     def __contains__(self, word: str | bytes) -> bool:

@@ -158,18 +158,16 @@ def _after_line_end(vocabulary: Vocabulary, count: int) -> Vocabulary:
 
 
 def _write(file: BinaryIO, keys: list[bytes], vectors: Vectors, flags: Flags) -> None:
+    from wordvane.vectors.formats.fixed import write_fixed_rows
+
     if flags.classes:
         write_counts(file, keys, vectors.classes(flags.classes).tolist())
         return
     file.write(b"%d %d\n" % vectors.matrix.shape)
     if flags.binary:
         write_word2vec_rows(file, keys, vectors.matrix, binary=True, threads=1)
-        return
-    # Six decimals and a blank after every number: scripts that read these files count on both.
-    line = b"%b " + b"%f " * vectors.dim + b"\n"
-    file.writelines(
-        line % (key, *row.tolist()) for key, row in zip(keys, vectors.matrix, strict=True)
-    )
+    else:
+        write_fixed_rows(file, keys, vectors.matrix)
 
 
 def _value(flag: str, text: str, kind: type) -> Any:

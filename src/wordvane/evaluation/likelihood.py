@@ -30,8 +30,8 @@ def log_likelihoods(
 
     `above` is the tree's `huffman.parents`.
     """
-    matrices = (read_only(np.ascontiguousarray(each, np.float32)) for each in (inputs, outputs))
-    network = *matrices, above, window, is_skipgram, is_mean
+    inputs, outputs = (read_only(np.ascontiguousarray(each, np.float32)) for each in (inputs, outputs))
+    network = inputs, outputs, above, window, is_skipgram, is_mean
 
     def score(block: list[list[int]]) -> np.ndarray:
         words = np.fromiter(chain.from_iterable(block), np.int32)

@@ -15,7 +15,7 @@ LEAST_SQUARE = 1e-7
 def at_length_one(vector: np.ndarray) -> np.ndarray:
     squares = float(vector.dot(vector))
     if LEAST_SQUARE < squares < math.inf:
-        return vector / math.sqrt(squares)
+        return vector / math.sqrt(squares)  # type: ignore[no-any-return]
     return unit(vector).astype(np.result_type(vector, np.float16))
 
 
