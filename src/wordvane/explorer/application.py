@@ -1,17 +1,16 @@
 """The page and the JSON interface, as one ASGI application."""
 
 import asyncio
-import mimetypes
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Mount, Route
-from starlette.staticfiles import StaticFiles
+from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from wordvane.errors import UnknownWordError, WordvaneError
@@ -21,13 +20,16 @@ from wordvane.explorer.parameters import read_arguments
 from wordvane.explorer.questions import QUESTIONS, Answer, map_of_words
 
 PAGE = Path(__file__).with_name("page")
+# Not from `mimetypes`: Windows' registry may call a script plain text, which browsers refuse.
+MEDIA_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
 # Below this many numbers, NumPy's search is quicker than the request around it.
 KERNEL_WORTH_NUMBERS = 5e6
 CLIENT_LEFT = 499
-
-# Windows' registry may call these plain text, which browsers refuse to use.
-mimetypes.add_type("text/javascript", ".js")
-mimetypes.add_type("text/css", ".css")
 
 
 class Application:
@@ -37,24 +39,16 @@ class Application:
         self._exhibits = exhibits
         self._quick, self._slow = ThreadPoolExecutor(max(2, threads)), ThreadPoolExecutor(1)
         self._turn_to_map = asyncio.Lock()
+        self._mapped: set[Exhibit] = set()
         routes = [
             Route("/api/models", self._models),
             Route("/api/{question}", self._ask),
-            Mount("/", StaticFiles(directory=PAGE, html=True)),
+            *_page_routes(),
         ]
         self._guarded = Guard(Starlette(routes=routes), names)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await self._guarded(scope, receive, send)
-
-    def warm_up(self) -> None:
-        """Readies the fastest search in the background."""
-        for exhibit in self._exhibits.values():
-            if (
-                "vectors" in exhibit.abilities
-                and exhibit.vectors.matrix.size > KERNEL_WORTH_NUMBERS
-            ):
-                self._slow.submit(exhibit.vectors.prepare)
 
     def close(self) -> None:
         for workers in (self._quick, self._slow):
@@ -85,7 +79,21 @@ class Application:
         async with self._turn_to_map:
             if await request.is_disconnected():  # whoever clicks on has no use for earlier maps
                 return Response(status_code=CLIENT_LEFT)
-            return await run(self._slow, _respond, question, exhibit, arguments)
+            response = await run(self._slow, _respond, question, exhibit, arguments)
+        if response.status_code == HTTPStatus.OK and exhibit not in self._mapped:
+            # The first map takes a while to look at, so now nobody waits for the fastest search.
+            self._mapped.add(exhibit)
+            if exhibit.vectors.matrix.size > KERNEL_WORTH_NUMBERS:
+                self._quick.submit(exhibit.vectors.prepare)
+        return response
+
+
+def _page_routes() -> Iterator[Route]:
+    """A route for each of the page's files, held in memory; no request names a file on disk."""
+    for file in PAGE.rglob("*"):
+        if media_type := MEDIA_TYPES.get(file.suffix):
+            path = file.relative_to(PAGE).as_posix().removesuffix("index.html")
+            yield Route(f"/{path}", Response(file.read_bytes(), media_type=media_type))
 
 
 def _respond(

@@ -99,8 +99,10 @@ def _label(
 ) -> np.ndarray:
     """Writes the labels that can be drawn and have room, and says which those are."""
     families, drawable = fonts_for(labels)
-    renderer = RendererAgg(1, 1, DPI)  # type: ignore[no-untyped-call]
-    fonts = [FontProperties(family=[*families, "sans-serif"], size=style["size"]) for style in styles]
+    renderer: Any = RendererAgg(1, 1, DPI)  # type: ignore[no-untyped-call]
+    fonts = [
+        FontProperties(family=[*families, "sans-serif"], size=style["size"]) for style in styles
+    ]
     sizes = np.full((len(labels), 2), np.inf)
     for at in np.flatnonzero(drawable).tolist():
         width = renderer.get_text_width_height_descent(labels[at], fonts[at], ismath=False)[0]

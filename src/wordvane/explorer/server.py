@@ -76,7 +76,6 @@ def explore(*models: Source, **options: Any) -> Explorer:
 
     thread = threading.Thread(target=serve, name="wordvane explorer", daemon=True)
     thread.start()
-    application.warm_up()
     return Explorer(address, server, thread)
 
 
