@@ -18,7 +18,7 @@ from wordvane.network.rows import padded_zeros
 from wordvane.settings.training import MAX_WINDOW, ChosenSettings
 
 BLOCK_ROWS = 4096
-SPREAD = 1.0
+SPREAD = 0.3  # starting values lie within ±SPREAD / √dim
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +75,7 @@ def trainable_parameters(
             fresh[:] = 1
         for start in range(0, len(fresh) if name == "input" else 0, BLOCK_ROWS):
             block = fresh[start : start + BLOCK_ROWS]
-            block[:] = (random.random(block.shape, np.float32) - 0.5) * (2 * SPREAD / dim)
+            block[:] = (random.random(block.shape, np.float32) - 0.5) * (2 * SPREAD / dim**0.5)
     if "hierarchical" in settings.losses:
         is_new = "tree" not in learned
         parameters["tree"] = huffman_tree(counts) if is_new else grown_tree(learned["tree"], counts)

@@ -14,7 +14,8 @@ from wordvane.settings.training import ChosenSettings
 from wordvane.training.batches import Batches
 from wordvane.training.course import Course
 from wordvane.training.loop import Stepper
-from wordvane.training.threads import HOT_ROWS, FreeThreads, Rounds
+from wordvane.training.rounds import Rounds
+from wordvane.training.threads import HOT_ROWS, FreeThreads
 
 BYTES_PER_WORD = 200  # tables for subsampling, noise and paths
 BYTES_PER_THREAD = 1 << 20

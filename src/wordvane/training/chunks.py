@@ -1,11 +1,12 @@
 """The kernel that trains on chunks of text, for any architecture and any sparse loss."""
 
 import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from wordvane.jit.compile import inline, kernel
+from wordvane.jit.compile import inline, kernel, specialized
 from wordvane.jit.memory import peek, take_ticket
 from wordvane.jit.random import random_bits
 from wordvane.network.architectures.base import Matrices, gather, scatter
@@ -14,6 +15,7 @@ from wordvane.network.network import Network
 from wordvane.network.rows import Rows, padded_copy, prefetch_row
 from wordvane.network.tile import Step, Workspace
 from wordvane.network.windows import Examples, Text, cut_examples, span
+from wordvane.training.course import Course
 from wordvane.training.merge import publish, refresh
 
 
@@ -56,27 +58,25 @@ class Job(NamedTuple):
     tickets: np.ndarray
     seed: int
     measure_every: int
-    caution: float
 
     @classmethod
-    def of(
-        cls, chunks: np.ndarray, rates: np.ndarray, seed: int, measure_every: int, caution
-    ) -> "Job":
-        tallies, tickets = np.zeros((len(chunks), 2)), np.zeros(1, np.int64)
-        return cls(
-            chunks.astype(np.int64),
-            rates.astype(np.float32),
-            tallies,
-            tickets,
-            seed,
-            measure_every,
-            caution,
-        )
+    def of(cls, course: Course, epoch: int, steps: range, rates: np.ndarray) -> "Job":
+        seed, order = course.draws(epoch)
+        chunks, tallies = order[steps.start : steps.stop], np.zeros((len(steps), 2))
+        tickets = np.zeros(1, np.int64)
+        return cls(chunks, rates.astype(np.float32), tallies, tickets, seed, course.measure_every)
 
     def part(self, which: slice) -> "Job":
-        return self.of(
-            self.chunks[which], self.rates[which], self.seed, self.measure_every, self.caution
+        """Some of the chunks, as a job of their own."""
+        chunks, rates, tallies = (array[which].copy() for array in self[:3])  # type: ignore[index,union-attr]
+        return self._replace(
+            chunks=chunks, rates=rates, tallies=tallies, tickets=np.zeros(1, np.int64)
         )
+
+
+def compiled_for(learner: Learner, course: Course) -> Callable[[Learner, Text, Job], None]:
+    """`run_job` for learners like this one."""
+    return specialized(run_job, learner, course.text, Job.of(course, 0, range(0), np.zeros(0)))
 
 
 @kernel
@@ -94,7 +94,7 @@ def run_job(learner: Learner, text: Text, job: Job) -> None:
         seed = np.intp(random_bits(job.seed - chunk - 1))
         learn_examples(learner, count, text.window, job.rates[ticket], seed, job.measure_every)
         for shared, own, base in learner.hot_rows:
-            publish(shared, own, base, np.float32(job.caution))
+            publish(shared, own, base, work.blank)
         job.tallies[ticket, 0], job.tallies[ticket, 1] = work.tally[0], work.tally[1]
 
 

@@ -1,6 +1,7 @@
 """The course of a run through a corpus: its chunks, their order and their draws."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -14,7 +15,6 @@ LONGEST_PIECE = 2500
 FEWEST_CHUNKS = 32  # so that even a small corpus sees the rate fall
 MOST_OPERATIONS = 2e9  # in one chunk, so that Ctrl-C is heard
 MEASURED_PER_EPOCH = 40_000  # gives the mean loss to about half a percent
-SHUFFLE = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,31 +48,32 @@ class Course:
             len(corpus.ids) // (STREAMS * FEWEST_CHUNKS),
             int(MOST_OPERATIONS / (STREAMS * operations)),
         )
-        piece = max(piece, 1)
-        text = Text(
-            corpus.ids,
-            type_table(rows, keep),
-            window,
-            settings.fixed_window or is_whole,
-            num_skips,
-            widest,
-            piece,
-            chunks=-(-len(corpus.ids) // (STREAMS * piece)),
-        )
+        is_fixed = settings.fixed_window or is_whole
+        text = Text(corpus.ids, type_table(rows, keep), window, is_fixed, num_skips, widest, 0, 0)
         kept = word_counts(corpus, rows, len(keep)) * keep
-        return cls(text, keep, kept, (settings.seed, earlier_epochs))
+        return cls(text, keep, kept, (settings.seed, earlier_epochs)).with_piece(piece)
 
-    @property
+    def with_piece(self, piece: int) -> Self:
+        """The same course in chunks of another size."""
+        piece = max(piece, 1)
+        chunks = -(-len(self.text.ids) // (STREAMS * piece))
+        return replace(self, text=self.text._replace(piece=piece, chunks=chunks))
+
+    @cached_property
     def measure_every(self) -> int:
         return max(1, int(self.kept.sum()) // MEASURED_PER_EPOCH)
 
     def draws(self, epoch: int) -> tuple[int, np.ndarray]:
-        """An epoch's seed, and the order of its chunks."""
-        random = np.random.default_rng([*self.seed, epoch])
-        seed = int(random.integers(1 << 62))
-        return seed, random.permutation(self.text.chunks) if SHUFFLE else np.arange(
-            self.text.chunks
-        )
+        """An epoch's seed, and the order of its chunks. Shuffling them gains a point or more."""
+        if epoch not in self._drawn:
+            random = np.random.default_rng([*self.seed, epoch])
+            self._drawn.clear()
+            self._drawn[epoch] = int(random.integers(1 << 62)), random.permutation(self.text.chunks)
+        return self._drawn[epoch]
+
+    @cached_property
+    def _drawn(self) -> dict[int, tuple[int, np.ndarray]]:
+        return {}
 
 
 def word_counts(corpus: Corpus, rows: np.ndarray, words: int) -> np.ndarray:

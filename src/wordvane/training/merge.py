@@ -1,4 +1,15 @@
-"""How the changes that several learners made to one row become one change."""
+"""How the changes that several learners made to one row become one change.
+
+Changes that have nothing in common should add up, as they would have in turn. Changes that all
+correct the same error should count once. So each change is weighted by the part of it that the
+others have not already made:
+
+    merged += clip(1 − change · (merged − base) / |change|², 0, 1) · change
+
+Between replicas, one direction is set apart. A matrix's rows all lean toward a common axis, along
+which the opposite matrix settles many times faster than along any other. Left in, it makes every
+two changes look alike, which costs skip-gram four points on the analogies with eight replicas.
+"""
 
 import numpy as np
 
@@ -6,48 +17,43 @@ from wordvane.jit.compile import inline, kernel
 from wordvane.jit.lanes import FLOAT_BYTES, REGISTER_BYTES, fma, load, store, total, zeros
 from wordvane.jit.memory import address_of
 
-CAUTION = 1.0
+ZERO, ONE = np.float32(0), np.float32(1)
+AXIS_ROWS = 512
 
 
 @inline
-def merge_row(merged: int, own: int, base: int, row_bytes: int, caution: float) -> None:
-    overlap = size = zeros(0)
+def merge_row(merged: int, own: int, base: int, row_bytes: int, axis: int, share: float) -> None:
+    """Adds the change from `base` to `own`. Its part along the unit `axis` counts as `share`."""
+    overlaps = sizes = own_along = others_along = zeros(0)
     for offset in range(0, row_bytes, REGISTER_BYTES):
-        start = load(base, offset)
-        change = load(own, offset) - start
-        overlap = fma(change, load(merged, offset) - start, overlap)
-        size = fma(change, change, size)
-    length = total(size)
-    if length != 0:
-        weight = min(
-            max(np.float32(1) - caution * total(overlap) / length, np.float32(0)), np.float32(1)
-        )
-        for offset in range(0, row_bytes, REGISTER_BYTES):
-            change = load(own, offset) - load(base, offset)
-            store(merged, offset, fma(change, weight, load(merged, offset)))
-
-
-@inline
-def copy_row(source: int, destination: int, row_bytes: int) -> None:
+        start, direction = load(base, offset), load(axis, offset)
+        change, others = load(own, offset) - start, load(merged, offset) - start
+        overlaps, sizes = fma(change, others, overlaps), fma(change, change, sizes)
+        own_along = fma(change, direction, own_along)
+        others_along = fma(others, direction, others_along)
+    along = total(own_along)
+    overlap, size = total(overlaps) - along * total(others_along), total(sizes) - along * along
+    weight = min(max(ONE - overlap / size, ZERO), ONE) if size > 0 else ONE
     for offset in range(0, row_bytes, REGISTER_BYTES):
-        store(destination, offset, load(source, offset))
+        change = load(own, offset) - load(base, offset)
+        value = fma(load(axis, offset), along * (share - weight), load(merged, offset))
+        store(merged, offset, fma(change, weight, value))
 
 
 @inline
 def refresh(shared: np.ndarray, own: np.ndarray, base: np.ndarray) -> None:
-    for offset in range(0, base.size * FLOAT_BYTES, REGISTER_BYTES):
-        value = load(address_of(shared), offset)
-        store(address_of(own), offset, value)
-        store(address_of(base), offset, value)
+    """Copies the first rows of `shared` to a thread's own."""
+    _copy(address_of(shared), address_of(base), base.size * FLOAT_BYTES)
+    _copy(address_of(base), address_of(own), base.size * FLOAT_BYTES)
 
 
 @inline
-def publish(shared: np.ndarray, own: np.ndarray, base: np.ndarray, caution: float) -> None:
+def publish(shared: np.ndarray, own: np.ndarray, base: np.ndarray, blank: np.ndarray) -> None:
+    """Merges what a thread's own rows have learned since `refresh`. `blank` is a row of zeros."""
     row_bytes = shared.shape[1] * FLOAT_BYTES
     for at in range(0, len(base) * row_bytes, row_bytes):
-        merge_row(
-            address_of(shared) + at, address_of(own) + at, address_of(base) + at, row_bytes, caution
-        )
+        merged, start = address_of(shared) + at, address_of(base) + at
+        merge_row(merged, address_of(own) + at, start, row_bytes, address_of(blank), ONE)
 
 
 @kernel
@@ -56,16 +62,58 @@ def merge_replicas(
     replicas: np.ndarray,
     start: int,
     stop: int,
-    first: int,
+    axis: np.ndarray,
+    shares: np.ndarray,
     base: np.ndarray,
-    caution: float,
+    changed: np.ndarray,
 ) -> None:
+    """Merges some rows of the replicas at the addresses `replicas`, in that order, and hands the
+    result back to each. `shares[n - 1]` is the share along `axis` when n replicas changed a row.
+    `base` and `changed` are scratch."""
     row_bytes = shared.shape[1] * FLOAT_BYTES
-    for row in range(start, stop):
-        merged = address_of(shared) + row * row_bytes
-        copy_row(merged, address_of(base), row_bytes)
-        for turn in range(len(replicas)):
-            own = replicas[(first + turn) % len(replicas)] + row * row_bytes
-            merge_row(merged, own, address_of(base), row_bytes, caution)
+    for at in range(start * row_bytes, stop * row_bytes, row_bytes):
+        merged, count = address_of(shared) + at, 0
         for replica in replicas:
-            copy_row(merged, replica + row * row_bytes, row_bytes)
+            changed[count] = replica + at
+            count += _differs(replica + at, merged, row_bytes)
+        if count == 1:
+            _copy(changed[0], merged, row_bytes)
+        elif count:
+            _copy(merged, address_of(base), row_bytes)
+            for turn in range(count):
+                own, share = changed[turn], shares[count - 1]
+                merge_row(merged, own, address_of(base), row_bytes, address_of(axis), share)
+        for turn in range(len(replicas) if count else 0):
+            _copy(merged, replicas[turn] + at, row_bytes)
+
+
+def axis_shares(replicas: int, *, is_output: bool) -> np.ndarray:
+    """Input rows take the mean along the axis. Output rows take more, because they must absorb
+    the bias of the noise; if they lag, the input rows take it on and word similarity suffers."""
+    return (np.arange(1, replicas + 1) ** (-0.5 if is_output else -1.0)).astype(np.float32)
+
+
+def common_axis(matrix: np.ndarray) -> np.ndarray:
+    """The unit vector that a matrix's most used rows lean toward, by power iteration."""
+    rows = matrix[:AXIS_ROWS]
+    axis: np.ndarray = rows.sum(axis=0)
+    with np.errstate(all="ignore"):  # the loop reports a run that diverges
+        for _ in range(2):  # not through BLAS, whose sums depend on its threads
+            axis = np.einsum("r,rd->d", np.einsum("rd,d->r", rows, axis), rows)
+            axis /= max(np.sqrt(np.square(axis).sum()), 1e-30)
+    return axis
+
+
+@inline
+def _copy(source: int, destination: int, size: int) -> None:
+    for offset in range(0, size, REGISTER_BYTES):
+        store(destination, offset, load(source, offset))
+
+
+@inline
+def _differs(first: int, second: int, size: int) -> bool:
+    squares = zeros(0)
+    for offset in range(0, size, REGISTER_BYTES):
+        change = load(first, offset) - load(second, offset)
+        squares = fma(change, change, squares)
+    return total(squares) != 0  # type: ignore[no-any-return]
