@@ -30,7 +30,9 @@ def log_likelihoods(
 
     `above` is the tree's `huffman.parents`.
     """
-    inputs, outputs = (read_only(np.ascontiguousarray(each, np.float32)) for each in (inputs, outputs))
+    inputs, outputs = (
+        read_only(np.ascontiguousarray(each, np.float32)) for each in (inputs, outputs)
+    )
     network = inputs, outputs, above, window, is_skipgram, is_mean
 
     def score(block: list[list[int]]) -> np.ndarray:
