@@ -1,9 +1,11 @@
+import contextlib
 import os
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import psutil
 import pytest
 from programs import SMALL, flags, start_python, topic_text, write_text
 
@@ -56,6 +58,19 @@ def long_run(tmp_path_factory):
     return ["train", corpus, *flags(options)], (folder / "whole.wv").read_bytes()
 
 
+@contextlib.contextmanager
+def running(*arguments):
+    """The command line in a process that hears Ctrl-C, even if this one was told to ignore it."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with start_python("-m", "wordvane", *arguments) as process:
+        signal.signal(signal.SIGINT, previous)
+        try:
+            yield process
+        except BaseException:
+            process.kill()
+            raise
+
+
 def wait_for_note(process, start):
     assert any(line.startswith(start) for line in process.stderr)
 
@@ -67,7 +82,7 @@ def wait_for_note(process, start):
 def test_a_killed_run_resumes_to_the_same_bytes(long_run, command, tmp_path, name, seconds, status):
     output, checkpoint = tmp_path / "model.wv", tmp_path / "run.wv"
     arguments = [*long_run[0], "-o", output, "--checkpoint", checkpoint]
-    with start_python("-m", "wordvane", *arguments, f"--checkpoint-every={seconds}") as process:
+    with running(*arguments, f"--checkpoint-every={seconds}") as process:
         wait_for_note(process, "Epoch 4 ")
         process.send_signal(getattr(signal, name))
         assert "Traceback" not in process.stderr.read()
@@ -85,13 +100,11 @@ def test_a_killed_run_resumes_to_the_same_bytes(long_run, command, tmp_path, nam
 @pytest.mark.parametrize("loss", ["negative", "softmax"])
 def test_ctrl_c_stops_within_a_second_and_leaves_the_output_alone(long_run, tmp_path, loss):
     """The second is of processor time, which a busy machine does not stretch."""
-    import psutil
-
     output = tmp_path / "model.wv"
     output.write_bytes(b"earlier")
     options = SMALL | {"epochs": 100_000, "loss": loss, "threads": 2}
     wordvane.train(TEXT, **options | {"epochs": 1})
-    with start_python("-m", "wordvane", *long_run[0][:2], "-o", output, *flags(options)) as process:
+    with running(*long_run[0][:2], "-o", output, *flags(options)) as process:
         wait_for_note(process, "Chosen")
         child = psutil.Process(process.pid)
         began = child.cpu_times().user
