@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from numba import njit, typeof, types
 from numba.core import caching
+from numba.core.runtime import rtsys
 from numba.extending import overload
 
 from wordvane.jit.inlining import InliningCompiler
@@ -80,7 +81,11 @@ class _VariantCache(caching.FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         self._choose_entry(signature, context.codegen())
-        compiled = super().load_overload(signature, context)
+        # Numba's own method first imports all that compiling needs, which takes 0.3 s.
+        rtsys.initialize(context)
+        compiled = None
+        with self._guard_against_spurious_io_errors():
+            compiled = self._load_overload(signature, context)
         if compiled is None:
             log.info("Compiling for this processor; later runs skip this.")
         return compiled

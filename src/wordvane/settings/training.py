@@ -1,7 +1,7 @@
 """The options for learning word vectors."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from wordvane.errors import WordvaneError
 from wordvane.settings.base import option
@@ -46,7 +46,7 @@ class Settings(TextSettings):
     patience: int | None = option(None, least=1)
     """Stop once the loss on `validation` has not improved for this many epochs; keep the best."""
     add_output_vectors: bool | None = None
-    """Make each word's vector from its input and its output row, not its input row alone."""
+    """Add each word's output row to its vector, at half the length of its input row."""
     center: bool | None = None
     """Subtract the mean vector from every word's vector."""
     seed: int = option(1, least=0)
@@ -83,13 +83,14 @@ class Settings(TextSettings):
 class ChosenSettings(Settings):
     """Settings in which nothing is left to choose."""
 
-    architecture: Literal["skipgram", "cbow", "positional"] = "skipgram"
-    dim: int = 0
-    window: int | Literal["sentence"] = 0
-    negatives: int = 0
-    subsample: float = 0
-    epochs: int = 0
-    learning_rate: float = 0
-    final_learning_rate: float = 0
-    add_output_vectors: bool = False
-    center: bool = False
+    if TYPE_CHECKING:  # declared for real, the fields would lose their ranges
+        architecture: Literal["skipgram", "cbow", "positional"] = "cbow"
+        dim: int = 1
+        window: int | Literal["sentence"] = 1
+        negatives: int = 1
+        subsample: float = 0
+        epochs: int = 1
+        learning_rate: float = 1
+        final_learning_rate: float = 0
+        add_output_vectors: bool = False
+        center: bool = False

@@ -2,15 +2,29 @@
 
 from typing import Any
 
+import numpy as np
+
+from wordvane.network.windows import keep_probabilities
 from wordvane.settings.training import ChosenSettings, Settings
 from wordvane.text.corpus import Corpus
+
+# The least tokens for each min_count. A small corpus cannot spare its rare words.
+MIN_COUNTS = {10: 200_000_000, 5: 500_000, 3: 100_000, 2: 10_000, 1: 0}
+# Below this, every word is a frequent word, and a mean is mostly made of the words themselves.
+SMALL_VOCABULARY = 1000
+LEAST_KEPT_SHARE = 0.35
+FEWEST_EPOCHS, MOST_EPOCHS = 3, 200
+CONTINUED_RATE = 0.5
 
 
 def choose_settings(
     settings: Settings, corpus: Corpus, *, continued: bool = False
 ) -> tuple[ChosenSettings, list[str]]:
-    """Settings with nothing left open, and the names of those that were chosen here."""
-    values, chosen = settings.as_options(), []
+    """Settings with nothing left open, and the names of those that were chosen here.
+
+    A `continued` run starts from vectors that are worth keeping.
+    """
+    values, chosen, tokens = settings.as_options(), [], corpus.tokens
 
     def choose(name: str, value: Any) -> Any:
         if values[name] is None:
@@ -18,15 +32,42 @@ def choose_settings(
             chosen.append(name)
         return values[name]
 
-    architecture = choose("architecture", "cbow" if settings.combine == "sum" else "skipgram")
+    needs_pairs = settings.num_skips or (
+        settings.window == "sentence" and settings.combine == "mean"
+    )
+    is_skipgram = choose("architecture", "skipgram" if needs_pairs else "cbow") == "skipgram"
     choose("dim", 100)
-    choose("window", 5)
-    choose("negatives", 5)
-    choose("min_count", 5 if corpus.tokens > 100_000 else 1)
-    choose("subsample", 1e-3 if len(corpus.types) > 1000 else 0.0)
-    choose("epochs", 5)
-    rate = choose("learning_rate", 0.025 if architecture == "skipgram" else 0.05)
-    choose("final_learning_rate", rate / 250)
-    choose("add_output_vectors", False)
-    choose("center", False)
+    choose("window", 5 if is_skipgram else 10)
+    choose("negatives", 5 if is_skipgram else 11)  # with the target, whole tiles of six
+    min_count = choose("min_count", max(n for n, least in MIN_COUNTS.items() if tokens >= least))
+    counts = np.sort(corpus.counts[corpus.counts >= min_count])[::-1][: settings.max_vocabulary]
+    is_large = len(counts) >= SMALL_VOCABULARY
+    choose("subsample", _subsample(counts) if is_large else 0.0)
+    choose("epochs", _epochs(tokens, settings.loss == "softmax"))
+    rate = 0.025 if is_skipgram else 0.05 if settings.combine == "mean" else 0.005
+    rate = choose("learning_rate", rate * (CONTINUED_RATE if continued else 1))
+    choose("final_learning_rate", _rounded(rate / 250))
+    reshapes = is_large and not continued
+    choose("add_output_vectors", reshapes and not is_skipgram and "negative" in settings.losses)
+    choose("center", reshapes)
     return ChosenSettings(**values), chosen
+
+
+def _subsample(counts: np.ndarray) -> float:
+    """Thins a large corpus more than a small one, and never most of it away."""
+    threshold = min(max(0.3 / counts.sum() ** 0.5, 1e-4), 1e-3)
+    while counts @ keep_probabilities(counts, threshold) < LEAST_KEPT_SHARE * counts.sum():
+        threshold *= 2
+    return _rounded(threshold, digits=1)
+
+
+def _epochs(tokens: int, is_costly: bool) -> int:
+    """40 for a million tokens, 13 for 17 million, 3 for a billion."""
+    epochs = 40 * (1e6 / tokens) ** 0.4
+    if is_costly:
+        epochs = 3 * (1e6 / tokens) ** 0.6
+    return round(min(max(epochs, 1 if is_costly else FEWEST_EPOCHS), MOST_EPOCHS))
+
+
+def _rounded(value: float, digits: int = 3) -> float:
+    return float(f"{value:.{digits}g}")

@@ -6,13 +6,35 @@ import numpy as np
 
 from wordvane.settings.training import ChosenSettings
 
+OUTPUT_WEIGHT = 0.5
+BLOCK_ROWS = 4096
 
-def word_matrix(
-    parameters: Mapping[str, np.ndarray], counts: np.ndarray, settings: ChosenSettings
-) -> np.ndarray:
-    matrix = parameters["input"]
+
+def word_matrix(parameters: Mapping[str, np.ndarray], settings: ChosenSettings) -> np.ndarray:
+    """The input rows, perhaps centred, and perhaps joined by the output rows.
+
+    An output row is always centred, since what all of them share is only a bias. It is then
+    scaled to half the length of its input row: CBOW's two matrices differ several times in scale.
+    """
+    inputs = parameters["input"]
+    if not (settings.center or settings.add_output_vectors):
+        return inputs
+    matrix: np.ndarray = inputs - (_mean(inputs) if settings.center else np.float32(0))
     if settings.add_output_vectors:
-        matrix = matrix + parameters[settings.losses[-1]]
-    if settings.center:
-        matrix = matrix - matrix.mean(axis=0, dtype=np.float64).astype(np.float32)
+        outputs = parameters[settings.losses[-1]]
+        mean = _mean(outputs)
+        for start in range(0, len(matrix), BLOCK_ROWS):
+            rows, added = (
+                matrix[start : start + BLOCK_ROWS],
+                outputs[start : start + BLOCK_ROWS] - mean,
+            )
+            rows += added * (OUTPUT_WEIGHT * _lengths(rows) / np.maximum(_lengths(added), 1e-20))
     return matrix
+
+
+def _mean(matrix: np.ndarray) -> np.ndarray:
+    return matrix.mean(axis=0, dtype=np.float64).astype(np.float32)  # type: ignore[no-any-return]
+
+
+def _lengths(rows: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(rows, axis=1, keepdims=True)  # type: ignore[no-any-return]

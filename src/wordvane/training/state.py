@@ -30,7 +30,7 @@ class State:
     report: CorpusReport
 
     def derive_vectors(self) -> Vectors:
-        matrix = word_matrix(self.parameters, self.vocabulary.counts, self.settings)
+        matrix = word_matrix(self.parameters, self.settings)
         return Vectors.of_vocabulary(self.vocabulary, matrix, self.tokenizer)
 
     def to_record(self, vectors: Vectors) -> Record:

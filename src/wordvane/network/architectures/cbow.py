@@ -12,14 +12,16 @@ import numpy as np
 
 from wordvane.jit.compile import implements, inline
 from wordvane.jit.lanes import add_to, load, store, zeros
-from wordvane.jit.memory import peek, poke
+from wordvane.jit.memory import address_of, peek, poke
 from wordvane.network.architectures.base import Matrices, gather, scatter, sink_of, unfrozen
-from wordvane.network.rows import Rows, add_rows, row_address
+from wordvane.network.rows import Rows, add_rows, padded_zeros, row_address
 from wordvane.network.tile import Workspace, hidden_address
 from wordvane.network.windows import Examples, Windows, context_token, span
 
 # Every example moves the position weights, so they take smaller steps than a word's row.
-POSITION_RATE = 0.1
+POSITION_RATE = 0.01
+# In a kernel they learn from one example in this many, with steps that much longer.
+POSITION_SAMPLE = 7
 
 
 @dataclass(frozen=True)
@@ -56,13 +58,21 @@ class Cbow:
         add_rows(matrices["input"], unfrozen(words, frozen), changes)
 
     def for_kernel(self, rows: Mapping[str, Rows], frozen: np.ndarray | None) -> "SummedRows":
-        return SummedRows(rows["input"], frozen, rows.get("positions"), self.mean)
+        weights = rows.get("positions")
+        positions = weights and Positions(weights, padded_zeros(*weights.shared.shape))
+        return SummedRows(rows["input"], frozen, positions, self.mean)
+
+
+class Positions(NamedTuple):
+    weights: Rows
+    changes: np.ndarray
+    """Held back until the input rows have had their gradient through the old weights."""
 
 
 class SummedRows(NamedTuple):
     inputs: Rows
     frozen: np.ndarray | None
-    positions: Rows | None
+    positions: Positions | None
     mean: bool
 
 
@@ -86,38 +96,53 @@ def _gather(architecture: SummedRows, examples: Examples, index: int, work: Work
 def _scatter(architecture: SummedRows, examples: Examples, index: int, work: Workspace) -> None:
     center, first, size = span(examples, index)
     error = load(hidden_address(work, 1), work.row_bytes)
-    _move_weights(architecture.positions, architecture.inputs, examples, index, error)
+    _find_changes(architecture.positions, architecture.inputs, examples, index, error)
     for at in range(size):
         token = context_token(center, first, at)
         word = peek(examples.words, token)
         sink = sink_of(row_address(architecture.inputs, word), word, architecture.frozen, work)
         add_to(sink, work.row_bytes, _weighted(architecture.positions, token - center, error))
+    _apply_changes(architecture.positions, examples, index)
 
 
 @inline
-def _weighted(positions: Rows | None, offset: int, value: Any) -> Any:
+def _weighted(positions: Positions | None, offset: int, value: Any) -> Any:
     if positions is None:
         return value
-    return value * load(
-        row_address(positions, offset + len(positions.shared) // 2), positions.row_bytes
-    )
+    return value * load(_weights_at(positions, offset), positions.weights.row_bytes)
 
 
 @inline
-def _move_weights(
-    positions: Rows | None, inputs: Rows, examples: Examples, index: int, error: Any
+def _find_changes(
+    positions: Positions | None, inputs: Rows, examples: Examples, index: int, error: Any
 ) -> None:
     if positions is None:
         return
-    if index % 7:
+    center, first, size = span(examples, index)
+    for at in range(0 if index % POSITION_SAMPLE else size):
+        word = peek(examples.words, context_token(center, first, at))
+        change = error * load(row_address(inputs, word), inputs.row_bytes)
+        store(
+            _change_at(positions, at), inputs.row_bytes, change * (POSITION_SAMPLE * POSITION_RATE)
+        )
+
+
+@inline
+def _apply_changes(positions: Positions | None, examples: Examples, index: int) -> None:
+    if positions is None:
         return
     center, first, size = span(examples, index)
-    step = error * (7 * POSITION_RATE)
-    for at in range(size):
-        token = context_token(center, first, at)
-        row = load(row_address(inputs, peek(examples.words, token)), inputs.row_bytes)
-        add_to(
-            row_address(positions, token - center + len(positions.shared) // 2),
-            inputs.row_bytes,
-            step * row,
-        )
+    row_bytes = positions.weights.row_bytes
+    for at in range(0 if index % POSITION_SAMPLE else size):
+        weights = _weights_at(positions, context_token(center, first, at) - center)
+        add_to(weights, row_bytes, load(_change_at(positions, at), row_bytes))
+
+
+@inline
+def _weights_at(positions: Positions, offset: int) -> int:
+    return row_address(positions.weights, offset + len(positions.changes) // 2)
+
+
+@inline
+def _change_at(positions: Positions, at: int) -> int:
+    return address_of(positions.changes) + at * positions.changes.strides[0]  # type: ignore[no-any-return]
