@@ -19,10 +19,12 @@ messy_text = st.lists(st.sampled_from([*pieces, "\u3000", "\xa0", "\ufeff", "\0"
 )
 
 
-@pytest.fixture(scope="module", params=["count", "mix"])
-def any_model(request, model, draw_texts):
+@pytest.fixture(scope="module", params=["count", "neural", "mix"])
+def any_model(request, model, texts, draw_texts):
     if request.param == "count":
         return model
+    if request.param == "neural":
+        return train_lm(texts, method="neural", dim=16, epochs=2)
     return mix([model, train_lm(draw_texts(300, seed=2), order=2)], weights=[3, 1])
 
 
@@ -42,7 +44,8 @@ def test_one_text_a_batch_and_tokens_score_alike(any_model, texts, bos, eos):
 def test_scores_steps_and_predictions_agree(any_model, held_out):
     for words in map(str.split, held_out[:20]):
         for at, token in enumerate(any_model.per_token(words)):
-            assert any_model.score_word(["<s>", *words[:at]], token.word) == token
+            step = any_model.score_word(["<s>", *words[:at]], token.word)
+            assert tuple(step) == pytest.approx(tuple(token), abs=1e-5)
             chances = dict(any_model.predict_next(words[:at], None))
             expected = chances["<unk>" if token.unknown else token.word]
             assert 10**token.log10_probability == pytest.approx(expected, rel=1e-4)

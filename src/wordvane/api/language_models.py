@@ -10,6 +10,7 @@ from wordvane.lm.base import LanguageModel
 from wordvane.lm.loading import load_language_model
 from wordvane.lm.mixture import MixedModel
 from wordvane.settings.language_model import HeldOutSettings, LanguageModelSettings
+from wordvane.settings.run import RunOptions
 from wordvane.storage.files import Location
 from wordvane.text.decoding import lines_of, utf8_chunks, whole_lines
 from wordvane.text.locations import STANDARD_INPUT, opened, unpacked
@@ -19,11 +20,18 @@ from wordvane.text.read import read_corpus
 def train_lm(source: Any, **options: Any) -> LanguageModel:
     """Estimates a language model from files, a table, or texts or token lists.
 
-    The options are the fields of `LanguageModelSettings`.
+    The options are the fields of `LanguageModelSettings` and, for a neural model, of `RunOptions`.
     """
+    run, rest = RunOptions.split_from(options)
+    settings = LanguageModelSettings.from_options(rest, besides=vars(run))
+    if settings.method == "neural":
+        from wordvane.lm.neural.training import train_neural
+
+        return train_neural(source, settings, run)
     from wordvane.lm.counting.estimation import estimate
 
-    settings = LanguageModelSettings.from_options(options)
+    watching = "validation", "checkpoint", "callback"
+    settings.refuse_unless_neural({name: getattr(run, name) for name in watching})
     return estimate(read_corpus(source, settings, for_language_model=True), settings)
 
 

@@ -9,6 +9,8 @@ from cyclopts import App, Parameter
 
 from wordvane.cli.output import Json, print_json, print_results, print_rows
 from wordvane.cli.prepare import Sources
+from wordvane.cli.train import Watching
+from wordvane.errors import WordvaneError
 from wordvane.settings.base import ALL_CORES
 from wordvane.settings.language_model import (
     GenerationSettings,
@@ -42,15 +44,19 @@ def train(
     *,
     output: Output,
     settings: Annotated[LanguageModelSettings | None, Parameter(name="*"), SEVERAL] = None,
+    watching: Annotated[Watching | None, Parameter(name="*")] = None,
     as_json: Json = False,
 ) -> None:
     """Estimate a language model from text."""
     import wordvane
-    from wordvane.lm.destination import check_destination
+    from wordvane.lm.destination import check_destination, names_arpa
     from wordvane.text.locations import Files
 
+    settings = settings or LanguageModelSettings()
     check_destination(output)
-    options = (settings or LanguageModelSettings()).as_options()
+    if settings.method == "neural" and names_arpa(output):
+        raise WordvaneError(f"{output}: ARPA cannot hold a neural model; save it as .wv")
+    options = settings.as_options() | (watching or Watching()).as_options(output)
     _save(wordvane.train_lm(Files(corpus), **options), output, as_json)
 
 

@@ -1,27 +1,29 @@
 """The options for training language models and for using them."""
 
 import numbers
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from wordvane.errors import WordvaneError
 from wordvane.settings.base import Options, option
+from wordvane.settings.neural import NEURAL_ONLY, NeuralSettings
 from wordvane.settings.text import TextSettings
 
 MAX_ORDER = 32
 
 
 @dataclass(frozen=True, kw_only=True)
-class LanguageModelSettings(TextSettings):
+class LanguageModelSettings(NeuralSettings, TextSettings):
     """How a language model is estimated."""
 
-    method: Literal["kneser-ney", "mle"] = "kneser-ney"
+    method: Literal["kneser-ney", "mle", "neural"] = "kneser-ney"
     """How probabilities are estimated; mle gives exactly 0 to what it has not seen."""
-    order: int = option(5, least=1, most=MAX_ORDER)
-    """The n of the n-grams: a word is predicted from the n - 1 before it."""
+    order: int | None = option(None, least=1, most=MAX_ORDER)
+    """The n of the n-grams: a word is predicted from the n - 1 before it. By default 5; 10 for a
+    neural model and 3 for its textbook form."""
     min_count: int | None = option(None, least=1)
-    """Words seen less often count as the unknown word. By default every word is kept."""
+    """Words seen less often count as the unknown word. By default none does."""
     prune: Sequence[int] = ()
     """Drop n-grams seen at most this often: a number for each order, as in 0 0 1. The last
     number serves all higher orders."""
@@ -38,8 +40,22 @@ class LanguageModelSettings(TextSettings):
             raise WordvaneError("prune must start with 0, as in 0 0 1; min_count drops rare words")
         if list(self.prune) != sorted(self.prune):
             raise WordvaneError(f"prune is {self.prune}; the counts cannot fall as the order rises")
-        if len(self.prune) > self.order:
-            raise WordvaneError(f"prune has {len(self.prune)} counts and order is {self.order}")
+        if len(self.prune) > (order := self.chosen_order):
+            raise WordvaneError(f"prune has {len(self.prune)} counts and order is {order}")
+        if self.method == "neural" and self.prune:
+            raise WordvaneError("prune drops counted n-grams, and a neural model has none")
+        self.refuse_unless_neural({name: getattr(self, name) for name in NEURAL_ONLY})
+
+    @property
+    def chosen_order(self) -> int:
+        neural_order = 3 if self.history == "sum" else 10
+        return self.order or (neural_order if self.method == "neural" else 5)
+
+    def refuse_unless_neural(self, options: Mapping[str, object]) -> None:
+        """A count model would ignore any of these that is not None."""
+        given = [name for name, value in options.items() if value is not None]
+        if given and self.method != "neural":
+            raise WordvaneError(f"{given[0]} is for method neural, and method is {self.method}")
 
     def prune_limit(self, order: int) -> int:
         """N-grams of this order are dropped if they are seen at most this often."""

@@ -35,7 +35,7 @@ def estimate(corpus: Corpus, settings: LanguageModelSettings) -> BackoffModel:
     _check_size(corpus, vocabulary, settings)
     discounts: list[Discounts] = []
     orders = count_ngrams(
-        vocabulary.stream(corpus), len(vocabulary), settings.order, settings.threads
+        vocabulary.stream(corpus), len(vocabulary), settings.chosen_order, settings.threads
     )
     trie = Trie.from_levels(without_dropped(_smoothed(orders, settings, discounts)))
     details: dict[str, Any] = {
@@ -63,7 +63,7 @@ def _smoothed(
     """Each level, and which of its n-grams outlive pruning. Adds its discounts to the list."""
     smooth = settings.method == "kneser-ney"
     shorter = np.empty(1, np.float32)
-    for order in range(1, settings.order + 1):
+    for order in range(1, settings.chosen_order + 1):
         ngrams = next(orders)
         counts = ngrams.adjusted_counts if smooth else ngrams.counts
         if order == 1:  # backs off to an even share of every word but <s>, which is not predicted
@@ -95,14 +95,16 @@ def _check_size(
             f"the corpus has {length:,} tokens and markers, and a count model takes at most "
             f"{MAX_NGRAMS:,}; train on parts of it and join them with `lm mix`"
         )
-    job = f"an order-{settings.order} model of {corpus.tokens:,} tokens"
+    job = f"an order-{settings.chosen_order} model of {corpus.tokens:,} tokens"
     advice = (
         "lower order, raise min_count, set prune, or train on parts and join them with `lm mix`"
     )
     try:
-        require_memory(_bytes_needed(length, [length] * settings.order, settings), job, advice)
+        require_memory(
+            _bytes_needed(length, [length] * settings.chosen_order, settings), job, advice
+        )
     except WordvaneError:  # the worst case does not fit, so take a closer look
-        counts = _expected_counts(corpus, vocabulary, settings.order, length)
+        counts = _expected_counts(corpus, vocabulary, settings.chosen_order, length)
         require_memory(_bytes_needed(length, counts, settings), job, advice)
 
 

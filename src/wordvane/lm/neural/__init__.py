@@ -1,0 +1,1 @@
+"""Neural n-gram language models."""

@@ -1,0 +1,86 @@
+"""A neural language model's architecture, loss and matrices."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from wordvane.lm.markers import START
+from wordvane.lm.neural.examples import histories_at
+from wordvane.lm.neural.outputs import Output, output_for
+from wordvane.lm.parallel import spans
+from wordvane.network.architectures.ngram import Ngram
+from wordvane.network.losses.huffman import huffman_tree
+from wordvane.network.rows import padded_zeros
+from wordvane.settings.neural import ChosenNeuralSettings
+from wordvane.training.state import _is_tree
+
+SCORED_AT_ONCE = 256
+
+
+@dataclass(frozen=True, eq=False)
+class NgramNetwork:
+    settings: ChosenNeuralSettings
+    counts: np.ndarray
+    """How often each word is predicted in the training text."""
+    tree: np.ndarray | None
+    architecture: Ngram
+    output: Output
+    matrices: dict[str, np.ndarray]
+
+    @classmethod
+    def untrained(cls, settings: ChosenNeuralSettings, counts: np.ndarray) -> Self:
+        tree = huffman_tree(np.delete(counts, START)) if settings.loss == "hierarchical" else None
+        architecture, output = architecture_for(settings), output_for(settings, counts, tree)
+        matrices = architecture.fresh_matrices(len(counts), np.random.default_rng(settings.seed))
+        if output.matrix not in matrices:
+            matrices[output.matrix] = padded_zeros(output.rows, settings.dim)[:, : settings.dim]
+        return cls(settings, counts, tree, architecture, output, matrices)
+
+    @classmethod
+    def of(cls, settings: ChosenNeuralSettings, arrays: Mapping[str, np.ndarray]) -> Self:
+        """A network over stored `arrays`. They are checked, since kernels index them blindly."""
+        matrices = dict(arrays)
+        counts, tree = matrices.pop("counts"), None
+        if settings.loss == "hierarchical":
+            tree = matrices.pop("tree")
+            if not _is_tree(tree, len(counts) - 1):
+                raise ValueError("its Huffman tree is broken")
+        if counts.ndim != 1 or counts.min() < 0:
+            raise ValueError("its counts are broken")
+        architecture, output = architecture_for(settings), output_for(settings, counts, tree)
+        shapes = {output.matrix: (output.rows, settings.dim)} | architecture.shapes(len(counts))
+        found = {name: (matrix.shape, matrix.dtype) for name, matrix in matrices.items()}
+        if found != {name: (shape, np.dtype(np.float32)) for name, shape in shapes.items()}:
+            raise ValueError("its matrices do not match its settings")
+        return cls(settings, counts, tree, architecture, output, matrices)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        tree = {} if self.tree is None else {"tree": self.tree}
+        return {**self.matrices, "counts": self.counts, **tree}
+
+    @property
+    def outputs(self) -> np.ndarray:
+        return self.matrices[self.output.matrix]
+
+    def log_chances(self, stream: np.ndarray, places: np.ndarray) -> np.ndarray:
+        """The natural logarithm of the probability of the word at each of some places."""
+        chances = np.empty(len(places))
+        for part in spans(len(places), SCORED_AT_ONCE):
+            hidden, targets = self._hidden(stream, places[part]), stream[places[part]]
+            chances[part] = self.output.log_chances(self.outputs, hidden, targets)
+        return chances
+
+    def log_distribution(self, stream: np.ndarray) -> np.ndarray:
+        """That of every word, after the end of a stream."""
+        (hidden,) = self._hidden(stream, np.array([len(stream)]))
+        return self.output.log_distribution(self.outputs, hidden)
+
+    def _hidden(self, stream: np.ndarray, places: np.ndarray) -> np.ndarray:
+        histories = histories_at(stream, places, self.architecture.reach)
+        return self.architecture.forward(self.matrices, histories).hidden
+
+
+def architecture_for(settings: ChosenNeuralSettings) -> Ngram:
+    return Ngram(settings.order - 1, settings.dim, not settings.is_textbook, settings.hidden)

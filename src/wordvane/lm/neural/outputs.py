@@ -1,0 +1,231 @@
+"""The losses as a language model needs them: a batch at a time, and never predicting `<s>`."""
+
+import abc
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from wordvane.lm.markers import START
+from wordvane.lm.parallel import spans
+from wordvane.network.architectures.ngram import Gradient
+from wordvane.network.losses.base import SparseLoss, log_normalized
+from wordvane.network.losses.hierarchical import HierarchicalSoftmax
+from wordvane.network.losses.huffman import parents
+from wordvane.network.losses.negative import NegativeSampling
+from wordvane.network.losses.softmax import FullSoftmax
+from wordvane.settings.neural import ChosenNeuralSettings
+from wordvane.training.tiles import learn_in_tiles
+
+SCORES_AT_ONCE = 1 << 17  # they stay in the cache between passes
+UNSEEN_COUNT = 0.5
+
+
+class Lesson(NamedTuple):
+    """What a loss makes of a batch."""
+
+    errors: np.ndarray
+    """The gradient of each hidden row."""
+    gradients: list[Gradient]
+    loss: float
+
+
+class Output(abc.ABC):
+    """Turns hidden rows into probabilities of the next word, by the rows of one matrix."""
+
+    matrix: str
+    rows: int
+
+    @property
+    def untrained_loss(self) -> float:
+        """About the mean loss of a network that knows nothing."""
+        return math.log(self.rows + 1)
+
+    @abc.abstractmethod
+    def learn(
+        self,
+        outputs: np.ndarray,
+        hidden: np.ndarray,
+        targets: np.ndarray,
+        rate: float,
+        random: np.random.Generator,
+    ) -> Lesson:
+        """A loss that learns in tiles moves `outputs` itself, at `rate`; others leave them."""
+
+    @abc.abstractmethod
+    def log_distribution(self, outputs: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+        """Every word's log probability after one hidden row."""
+
+    @abc.abstractmethod
+    def log_chances(
+        self, outputs: np.ndarray, hidden: np.ndarray, targets: np.ndarray
+    ) -> np.ndarray:
+        """Each target's entry of `log_distribution`, without making the rest."""
+
+
+class Softmax(Output):
+    """P(w | h) ∝ prior(w) · exp(u·h)."""
+
+    def __init__(self, matrix: str, log_prior: np.ndarray) -> None:
+        self.matrix, self.rows = matrix, len(log_prior)
+        self._log_prior = np.where(np.arange(self.rows) == START, -np.inf, log_prior)
+        self._prior = np.exp(self._log_prior).astype(np.float32)
+        self._loss = FullSoftmax(self.rows)
+
+    def learn(
+        self,
+        outputs: np.ndarray,
+        hidden: np.ndarray,
+        targets: np.ndarray,
+        rate: float,
+        random: np.random.Generator,
+    ) -> Lesson:
+        words, boosts = self._candidates(targets, random)
+        places = words.searchsorted(targets)
+        # One more column, against a constant in the hidden rows, adds to each word's score.
+        offsets = (self._log_prior[words] + boosts).astype(outputs.dtype)
+        errors, changes, loss = self._loss.gradients(
+            np.column_stack([outputs[words], offsets]),
+            np.column_stack([hidden, np.ones(len(hidden), hidden.dtype)]),
+            places[:, None],
+            1.0,
+        )
+        gradient = Gradient(self.matrix, changes[:, :-1].copy(), words)
+        return Lesson(errors[:, :-1].copy(), [gradient], loss + boosts[places].sum())
+
+    def log_distribution(self, outputs: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+        return log_normalized(self._loss.log_probabilities(outputs, hidden) + self._log_prior)
+
+    def log_chances(
+        self, outputs: np.ndarray, hidden: np.ndarray, targets: np.ndarray
+    ) -> np.ndarray:
+        matched = np.einsum("ij,ij->i", hidden, outputs[targets])
+        log_sums = np.full(len(hidden), -np.inf)
+        for words in spans(self.rows, max(SCORES_AT_ONCE // len(hidden), 2)):
+            scores = outputs[words] @ hidden.T
+            highest = scores.max(axis=0)
+            scores -= highest
+            sums = self._prior[words] @ np.exp(scores, out=scores)
+            log_sums = np.logaddexp(log_sums, highest + np.log(sums, dtype=np.float64))
+        return np.minimum(matched + self._log_prior[targets] - log_sums, 0)  # type: ignore[no-any-return]
+
+    def _candidates(
+        self, targets: np.ndarray, random: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The words that compete in one step, in rising order, and what to add to their scores."""
+        return np.delete(np.arange(self.rows), START), np.zeros(self.rows - 1)
+
+
+class SampledSoftmax(Softmax):
+    """Learns among the batch's own targets and some noise words (after Jean et al. 2015).
+
+    Each stands in for 1 / P(it takes part) words. Frequent words nearly always do, so the likely
+    part of every distribution is exact.
+    """
+
+    def __init__(self, matrix: str, log_prior: np.ndarray, counts: np.ndarray, draws: int) -> None:
+        super().__init__(matrix, log_prior)
+        self._shares, self._draws = counts / counts.sum(), draws
+        noise = np.exp(NegativeSampling(counts + UNSEEN_COUNT).log_noise)
+        noise[START] = 0
+        self._noise = noise / noise.sum()
+        self._running = self._noise.cumsum()
+
+    def _candidates(
+        self, targets: np.ndarray, random: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        noise = self._running[:-1].searchsorted(random.random(self._draws), "right")
+        words = np.union1d(targets, noise)
+        missed = (1 - self._shares[words]) ** (len(targets) - 1)
+        return words, -np.log1p(-missed * (1 - self._noise[words]) ** self._draws)
+
+
+class Negative(Softmax):
+    """Learns by negative sampling, whose distribution is a softmax with the noise as its prior."""
+
+    def __init__(self, counts: np.ndarray, negatives: int) -> None:
+        self._sampling = NegativeSampling(np.maximum(counts, 1), negatives)
+        super().__init__("output", self._sampling.log_noise)
+
+    @property
+    def untrained_loss(self) -> float:
+        return self._sampling.untrained_loss(self._prior)
+
+    def learn(
+        self,
+        outputs: np.ndarray,
+        hidden: np.ndarray,
+        targets: np.ndarray,
+        rate: float,
+        random: np.random.Generator,
+    ) -> Lesson:
+        return _tiled(self._sampling, outputs, hidden, targets, rate, random)
+
+
+class Hierarchical(Output):
+    """`<s>` has no leaf, so each later word's leaf is one below its row."""
+
+    matrix = "output"
+
+    def __init__(self, tree: np.ndarray) -> None:
+        self.rows, self._loss, self._parents = len(tree), HierarchicalSoftmax(tree), parents(tree)
+
+    def learn(
+        self,
+        outputs: np.ndarray,
+        hidden: np.ndarray,
+        targets: np.ndarray,
+        rate: float,
+        random: np.random.Generator,
+    ) -> Lesson:
+        return _tiled(self._loss, outputs, hidden, _leaves(targets), rate, random)
+
+    def log_distribution(self, outputs: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+        return np.insert(self._loss.log_probabilities(outputs, hidden[None])[0], START, -np.inf)
+
+    def log_chances(
+        self, outputs: np.ndarray, hidden: np.ndarray, targets: np.ndarray
+    ) -> np.ndarray:
+        chances, climbing = np.zeros(len(targets)), np.arange(len(targets))
+        nodes = ~_leaves(targets)
+        while len(climbing):
+            nodes, codes = np.divmod(self._parents[nodes], 2)
+            scores = np.einsum("ij,ij->i", hidden[climbing], outputs[nodes])
+            chances[climbing] -= np.logaddexp(0, np.where(codes, scores, -scores))
+            climbing, nodes = climbing[nodes > 0], nodes[nodes > 0]
+        return chances
+
+
+def output_for(
+    settings: ChosenNeuralSettings, counts: np.ndarray, tree: np.ndarray | None
+) -> Output:
+    """`counts` says how often each word is predicted in the training text."""
+    if tree is not None:
+        return Hierarchical(tree)
+    if settings.loss == "negative":
+        return Negative(counts, settings.negatives)
+    # The default form scores a word by its input row, and starts from the words' frequencies.
+    matrix, log_prior = "input", log_normalized(np.log(counts + UNSEEN_COUNT))
+    if settings.is_textbook:
+        matrix, log_prior = "output", np.zeros(len(counts))
+    if settings.loss == "sampled":
+        return SampledSoftmax(matrix, log_prior, counts, settings.negatives)
+    return Softmax(matrix, log_prior)
+
+
+def _leaves(rows: np.ndarray) -> np.ndarray:
+    return rows - (rows > START)  # type: ignore[no-any-return]
+
+
+def _tiled(
+    loss: SparseLoss,
+    outputs: np.ndarray,
+    hidden: np.ndarray,
+    targets: np.ndarray,
+    rate: float,
+    random: np.random.Generator,
+) -> Lesson:
+    errors, total = learn_in_tiles(
+        loss, outputs, hidden, targets, rate, int(random.integers(1 << 59))
+    )
+    return Lesson(errors, [], total)

@@ -1,0 +1,60 @@
+"""The stepper that trains a neural language model, a batch in each step."""
+
+import numpy as np
+
+from wordvane.lm.markers import NO_CONTEXT
+from wordvane.lm.neural.examples import Shuffle, histories_at
+from wordvane.lm.neural.network import NgramNetwork
+from wordvane.text.parallel import in_order
+from wordvane.training.optimizers import AdaptiveSteps, PlainSteps
+
+# One history in so many is cut short, which teaches the model to score fragments.
+FRAGMENT_EVERY = 64
+SPARE_MASK = 1 << 16
+TILE_RATE = 4.0  # tiles take plain steps, which must be longer than the adaptive ones beside them
+
+
+class NgramBatches:
+    """Workers take a batch each, and move the shared matrices without waiting for one another."""
+
+    def __init__(self, network: NgramNetwork, stream: np.ndarray, workers: int) -> None:
+        settings = network.settings
+        self._network, self._stream, self._workers = network, stream, workers
+        self._shuffle = Shuffle(stream, settings.batch_size, settings.seed)
+        self.steps, self.granule = self._shuffle.steps, workers
+        self.optimizer = (PlainSteps if settings.is_textbook else AdaptiveSteps)(network.matrices)
+        # Drawing a mask costs as much as the layer it is for, so each is a slice of one long draw.
+        widest = settings.batch_size * settings.dim * (1 + network.architecture.nearest)
+        draws = np.random.default_rng(settings.seed).random(widest + SPARE_MASK, np.float32)
+        self._masks = (draws >= settings.dropout) / np.float32(1 - settings.dropout)
+
+    def run(self, epoch: int, steps: range, rates: np.ndarray) -> np.ndarray:
+        jobs = zip(steps, rates.tolist(), strict=True)
+        return np.array([*in_order(lambda job: self._learn(epoch, *job), jobs, self._workers)])
+
+    @np.errstate(all="ignore")  # the loop reports a run that diverges
+    def _learn(self, epoch: int, step: int, rate: float) -> tuple[float, int]:
+        network, places = self._network, self._shuffle.places(epoch, step)
+        settings, architecture = network.settings, network.architecture
+        if not len(places):
+            return 0, 0
+        random = np.random.default_rng([settings.seed, epoch, step + 1])
+
+        def mask(like: np.ndarray) -> np.ndarray:
+            return self._masks[random.integers(SPARE_MASK) :][: like.size].reshape(like.shape)
+
+        histories, reach = (
+            histories_at(self._stream, places, architecture.reach),
+            architecture.reach,
+        )
+        if not settings.is_textbook:
+            lengths = random.integers(FRAGMENT_EVERY * max(reach, 1), size=(len(places), 1))
+            histories[np.arange(reach) >= lengths] = NO_CONTEXT
+        made = architecture.forward(network.matrices, histories, mask if settings.dropout else None)
+        tile_rate = rate if settings.is_textbook else rate * TILE_RATE
+        errors, gradients, loss = network.output.learn(
+            network.outputs, made.hidden, self._stream[places], tile_rate, random
+        )
+        gradients += architecture.backward(network.matrices, made, errors)
+        self.optimizer.apply(gradients, rate, epoch * self.steps + step)
+        return loss, len(places)

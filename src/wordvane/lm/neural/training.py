@@ -1,0 +1,131 @@
+"""From the user's text and options to a trained neural language model."""
+
+import dataclasses
+import logging
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from wordvane.errors import WordvaneError
+from wordvane.lm.markers import END, START, UNKNOWN
+from wordvane.lm.neural.defaults import MOST_WORDS, choose_settings
+from wordvane.lm.neural.examples import is_predicted
+from wordvane.lm.neural.model import NeuralModel
+from wordvane.lm.neural.network import NgramNetwork, architecture_for
+from wordvane.lm.neural.stepper import NgramBatches
+from wordvane.lm.parallel import map_blocks
+from wordvane.lm.vocabulary import MarkedVocabulary
+from wordvane.machine import require_memory
+from wordvane.settings.language_model import LanguageModelSettings
+from wordvane.settings.neural import ChosenNeuralSettings
+from wordvane.settings.run import RunOptions
+from wordvane.storage.files import check_writable
+from wordvane.text.corpus import Corpus
+from wordvane.text.parallel import MAX_WORKERS
+from wordvane.text.read import read_corpus
+from wordvane.training.checkpoint import fingerprint
+from wordvane.training.loop import Loop
+from wordvane.training.schedule import Epoch, Schedule
+
+FINAL_RATE = 1 / 250  # of the first
+LOSS_LIMIT = 2  # times that of knowing nothing
+FEWEST_SHARED_STEPS = 100  # in an epoch; with fewer, one worker is as quick, and repeatable
+VALIDATION_PRODUCTS = 2e11  # after each epoch: a second or two
+
+log = logging.getLogger(__name__)
+
+
+def train_neural(source: Any, settings: LanguageModelSettings, run: RunOptions) -> NeuralModel:
+    if run.checkpoint is not None:
+        check_writable(run.checkpoint)
+    if settings.patience and run.validation is None:
+        raise WordvaneError("patience watches the loss on held-out text; give validation too")
+    corpus = read_corpus(source, settings, for_language_model=True)
+    vocabulary = _vocabulary(corpus, settings)
+    chosen = choose_settings(settings, len(corpus.ids), len(vocabulary), run.validation is not None)
+    is_shared = len(corpus.ids) >= FEWEST_SHARED_STEPS * chosen.batch_size
+    workers = min(settings.threads, MAX_WORKERS) if is_shared and not settings.deterministic else 1
+    _require_room(chosen, len(corpus.ids), len(vocabulary), workers)
+
+    stream = vocabulary.stream(corpus)
+    counts = np.bincount(stream, minlength=len(vocabulary))
+    counts[START] = 0
+    network = NgramNetwork.untrained(chosen, counts)
+    stepper, held_out = NgramBatches(network, stream, workers), None
+    if run.validation is not None:
+        text = read_corpus(
+            run.validation, settings, tokenizer=corpus.tokenizer, for_language_model=True
+        )
+        held_out = vocabulary.stream(text)
+
+    def identity() -> dict[str, Any]:
+        mark = fingerprint(stream, vocabulary.words.data)
+        return {
+            "the corpus": f"{corpus.tokens:,} tokens ({mark})",
+            **dataclasses.asdict(chosen),
+            "the validation text": None if held_out is None else fingerprint(held_out),
+        }
+
+    def after_epoch(history: list[Epoch]) -> object:
+        copies = {name: array.copy() for name, array in network.arrays().items()}
+        model = NeuralModel(vocabulary, NgramNetwork.of(chosen, copies), history)
+        return run.callback and run.callback(model, history[-1])
+
+    loop = Loop(
+        matrices=network.matrices | stepper.optimizer.state,
+        schedule=Schedule(chosen.epochs, chosen.learning_rate, chosen.learning_rate * FINAL_RATE),
+        words=corpus.tokens,
+        loss_limit=LOSS_LIMIT * network.output.untrained_loss,
+        options=run,
+        identity=identity,
+        validate=None if held_out is None else _validator(network, held_out, workers),
+        patience=chosen.patience,
+        after_epoch=after_epoch if run.callback else None,
+    )
+    # BLAS serves one caller at a time once it has threads of its own.
+    with threadpool_limits(settings.threads if workers == 1 and is_shared else 1, "blas"):
+        return NeuralModel(vocabulary, network, loop.run(stepper))
+
+
+def _vocabulary(corpus: Corpus, settings: LanguageModelSettings) -> MarkedVocabulary:
+    if settings.max_vocabulary or settings.min_count or len(corpus.types) <= MOST_WORDS:
+        return MarkedVocabulary.from_corpus(corpus, settings)
+    log.info(
+        f"Keeping the {MOST_WORDS:,} commonest of {len(corpus.types):,} words; the rest count as "
+        "<unk>. max_vocabulary or min_count changes that."
+    )
+    limited = dataclasses.replace(settings, max_vocabulary=MOST_WORDS)
+    return MarkedVocabulary.from_corpus(corpus, limited)
+
+
+def _require_room(settings: ChosenNeuralSettings, examples: int, words: int, workers: int) -> None:
+    architecture = architecture_for(settings)
+    weights = sum(map(math.prod, architecture.shapes(words).values()))
+    competing = words if settings.loss == "softmax" else settings.batch_size + settings.negatives
+    per_example = competing + (settings.order + 16) * settings.dim + 8 * settings.hidden
+    per_worker = settings.batch_size * per_example + 4 * competing * settings.dim
+    # The weights again for outputs or moments, and for the best epoch's; the stream, and its parts.
+    numbers = 4 * weights + workers * per_worker + 4 * examples
+    job = f"a neural model of {words:,} words of {settings.dim:,} dimensions"
+    require_memory(4 * numbers, job, "lower dim, hidden, batch_size or max_vocabulary")
+
+
+def _validator(network: NgramNetwork, stream: np.ndarray, threads: int) -> Callable[[], float]:
+    """The mean loss on held-out text, or on an even sample of a long one."""
+    # How a model prices what it has never seen says nothing of how well it predicts.
+    places = np.flatnonzero(
+        is_predicted(stream) & ((stream != UNKNOWN) | (network.counts[UNKNOWN] > 0))
+    )
+    if not (stream > END).any():
+        raise WordvaneError("the validation text has no word of the corpus; check the file")
+    places = places[:: math.ceil(len(places) * network.outputs.size / VALIDATION_PRODUCTS)]
+
+    def validate() -> float:
+        parts = np.array_split(places, threads)
+        chances = map_blocks(lambda part: network.log_chances(stream, part), parts, threads)
+        return -float(np.concatenate([*chances]).mean())
+
+    return validate
