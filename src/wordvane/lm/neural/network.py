@@ -14,7 +14,7 @@ from wordvane.network.architectures.ngram import Ngram
 from wordvane.network.losses.huffman import huffman_tree
 from wordvane.network.rows import padded_zeros
 from wordvane.settings.neural import ChosenNeuralSettings
-from wordvane.training.state import _is_tree
+from wordvane.training.state import is_tree
 
 SCORED_AT_ONCE = 256
 
@@ -45,7 +45,7 @@ class NgramNetwork:
         counts, tree = matrices.pop("counts"), None
         if settings.loss == "hierarchical":
             tree = matrices.pop("tree")
-            if not _is_tree(tree, len(counts) - 1):
+            if not is_tree(tree, len(counts) - 1):
                 raise ValueError("its Huffman tree is broken")
         if counts.ndim != 1 or counts.min() < 0:
             raise ValueError("its counts are broken")
