@@ -1,6 +1,7 @@
 """The settings of a neural model that follow from the corpus when the user leaves them open."""
 
 import logging
+import math
 from typing import Any
 
 import numpy as np
@@ -9,47 +10,54 @@ from wordvane.settings.language_model import LanguageModelSettings
 from wordvane.settings.neural import NEURAL_ONLY, ChosenNeuralSettings
 
 MOST_WORDS = 100_000  # scoring a token takes time in proportion to the vocabulary
+FEWEST_STEPS = 400
 
 # What suits a corpus of so many tokens. Sizes in between get values in between.
-TOKENS = 1e3, 1e4, 1e5, 1e6, 1e7, 1e8
-DIMS = 32, 48, 96, 128, 128, 192
-DROPOUTS = 0.4, 0.4, 0.3, 0.2, 0, 0
-EPOCHS = 15, 10, 8, 4, 1, 1
-BATCH_SIZES = 32, 64, 256, 512, 512, 1024
+DIM = {1e3: 32, 1e4: 48, 1e5: 80, 1e6: 128, 1e7: 128, 1e8: 192}
+EPOCHS = {1e4: 10, 1e5: 7, 1e6: 4, 1e7: 1}
+BATCH_SIZE = {1e3: 32, 1e4: 64, 1e5: 256, 1e6: 512, 1e7: 512, 1e8: 1024}
+DROPOUT = {1e4: 0.8, 1e6: 0.2, 1e7: 0.0}
+# By tokens for each word: text that repeats itself needs less dropout, however short it is.
+MOST_DROPOUT = {2.0: 0.8, 5.0: 0.7, 15.0: 0.45, 100.0: 0.2}
 
 log = logging.getLogger(__name__)
 
 
 def choose_settings(
-    settings: LanguageModelSettings, tokens: int, words: int, has_validation: bool
+    settings: LanguageModelSettings, counts: np.ndarray, has_validation: bool
 ) -> ChosenNeuralSettings:
+    """`counts` says how often each word is predicted."""
     values, chosen = {name: getattr(settings, name) for name in NEURAL_ONLY}, []
 
     def choose(name: str, value: Any) -> Any:
         if values[name] is None:
             values[name] = value
-            chosen.append(name)
+            if value:
+                chosen.append(f"{name} {value}")
         return values[name]
 
-    def by_size(column: tuple[float, ...], unit: float = 1) -> Any:
-        return round(np.interp(np.log(tokens), np.log(TOKENS), column) / unit) * unit
-
+    tokens, order = int(counts.sum()), settings.chosen_order
     is_textbook = choose("history", "positional") == "sum"
-    batch_size = choose("batch_size", by_size(BATCH_SIZES, 32))
-    is_sampled = settings.negatives or (not is_textbook and words > 2 * batch_size)
+    rate = choose("learning_rate", 0.02 if is_textbook else 0.002)
+    batch_size = 32 * round(_between(BATCH_SIZE, tokens) / 32)
+    if is_textbook:  # a batch adds up its changes, so the commonest word's must not overshoot
+        batch_size = min(batch_size, math.ceil(tokens / (rate * order * counts.max())))
+    batch_size = choose("batch_size", batch_size)
+    is_sampled = settings.negatives or (not is_textbook and len(counts) > 2 * batch_size + 256)
     loss = choose("loss", "sampled" if is_sampled else "softmax")
     choose("negatives", {"sampled": 256, "negative": 47}.get(loss, 0))
-    dim = choose("dim", by_size(DIMS, 16))
+    dim = choose("dim", 16 * round(_between(DIM, tokens) / 16))
     choose("hidden", 0 if is_textbook else dim)
-    choose("dropout", 0.0 if is_textbook else by_size(DROPOUTS, 1 / 100))
-    epochs = choose("epochs", by_size(EPOCHS))
-    choose("learning_rate", 0.02 if is_textbook else 0.002)
+    dropout = min(_between(DROPOUT, tokens), _between(MOST_DROPOUT, tokens / len(counts)))
+    choose("dropout", 0.0 if is_textbook else round(dropout, 2))
+    fewest = math.ceil(FEWEST_STEPS / math.ceil(tokens / batch_size))
+    epochs = choose("epochs", max(round(_between(EPOCHS, tokens)), fewest))
     choose("patience", max(2, epochs // 4) if has_validation else None)
     choose("seed", 1)
-    shown = {name: values[name] for name in chosen if values[name]}
-    described = (
-        f"{name} {value:{'g' * isinstance(value, float)}}" for name, value in shown.items()
-    )
-    if shown:
-        log.info(f"Chosen for this corpus: {', '.join(described)}")
-    return ChosenNeuralSettings(order=settings.chosen_order, **values)
+    if chosen:
+        log.info(f"Chosen for this corpus: {', '.join(chosen)}")
+    return ChosenNeuralSettings(order=order, **values)
+
+
+def _between(table: dict[float, Any], size: float) -> float:
+    return float(np.interp(np.log(size), np.log([*table]), [*table.values()]))

@@ -45,14 +45,15 @@ def train_neural(source: Any, settings: LanguageModelSettings, run: RunOptions) 
         raise WordvaneError("patience watches the loss on held-out text; give validation too")
     corpus = read_corpus(source, settings, for_language_model=True)
     vocabulary = _vocabulary(corpus, settings)
-    chosen = choose_settings(settings, len(corpus.ids), len(vocabulary), run.validation is not None)
+    stream = vocabulary.stream(corpus)
+    counts = np.zeros(len(vocabulary), np.int64)
+    np.add.at(counts, stream, 1)  # bincount would copy the stream at twice its width
+    counts[START] = 0
+    chosen = choose_settings(settings, counts, run.validation is not None)
     is_shared = len(corpus.ids) >= FEWEST_SHARED_STEPS * chosen.batch_size
     workers = min(settings.threads, MAX_WORKERS) if is_shared and not settings.deterministic else 1
-    _require_room(chosen, len(corpus.ids), len(vocabulary), workers)
+    _require_room(chosen, len(vocabulary), workers)
 
-    stream = vocabulary.stream(corpus)
-    counts = np.bincount(stream, minlength=len(vocabulary))
-    counts[START] = 0
     network = NgramNetwork.untrained(chosen, counts)
     stepper, held_out = NgramBatches(network, stream, workers), None
     if run.validation is not None:
@@ -101,14 +102,14 @@ def _vocabulary(corpus: Corpus, settings: LanguageModelSettings) -> MarkedVocabu
     return MarkedVocabulary.from_corpus(corpus, limited)
 
 
-def _require_room(settings: ChosenNeuralSettings, examples: int, words: int, workers: int) -> None:
+def _require_room(settings: ChosenNeuralSettings, words: int, workers: int) -> None:
     architecture = architecture_for(settings)
     weights = sum(map(math.prod, architecture.shapes(words).values()))
     competing = words if settings.loss == "softmax" else settings.batch_size + settings.negatives
     per_example = competing + (settings.order + 16) * settings.dim + 8 * settings.hidden
     per_worker = settings.batch_size * per_example + 4 * competing * settings.dim
-    # The weights again for outputs or moments, and for the best epoch's; the stream, and its parts.
-    numbers = 4 * weights + workers * per_worker + 4 * examples
+    # The weights again for outputs or moments, and for the best epoch's.
+    numbers = 4 * weights + workers * per_worker
     job = f"a neural model of {words:,} words of {settings.dim:,} dimensions"
     require_memory(4 * numbers, job, "lower dim, hidden, batch_size or max_vocabulary")
 
