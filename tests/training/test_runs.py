@@ -2,6 +2,7 @@
 
 import math
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -10,7 +11,6 @@ from programs import SMALL, topic_purity, topic_text
 import wordvane
 from wordvane import machine
 from wordvane.settings.run import RunOptions
-from wordvane.training import threads as threaded
 from wordvane.training.loop import Loop
 from wordvane.training.schedule import Schedule
 
@@ -138,18 +138,14 @@ def test_an_exception_in_the_users_iterator_reaches_the_caller():
 
 @pytest.mark.parametrize("deterministic", [False, True])
 def test_an_exception_in_a_worker_reaches_the_caller(monkeypatch, deterministic):
-    def failing_in_workers(kernel, *arguments):
-        def call(*arguments):
-            if threading.current_thread() is not threading.main_thread():
-                raise ZeroDivisionError("in a worker")
-            return kernel(*arguments)
+    def fail():
+        raise ZeroDivisionError("in a worker")
 
-        return call
-
-    monkeypatch.setattr(threaded, "specialized", failing_in_workers)
+    corpus, submit = wordvane.prepare(TEXT), ThreadPoolExecutor.submit
+    monkeypatch.setattr(ThreadPoolExecutor, "submit", lambda pool, *_, **__: submit(pool, fail))
     running = threading.active_count()
     with pytest.raises(ZeroDivisionError, match="in a worker"):
-        train(threads=3, deterministic=deterministic)
+        train(corpus, threads=3, deterministic=deterministic)
     assert threading.active_count() <= running
 
 
