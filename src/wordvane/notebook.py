@@ -64,7 +64,8 @@ def _fact(value: Any) -> str:
     if not isinstance(value, list | tuple):
         return _text(value)
     if not (value and isinstance(value[0], Mapping)):
-        return " · ".join(map(_fact, value))
+        is_nested = any(isinstance(item, list) for item in value)
+        return ("<br>" if is_nested else " · ").join(map(_fact, value))
     names = [
         name
         for name in dict.fromkeys(name for item in value for name in item)
@@ -79,7 +80,7 @@ def _table(titles: Sequence[str], rows: Sequence[Iterable[str]], total: int) -> 
     """The cells of `rows` are HTML already."""
 
     def row(tag: str, cells: Iterable[str]) -> str:
-        start = f'<{tag} style="text-align:left;vertical-align:top">'
+        start = f'<{tag} style="text-align:left;vertical-align:top;padding:3px 8px">'
         return "<tr>" + "".join(f"{start}{cell}</{tag}>" for cell in cells) + "</tr>"
 
     head = f"<thead>{row('th', map(_text, titles))}</thead>" if titles else ""
