@@ -125,20 +125,25 @@ def pruning():
         print_row(str(threshold), f"{ngrams:,}", f"{result.perplexity:.1f}", seconds)
 
 
-def chinese():
+def chinese(variants=({}, {"tokenizer": "characters"}), every=1):
     """How often a held-out sentence of raw Chinese beats a shuffle of its own words."""
     lines, shuffle = lines_of("zh_news"), random.Random(0).sample
     sentences = [each + "。" for line in lines[::50] for each in line.split("。")[:-1]]
-    print_header("tokenizer", "sentences", "preferred, %", "牛奶 in order", "牛奶 scrambled")
-    for tokenizer in "auto", "characters":
-        text = (line for at, line in enumerate(lines) if at % 50)
-        model = wordvane.train_lm(text, tokenizer=tokenizer)
+    titles = "sentences", "preferred, %", "牛奶 in order", "牛奶 scrambled"
+    print_header("model", "tokenizer", "training, s", *titles)
+    for options in variants:
+        text, began = (line for at, line in enumerate(lines) if at % 50), time.perf_counter()
+        model = wordvane.train_lm(text, **options)
+        seconds = time.perf_counter() - began
         real = [each for each in map(model.vocabulary.tokens_of, sentences) if len(each) > 5]
+        real = real[::every]
         shuffled = [[*shuffle(each[:-1], len(each) - 1), each[-1]] for each in real]
         wins = model.score(real).log10_probabilities > model.score(shuffled).log10_probabilities
         pair = model.score(["小明打翻了桌上的牛奶", "小明牛奶打翻的桌上了"]).log10_probabilities
         name = model.vocabulary.tokenizer.name
-        print_row(name, f"{len(real):,}", f"{100 * wins.mean():.2f}", *pair.tolist())
+        print_row(
+            model, name, seconds, f"{len(real):,}", f"{100 * wins.mean():.2f}", *pair.tolist()
+        )
 
 
 JOBS = training, treebank, wikipedia, shuffled_arpa, pruning, chinese, scaling

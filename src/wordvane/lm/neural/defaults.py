@@ -38,10 +38,10 @@ def choose_settings(
 
     tokens, order = int(counts.sum()), settings.chosen_order
     is_textbook = choose("history", "positional") == "sum"
-    rate = choose("learning_rate", 0.02 if is_textbook else 0.002)
+    rate = choose("learning_rate", 0.05 if is_textbook else 0.002)
     batch_size = 32 * round(_between(BATCH_SIZE, tokens) / 32)
     if is_textbook:  # a batch adds up its changes, so the commonest word's must not overshoot
-        batch_size = min(batch_size, math.ceil(tokens / (rate * order * counts.max())))
+        batch_size = min(batch_size, math.ceil(2 * tokens / (rate * order * counts.max())))
     batch_size = choose("batch_size", batch_size)
     is_sampled = settings.negatives or (not is_textbook and len(counts) > 2 * batch_size + 256)
     loss = choose("loss", "sampled" if is_sampled else "softmax")

@@ -11,7 +11,7 @@ from wordvane.training.optimizers import AdaptiveSteps, PlainSteps
 # One history in so many is cut short, which teaches the model to score fragments.
 FRAGMENT_EVERY = 64
 SPARE_MASK = 1 << 16
-TILE_RATE = 4.0  # tiles take plain steps, which must be longer than the adaptive ones beside them
+TILE_RATE = 10  # tiles take plain steps, which must be longer than the adaptive ones beside them
 
 
 class NgramBatches:
