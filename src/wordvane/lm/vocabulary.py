@@ -20,6 +20,8 @@ from wordvane.text.vocabulary import select_vocabulary
 if TYPE_CHECKING:
     from wordvane.text.interning import Interner
 
+IDS_PER_STREAM = 1 << 15  # few enough that threads share even a short text
+
 Sentence = str | Iterable[Key]
 """Text, which the model's tokenizer cuts, or tokens, which are taken as they are."""
 
@@ -108,7 +110,7 @@ class MarkedVocabulary:
     def streams(self, corpus: Corpus) -> Iterator[np.ndarray]:
         """The corpus as streams of whole sentences, a block at a time."""
         rows = np.append(np.maximum(self.find_all(corpus.types), UNKNOWN), np.int32(SENTENCE_END))
-        for block in corpus.blocks():
+        for block in corpus.blocks(IDS_PER_STREAM):
             yield _marked(rows.take(block), len(block), True, True).stream
 
     def stream(self, corpus: Corpus) -> np.ndarray:

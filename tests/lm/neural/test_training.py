@@ -3,6 +3,7 @@ import logging
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import wordvane
 from wordvane import WordvaneError, mix, train_lm
@@ -128,6 +129,14 @@ def test_a_resumed_run_ends_as_an_unbroken_one(texts, loss, tmp_path):
     )
     assert resumed == [2, 3]
     assert same_weights(model, train_lm(texts, **options))
+
+
+def test_scoring_gives_blas_its_threads_back(neural, texts):
+    with threadpool_limits(2, "blas"):
+        neural.score(texts * 3, threads=3)
+        assert {
+            each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"
+        } == {2}
 
 
 def test_a_huge_vocabulary_is_limited_aloud(texts, monkeypatch, caplog):

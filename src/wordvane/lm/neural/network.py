@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from wordvane.lm.markers import START
+from wordvane.lm.neural.blas import one_blas_thread
 from wordvane.lm.neural.examples import histories_at
 from wordvane.lm.neural.outputs import Output, output_for
 from wordvane.lm.parallel import spans
@@ -64,6 +65,7 @@ class NgramNetwork:
     def outputs(self) -> np.ndarray:
         return self.matrices[self.output.matrix]
 
+    @one_blas_thread()
     def log_chances(self, stream: np.ndarray, places: np.ndarray) -> np.ndarray:
         """The natural logarithm of the probability of the word at each of some places."""
         chances = np.empty(len(places))
@@ -72,6 +74,7 @@ class NgramNetwork:
             chances[part] = self.output.log_chances(self.outputs, hidden, targets)
         return chances
 
+    @one_blas_thread()
     def log_distribution(self, stream: np.ndarray) -> np.ndarray:
         """That of every word, after the end of a stream."""
         (hidden,) = self._hidden(stream, np.array([len(stream)]))

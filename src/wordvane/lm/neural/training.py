@@ -16,7 +16,7 @@ from wordvane.lm.neural.examples import is_predicted
 from wordvane.lm.neural.model import NeuralModel
 from wordvane.lm.neural.network import NgramNetwork, architecture_for
 from wordvane.lm.neural.stepper import NgramBatches
-from wordvane.lm.parallel import map_blocks
+from wordvane.lm.parallel import map_blocks, spans
 from wordvane.lm.vocabulary import MarkedVocabulary
 from wordvane.machine import require_memory
 from wordvane.settings.language_model import LanguageModelSettings
@@ -34,6 +34,7 @@ FINAL_RATE = 1 / 250  # of the first
 LOSS_LIMIT = 2  # times that of knowing nothing
 FEWEST_SHARED_STEPS = 100  # in an epoch; with fewer, one worker is as quick, and repeatable
 VALIDATION_PRODUCTS = 2e11  # after each epoch: a second or two
+VALIDATED_AT_ONCE = 2048
 
 log = logging.getLogger(__name__)
 
@@ -82,7 +83,7 @@ def train_neural(source: Any, settings: LanguageModelSettings, run: RunOptions) 
         loss_limit=LOSS_LIMIT * network.output.untrained_loss,
         options=run,
         identity=identity,
-        validate=None if held_out is None else _validator(network, held_out, workers),
+        validate=None if held_out is None else _validator(network, held_out, settings.threads),
         patience=chosen.patience,
         after_epoch=after_epoch if run.callback else None,
     )
@@ -125,7 +126,7 @@ def _validator(network: NgramNetwork, stream: np.ndarray, threads: int) -> Calla
     places = places[:: math.ceil(len(places) * network.outputs.size / VALIDATION_PRODUCTS)]
 
     def validate() -> float:
-        parts = np.array_split(places, threads)
+        parts = [places[part] for part in spans(len(places), VALIDATED_AT_ONCE)]
         chances = map_blocks(lambda part: network.log_chances(stream, part), parts, threads)
         return -float(np.concatenate([*chances]).mean())
 
