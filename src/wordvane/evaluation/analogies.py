@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from wordvane.settings.vectors import EvaluationSettings
+from wordvane.text.parallel import in_order
 from wordvane.vectors.search import unit
 from wordvane.vectors.terms import COSMUL_EPSILON
-from wordvane.vectors.workers import map_in_order
 
 BLOCK_TERMS = 1 << 23
 BLOCK_COLUMNS = 8192
@@ -56,7 +56,8 @@ def answer(
         return _Best(best.scores, best.rows + start)
 
     scores, rows = np.full(len(questions), -np.inf, np.float32), np.full(len(questions), -1)
-    for best in map_in_order(best_in_block, range(0, len(matrix), step), settings.threads):
+    starts, threads = range(0, len(matrix), step), settings.threads
+    for best in in_order(best_in_block, starts, threads, most=threads):
         rows = np.where(best.scores > scores, best.rows, rows)
         scores = np.maximum(best.scores, scores)
     return rows

@@ -13,7 +13,6 @@ from wordvane.errors import WordvaneError
 from wordvane.lm.destination import check_destination, names_arpa
 from wordvane.lm.drawing import draw_rows
 from wordvane.lm.markers import END, MARKERS, NO_CONTEXT, START, UNKNOWN
-from wordvane.lm.parallel import map_blocks, spans
 from wordvane.lm.results import Perplexity, Score, Scores, TokenScore, perplexity_of
 from wordvane.lm.vocabulary import MarkedVocabulary, Sentence
 from wordvane.network.prediction import Prediction, likeliest, top_rows
@@ -23,6 +22,7 @@ from wordvane.settings.language_model import GenerationSettings, HeldOutSettings
 from wordvane.storage.container import Record, save_record
 from wordvane.storage.files import Location
 from wordvane.storage.keys import Key, KeyTable
+from wordvane.text.parallel import in_order, spans
 from wordvane.text.tokenizer import Tokenizer
 
 SENTENCES_PER_BLOCK = 1024
@@ -94,7 +94,7 @@ class LanguageModel(abc.ABC):
             tokens_of = self.vocabulary.tokens_of
             batch = [each if isinstance(each, str) else tokens_of(each) for each in batch]
         blocks = (batch[span] for span in spans(len(batch), SENTENCES_PER_BLOCK))
-        totals = map_blocks(lambda block: self._block_totals(block, bos, eos), blocks, threads)
+        totals = in_order(lambda block: self._block_totals(block, bos, eos), blocks, threads)
         return Scores(batch, np.hstack([np.empty((3, 0)), *totals]), self, bos, eos)
 
     def per_token(
@@ -144,7 +144,7 @@ class LanguageModel(abc.ABC):
             sums = [scores.sum(dtype=np.float64, where=part) for part in (~unknown, unknown)]
             return [*sums, np.count_nonzero(stream == START), len(stream), unknown.sum()]
 
-        measures = map_blocks(measure, self.read_streams(source, settings), settings.threads)
+        measures = in_order(measure, self.read_streams(source, settings), settings.threads)
         known, unknown, *counts = np.sum(list(measures), axis=0).tolist()
         sentences, length, unknown_words = map(int, counts)
         tokens = length - sentences

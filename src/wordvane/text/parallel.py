@@ -2,32 +2,50 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
 from typing import TypeVar
+
+from wordvane.settings.base import ALL_CORES, Options
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# One thread reads and merges, and it cannot keep more than these busy.
+# One thread reads and merges, and it cannot usually keep more than these busy.
 MAX_WORKERS = 4
 
 
 def in_order(
-    work: Callable[[Item], Result], items: Iterable[Item], threads: int
+    work: Callable[[Item], Result],
+    items: Iterable[Item],
+    threads: int = ALL_CORES,
+    *,
+    most: int = MAX_WORKERS,
 ) -> Iterator[Result]:
-    """Like `map`. Items are drawn in the caller's thread, and only a few ahead of the results."""
-    if threads == 1:
-        yield from map(work, items)
+    """Like `map`. Items are drawn in the caller's thread, and only a few ahead of the results.
+
+    A single item starts no thread, so a small call stays quick.
+    """
+    items = iter(items)
+    first = [] if threads == 1 else list(islice(items, 2))
+    if len(first) > 1 or threads not in (1, ALL_CORES):
+        threads = min(Options(threads=threads).threads, most)
+    if threads == 1 or len(first) < 2:
+        yield from map(work, chain(first, items))
         return
-    workers = min(threads, MAX_WORKERS)
-    pool = ThreadPoolExecutor(workers)
-    pending: deque[Future[Result]] = deque()
+    from concurrent.futures import ThreadPoolExecutor
+
+    pool = ThreadPoolExecutor(threads)
     try:
+        pending = deque(pool.submit(work, first.pop(0)) for _ in range(2))
         for item in items:
             pending.append(pool.submit(work, item))
-            if len(pending) > workers + 1:
+            if len(pending) > threads + 1:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def spans(count: int, size: int) -> Iterator[slice]:
+    return (slice(start, min(start + size, count)) for start in range(0, count, size))

@@ -11,9 +11,9 @@ import numpy as np
 
 from wordvane.jit.lanes import SLOTS, WIDTH
 from wordvane.machine import usable_cores
+from wordvane.text.parallel import Result
 from wordvane.vectors import scans
 from wordvane.vectors.sieve import FACTS, HAS_BYTE_PRODUCTS, PANEL, TILE
-from wordvane.vectors.workers import Result
 
 # A thread takes about as long to wake as this many bytes take to scan.
 THREAD_BYTES = 6_000_000

@@ -12,11 +12,11 @@ from wordvane.errors import WordvaneError
 from wordvane.settings.vectors import Format, SaveSettings
 from wordvane.storage.files import Location, format_suffix, open_output
 from wordvane.storage.keys import INTEGER_MARK, KeyTable
+from wordvane.text.parallel import in_order
 from wordvane.vectors.formats.binary import binary_rows
 from wordvane.vectors.formats.parquet import write_parquet
 from wordvane.vectors.formats.rows import Content
 from wordvane.vectors.formats.text import text_rows
-from wordvane.vectors.workers import map_in_order
 
 FORMATS: dict[str, Format] = {
     ".wv": "wordvane",
@@ -99,7 +99,7 @@ def _write_rows(
         rows = slice(start, start + step)
         return encode(rows, matrix[rows])
 
-    for piece in map_in_order(encoded, range(0, len(matrix), step), threads):
+    for piece in in_order(encoded, range(0, len(matrix), step), threads, most=threads):
         file.write(piece)
 
 

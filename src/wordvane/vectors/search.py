@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wordvane.vectors.batch import batch_candidates
-from wordvane.vectors.workers import kernels_are_loaded
+from wordvane.vectors.startup import kernels_are_loaded
 
 BLOCK_NUMBERS = 1 << 18
 TINY = np.finfo(np.float64).tiny

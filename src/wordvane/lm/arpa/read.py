@@ -16,7 +16,6 @@ from wordvane.lm.backoff.building import RepeatedNgramError, extended, unigram_t
 from wordvane.lm.backoff.model import BackoffModel
 from wordvane.lm.backoff.trie import BYTES_PER_NGRAM, MAX_NGRAMS, NGRAMS_PER_BLOCK
 from wordvane.lm.markers import END, MARKERS, UNKNOWN, UNKNOWN_IN_CAPITALS
-from wordvane.lm.parallel import map_blocks, spans
 from wordvane.lm.vocabulary import MarkedVocabulary, after_markers
 from wordvane.machine import require_memory
 from wordvane.settings.base import ALL_CORES
@@ -26,6 +25,7 @@ from wordvane.storage.keys import KeyTable
 from wordvane.text.blocks import count_byte
 from wordvane.text.interning import Interner
 from wordvane.text.locations import opened, unpacked
+from wordvane.text.parallel import in_order, spans
 from wordvane.text.scanning import FIELDS, find_spans
 
 # What KenLM gives the unknown word of a model that has none.
@@ -96,7 +96,7 @@ def _read_table(file: Sections, order: int, count: int, words: Interner) -> _Tab
     numbers = np.empty(count, np.float32), np.empty(count, np.float32)
     table, found = _Table(np.empty((count, order), np.int32), *numbers, np.empty(count, int)), 0
     parse = functools.partial(_parse, file, order, words)
-    for part in map_blocks(parse, file.body(), 1 if order == 1 else ALL_CORES):
+    for part in in_order(parse, file.body(), 1 if order == 1 else ALL_CORES):
         start, found = found, found + len(part.lines)
         for column, values in zip(table, part, strict=True) if found <= count else ():
             column[start:found] = values

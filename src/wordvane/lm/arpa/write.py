@@ -9,9 +9,9 @@ from wordvane.errors import WordvaneError
 from wordvane.lm.arpa.lines import NUMBER_BYTES, print_lines
 from wordvane.lm.arpa.remark import tokenizer_remark
 from wordvane.lm.backoff.model import BackoffModel
-from wordvane.lm.parallel import map_blocks, spans
 from wordvane.storage.files import Location, open_output
 from wordvane.storage.keys import INTEGER_MARK, KeyTable
+from wordvane.text.parallel import in_order, spans
 
 LINES_PER_BLOCK = 1 << 15
 # The format's own spelling of the logarithm of zero.
@@ -27,7 +27,7 @@ def write_arpa(path: Location, model: BackoffModel) -> None:
             backoffs = trie.level(order + 1).backoffs if order < model.order else np.empty(0)
             print_span = functools.partial(_text, words, ngrams, level.probabilities, backoffs)
             file.write(b"\n\\%d-grams:\n" % order)
-            for text in map_blocks(print_span, spans(len(ngrams), LINES_PER_BLOCK)):
+            for text in in_order(print_span, spans(len(ngrams), LINES_PER_BLOCK)):
                 file.write(text.data)
         file.write(b"\n\\end\\\n")
 

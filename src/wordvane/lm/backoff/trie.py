@@ -10,11 +10,11 @@ from wordvane.errors import WordvaneError
 from wordvane.lm.backoff import search
 from wordvane.lm.backoff.bits import pack, packed_length, unpack
 from wordvane.lm.markers import NO_CONTEXT, START
-from wordvane.lm.parallel import map_blocks, spans
 from wordvane.settings.base import ALL_CORES
 from wordvane.settings.language_model import MAX_ORDER
 from wordvane.storage.container import Record
 from wordvane.text.interning import read_only
+from wordvane.text.parallel import in_order, spans
 
 MAX_NGRAMS = 2**31 - 2
 NGRAMS_PER_BLOCK = 1 << 16
@@ -156,7 +156,7 @@ class Trie:
             for level, words in enumerate(ngrams[span, 1:].T.copy(), 1):
                 search.find_children(self.bits, self.layout, level, nodes[span], words)
 
-        list(map_blocks(descend, spans(len(ngrams), NGRAMS_PER_BLOCK), threads))
+        list(in_order(descend, spans(len(ngrams), NGRAMS_PER_BLOCK), threads))
         return nodes
 
     def score(self, stream: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -173,7 +173,7 @@ def score_last_words(score_stream: ScoreStream, ngrams: np.ndarray) -> np.ndarra
         scores = score_stream(fragments.ravel())[0].reshape(fragments.shape)[:, -1]
         return np.where(fragments[:, -1] == START, -np.inf, scores)
 
-    blocks = map_blocks(score, spans(len(ngrams), NGRAMS_PER_BLOCK))
+    blocks = in_order(score, spans(len(ngrams), NGRAMS_PER_BLOCK))
     return np.concatenate([np.empty(0, np.float32), *blocks])
 
 

@@ -14,7 +14,7 @@ from wordvane.jit.compile import kernel
 from wordvane.jit.memory import peek, poke, prefetch
 from wordvane.lm.backoff.bits import prefetch_byte
 from wordvane.lm.markers import END
-from wordvane.lm.parallel import map_blocks, spans
+from wordvane.text.parallel import in_order, spans
 
 AHEAD = 24
 ITEMS_PER_BLOCK = 1 << 20
@@ -64,7 +64,7 @@ def gather(values: np.ndarray, places: np.ndarray, threads: int) -> np.ndarray:
     """`values[places]` for items of four bytes, without NumPy's int64 copy of the places."""
     source, result = values.view(np.int32), np.empty(len(places), np.int32)
     blocks = spans(len(places), ITEMS_PER_BLOCK)
-    list(map_blocks(lambda span: _gather(source, places[span], result[span]), blocks, threads))
+    list(in_order(lambda span: _gather(source, places[span], result[span]), blocks, threads))
     return result.view(values.dtype)
 
 

@@ -10,11 +10,11 @@ from wordvane.lm.markers import START
 from wordvane.lm.neural.blas import one_blas_thread
 from wordvane.lm.neural.examples import histories_at
 from wordvane.lm.neural.outputs import Output, output_for
-from wordvane.lm.parallel import spans
 from wordvane.network.architectures.ngram import Ngram
 from wordvane.network.losses.huffman import huffman_tree
 from wordvane.network.rows import padded_zeros
 from wordvane.settings.neural import ChosenNeuralSettings
+from wordvane.text.parallel import spans
 from wordvane.training.state import is_tree
 
 SCORED_AT_ONCE = 256

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from wordvane.lm.markers import START
-from wordvane.lm.parallel import spans
 from wordvane.network.architectures.ngram import Gradient
 from wordvane.network.losses.base import SparseLoss, log_normalized
 from wordvane.network.losses.hierarchical import HierarchicalSoftmax
@@ -15,6 +14,7 @@ from wordvane.network.losses.huffman import parents
 from wordvane.network.losses.negative import NegativeSampling
 from wordvane.network.losses.softmax import FullSoftmax
 from wordvane.settings.neural import ChosenNeuralSettings
+from wordvane.text.parallel import spans
 from wordvane.training.tiles import learn_in_tiles
 
 SCORES_AT_ONCE = 1 << 17  # they stay in the cache between passes

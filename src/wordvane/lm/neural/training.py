@@ -16,7 +16,6 @@ from wordvane.lm.neural.examples import is_predicted
 from wordvane.lm.neural.model import NeuralModel
 from wordvane.lm.neural.network import NgramNetwork, architecture_for
 from wordvane.lm.neural.stepper import NgramBatches
-from wordvane.lm.parallel import map_blocks, spans
 from wordvane.lm.vocabulary import MarkedVocabulary
 from wordvane.machine import require_memory
 from wordvane.settings.language_model import LanguageModelSettings
@@ -24,7 +23,7 @@ from wordvane.settings.neural import ChosenNeuralSettings
 from wordvane.settings.run import RunOptions
 from wordvane.storage.files import check_writable
 from wordvane.text.corpus import Corpus
-from wordvane.text.parallel import MAX_WORKERS
+from wordvane.text.parallel import MAX_WORKERS, in_order, spans
 from wordvane.text.read import read_corpus
 from wordvane.training.checkpoint import fingerprint
 from wordvane.training.loop import Loop
@@ -127,7 +126,7 @@ def _validator(network: NgramNetwork, stream: np.ndarray, threads: int) -> Calla
 
     def validate() -> float:
         parts = [places[part] for part in spans(len(places), VALIDATED_AT_ONCE)]
-        chances = map_blocks(lambda part: network.log_chances(stream, part), parts, threads)
+        chances = in_order(lambda part: network.log_chances(stream, part), parts, threads)
         return -float(np.concatenate([*chances]).mean())
 
     return validate

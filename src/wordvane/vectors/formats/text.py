@@ -8,9 +8,10 @@ import numpy as np
 
 from wordvane.errors import WordvaneError
 from wordvane.settings.vectors import LoadSettings
+from wordvane.text.parallel import in_order
 from wordvane.vectors.formats.layout import NUMBER, Layout, is_decimal
 from wordvane.vectors.formats.rows import Rows
-from wordvane.vectors.workers import kernels_are_loaded, map_in_order
+from wordvane.vectors.startup import kernels_are_loaded
 
 BLOCK_BYTES = 1 << 21
 MAX_LINE_BYTES = 1 << 25
@@ -42,7 +43,7 @@ def read_text(
             yield block, kernels_are_loaded() or max(size, done) > KERNEL_WORTH_BYTES
             block = b"".join([stream.read(BLOCK_BYTES), read_rest_of_line(stream, name), PADDING])
 
-    for rows, lines, problem in map_in_order(parse, blocks(), settings.threads):
+    for rows, lines, problem in in_order(parse, blocks(), settings.threads, most=settings.threads):
         yield rows
         line += lines
         if problem:
