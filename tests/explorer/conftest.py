@@ -42,9 +42,19 @@ def files(tmp_path_factory):
     wordvane.train_lm(english, order=3).save(folder / "english.arpa")
     wordvane.train_lm(chinese, tokenizer="chinese", order=3).save(folder / "中文-lm.wv")
     wordvane.train_lm(english, order=2, method="mle").save(folder / "mle.wv")
+    wordvane.train_lm(english[:500], method="neural", epochs=2, dim=8).save(folder / "neural.wv")
     keys = [MARKUP, "$a$ & $\\b$", "</svg>", "cat", 7, 2**62 + 1, "nul\0"]
     Vectors(keys, np.random.default_rng(0).normal(size=(len(keys), 3))).save(folder / "odd.wv")
-    names = ["english.wv", "again.vec", "中文.wv", "english.arpa", "中文-lm.wv", "mle.wv", "odd.wv"]
+    names = [
+        "english.wv",
+        "again.vec",
+        "中文.wv",
+        "english.arpa",
+        "中文-lm.wv",
+        "mle.wv",
+        "neural.wv",
+        "odd.wv",
+    ]
     return {name: folder / name for name in names}
 
 

@@ -86,6 +86,12 @@ def test_the_loss_curve_shows_training_and_validation(files):
     assert figure._repr_png_().startswith(b"\x89PNG")
 
 
+def test_a_neural_language_model_has_a_loss_curve_too(files):
+    model = wordvane.load(files["neural.wv"])
+    training = plot(model, kind="loss").axes[0].lines[0]
+    assert list(training.get_ydata()) == [epoch.loss for epoch in model.history]
+
+
 @pytest.mark.parametrize(
     ("name", "output", "options", "message"),
     [

@@ -56,7 +56,12 @@ class Application:
 
     async def _models(self, _: Request) -> Response:
         models = [
-            {"name": name, "abilities": exhibit.abilities, "description": exhibit.describe()}
+            {
+                "name": name,
+                "abilities": exhibit.abilities,
+                "losses": exhibit.losses,
+                "description": exhibit.describe(),
+            }
             for name, exhibit in self._exhibits.items()
         ]
         return json_response({"models": models})

@@ -62,6 +62,11 @@ class Exhibit:
             return ["vectors", "network", *["tree"] * has_tree]
         return ["vectors" if isinstance(self.model, Vectors) else "language"]
 
+    @property
+    def losses(self) -> list[dict[str, Any]]:
+        """Each epoch of a word model or a neural language model."""
+        return [epoch._asdict() for epoch in getattr(self.model, "history", [])]
+
     def describe(self) -> dict[str, Any]:
         if isinstance(self.model, Vectors):
             return {"kind": "vectors", "words": len(self.model), "dim": self.model.dim}

@@ -39,8 +39,8 @@ def plot(
     if kind == "map":
         drawn = word_map(exhibit.vectors, settings)
         figure = draw_map(drawn, has_centre=settings.around is not None)
-    elif history := exhibit.describe().get("history"):
-        figure = draw_loss(history)
+    elif exhibit.losses:
+        figure = draw_loss(exhibit.losses)
     else:
         raise WordvaneError(
             f"{exhibit.name} holds no losses; they are kept in the .wv file of a trained network"

@@ -118,6 +118,13 @@ def test_the_model_view_has_losses_corpus_and_settings(visit, expect, language):
     expect(page.locator(".lead")).to_contain_text("Language model")
 
 
+def test_a_neural_language_model_scores_and_has_a_loss_curve(visit, expect):
+    page = visit(view="sentences", model="neural.wv", first="the cat")
+    expect(page.locator(".token bdi")).to_have_text(["the", "cat", "</s>"])
+    page.get_by_role("link", name="Model").click()
+    expect(page.locator(".curve .cluster-0 circle")).to_have_count(2)
+
+
 def test_two_models_stand_side_by_side(visit, expect, files):
     page = visit(view="compare")
     choose(page, "Word to compare", "cat")

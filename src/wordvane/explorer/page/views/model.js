@@ -16,8 +16,8 @@ export function modelView() {
   };
 }
 
-function describe({ name, description }) {
-  const { kind, words, history, corpus, settings, chosen = [], ...rest } = description;
+function describe({ name, losses, description }) {
+  const { kind, words, corpus, losses: _, settings, chosen = [], ...rest } = description;
   const dim = settings?.dim ?? rest.dim;
   const summary = [
     kind[0].toUpperCase() + kind.slice(1),
@@ -31,7 +31,7 @@ function describe({ name, description }) {
     html(
       "div",
       { class: "columns" },
-      history?.length > 0 && card("Loss for one prediction, in nats", lossCurve(history)),
+      losses.length > 0 && card("Loss for one prediction, in nats", lossCurve(losses)),
       card(
         corpus ? "Corpus" : "Details",
         facts(details),
