@@ -26,7 +26,9 @@ def neighbours_kept(before, after, words):
     """The share of some words' ten nearest old words that are still their ten nearest."""
     old_words = after.subset(before.words)
     pairs = zip(before.nearest_batch(words), old_words.nearest_batch(words), strict=True)
-    return np.mean([len({n.word for n in one} & {n.word for n in other}) for one, other in pairs]) / 10
+    return (
+        np.mean([len({n.word for n in one} & {n.word for n in other}) for one, other in pairs]) / 10
+    )
 
 
 def main():
@@ -35,7 +37,11 @@ def main():
     lacked = [word for word in old.vectors if word not in new_text.types][:2000]
 
     def report(name, model):
-        kept = f"{neighbours_kept(old.vectors, model.vectors, lacked):.0%}" if lacked[0] in model.vectors else ""
+        kept = (
+            f"{neighbours_kept(old.vectors, model.vectors, lacked):.0%}"
+            if lacked[0] in model.vectors
+            else ""
+        )
         print_row(name, f"{len(model.vectors):,}", shown(scores(model.vectors)), kept)
 
     print_header("Model", "Words", "Quality", "Neighbours kept by words that the new text lacks")

@@ -96,7 +96,7 @@ class Setup:
         batch = Windows(np.array([window.center for window in windows]), contexts, offsets)
         return Batches(self.network, self.course, frozen, rate).learn(batch, rate)[0]
 
-    def assert_moved(self, before, gradients, rate, frozen, tolerance=0.0):
+    def assert_moved(self, before, gradients, rate, frozen):
         if frozen is not None:
             gradients["input"][frozen] = 0
             assert np.array_equal(self.matrices()["input"][frozen], before["input"][frozen])
@@ -108,7 +108,7 @@ class Setup:
                 assert share > 0
                 expected = share * expected
             # The kernel's logistic function is within 5e-5, in each of up to 200 decisions.
-            allowed = 1e-3 + (1e-3 + tolerance) * np.abs(expected).max()
+            allowed = 1e-3 + 1e-3 * np.abs(expected).max()
             np.testing.assert_allclose(moved, expected, atol=allowed, rtol=0, err_msg=name)
 
 
@@ -125,12 +125,9 @@ def skewed_text(words):
 def hold_sparse_steps_to_the_reference(words=3, freeze=False, **options):
     setup, random = Setup(skewed_text(words), **options), np.random.default_rng(0)
     frozen = np.arange(words) % 3 == 1 if freeze else None
-    # Position weights move during a step, which shows at the second order of the rate.
-    is_weighted = setup.settings.architecture == "positional"
-    rate = RATE / 30 if is_weighted else RATE
     for seed, size in enumerate(2 * [*range(1, 2 * WINDOW + 1)]):
         before, window = setup.randomize(random), random_window(random, words, size)
-        measured, noise = setup.sparse_step(window, rate, seed, frozen)
+        measured, noise = setup.sparse_step(window, RATE, seed, frozen)
         loss = reference.scored(before, window.center, noise, setup.network.tree)
         if setup.settings.architecture == "skipgram":
             value, gradients = reference.skipgram(before, window.words, loss)
@@ -138,4 +135,4 @@ def hold_sparse_steps_to_the_reference(words=3, freeze=False, **options):
             mean = setup.settings.combine == "mean"
             value, gradients = reference.cbow(before, window.words, window.offsets, loss, mean=mean)
         np.testing.assert_allclose(measured, value, rtol=1e-3, atol=1e-4)
-        setup.assert_moved(before, gradients, rate, frozen, 0.03 * is_weighted)
+        setup.assert_moved(before, gradients, RATE, frozen)

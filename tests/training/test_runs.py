@@ -94,7 +94,6 @@ def test_sixty_items_train_properly_by_default():
     assert topic_purity(model.vectors, "abcdef") > 0.95
 
 
-@pytest.mark.xfail(reason="the default epochs do not follow the corpus yet")
 def test_fifty_sentences_train_sensibly_by_default():
     model = wordvane.train(topic_text(50))
     assert len(model.vectors) == 40

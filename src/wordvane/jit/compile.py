@@ -54,6 +54,11 @@ def inline(function: Function) -> Function:
     return njit(**INLINE_OPTIONS, no_cpython_wrapper=True)(function)  # type: ignore[no-any-return]
 
 
+def in_python(function: Function) -> Function:
+    """An `inline` function as it was written, for Python to call on numbers or arrays."""
+    return function.py_func  # type: ignore[attr-defined,no-any-return]
+
+
 def implements(interface: Callable[..., Any], kind: type) -> Callable[[Function], Function]:
     """Makes a function the body of `interface` wherever its first argument is a `kind`.
 

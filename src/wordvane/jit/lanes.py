@@ -222,7 +222,7 @@ def totals(_: Any, groups: Any) -> Any:
             level += [ir.VectorType(FLOAT, WIDTH)(None)] * (SLOTS - groups.dtype.count)
         within = [quad + at for quad in range(0, WIDTH, 4) for at in (0, 2, WIDTH, WIDTH + 2)]
         for _ in range(2):
-            level = [fold(*level[at : at + 2], within, 1) for at in range(0, len(level), 2)]
+            level = [fold(level[at], level[at + 1], within, 1) for at in range(0, len(level), 2)]
         for _ in range(WIDTH // 8):
             across = [lane for lane in range(WIDTH * min(len(level), 2)) if lane % 8 < 4]
             pairs = zip(level[::2], level[1::2] or level, strict=True)

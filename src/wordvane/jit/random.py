@@ -6,7 +6,7 @@ from wordvane.jit.compile import inline
 
 
 @inline
-def random_bits(counter: int) -> np.uint64:
+def random_bits(counter: int | np.integer) -> np.uint64:
     """64 well-mixed bits: the output function of SplitMix64 (Steele, Lea and Flood 2014)."""
     bits = np.uint64(counter) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)

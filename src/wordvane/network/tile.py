@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wordvane.jit.compile import inline
+from wordvane.jit.compile import in_python, inline
 from wordvane.jit.constant import Constant, value_of
 from wordvane.jit.lanes import (
     FLOAT_BYTES,
@@ -65,7 +65,7 @@ class Workspace(NamedTuple):
     @classmethod
     def create(cls, dim: int) -> "Workspace":
         hidden, blank, discarded = (padded_zeros(rows, dim) for rows in (MAX_HIDDEN, 1, 1))
-        slots, row_bytes = decision_slots.py_func(MAX_DECISIONS), hidden.strides[0]  # type: ignore[attr-defined]
+        slots, row_bytes = in_python(decision_slots)(MAX_DECISIONS), hidden.strides[0]
         scores, gains = padded_zeros(2, slots * MAX_HIDDEN)
         tiles, within = np.divmod(np.arange(MAX_DECISIONS), OUTPUTS)
         # The small arrays are longer than they need be, to keep threads off each other's lines.

@@ -1,10 +1,10 @@
 """From the id stream to examples: subsampling, windows and `num_skips`."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from wordvane.jit.compile import inline, kernel
+from wordvane.jit.compile import in_python, inline, kernel
 from wordvane.jit.memory import peek, pick, poke
 from wordvane.jit.random import below, random_bits
 from wordvane.text.corpus import SENTENCE_END
@@ -74,7 +74,7 @@ class Windows(NamedTuple):
     def of(cls, examples: Examples, start: int, stop: int) -> "Windows":
         center, first, size = examples.spans[start:stop].T[:, :, None]
         places = np.arange(size.max())
-        tokens = np.where(places < size, context_token.py_func(center, first, places), center)  # type: ignore[attr-defined]
+        tokens = np.where(places < size, in_python(context_token)(center, first, places), center)
         contexts = np.where(places < size, examples.words[tokens], -1)
         return cls(examples.targets[start:stop], contexts, tokens - center)
 
@@ -107,7 +107,7 @@ def span(examples: Examples, index: int) -> tuple[int, int, int]:
 
 
 @inline
-def context_token(center: int, first: int, at: int) -> int:
+def context_token(center: Any, first: Any, at: Any) -> Any:
     """The position of context token number `at`: the centre is stepped over."""
     return first + at + ((first <= center) & (first + at >= center))
 

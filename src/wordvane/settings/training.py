@@ -52,7 +52,7 @@ class Settings(TextSettings):
     seed: int = option(1, least=0)
     """Chooses the starting vectors and every draw."""
     deterministic: bool = False
-    """Give identical bytes for the same seed, input and number of threads. One thread always does."""
+    """Give identical bytes for the same seed, input and threads. One thread always does."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -30,8 +30,10 @@ def open_stepper(
             yield Batches(network, course, frozen, settings.learning_rate)
         return
     with ThreadPoolExecutor(settings.threads, "wordvane") as pool:
-        kind = Rounds if _uses_replicas(settings) else FreeThreads
-        yield kind(network, course, frozen, pool, settings.threads)
+        if _uses_replicas(settings):
+            yield Rounds(network, course, frozen, pool, settings)
+        else:
+            yield FreeThreads(network, course, frozen, pool, settings.threads)
 
 
 def require_room(settings: ChosenSettings, words: int, extra_copies: int) -> None:

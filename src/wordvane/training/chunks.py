@@ -68,7 +68,7 @@ class Job(NamedTuple):
 
     def part(self, which: slice) -> "Job":
         """Some of the chunks, as a job of their own."""
-        chunks, rates, tallies = (array[which].copy() for array in self[:3])  # type: ignore[index,union-attr]
+        chunks, rates, tallies = (array[which].copy() for array in self[:3])
         return self._replace(
             chunks=chunks, rates=rates, tallies=tallies, tickets=np.zeros(1, np.int64)
         )
@@ -91,7 +91,7 @@ def run_job(learner: Learner, text: Text, job: Job) -> None:
         work.tally[0] = work.tally[1] = 0
         for shared, own, base in learner.hot_rows:
             refresh(shared, own, base)
-        seed = np.intp(random_bits(job.seed - chunk - 1))
+        seed = int(np.intp(random_bits(job.seed - chunk - 1)))
         learn_examples(learner, count, text.window, job.rates[ticket], seed, job.measure_every)
         for shared, own, base in learner.hot_rows:
             publish(shared, own, base, work.blank)

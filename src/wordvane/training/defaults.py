@@ -1,5 +1,6 @@
 """The settings that follow from the corpus when the user leaves them open."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -14,15 +15,16 @@ MIN_COUNTS = {10: 200_000_000, 5: 500_000, 3: 100_000, 2: 10_000, 1: 0}
 SMALL_VOCABULARY = 1000
 LEAST_KEPT_SHARE = 0.35
 FEWEST_EPOCHS, MOST_EPOCHS = 3, 200
-CONTINUED_RATE = 0.5
+# With the full rate and epochs, an update forgets: it lost nine points on the analogies.
+LEAST_RATE_SHARE, LEAST_EPOCHS_SHARE = 1 / 4, 1 / 3
 
 
 def choose_settings(
-    settings: Settings, corpus: Corpus, *, continued: bool = False
+    settings: Settings, corpus: Corpus, *, novelty: float | None = None
 ) -> tuple[ChosenSettings, list[str]]:
     """Settings with nothing left open, and the names of those that were chosen here.
 
-    A `continued` run starts from vectors that are worth keeping.
+    For a run that starts from trained vectors, `novelty` is the share of the work still to do.
     """
     values, chosen, tokens = settings.as_options(), [], corpus.tokens
 
@@ -43,11 +45,15 @@ def choose_settings(
     counts = np.sort(corpus.counts[corpus.counts >= min_count])[::-1][: settings.max_vocabulary]
     is_large = len(counts) >= SMALL_VOCABULARY
     choose("subsample", _subsample(counts) if is_large else 0.0)
-    choose("epochs", _epochs(tokens, settings.loss == "softmax"))
+    effort = 1.0 if novelty is None else novelty
+    choose(
+        "epochs",
+        math.ceil(_epochs(tokens, settings.loss == "softmax") * max(effort, LEAST_EPOCHS_SHARE)),
+    )
     rate = 0.025 if is_skipgram else 0.05 if settings.combine == "mean" else 0.005
-    rate = choose("learning_rate", rate * (CONTINUED_RATE if continued else 1))
+    rate = choose("learning_rate", _rounded(rate * max(effort, LEAST_RATE_SHARE)))
     choose("final_learning_rate", _rounded(rate / 250))
-    reshapes = is_large and not continued
+    reshapes = is_large and novelty is None
     choose("add_output_vectors", reshapes and not is_skipgram and "negative" in settings.losses)
     choose("center", reshapes)
     return ChosenSettings(**values), chosen

@@ -94,7 +94,7 @@ def fit(
         untrained * (CONTINUED_LOSS_LIMIT if start.parameters or start.given else FRESH_LOSS_LIMIT),
         options,
         identity,
-        held_out and _validator(network, held_out, vocabulary, keep, settings),
+        _validator(network, held_out, vocabulary, keep, settings) if held_out else None,
         settings.patience,
         snapshot if after_epoch else None,
     )
@@ -102,7 +102,8 @@ def fit(
         history = loop.run(stepper)
     if not any(epoch.loss for epoch in history):
         raise NothingToLearnError(
-            f"subsample is {settings.subsample:g}, which left no two words together; raise it, or give 0"
+            f"subsample is {settings.subsample:g}, which left no two words together; "
+            "raise it, or give 0"
         )
     return network.parameters(), history
 

@@ -17,6 +17,12 @@ from wordvane.vectors.table import Vectors
 log = logging.getLogger(__name__)
 
 
+def uncovered_share(given: Vectors, corpus: Corpus) -> float:
+    """The share of the corpus's tokens whose words have no given vector."""
+    lacking = np.fromiter((word not in given.words for word in corpus.types), bool)
+    return float(corpus.counts[lacking].sum() / corpus.tokens)
+
+
 def start_from(
     given: Vectors, corpus: Corpus, settings: ChosenSettings, *, freeze: bool
 ) -> tuple[Vocabulary, Start]:

@@ -11,6 +11,8 @@ which the opposite matrix settles many times faster than along any other. Left i
 two changes look alike, which costs skip-gram four points on the analogies with eight replicas.
 """
 
+from typing import Any
+
 import numpy as np
 
 from wordvane.jit.compile import inline, kernel
@@ -22,7 +24,7 @@ AXIS_ROWS = 512
 
 
 @inline
-def merge_row(merged: int, own: int, base: int, row_bytes: int, axis: int, share: float) -> None:
+def merge_row(merged: int, own: int, base: int, row_bytes: int, axis: int, share: Any) -> None:
     """Adds the change from `base` to `own`. Its part along the unit `axis` counts as `share`."""
     overlaps = sizes = own_along = others_along = zeros(0)
     for offset in range(0, row_bytes, REGISTER_BYTES):

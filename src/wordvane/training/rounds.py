@@ -7,13 +7,17 @@ import numpy as np
 
 from wordvane.network.network import Network
 from wordvane.network.rows import padded_copy, padded_zeros
+from wordvane.network.windows import STREAMS
+from wordvane.settings.training import ChosenSettings
 from wordvane.training.chunks import Job, Learner, compiled_for
 from wordvane.training.course import Course
 from wordvane.training.merge import axis_shares, common_axis, merge_replicas
 from wordvane.training.threads import in_parallel
 
-FULL_CHUNK_THREADS = 8  # so many replicas can take one whole chunk each between merges
-FEWEST_ROUNDS = 32  # in an epoch
+# The longest rounds that cost eight replicas no quality. Fewer replicas tolerate longer ones.
+TUNED_REPLICAS = 8
+MOST_ROUND_IDS = 80_000
+FEWEST_ROUNDS = 1024  # in the whole run
 ROWS_EVERY_ROUND = 1024
 ROWS_GROWTH = 8
 
@@ -28,10 +32,13 @@ class Rounds:
         course: Course,
         frozen: np.ndarray | None,
         pool: Executor,
-        threads: int,
+        settings: ChosenSettings,
     ) -> None:
-        if threads > FULL_CHUNK_THREADS:
-            course = course.with_piece(course.text.piece * FULL_CHUNK_THREADS // threads)
+        threads = settings.threads
+        round_ids = min(MOST_ROUND_IDS, len(course.text.ids) * settings.epochs // FEWEST_ROUNDS)
+        stream_ids = round_ids * max(TUNED_REPLICAS, threads) // (threads**2 * STREAMS)
+        course = course.with_piece(min(course.text.piece, stream_ids))
+        self._round = threads * max(stream_ids // course.text.piece, 1)
         self._network, self._course, self._pool, self._threads = network, course, pool, threads
         self._replicas = [
             {name: padded_copy(matrix) for name, matrix in network.matrices.items()}
@@ -45,8 +52,6 @@ class Rounds:
         ]
         self._run_job = compiled_for(self._learners[0], course)
         self.steps, self._all_rows = course.text.chunks, max(map(len, network.matrices.values()))
-        chunks = min(FULL_CHUNK_THREADS**2 // threads**2, self.steps // (FEWEST_ROUNDS * threads))
-        self._round = threads * max(chunks, 1)
         rounds = 1
         while rows_to_merge(rounds) < self._all_rows:
             rounds *= 2

@@ -18,7 +18,7 @@ from wordvane.text.vocabulary import Vocabulary, select_vocabulary
 from wordvane.training.course import word_counts
 from wordvane.training.defaults import choose_settings
 from wordvane.training.fit import Parameters, Start, fit
-from wordvane.training.given import start_from
+from wordvane.training.given import start_from, uncovered_share
 from wordvane.training.schedule import Epoch
 from wordvane.training.state import State
 from wordvane.vectors.table import Vectors
@@ -50,7 +50,8 @@ def first_state(
     _check_before_reading(settings, options)
     corpus = read_corpus(source, settings)
     corpus.require_tokens()
-    chosen, names = choose_settings(settings, corpus, continued=init is not None)
+    novelty = None if init is None else uncovered_share(init, corpus)
+    chosen, names = choose_settings(settings, corpus, novelty=novelty)
     if init is None:
         vocabulary, start = select_vocabulary(corpus, chosen), Start()
     else:
@@ -72,7 +73,8 @@ def updated_state(
     _check_before_reading(settings, options)
     corpus = read_corpus(source, settings, tokenizer=state.tokenizer)
     corpus.require_tokens()
-    chosen, names = choose_settings(settings, corpus, continued=True)
+    novelty = corpus.tokens / (corpus.tokens + int(state.vocabulary.counts.sum()))
+    chosen, names = choose_settings(settings, corpus, novelty=novelty)
     cap = changes.get("max_vocabulary", state.settings.max_vocabulary)
     chosen = dataclasses.replace(chosen, max_vocabulary=cap)
     vocabulary = state.vocabulary.extended(corpus, min_count=chosen.min_count, max_vocabulary=cap)

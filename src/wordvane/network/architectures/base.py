@@ -46,7 +46,7 @@ def sink_of(address: int, word: int, frozen: np.ndarray | None, work: Workspace)
     """Where the gradient of the input row at `address` goes."""
     if frozen is None:
         return address
-    return address_of(work.discarded) if peek(frozen, word) else address  # type: ignore[no-any-return]
+    return address_of(work.discarded) if peek(frozen, word) else address
 
 
 def unfrozen(words: np.ndarray, frozen: np.ndarray | None) -> np.ndarray:

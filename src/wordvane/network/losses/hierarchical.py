@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wordvane.errors import WordvaneError
-from wordvane.jit.compile import implements, kernel
+from wordvane.jit.compile import implements, in_python, kernel
 from wordvane.jit.lanes import SLOTS
 from wordvane.jit.memory import peek, poke, prefetch
 from wordvane.network.losses.base import AHEAD, begin, learn, look_ahead
@@ -63,7 +63,7 @@ class HierarchicalSoftmax:
         lengths = depths(self.tree).astype(np.int32)
         if lengths.max() > MAX_DECISIONS:
             raise WordvaneError(f"the tree is {lengths.max():,} deep; train a new model")
-        decisions = np.zeros((len(lengths), decision_slots.py_func(lengths.max())), np.int32)
+        decisions = np.zeros((len(lengths), in_python(decision_slots)(lengths.max())), np.int32)
         _write_paths(parents(self.tree), lengths, decisions)
         return lengths, decisions
 
@@ -113,4 +113,4 @@ def _look_ahead(loss: Paths, index: int, target: int) -> None:
 @implements(learn, Paths)
 def _learn(loss: Paths, work: Workspace, count: int, step: Step) -> None:
     start, length = step.target * loss.decisions.shape[1], peek(loss.lengths, step.target)
-    decide(loss.outputs, loss.decisions, start, np.intp(length), work, count, step)
+    decide(loss.outputs, loss.decisions, start, length, work, count, step)

@@ -36,7 +36,7 @@ def grown_tree(tree: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
 def depths(tree: np.ndarray) -> np.ndarray:
     """The length of each word's path."""
-    return path_sums(tree, np.ones((1, len(tree), 2)))[0].astype(np.int64)
+    return path_sums(tree, np.ones((1, len(tree), 2)))[0].astype(np.int64)  # type: ignore[no-any-return]
 
 
 def path_sums(tree: np.ndarray, branches: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wordvane.jit.compile import implements
+from wordvane.jit.compile import implements, in_python
 from wordvane.jit.constant import Constant, value_of
 from wordvane.jit.memory import peek, poke
 from wordvane.jit.random import random_bits
@@ -42,7 +42,7 @@ class NegativeSampling:
 
     def for_kernel(self, outputs: Rows, examples: int) -> "NoiseWords":
         noise = np.zeros((examples // STREAMS + 2, self.negatives), np.int32)
-        decisions = np.zeros((PENDING, decision_slots.py_func(1 + self.negatives)), np.int32)
+        decisions = np.zeros((PENDING, in_python(decision_slots)(1 + self.negatives)), np.int32)
         return NoiseWords(outputs, Constant(self.negatives), self._aliases, noise, decisions)
 
     @cached_property

@@ -1,0 +1,222 @@
+"""Training on English Wikipedia beside gensim: speed, peak memory and quality.
+
+    python benchmarks/training.py [JOB...]
+
+The jobs are `speed` (about 25 minutes, and 28 more the first time, for gensim's other seeds),
+`threads`, `deterministic`, `softmax` and `defaults`.
+"""
+
+import json
+import logging
+import sys
+
+import numpy as np
+from harness import WORK, best_seconds, corpus, print_header, print_row, run_python
+from scores import CHINESE, ENGLISH, scores, shown
+from threadpoolctl import threadpool_limits
+
+import wordvane
+
+SEEDS = (1, 2, 3)
+MODELS = [
+    (architecture, loss, dim)
+    for loss, dim in (("negative", 100), ("hierarchical", 100), ("negative", 300))
+    for architecture in ("skipgram", "cbow")
+]
+
+# gensim in `corpus_file` mode, its fastest. It prints the words a second of its epochs alone.
+GENSIM = """
+import json, sys, time
+from gensim.models import Word2Vec
+text, output, options = sys.argv[1], sys.argv[2], json.loads(sys.argv[3])
+model = Word2Vec(**options)
+model.build_vocab(corpus_file=text)
+began = time.perf_counter()
+model.train(corpus_file=text, total_words=model.corpus_total_words, epochs=model.epochs)
+print(model.epochs * model.corpus_total_words / (time.perf_counter() - began))
+model.wv.save_word2vec_format(output, binary=True)
+"""
+# Our whole command, which prints the same figure.
+COMMAND = """
+import logging
+from wordvane.cli.main import main
+class Speed(logging.Handler):
+    def emit(self, record):
+        if hasattr(record, "words_per_second"):
+            print(record.words_per_second)
+logging.getLogger("wordvane").addHandler(Speed())
+main()
+"""
+
+
+def classic(architecture, loss="negative", dim=100):
+    """The settings that both sides share. Our vectors are then the plain input rows too."""
+    return {
+        "architecture": architecture,
+        "loss": loss,
+        "dim": dim,
+        "window": 5,
+        "negatives": 5,
+        "min_count": 5,
+        "subsample": 1e-3,
+        "epochs": 5,
+        "learning_rate": 0.025 if architecture == "skipgram" else 0.05,
+        "add_output_vectors": False,
+        "center": False,
+    }
+
+
+def run_gensim(text, output, **options):
+    return run_python("-c", GENSIM, text, output, json.dumps(options))
+
+
+def run_gensim_as(options, output, threads, seed=1):
+    is_tree = options["loss"] == "hierarchical"
+    return run_gensim(
+        corpus("en_wikipedia"),
+        output,
+        sg=int(options["architecture"] == "skipgram"),
+        hs=int(is_tree),
+        negative=0 if is_tree else options["negatives"],
+        vector_size=options["dim"],
+        window=options["window"],
+        min_count=options["min_count"],
+        sample=options["subsample"],
+        epochs=options["epochs"],
+        alpha=options["learning_rate"],
+        workers=threads,
+        seed=seed,
+    )
+
+
+def run_ours(text, **options):
+    """The whole command; the model is left in WORK/ours.wv."""
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+    return run_python("-c", COMMAND, "train", text, "-o", WORK / "ours.wv", *flags)
+
+
+def measure_ours(**options):
+    run = run_ours(corpus("en_wikipedia"), **options)
+    return run, scores(WORK / "ours.wv")
+
+
+def warm_up(**options):
+    run_ours(corpus("ptb.valid"), **options | {"epochs": 1})
+
+
+def millions(run):
+    return float(run.output) / 1e6
+
+
+def speed(models=MODELS):
+    """One thread runs one epoch. Two threads run five, and the quality is the mean of 3 seeds."""
+    print_header(
+        "Model",
+        *(f"{side} on {threads}" for threads in (1, 2) for side in ("gensim", "wordvane", "Ratio")),
+        *(
+            f"{what}, {side}"
+            for what in ("Seconds", "MB", "Quality")
+            for side in ("gensim", "ours")
+        ),
+    )
+    for model in models:
+        options, text = classic(*model), corpus("en_wikipedia")
+        warm_up(**options)
+        brief = options | {"epochs": 1}
+        pairs = [(run_gensim_as(brief, WORK / "gensim.bin", 1), run_ours(text, **brief, threads=1))]
+        # gensim is slow, so only its last seed is trained again once the others are on disk.
+        saved = [WORK / f"gensim-{'-'.join(map(str, model))}-{seed}.bin" for seed in SEEDS]
+        for seed, path in zip(SEEDS, saved, strict=True):
+            if seed == SEEDS[-1] or not path.exists():
+                peer = run_gensim_as(options, path, 2, seed)
+        runs, ours = zip(
+            *[measure_ours(**options, threads=2, seed=seed) for seed in SEEDS], strict=True
+        )
+        middle = sorted(runs, key=millions)[len(runs) // 2]
+        pairs.append((peer, middle))
+        print_row(
+            ", ".join(map(str, model)),
+            *(
+                cell
+                for a, b in pairs
+                for cell in (millions(a), millions(b), millions(b) / millions(a))
+            ),
+            peer.seconds,
+            middle.seconds,
+            peer.peak_megabytes,
+            max(run.peak_megabytes for run in runs),
+            shown(np.mean([scores(path) for path in saved], axis=0)),
+            shown(np.mean(ours, axis=0)),
+        )
+
+
+def threads():
+    """Quality with far more threads than this machine may have cores."""
+    print_header("Model", "2 threads", "16 threads", "64 threads")
+    for model in MODELS[:4]:
+        results = [measure_ours(**classic(*model), threads=count)[1] for count in (2, 16, 64)]
+        print_row(", ".join(map(str, model)), *map(shown, results))
+
+
+def deterministic():
+    print_header(
+        "Model", "Speed kept on 2", "Free on 2", "Deterministic on 2", "Deterministic on 8"
+    )
+    for name, options in {
+        "skipgram": classic("skipgram"),
+        "cbow": classic("cbow"),
+        "defaults": {},
+    }.items():
+        warm_up(**options, threads=2, deterministic=True)
+        (free, plain), (fixed, on_two), (_, on_eight) = (
+            measure_ours(**options, threads=count, deterministic=is_fixed)
+            for count, is_fixed in ((2, False), (2, True), (8, True))
+        )
+        print_row(
+            name, f"{millions(fixed) / millions(free):.0%}", *map(shown, (plain, on_two, on_eight))
+        )
+
+
+def softmax():
+    """A whole epoch on the Penn Treebank, against its three matrix products at a batch of 512."""
+    print_header("Architecture", "Threads", "Bare products, s", "Epoch, s", "Share of their speed")
+    text, speeds = wordvane.prepare(corpus("ptb.train")), []
+    listener = logging.Handler()
+    listener.emit = lambda record: speeds.append(getattr(record, "words_per_second", None))
+    logging.getLogger("wordvane").addHandler(listener)
+    logging.getLogger("wordvane").setLevel(logging.INFO)
+    for architecture, count in ("cbow", 1), ("cbow", 2), ("skipgram", 2):
+        options = classic(architecture, "softmax") | {"epochs": 1, "threads": count}
+        wordvane.train(corpus("ptb.valid"), **options | {"max_vocabulary": 100})
+        model = wordvane.train(text, **options)
+        seconds, report = text.tokens / speeds[-1], model.report
+        outputs, hidden = np.array(model.output_vectors), np.array(model.input_vectors[:512])
+
+        def products(outputs=outputs, hidden=hidden):
+            logits = hidden @ outputs.T
+            return logits @ outputs, logits.T @ hidden
+
+        with threadpool_limits(count):
+            batches = report.tokens * (1 - report.rare_share) * report.kept_share / 512
+            bare = best_seconds(products, 20) * batches
+        print_row(architecture, count, bare, seconds, f"{bare / seconds:.0%}")
+
+
+def defaults():
+    """Both sides with no options, on two threads. gensim is given our tokens."""
+    print_header("Corpus", "gensim, s", "wordvane, s", "MB", "gensim's quality", "Ours")
+    warm_up()
+    for name in "en_wikipedia", "en_novels", "zh_news", "zh_peoples_daily":
+        sets = CHINESE if name.startswith("zh") else ENGLISH
+        wordvane.prepare(corpus(name)).save(WORK / "tokens.txt")
+        peer = run_gensim(WORK / "tokens.txt", WORK / "gensim.bin", workers=2)
+        ours = run_ours(corpus(name), threads=2)
+        quality = (shown(scores(WORK / file, sets), sets) for file in ("gensim.bin", "ours.wv"))
+        print_row(name, peer.seconds, ours.seconds, ours.peak_megabytes, *quality)
+
+
+JOBS = {job.__name__: job for job in (speed, threads, deterministic, softmax, defaults)}
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or JOBS:
+        JOBS[name]()

@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import wordvane
+from wordvane.network.rows import padded_copy, padded_zeros
+from wordvane.training.merge import axis_shares, common_axis, merge_replicas
+from wordvane.training.rounds import rows_to_merge
+
+DIM = 20
+
+
+def merged(base, changes, axis=None, is_output=False):
+    """The change that the kernel makes to `base`, after checking that every replica receives it."""
+    shared, replicas = padded_copy(base), [padded_copy(base + change) for change in changes]
+    merge_replicas(
+        shared,
+        np.array([replica.ctypes.data for replica in replicas], np.intp),
+        0,
+        len(base),
+        padded_copy(np.zeros((1, DIM)) if axis is None else axis[None])[0],
+        axis_shares(len(changes), is_output=is_output),
+        padded_zeros(1, DIM),
+        np.zeros(len(changes), np.intp),
+    )
+    assert all(np.array_equal(replica, shared) for replica in replicas)
+    return shared[:, :DIM] - base
+
+
+def plainly_merged(changes, axis, is_output):
+    changes = [change for change in changes if change.any()]
+    along, rest = 0, np.zeros(DIM)
+    for change in changes:
+        across = change - (change @ axis) * axis
+        rest += np.clip(1 - across @ rest / (across @ across), 0, 1) * across
+        along += change @ axis / len(changes) ** (0.5 if is_output else 1)
+    return rest + along * axis
+
+
+@given(st.integers(0, 2**32), st.integers(1, 9), st.booleans())
+def test_the_kernel_follows_the_rule(seed, replicas, is_output):
+    random = np.random.default_rng(seed)
+    base, axis = random.normal(size=(5, DIM)).astype(np.float32), random.normal(size=DIM)
+    axis /= np.linalg.norm(axis)
+    changes = random.normal(size=(replicas, 5, DIM)) + random.normal(size=(5, DIM))
+    changes *= random.random((replicas, 5, 1)) < 0.7
+    expected = [plainly_merged(changes[:, row], axis, is_output) for row in range(5)]
+    np.testing.assert_allclose(merged(base, changes, axis, is_output), expected, atol=1e-4)
+
+
+def test_unrelated_changes_add_up():
+    changes = np.eye(DIM)[:8, None]
+    np.testing.assert_allclose(merged(np.ones((1, DIM)), changes), changes.sum(axis=0))
+
+
+def test_the_same_correction_counts_once():
+    change = np.linspace(-1, 2, DIM)[None]
+    np.testing.assert_allclose(merged(np.ones((1, DIM)), [change] * 64), change, atol=1e-4)
+
+
+def test_the_common_axis_is_the_main_direction_of_the_rows():
+    rows = np.random.default_rng(0).normal(size=(300, DIM)) + np.linspace(0, 2, DIM)
+    assert abs(common_axis(rows) @ np.linalg.svd(rows)[2][0]) > 0.999
+    assert not common_axis(np.zeros((3, DIM))).any()
+
+
+def test_rarer_rows_are_merged_less_often():
+    assert [rows_to_merge(number) // 1024 for number in range(1, 9)] == [1, 8, 1, 64, 1, 8, 1, 512]
+
+
+@pytest.mark.parametrize("deterministic", [False, True])
+def test_many_threads_learn_as_well_as_one(shared_data, deterministic):
+    text = wordvane.prepare(shared_data / "corpora" / "ptb.train.txt.xz")
+    options = {"epochs": 3, "validation": shared_data / "corpora" / "ptb.valid.txt.xz"}
+    one = wordvane.train(text, threads=1, **options).history
+    many = wordvane.train(text, threads=16, deterministic=deterministic, **options).history
+    assert many[-1].validation_loss == pytest.approx(one[-1].validation_loss, rel=0.02)
+    assert one[-1].validation_loss < 0.98 * one[0].validation_loss
