@@ -13,6 +13,8 @@ from harness import DATA, WORK, best_seconds, corpus, print_header, print_row, r
 
 import wordvane
 
+# Named in full, so that the table that is timed does not change with the defaults.
+TRAINING = {"architecture": "skipgram", "dim": 100, "window": 5, "epochs": 5, "min_count": 5}
 FRESH = """
 import sys, time
 from wordvane import load_vectors
@@ -32,7 +34,7 @@ def random_vectors(count, dim):
 @cache
 def trained_vectors():
     if not (path := WORK / "vectors-en_wikipedia.bin").exists():
-        wordvane.train(corpus("en_wikipedia"), dim=100, epochs=5, min_count=5).vectors.save(path)
+        wordvane.train(corpus("en_wikipedia"), **TRAINING).vectors.save(path)
     return wordvane.load_vectors(path)
 
 

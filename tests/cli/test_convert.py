@@ -17,7 +17,7 @@ def test_convert_passes_on_reading_and_writing_options(command, glove, tmp_path)
 
 def test_convert_never_overwrites_its_source(command, glove):
     before = glove.read_text()
-    assert "is the file being read" in command("convert", glove, glove, "--limit", 1).err
+    assert "is an input too" in command("convert", glove, glove, "--limit", 1).err
     assert glove.read_text() == before
 
 
@@ -30,3 +30,9 @@ def test_a_damaged_model_is_not_passed_on(command, glove, tmp_path):
 def test_the_output_is_checked_before_the_source_is_read(command, tmp_path):
     assert "the suffix chooses" in command("convert", "absent.txt", tmp_path / "a.kv").err
     assert "folder does not exist" in command("convert", "absent.txt", tmp_path / "no/a.wv").err
+
+
+def test_convert_never_overwrites_its_list_of_words(command, glove, tmp_path):
+    (words := tmp_path / "words.txt").write_text("the\n")
+    assert "is an input too" in command("convert", glove, words, "--words", words).err
+    assert words.read_text() == "the\n"

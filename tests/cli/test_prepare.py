@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from wordvane import prepare
 
 
@@ -22,3 +24,17 @@ def test_a_misspelt_name_is_never_taken_for_text_and_spares_the_output(command, 
 
 def test_an_output_that_cannot_be_written_is_found_before_reading(command, tmp_path):
     assert "cannot be written" in command("prepare", "absent", "-o", tmp_path / "no" / "a.wv").err
+
+
+@pytest.mark.parametrize("name", ["prepare", "phrases"])
+@pytest.mark.parametrize("given", [["a.txt"], ["."], ["*.txt"], ["b.txt", "--stop-words", "a.txt"]])
+def test_an_input_is_never_replaced(command, tmp_path, monkeypatch, name, given):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.txt").write_text("Yes, it is.")
+    (tmp_path / "b.txt").write_text("No, it is not.")
+    assert "is an input too" in command(name, *given, "-o", "a.txt").err
+    assert (tmp_path / "a.txt").read_text() == "Yes, it is."
+
+
+def test_a_corpus_is_not_saved_under_the_name_of_another_format(command, tmp_path):
+    assert "saved as .wv" in command("prepare", "absent", "-o", tmp_path / "clean.csv").err

@@ -85,6 +85,8 @@ def test_several_files_are_read_in_order_without_running_together(source):
     write("books/1.txt", "red fox")
     write("books/more/2.txt", "\ufeffblue hen")
     write("books/.DS_Store", b"\0\xff")
+    for litter in ("Thumbs.db", "desktop.ini", "~$1.txt", "1.txt~"):
+        write(f"books/{litter}", "litter")
     assert list(prepare(source())) == SENTENCES
 
 
@@ -149,6 +151,11 @@ def test_another_encoding_is_read_only_when_named(encoding):
         (lambda: write("a.zip", zipped({"b.txt": b"\xff"})), "a.zip/b.txt, line 1"),
         (lambda: write("a.gz", TEXT), "a.gz.*damaged"),
         (lambda: write("a", "note\n\\data\\\r\nngram 1=3\n"), "lm mix.*lm prune"),
+        (lambda: [r"C:\My Books\corpus"], "no such file or folder$"),
+        (lambda: write("a.xlsx", zipped({"a": TEXT})), "a.xlsx: .*save it as CSV"),
+        (lambda: write("a.tar.gz", gzip.compress(b"\0")), "unpack it"),
+        (lambda: write("a.txt", "2 2\nred 0.1 -0.2\nfox 0.3 0.4\n"), "holds vectors"),
+        (lambda: io.TextIOWrapper(io.BytesIO(b"\xff"), "utf-8"), "its own encoding"),
         (lambda: [1, 2, 3], r"item 1: found int 1; .*\[\[1, 2\]"),
         (lambda: ["a b", ["c"]], "item 2: found list"),
         (lambda: [["c"], "a b"], "item 2: found str"),
@@ -205,3 +212,8 @@ def test_a_failed_download_is_an_error_that_keeps_secrets(site, name, message):
     with pytest.raises(WordvaneError, match=message) as caught:
         prepare(f"http://me:secret@{site}/{name}?token=secret")
     assert "secret" not in str(caught.value)
+
+
+def test_a_file_marked_as_utf8_is_not_read_in_another_encoding():
+    with pytest.raises(WordvaneError, match="marked as UTF-8"):
+        prepare(write("a.txt", "\ufeffcafé"), encoding="cp1252")

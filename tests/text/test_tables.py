@@ -162,3 +162,38 @@ def test_an_ambiguous_or_broken_table_names_the_cause(saved, name, content, colu
 def test_a_column_of_something_that_has_none_is_refused():
     with pytest.raises(WordvaneError, match="has no columns"):
         prepare(["id,text", "1,a"], column="text")
+
+
+@pytest.mark.parametrize(
+    ("content", "column"),
+    [
+        ("1,red fox\n2,blue hen\n3,old cat\n", None),
+        ("1,red fox\n2,blue hen\n3,old cat\n", "2"),
+        ("red fox\nblue hen\nold cat\n", None),
+        ("red fox,\nblue hen,1\nold cat,0\n", None),
+        ("Animals\n\n1;red fox\n2;blue hen\n3;old cat\n", None),
+        ("ham\tred fox\nspam\tblue hen\nham\told cat\n", "2"),
+        ("label,text\nham,red fox\nspam,blue hen\nham,old cat\n", "2"),
+        ("id,What did you see?\n1,red fox\n2,blue hen\n3,old cat\n", None),
+        (",0\n0,red fox\n1,blue hen\n2,old cat\n", None),
+        ("text,\nred fox,1\nblue hen,2\nold cat,3\n", None),
+    ],
+)
+def test_the_first_row_is_kept_unless_it_is_a_header(saved, content, column):
+    assert list(prepare(saved("a.csv", content), column=column)) == SENTENCES
+
+
+@pytest.mark.parametrize("first", ["1,很好", "这个酒店很好", "评论\n很好"])
+def test_a_chinese_table_keeps_its_first_row_of_text(saved, first):
+    rest = "0,服务态度很差" if "," in first else "服务态度很差"
+    assert prepare(saved("a.csv", f"{first}\n{rest}\n")).sentences == 2
+
+
+def test_a_table_with_no_header_offers_its_columns_by_number(saved):
+    with pytest.raises(WordvaneError, match=r"'ham,red fox', may be no header.*'1', '2'"):
+        prepare(saved("a.csv", "ham,red fox\nspam,blue hen\n"))
+
+
+def test_ids_that_empty_cells_turned_into_floats_are_still_integers():
+    baskets = pytest.importorskip("pandas").DataFrame([[55, 2], [7]]).to_numpy()
+    assert repr(list(prepare(baskets))) == "[[55, 2], [7]]"

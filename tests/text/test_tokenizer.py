@@ -195,3 +195,23 @@ def test_a_wrong_option_is_explained(options, message):
 def test_heavy_libraries_are_imported_only_when_needed(script, unwanted):
     check = f"{script}; import sys; print(*set({unwanted.split()}) & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == ""
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["The battery lasts all day, too."] * 40 + ["我买了一个 iPhone 手机"],
+        ["我们使用 Python 训练一个 CBOW 模型，在 Apple 手机 App 上面运行 10 小时。"],
+    ],
+)
+def test_chinese_mixed_with_english_is_cut_into_words(lines):
+    corpus = prepare(lines)
+    assert corpus.tokenizer.name == "chinese"
+    assert {"一个", "手机"} <= set(corpus.types)
+
+
+@pytest.mark.parametrize("line", ["101, 202, 303", "SKU-12,SKU-7,SKU-9", "['red', 'fox']"])
+def test_auto_refuses_items_that_are_parted_by_commas(line):
+    with pytest.raises(WordvaneError, match="parted by commas"):
+        prepare([line] * 3)
+    assert prepare([line] * 3, tokenizer="whitespace").sentences == 3

@@ -7,7 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from wordvane.cli.output import Json, print_json, print_rows
-from wordvane.cli.prepare import Sources
+from wordvane.cli.prepare import Sources, check_output
 from wordvane.settings.text import PhraseSettings
 
 log = logging.getLogger(__name__)
@@ -32,12 +32,12 @@ def phrases(
         List only the first k.
     """
     import wordvane
-    from wordvane.storage.files import check_writable
-    from wordvane.text.sources import Files
+    from wordvane.text.locations import Files
 
+    settings = settings or PhraseSettings()
     if output:
-        check_writable(output)
-    prepared = wordvane.prepare(Files(corpus), **(settings or PhraseSettings()).as_options())
+        check_output(output, corpus, settings)
+    prepared = wordvane.prepare(Files(corpus), **settings.as_options())
     if output:
         prepared.save(output)
     found = prepared.phrases

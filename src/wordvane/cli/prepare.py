@@ -1,12 +1,13 @@
 """`wordvane prepare`."""
 
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
 from wordvane.cli.output import Json, print_json, print_rows
-from wordvane.settings.text import ReadingSettings
+from wordvane.settings.text import WORD_LISTS, ReadingSettings
 
 Sources = Annotated[
     list[str],
@@ -30,11 +31,11 @@ def prepare(
         Where to write it: .wv for training, or .txt for blank-separated tokens.
     """
     import wordvane
-    from wordvane.storage.files import check_writable
-    from wordvane.text.sources import Files
+    from wordvane.text.locations import Files
 
-    check_writable(output)
-    prepared = wordvane.prepare(Files(corpus), **(settings or ReadingSettings()).as_options())
+    settings = settings or ReadingSettings()
+    check_output(output, corpus, settings)
+    prepared = wordvane.prepare(Files(corpus), **settings.as_options())
     prepared.save(output)
     summary = {
         "sentences": prepared.sentences,
@@ -47,3 +48,15 @@ def prepare(
         print_json(summary)
     else:
         print_rows(summary.items())
+
+
+def check_output(output: Path, corpus: list[str], settings: ReadingSettings) -> None:
+    """Fails before any reading if the corpus could not be saved, or would replace an input."""
+    from wordvane.storage.files import check_writable
+    from wordvane.text.corpus import output_suffix
+    from wordvane.text.locations import files_at
+
+    output_suffix(output)
+    word_lists = filter(None, (getattr(settings, name, None) for name in WORD_LISTS))
+    texts = (file for name in corpus for file in files_at(name))
+    check_writable(output, inputs=chain(word_lists, texts))

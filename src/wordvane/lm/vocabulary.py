@@ -14,6 +14,8 @@ from wordvane.settings.text import TextSettings
 from wordvane.storage.container import Record
 from wordvane.storage.keys import Key, KeyTable
 from wordvane.text.corpus import SENTENCE_END, Corpus
+from wordvane.text.cutting import HAN
+from wordvane.text.resplitting import clinging_mark
 from wordvane.text.tokenizer import Tokenizer
 from wordvane.text.vocabulary import select_vocabulary
 
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
     from wordvane.text.interning import Interner
 
 IDS_PER_STREAM = 1 << 15  # few enough that threads share even a short text
+
+UNSPACED = f"[{HAN}\u2014-\u2026\u3001-\u30ff\uff01-\uff65]"  # with their punctuation
 
 Sentence = str | Iterable[Key]
 """Text, which the model's tokenizer cuts, or tokens, which are taken as they are."""
@@ -70,7 +74,7 @@ class MarkedVocabulary:
 
     def tokens_of(self, sentence: Sentence) -> list[Key]:
         if isinstance(sentence, str):
-            return self.tokenizer.tokenize(sentence)
+            return self.tokenizer.tokenize(sentence, self.words)
         if isinstance(sentence, bytes) or not isinstance(sentence, Iterable):
             raise WordvaneError(f"{sentence!r:.60} is no sentence; give text or a list of tokens")
         tokens = sentence.tolist() if isinstance(sentence, np.ndarray) else list(sentence)
@@ -85,7 +89,7 @@ class MarkedVocabulary:
         if self.tokenizer.name == "characters":
             return text.replace(" ", "")
         if self.tokenizer.name == "chinese" or self.tokenizer.chinese_unit:
-            return re.sub(r"(?<![!-~]) | (?![!-~])", "", text)
+            return re.sub(f"(?<={UNSPACED}) | (?={UNSPACED})", "", text)
         return text
 
     def rows_of(self, tokens: Iterable[Key]) -> list[int]:
@@ -131,6 +135,7 @@ class MarkedVocabulary:
     def _split_at_once(self, sentences: Sequence[Any]) -> np.ndarray | None:
         """The ids of texts that need only be cut at blanks, with no Python object for a word."""
         from wordvane.lm.encoding import name_absent
+        from wordvane.text.interning import ABSENT
         from wordvane.text.scanning import ROWS, find_spans
 
         try:
@@ -139,10 +144,18 @@ class MarkedVocabulary:
             return None
         if not sentences or (spaced := self.tokenizer.spaced(text)) is None:
             return None
-        data = np.frombuffer((spaced + "\n").encode("utf-8", "surrogatepass"), np.uint8)
+        encoded = (spaced + "\n").encode("utf-8", "surrogatepass")
+        data = np.frombuffer(encoded, np.uint8)
         starts, ends = np.empty((2, len(data) + 1), np.int64)
         count = find_spans(data, ROWS, starts, ends)
         ids = self.index.rows(data, starts[:count], ends[:count], add=False)
+        if self.tokenizer.parts_punctuation or self.tokenizer.chinese_unit:
+            absent = np.flatnonzero((ids == ABSENT) & (ends[:count] > starts[:count]))
+            places = map(slice, starts[absent].tolist(), ends[absent].tolist())
+            unknown = b" ".join(map(encoded.__getitem__, places)).decode(errors="ignore")
+            may_split = unknown if self.tokenizer.chinese_unit else clinging_mark(unknown)
+            if may_split and any(map(self.tokenizer.looks_raw, sentences)):
+                return None
         name_absent(ids, starts, ends)
         if np.count_nonzero(ids == SENTENCE_END) == len(sentences):
             return ids

@@ -33,7 +33,7 @@ class ReadingSettings(Options):
     encoding: str = "utf-8"
     """The encoding of the files."""
     column: str | None = None
-    """The column of a table, or the field of JSON Lines, that holds the text."""
+    """The column of a table (a name, or a number from 1) or the JSON field that holds the text."""
     keep_case: bool = False
     """Leave capitals as they are when cutting raw text."""
     keep_punctuation: bool | None = None

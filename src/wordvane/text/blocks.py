@@ -47,8 +47,10 @@ def item_blocks(items: Iterable[Any], where: str = "the corpus") -> Iterator[Blo
 
 def is_missing(item: Any) -> bool:
     """Whether this is how a table spells an empty cell."""
-    not_available = getattr(sys.modules.get("pandas"), "NA", None)
-    return item is None or item is not_available or (isinstance(item, float) and item != item)
+    pandas = sys.modules.get("pandas")
+    if item is getattr(pandas, "NA", None) or item is getattr(pandas, "NaT", None):
+        return True
+    return item is None or (isinstance(item, float | np.floating) and bool(item != item))
 
 
 def _matrix_blocks(ids: np.ndarray) -> Iterator[Block]:
@@ -160,9 +162,16 @@ def _as_list(item: Any, where: str, number: int) -> list[Any]:
 
 def _one_by_one(tokens: list[Any], where: str, number: int) -> bytes:
     try:
-        return END_OF_TOKEN.join(b"" if is_missing(key) else encode_key(key) for key in tokens)
+        return END_OF_TOKEN.join(map(_encoded, tokens))
     except WordvaneError as error:
         raise WordvaneError(f"{where}, item {number:,}: {error}") from None
+
+
+def _encoded(token: Any) -> bytes:
+    # One empty cell makes pandas turn a column of ids into floats, exactly up to 2**53.
+    if isinstance(token, float) and token.is_integer() and abs(token) < 2**53:
+        return encode_key(int(token))
+    return b"" if is_missing(token) else encode_key(token)
 
 
 def _wrong_item(where: str, number: int, item: Any, advice: str) -> WordvaneError:

@@ -11,6 +11,7 @@ from wordvane.text.cutting import ABBREVIATIONS, HAN, is_raw_chinese
 
 SAMPLE_WINDOWS, WINDOW_IDS, MAX_SAMPLE_TOKEN = 128, 64, 200
 MAX_CASED_WORDS = 8
+MIXED_IN_SHARE = 0.002
 
 WORD = r"[^\W\d_]+(?:['’-][^\W\d_]+)*"
 CLOSER = r"""["'”’»)]"""
@@ -44,12 +45,35 @@ def choose_tokenizer(sample: str) -> str:
                 "for which wordvane has no segmenter; give a function as the tokenizer, "
                 "or choose characters or whitespace"
             )
-        if is_raw_chinese(sample):
+        if is_raw_chinese(sample) or _has_chinese_prose(sample):
             return "chinese"
-    return "words" if _is_prose(sample.split()) else "whitespace"
+    if is_prose(sample.split()):
+        # `words` would spell Chinese out; `chinese` treats everything else as `words` does.
+        han = sum(map(len, re.findall(f"[{HAN}]{{2,}}", sample)))
+        return "chinese" if han > MIXED_IN_SHARE * len(sample) else "words"
+    _refuse_comma_lists(sample)
+    return "whitespace"
 
 
-def _is_prose(tokens: list[str]) -> bool:
+def _has_chinese_prose(sample: str) -> bool:
+    """Raw Chinese with blanks around its Latin words has short runs, but clinging punctuation."""
+    clinging = len(re.findall(f"[{HAN}][，。！？；]", sample))
+    alone = len(re.findall(r"(?<!\S)[，。！？；,.]", sample))
+    return clinging > alone and clinging > 0.1 * len(sample.split())
+
+
+def _refuse_comma_lists(sample: str) -> None:
+    """Blanks would make `7,` and `7` two items, or one item of `7,55,2`."""
+    commas = len(re.findall(r"[^\s,],", sample))
+    if commas > max(2, 0.3 * len(sample.replace(",", " ").split())):
+        line = next(line for line in sample.split("\n") if "," in line).strip()
+        raise WordvaneError(
+            f"the tokens seem to be parted by commas, as in {line[:40]!r}; part them by blanks, "
+            "give lists (csv.reader makes them), or name a tokenizer, or a table's column"
+        )
+
+
+def is_prose(tokens: list[str]) -> bool:
     """Whether punctuation clings to words, beyond what tokenised text has in `mr.` or `u.s.`."""
     counts = Counter(tokens)
     marked = [token for token in counts if not token[-1].isalnum()]

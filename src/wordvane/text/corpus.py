@@ -92,7 +92,7 @@ class Corpus:
 
     def save(self, path: Location) -> None:
         """Writes a file that any training takes in place of the text; `.txt` gives plain tokens."""
-        if format_suffix(path) != ".txt":
+        if output_suffix(path) == ".wv":
             save_record(path, self.to_record())
             return
         words = list(map(str, self.types))
@@ -135,3 +135,10 @@ class Corpus:
             raise ValueError("it holds ids that stand for no token")
         tokenizer = Tokenizer.from_record(record.parts["tokenizer"])
         return cls(ids, types, counts, tokenizer, record.values["skipped_rows"])
+
+
+def output_suffix(path: Location) -> str:
+    """The format that a corpus would be saved in; an error if the name promises another."""
+    if (suffix := format_suffix(path) or ".wv") not in (".wv", ".txt"):
+        raise WordvaneError(f"{path}: a corpus is saved as .wv, or as .txt for plain tokens")
+    return suffix

@@ -11,6 +11,10 @@ from wordvane.text.blocks import BLOCK_BYTES, count_byte
 def read_chunk(stream: IO[bytes], where: str) -> bytes:
     try:
         return stream.read(BLOCK_BYTES)
+    except UnicodeDecodeError as error:  # from a file that the user opened as text
+        raise WordvaneError(
+            f"{where}: not {error.encoding.upper()} text; open the file with its own encoding"
+        ) from None
     except Exception as error:  # each decompressor and transport has exceptions of its own
         raise WordvaneError(
             f"{where}: cannot be read; is it cut off or damaged? ({error})"
@@ -23,6 +27,8 @@ def utf8_chunks(stream: IO[bytes], name: str, encoding: str) -> Iterator[bytes]:
     line, started = 1, False
     while True:
         raw = read_chunk(stream, f"{name}, after line {line - 1:,}")
+        if not started and raw.startswith(codecs.BOM_UTF8) and not encoding.startswith("utf-8"):
+            raise WordvaneError(f"{name}: is marked as UTF-8, not {encoding}; leave encoding out")
         try:
             text = decoder.decode(raw, final=not raw)
             chunk = raw if encoding == "utf-8" else text.encode()

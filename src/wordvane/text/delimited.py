@@ -1,37 +1,21 @@
-"""CSV and TSV as people save them: finding the separator and the header, then one column."""
+"""Reading one column of a CSV or TSV file as people save them."""
 
-import csv
-import io
 import itertools
+import logging
 import re
-from collections import Counter
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from wordvane.errors import WordvaneError
 from wordvane.text.blocks import Block, count_byte
 from wordvane.text.decoding import whole_lines
-from wordvane.text.tables import SAMPLE_ROWS, arrow_blocks, choose_column, same_name
+from wordvane.text.layouts import Layout, find_layout
+from wordvane.text.tables import arrow_blocks, choose_column
 
-SEPARATORS = ",;\t|"
-MAX_TITLE_ROWS = 30
-SAMPLE_BYTES = 128_000  # under the csv module's limit on a field
 # Appended to each piece as a last row. If it does not come back, the piece ended within quotes.
 PROBE = "\x01end"
 
-
-class Layout(NamedTuple):
-    separator: str
-    quoted: bool
-    names: list[str]
-    lines_before_data: int
-    rows: list[list[str]]
-
-    @property
-    def fit(self) -> tuple[bool, float, int]:
-        """Larger for a layout that explains the first rows better."""
-        regular = sum(len(row) == len(self.names) for row in self.rows) / (len(self.rows) or 1)
-        return len(self.names) > 1, regular, -self.lines_before_data
+log = logging.getLogger(__name__)
 
 
 def delimited_blocks(
@@ -39,17 +23,9 @@ def delimited_blocks(
 ) -> Iterator[Block]:
     pieces = whole_lines(chunks)
     head = next(pieces, b"")
-    sample = head[:SAMPLE_BYTES].decode(errors="ignore")
-    separators = sorted(SEPARATORS, key=lambda separator: tabs and separator != "\t")
-    found = [_layout(sample, each, column, len(head) > SAMPLE_BYTES) for each in separators]
-    layouts = [layout for layout in found if layout]
-    if not layouts:
+    if (layout := find_layout(head, column, tabs=tabs)) is None:
         return
-    named = [each for each in layouts if column and any(same_name(n, column) for n in each.names)]
-    layout = max(named or layouts, key=lambda layout: layout.fit)
-    position = choose_column(
-        layout.names, column, name, lambda at: (row[at] for row in layout.rows if at < len(row))
-    )
+    position = _position(layout, column, name)
     body = b"".join(head.splitlines(keepends=True)[layout.lines_before_data :])
     for cells in _column(itertools.chain([body], pieces), layout, position, name):
         if isinstance(cells, int):
@@ -58,32 +34,19 @@ def delimited_blocks(
             yield from arrow_blocks(cells, name)
 
 
-def _layout(sample: str, separator: str, column: str | None, cut_short: bool) -> Layout | None:
-    """How the first rows read with one separator."""
-    quoted = separator != "\t" or _quotes_its_cells(sample)
-    quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    reader = csv.reader(io.StringIO(sample, newline=""), delimiter=separator, quoting=quoting)
-    filled = ((row, reader.line_num) for row in reader if "".join(row).strip())
-    rows = list(itertools.islice(filled, SAMPLE_ROWS))
-    if cut_short and len(rows) > 1:
-        rows.pop()
-    if not rows:
-        return None
-    widths = Counter(len(row) for row, _ in reversed(rows))
-    width = widths.most_common(1)[0][0]
-    top = [row for row, _ in rows[:MAX_TITLE_ROWS]]
-    # A title has another width than the table or, from a spreadsheet, fills only the first cell.
-    full = [at for at, row in enumerate(top) if len(row) == width and any(row[1:] or row)]
-    named = [at for at, row in enumerate(top) if column and any(same_name(n, column) for n in row)]
-    header = ([at for at in named if at in full] or named or full or [0])[0]
-    return Layout(separator, quoted, *rows[header], [row for row, _ in rows[header + 1 :]])
-
-
-def _quotes_its_cells(sample: str) -> bool:
-    """Spreadsheets quote the cells of a TSV file; most programs write quotes as plain text."""
-    opened = re.findall(r'(?<![^\t\r\n])"(?:[^"]|"")*+("(?![^\t\r\n]))?', sample + "\n")
-    closings = opened[:-1] or opened  # the sample may end within the last
-    return bool(closings) and all(closings)
+def _position(layout: Layout, column: str | None, name: str) -> int:
+    where = name
+    if not layout.has_header:
+        first = layout.separator.join(layout.rows[0])[:200]
+        where = f"{name} (its first row, {first!r}, may be no header)"
+    position = choose_column(
+        layout.names, column, where, lambda at: (row[at] for row in layout.rows if at < len(row))
+    )
+    if not layout.has_header:
+        log.info(f"{name} seems to have no header; if it has one, give the column's name.")
+    if titles := layout.lines_before_data - layout.has_header:
+        log.info(f"{name}: the table starts below line {titles}.")
+    return position
 
 
 def _column(pieces: Iterator[bytes], layout: Layout, position: int, name: str) -> Iterator[Any]:
@@ -107,7 +70,7 @@ def _column(pieces: Iterator[bytes], layout: Layout, position: int, name: str) -
                 before = re.search(rb"(?<![^\r\n])%s[\r\n]" % re.escape(row.text.encode()), rows)
                 line += len(rows[: before.start() if before else 0].splitlines())
                 raise WordvaneError(
-                    f"{name}, line {line:,}: has {row.actual_columns} cells and the header has "
+                    f"{name}, line {line:,}: has {row.actual_columns} cells and the table has "
                     f"{row.expected_columns}; a cell that holds {layout.separator!r} or a line "
                     "break must be in double quotes"
                 )

@@ -22,6 +22,9 @@ from wordvane.text.decoding import read_chunk
 STANDARD_INPUT = "-"
 URL = re.compile(r"[a-z][a-z0-9+]+://\S+", re.IGNORECASE)
 FILE_NAME = re.compile(r".+\.(txt|csv|tsv|jsonl?|ndjson|parquet|zip|gz|bz2|xz|zst|wv)", re.I)
+WINDOWS_PATH = re.compile(r"[a-z]:[\\/].*", re.IGNORECASE)
+# What systems and editors leave in a folder, besides hidden files.
+LITTER = re.compile(r"thumbs\.db|desktop\.ini|__macosx|~\$.*|.*~", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -64,9 +67,10 @@ def _are_locations(items: list[Any] | tuple[Any, ...]) -> bool:
 
 
 def _names_a_place(text: str) -> bool:
-    if URL.fullmatch(text) or FILE_NAME.fullmatch(text) or os.path.exists(text):  # noqa: PTH110
+    if any(pattern.fullmatch(text) for pattern in (URL, FILE_NAME, WINDOWS_PATH)):
         return True
-    return "/" in text and text.endswith("*") and bool(_matches(text))
+    is_pattern = text.endswith("*") and ("/" in text or os.sep in text)
+    return os.path.exists(text) or (is_pattern and bool(_matches(text)))  # noqa: PTH110
 
 
 def _expanded(location: str) -> Path:
@@ -79,12 +83,18 @@ def files_at(location: str) -> list[str]:
     pattern = str(_expanded(location))
     exists = location and os.path.exists(pattern)  # noqa: PTH110
     if not location or not (matches := [pattern] if exists else _matches(pattern)):
-        hint = "; to give text itself, put it in a list" if " " in location else ""
+        may_be_text = " " in location and not re.search(r"[/\\]", location)
+        hint = "; to give text itself, put it in a list" if may_be_text else ""
         raise WordvaneError(f"{location:.200}: no such file or folder{hint}")
     files: list[str] = []
     for match in map(Path, matches):
         inside = _matches(f"{glob.escape(str(match))}/**") if match.is_dir() else [str(match)]
-        files += (file for file in inside if not Path(file).is_dir())
+        is_named = exists and not match.is_dir()
+        files += (
+            file
+            for file in inside
+            if is_named or not (Path(file).is_dir() or LITTER.fullmatch(Path(file).name))
+        )
     if not files:
         raise WordvaneError(f"{location}: the folder holds no files")
     return list(dict.fromkeys(files))
@@ -126,7 +136,8 @@ def zip_members(name: str, stream: IO[bytes]) -> Iterator[tuple[str, IO[bytes]]]
         with seekable(name, stream) as file, zipfile.ZipFile(file) as archive:
             for member in sorted(archive.infolist(), key=lambda member: member.filename):
                 parts = PurePosixPath(member.filename).parts
-                if not member.is_dir() and not any(p.startswith((".", "__MACOSX")) for p in parts):
+                is_litter = any(part[0] == "." or LITTER.fullmatch(part) for part in parts)
+                if not member.is_dir() and not is_litter:
                     with archive.open(member) as content:
                         yield f"{name}/{member.filename}", content
     except (zipfile.BadZipFile, RuntimeError) as error:

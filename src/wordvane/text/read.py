@@ -3,12 +3,13 @@
 import contextlib
 import itertools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import replace
 from typing import Any
 
 from wordvane.errors import WordvaneError
 from wordvane.settings.text import ReadingSettings
+from wordvane.storage.keys import Key
 from wordvane.text import choosing
 from wordvane.text.blocks import Block, item_blocks
 from wordvane.text.collocations import apply_phrases, learn_phrases
@@ -29,16 +30,19 @@ def read_corpus(
     settings: ReadingSettings,
     *,
     tokenizer: Tokenizer | None = None,
+    known: Container[Key] | None = None,
     for_language_model: bool = False,
 ) -> Corpus:
-    """Reads, cuts and numbers text. A given tokenizer is used as it is, phrases included."""
+    """Reads, cuts and numbers text.
+
+    A given tokenizer is used as it is, phrases included; `known` is as for its `tokenize`.
+    """
     if path := saved_corpus(source):
         source = Corpus.load(path)
     if tokenizer is not None:
-        corpus = (
-            source if isinstance(source, Corpus) else _read_to_match(source, settings, tokenizer)
-        )
-        return _finished(corpus, tokenizer, settings.threads)
+        if not isinstance(source, Corpus):
+            source = _read_to_match(source, settings, tokenizer, known)
+        return _finished(source, tokenizer, settings.threads)
 
     # Read now, so that a wrong name is found before the corpus is.
     stop_words = word_list(settings.stop_words)
@@ -95,11 +99,14 @@ def _read_afresh(source: Any, settings: ReadingSettings, for_language_model: boo
                 cased_words=cased or frozenset(),
                 chinese_unit=choosing.chinese_unit(sample),
                 chinese_punctuation=bool(re.search(r"(?<!\S)[，。、！？,.!?](?!\S)", sample)),
+                parts_punctuation=choice == "auto",
             )
     return replace(corpus, tokenizer=tokenizer)
 
 
-def _read_to_match(source: Any, settings: ReadingSettings, tokenizer: Tokenizer) -> Corpus:
+def _read_to_match(
+    source: Any, settings: ReadingSettings, tokenizer: Tokenizer, known: Container[Key] | None
+) -> Corpus:
     """Reads text as a model's was read, short of stop words and phrases."""
     with _opened(source, settings, tokenizer) as (head, blocks):
         cutter = tokenizer.cutter
@@ -109,6 +116,15 @@ def _read_to_match(source: Any, settings: ReadingSettings, tokenizer: Tokenizer)
     folds = head is not None and tokenizer.name == "whitespace" and not tokenizer.keep_case
     if folds and any(lines != tokenizer.fold(lines) for lines in corpus.type_lines()):
         corpus = recut(corpus, tokenizer.fold)
+    if known is not None and head is not None and tokenizer.name == "whitespace":
+        sample = choosing.sample_text(corpus) if tokenizer.parts_punctuation else ""
+        if cutter or choosing.is_prose(sample.split()):
+
+            def resplit(lines: str) -> str:
+                parts = (tokenizer.resplit(line.split(), known) for line in lines.split("\n"))
+                return "\n".join(map(" ".join, parts))
+
+            corpus = recut(corpus, resplit)
     return replace(corpus, tokenizer=replace(tokenizer, phrases=()))
 
 

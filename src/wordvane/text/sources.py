@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import logging
 import os
 import re
 from collections.abc import Generator, Iterable, Iterator, Mapping
@@ -38,7 +39,15 @@ from wordvane.text.tables import (
 __all__ = ["Files", "source_blocks"]
 
 ARPA_HEADER = re.compile(rb"(?m)^\\data\\\s+ngram\s+1\s*=")
+VECTOR_FILE = re.compile(rb"(?:\d+ \d+ ?\r?\n)?(?:\S+(?: -?\d+\.\d+(?:e-?\d+)?){2,} ?\r?\n){2}")
 HEAD_BYTES = 1 << 16
+UNREADABLE = {
+    (".xlsx", ".xls", ".ods"): "a spreadsheet; save it as CSV in UTF-8",
+    (".docx", ".pdf", ".epub", ".rtf", ".odt"): "a document; save it as plain text",
+    (".tar", ".tgz", ".7z", ".rar"): "an archive that cannot be read as it is; unpack it first",
+}
+
+log = logging.getLogger(__name__)
 
 
 def source_blocks(
@@ -48,7 +57,10 @@ def source_blocks(
     if (locations := locations_of(source)) is not None:
         read = _plain_blocks if isinstance(source, Files) and source.plain else _stream_blocks
         # Listed first, so that a misspelt last name does not wait for the others to be read.
-        for file in [file for location in locations for file in files_at(location)]:
+        files = [file for location in locations for file in files_at(location)]
+        if len(files) > len(locations):
+            log.info(f"Reading {len(files):,} files.")
+        for file in files:
             with opened(file) as (name, stream):
                 yield from read(name, unpacked(name, stream), settings, cut_long_lines)
     elif isinstance(source, io.IOBase):
@@ -115,6 +127,9 @@ def _stream_blocks(
         return
     if suffix == ".wv":
         raise WordvaneError(f"{name}: a saved corpus must be a local file, and the only source")
+    for suffixes, what in UNREADABLE.items():
+        if suffix in suffixes:
+            raise WordvaneError(f"{name}: this is {what}")
     chunks = utf8_chunks(stream, name, settings.encoding)
     head = next(chunks, b"")
     chunks = itertools.chain([head], chunks)
@@ -122,6 +137,10 @@ def _stream_blocks(
         raise WordvaneError(
             f"{name}: this is an ARPA language model, not text; "
             "to combine or shrink models, use `wordvane lm mix` or `wordvane lm prune`"
+        )
+    if VECTOR_FILE.match(head) and settings.tokenizer == "auto":
+        raise WordvaneError(
+            f"{name}: this holds vectors, not text; leave it out, or name a tokenizer to read it"
         )
     if suffix in (".json", ".jsonl", ".ndjson") or starts_with_record(head):
         yield from json_blocks(chunks, name, settings.column, may_be_array=suffix == ".json")

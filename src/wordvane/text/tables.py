@@ -38,11 +38,13 @@ def choose_column(
     if column is not None:
         found = [at for at in positions if names[at] == column]
         found = found or [at for at in positions if same_name(names[at], column)]
+        if not found and column.isdecimal():  # its number, from 1
+            found = [at for at in positions if str(at + 1) == column]
         if len(found) != 1:
             problem = f"{len(found)} columns are" if found else "no column is"
             raise WordvaneError(f"{where}: {problem} named {column!r}; its columns are {listed}")
         return found[0]
-    found = [at for at in positions if len(names) == 1 or any(map(_is_text, sample(at)))]
+    found = [at for at in positions if len(names) == 1 or any(map(is_text, sample(at)))]
     if len(found) != 1:
         raise WordvaneError(
             f"{where}: say which column holds the text with --column (column= in Python); "
@@ -185,7 +187,7 @@ def _one_a_line(data: np.ndarray, offsets: np.ndarray, lines: np.ndarray) -> Non
         poke(lines, end + shift, LINE_FEED)
 
 
-def _is_text(cell: Any) -> bool:
+def is_text(cell: Any) -> bool:
     if isinstance(cell, str):
         return not NOT_TEXT.fullmatch(cell.strip())
     return isinstance(cell, Iterable) and not isinstance(cell, Mapping | bytes)

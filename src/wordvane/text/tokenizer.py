@@ -3,7 +3,7 @@
 import dataclasses
 import pickle
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -13,6 +13,7 @@ from wordvane.storage.container import Record
 from wordvane.storage.keys import Key
 from wordvane.text.cutting import TOKENS, Cutter, is_raw_chinese
 from wordvane.text.phrases import Phrases
+from wordvane.text.resplitting import is_raw_prose, part_punctuation, split_han
 
 WORD_SETS = ("stop_words", "user_words", "cased_words")
 
@@ -34,22 +35,49 @@ class Tokenizer:
     """For Chinese that came segmented, how to cut raw queries: `chinese` or `characters`."""
     chinese_punctuation: bool = True
     """Whether that text had punctuation."""
+    parts_punctuation: bool = False
+    """For text that came tokenised, whether to part punctuation from the words of raw queries."""
     phrases: tuple[Phrases, ...] = ()
     function: Callable[[str], Iterable[Key]] | None = None
 
-    def tokenize(self, text: str) -> list[Key]:
-        """Cuts a query or a sentence as the training text was cut."""
+    def tokenize(self, text: str, known: Container[Key] | None = None) -> list[Key]:
+        """Cuts a query or a sentence as the training text was cut.
+
+        `known` is the model's words, into which the unknown tokens of raw text are split.
+        """
         tokens: Any
         if self.name == "custom":
             tokens = [token for token in self.call(text) if str(token).strip()]
         else:
             tokens = self._cut(text).split()
+            if known is not None and self.looks_raw(text):
+                tokens = self.resplit(tokens, known)
         return self.finish(tokens) if self._has_more_steps else tokens
+
+    def looks_raw(self, text: str) -> bool:
+        """Whether a sentence is raw although the training text came tokenised."""
+        if self.chinese_unit is not None and not text.isascii() and _is_raw_chinese_line(text):
+            return True
+        return self.parts_punctuation and is_raw_prose(text)
+
+    def resplit(self, tokens: Iterable[str], known: Container[Key]) -> list[str]:
+        """Splits unknown tokens where the training text's own tokenizer most likely would have."""
+
+        def is_known(word: str) -> bool:
+            in_phrases = (word in phrases.words for phrases in self.phrases)
+            return word in known or self.drops(word) or any(in_phrases)
+
+        if self.parts_punctuation:
+            tokens = [part for token in tokens for part in part_punctuation(token, is_known)]
+        if self.chinese_unit is not None:
+            tokens = [part for token in tokens for part in split_han(token, is_known)]
+        return list(tokens)
 
     def spaced(self, text: str) -> str | None:
         """A text whose lines `str.split` cuts into what `tokenize` makes of the lines of `text`.
 
         None where tokens need more than cutting: a function, stop words or phrases.
+        Nothing is split again, so a caller that finds unknown words asks `looks_raw`.
         """
         return None if self._has_more_steps or self.name == "custom" else self._cut(text)
 
@@ -171,12 +199,14 @@ class Tokenizer:
             text = text.replace("\ufeff", " ")
             if cutter := self.chinese_cutter:
                 text = "\n".join(
-                    cutter.cut(line)
-                    if is_raw_chinese(line, longest_word=4, shortest_line=1)
-                    else line
+                    cutter.cut(line) if _is_raw_chinese_line(line) else line
                     for line in text.split("\n")
                 )
         return text if self.keep_case else self.fold(text)
 
     def _fields(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+
+def _is_raw_chinese_line(line: str) -> bool:
+    return is_raw_chinese(line, longest_word=4, shortest_line=1)

@@ -2,10 +2,9 @@
 
 import dataclasses
 import logging
-from pathlib import Path
+import os
 from typing import Any
 
-from wordvane.errors import WordvaneError
 from wordvane.settings.vectors import ConversionSettings, LoadSettings, SaveSettings
 from wordvane.storage.files import Location, check_writable
 from wordvane.vectors.loading import load_vectors
@@ -22,10 +21,8 @@ def convert(source: Location, output: Location, **options: Any) -> None:
         for kind in (LoadSettings, SaveSettings)
     )
     writing["format"] = settings.format or output_format(output)
-    check_writable(output)
-    paths = [Path(each).expanduser() for each in (source, output)]
-    if all(map(Path.is_file, paths)) and paths[0].samefile(paths[1]):
-        raise WordvaneError(f"{output} is the file being read; write to another name")
+    word_file = [settings.words] if isinstance(settings.words, str | os.PathLike) else []
+    check_writable(output, inputs=[source, *word_file])
     vectors = load_vectors(source, **reading)
     vectors.save(output, **writing)
     log.info(f"Wrote {len(vectors):,} vectors of {vectors.dim} dimensions to {output}.")

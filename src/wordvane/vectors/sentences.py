@@ -1,15 +1,18 @@
 """Sentence vectors: the mean of the words' vectors, or its weighted form, SIF."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import chain
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 from wordvane.errors import WordvaneError
 from wordvane.storage.keys import Key
+from wordvane.text.blocks import is_missing
+from wordvane.text.choosing import chinese_unit
+from wordvane.text.tokenizer import Tokenizer
 from wordvane.vectors.lookup import LookupTable
 from wordvane.vectors.search import unit
 
@@ -19,6 +22,7 @@ Weighting = Literal["mean", "sif"]
 SIF_SMOOTHING = 1e-3
 COMMON_WORDS = 20_000
 BLOCK_NUMBERS = 1 << 18
+SAMPLE_WORDS = 500
 
 log = logging.getLogger(__name__)
 
@@ -40,11 +44,18 @@ class _Rows(dict[Key, int]):
     """Looks each distinct token up once."""
 
     def __init__(self, table: LookupTable) -> None:
-        self._find = table.find
+        self._table = table
 
     def __missing__(self, token: Key) -> int:
-        row = self[token] = self._find(token)
+        table = self._table
+        row = table.find(table.key_for(token) if isinstance(token, str) else token)
+        if row < 0 and table.tokenizer is None and isinstance(token, str):
+            row = table.find(token.lower())  # another tool's file does not say if it folded case
+        self[token] = row
         return row
+
+    def __contains__(self, token: Any) -> bool:
+        return self[token] >= 0
 
 
 def sentence_vectors(
@@ -52,12 +63,23 @@ def sentence_vectors(
 ) -> SentenceVectors:
     if weighting not in get_args(Weighting):
         raise WordvaneError(f"weighting is {weighting!r}; it must be mean or sif")
-    row_of, cut = (
-        _Rows(table).__getitem__,
-        table.tokenizer.tokenize if table.tokenizer else str.split,
-    )
+    if isinstance(texts, Mapping) or hasattr(texts, "columns"):
+        raise WordvaneError(
+            f"a {type(texts).__name__} is no list of texts; give one of its columns"
+        )
+    found, tokenizer = _Rows(table), table.tokenizer or _likely_tokenizer(table)
+
+    def tokens_of(number: int, text: Any) -> Iterable[Key]:
+        if isinstance(text, str):
+            return tokenizer.tokenize(text, found)
+        if is_missing(text):
+            return ()
+        if isinstance(text, bytes) or not isinstance(text, Iterable):
+            raise WordvaneError(f"text {number} is {text!r:.40}; give a string or a list of tokens")
+        return text
+
     lines = [
-        list(map(row_of, cut(text) if isinstance(text, str) else _tokens(number, text)))
+        list(map(found.__getitem__, tokens_of(number, text)))
         for number, text in enumerate([texts] if isinstance(texts, str) else texts)
     ]
     tokens = np.fromiter(map(len, lines), np.intp, len(lines))
@@ -78,10 +100,10 @@ def sentence_vectors(
     return SentenceVectors(means, known, tokens)
 
 
-def _tokens(number: int, text: Iterable[Key]) -> Iterable[Key]:
-    if isinstance(text, bytes) or not isinstance(text, Iterable):
-        raise WordvaneError(f"text {number} is {text!r:.40}; give a string or a list of tokens")
-    return text
+def _likely_tokenizer(table: LookupTable) -> Tokenizer:
+    """For vectors that came without one: their keys are taken to be tokenised text."""
+    sample = " ".join(map(str, table.words[:SAMPLE_WORDS]))
+    return Tokenizer(chinese_unit=chinese_unit(sample), parts_punctuation=True)
 
 
 def _means(

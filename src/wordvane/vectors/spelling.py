@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from wordvane.storage.keys import TERMINATOR, Key, KeyTable, encode_key
+from wordvane.text.resplitting import part_punctuation, split_han
 from wordvane.text.vocabulary import Vocabulary
 
 INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
@@ -51,6 +52,8 @@ def near_keys(word: Key, words: KeyTable) -> list[Key]:
     forms: list[Key] = [bare, bare.lower(), bare.title(), bare.upper()]
     forms += ["_".join(form.split()) for form in (bare, bare.lower(), bare.title())]
     forms += [int(bare)] if INTEGER.fullmatch(bare) else []
+    for split in (split_han, part_punctuation):
+        forms += split(bare, words.__contains__)
     literal = re.escape(bare.encode(errors="replace"))
     rows = [
         *map(words.find, forms),
