@@ -85,7 +85,7 @@ def test_several_files_are_read_in_order_without_running_together(source):
     write("books/1.txt", "red fox")
     write("books/more/2.txt", "\ufeffblue hen")
     write("books/.DS_Store", b"\0\xff")
-    for litter in ("Thumbs.db", "desktop.ini", "~$1.txt", "1.txt~"):
+    for litter in ("Thumbs.db", "desktop.ini", "~$1.docx", "1.txt~"):
         write(f"books/{litter}", "litter")
     assert list(prepare(source())) == SENTENCES
 

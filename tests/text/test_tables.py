@@ -195,5 +195,5 @@ def test_a_table_with_no_header_offers_its_columns_by_number(saved):
 
 
 def test_ids_that_empty_cells_turned_into_floats_are_still_integers():
-    baskets = pytest.importorskip("pandas").DataFrame([[55, 2], [7]]).to_numpy()
+    baskets = pytest.importorskip("pandas").DataFrame([[55, 2], [7, None]]).to_numpy()
     assert repr(list(prepare(baskets))) == "[[55, 2], [7]]"

@@ -56,8 +56,8 @@ def answer(
         return _Best(best.scores, best.rows + start)
 
     scores, rows = np.full(len(questions), -np.inf, np.float32), np.full(len(questions), -1)
-    starts, threads = range(0, len(matrix), step), settings.threads
-    for best in in_order(best_in_block, starts, threads, most=threads):
+    blocks, threads = range(0, len(matrix), step), settings.threads
+    for best in in_order(best_in_block, blocks, threads, most=threads):
         rows = np.where(best.scores > scores, best.rows, rows)
         scores = np.maximum(best.scores, scores)
     return rows
