@@ -7,7 +7,7 @@ from wordvane.text.read import read_corpus
 
 ENGLISH = ["the cat sat .", "mr. fox , we do n't know the hen 's name ."]
 NO_PUNCTUATION = ["the cat sat", "we don't know"]
-CHINESE = ["改革 开放 很 好 。", "我们 坚持 改革 。"]
+CHINESE = ["改革 开放 很 好 。", "我们 坚持 改革 ２０ 年 。"]
 CASES = [
     (ENGLISH, "The cat sat.", "the cat sat ."),
     (
@@ -17,8 +17,10 @@ CASES = [
     ),
     (NO_PUNCTUATION, "The cat sat, we don’t know!", "the cat sat we don't know"),
     (CHINESE, "我们坚持改革开放。", "我们 坚持 改革 开放 。"),
+    (CHINESE, "我们坚持改革20年。", "我们 坚持 改革 ２０ 年 。"),
     (CHINESE, "我们坚持社会主义。", "我们 坚持 社会主义 。"),
     (ENGLISH, "the cat. sat , we know .", "the cat. sat , we know ."),
+    (NO_PUNCTUATION, "the cat. sat", "the cat. sat"),
     (CHINESE, "我们 坚持 改革开放 。", "我们 坚持 改革开放 。"),
 ]
 
@@ -68,3 +70,11 @@ def test_sentence_vectors_find_the_keys_of_another_tools_file(keys, text):
 def test_sentence_vectors_of_a_whole_table_are_refused():
     with pytest.raises(wordvane.WordvaneError, match="one of its columns"):
         wordvane.Vectors(["a"], [[1.0]]).sentence_vectors({"a": ["a a"]})
+
+
+def test_raw_and_tokenised_sentences_may_share_a_batch():
+    model = wordvane.train_lm([*ENGLISH, *CHINESE], order=2)
+    texts = ["", *(query for _, query, _ in CASES), "", "cat\nsat."]
+    tokens = list(map(model.vocabulary.tokens_of, texts))
+    totals = (model.score(batch).log10_probabilities.tolist() for batch in (texts, tokens))
+    assert next(totals) == next(totals)

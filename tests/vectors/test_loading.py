@@ -38,6 +38,8 @@ def small_blocks(monkeypatch):
         CLEAN,
         CLEAN[4:],
         CLEAN[:-1],
+        "\t0\t1\ncat\t0.5\t-1.0\n猫\t0.25\t2.0\n",
+        "word 0 1\r\ncat 0.5 -1.0\r\n猫 0.25 2.0\r\n",
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", " \n\n"),
         CLEAN.replace(" ", "\t"),

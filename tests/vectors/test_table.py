@@ -124,3 +124,9 @@ def test_an_embedding_reuses_the_vocabularys_own_unknown_word():
     embedding = Vectors(["a", "<unk>", "<pad>"], [[1], [2], [3]]).to_embedding()
     assert embedding.index == {"<pad>": 0, "<unk>": 1, "a": 2}
     assert embedding.matrix.tolist() == [[0], [2], [1]]
+
+
+def test_a_table_of_queries_is_asked_by_its_rows():
+    items = Vectors(range(4), [[1, 0], [0, 1], [1, 1], [2, 1]])
+    queries = pytest.importorskip("pandas").DataFrame(items.matrix[[2, 3, 0]])
+    assert [found[0].word for found in items.nearest_batch(queries)] == [2, 3, 0]

@@ -15,7 +15,7 @@ from wordvane.storage.container import Record
 from wordvane.storage.keys import Key, KeyTable
 from wordvane.text.corpus import SENTENCE_END, Corpus
 from wordvane.text.cutting import HAN
-from wordvane.text.resplitting import clinging_mark
+from wordvane.text.resplitting import any_mark
 from wordvane.text.tokenizer import Tokenizer
 from wordvane.text.vocabulary import select_vocabulary
 
@@ -135,7 +135,6 @@ class MarkedVocabulary:
     def _split_at_once(self, sentences: Sequence[Any]) -> np.ndarray | None:
         """The ids of texts that need only be cut at blanks, with no Python object for a word."""
         from wordvane.lm.encoding import name_absent
-        from wordvane.text.interning import ABSENT
         from wordvane.text.scanning import ROWS, find_spans
 
         try:
@@ -149,19 +148,32 @@ class MarkedVocabulary:
         starts, ends = np.empty((2, len(data) + 1), np.int64)
         count = find_spans(data, ROWS, starts, ends)
         ids = self.index.rows(data, starts[:count], ends[:count], add=False)
-        if self.tokenizer.parts_punctuation or self.tokenizer.chinese_unit:
-            absent = np.flatnonzero((ids == ABSENT) & (ends[:count] > starts[:count]))
-            places = map(slice, starts[absent].tolist(), ends[absent].tolist())
-            unknown = b" ".join(map(encoded.__getitem__, places)).decode(errors="ignore")
-            may_split = unknown if self.tokenizer.chinese_unit else clinging_mark(unknown)
-            if may_split and any(map(self.tokenizer.looks_raw, sentences)):
-                return None
+        absent = np.flatnonzero((ids < 0) & (ends[:count] > starts[:count]))
         name_absent(ids, starts, ends)
         if np.count_nonzero(ids == SENTENCE_END) == len(sentences):
-            return ids
+            if self.tokenizer.chinese_unit:
+                return self._resplit(sentences, ids, absent)
+            if not self.tokenizer.parts_punctuation or not len(absent):
+                return ids
+            places = map(slice, starts[absent].tolist(), ends[absent].tolist())
+            unknown = b"\n".join(map(encoded.__getitem__, places)).decode(errors="ignore")
+            marked = np.fromiter(map(any_mark, unknown.split("\n")), bool)
+            return self._resplit(sentences, ids, absent[marked])
         if text.count("\n") < len(sentences):
             return None
         return self._split_at_once([sentence.replace("\n", " ") for sentence in sentences])
+
+    def _resplit(self, texts: Sequence[str], ids: np.ndarray, unknown: np.ndarray) -> np.ndarray:
+        """The ids with each raw text cut again, if it has one of the `unknown` places."""
+        if not len(unknown):
+            return ids
+        ends, pieces, done = np.flatnonzero(ids == SENTENCE_END), list[np.ndarray](), 0
+        for at in dict.fromkeys(ends.searchsorted(unknown).tolist()):
+            if self.tokenizer.looks_raw(texts[at]):
+                rows = np.array(self.rows_of(self.tokens_of(texts[at])), np.int32)
+                pieces += ids[done : ends[at - 1] + 1 if at else 0], rows
+                done = ends[at]
+        return np.concatenate([*pieces, ids[done:]])
 
 
 def after_markers(words: KeyTable) -> KeyTable:

@@ -10,9 +10,14 @@ IsKnown = Callable[[str], bool]
 OPENERS, CLOSERS = "\"'“‘«([¿¡", "\"'”’»)].,;:!?…"
 MOST_MARKS = 8
 LONGEST_CHINESE_WORD = 16
+FULL_WIDTH = {code: code + 0xFEE0 for code in range(ord("!"), ord("~") + 1)}
 
-# The mark comes before the look behind it, so that `re` can skip to it.
-clinging_mark = re.compile(rf"[{re.escape(CLOSERS)}](?<=\w.)(?:(?!\w)|(?<=['’]))").search
+# Each mark comes before the look behind it, so that `re` can skip to it. A full stop before a
+# word in lower case belongs to an abbreviation, which tokenised text has too.
+any_mark = re.compile(f"[{re.escape(OPENERS + CLOSERS)}]").search
+_clinging_mark = re.compile(
+    rf"[{re.escape(CLOSERS)}](?<=\w.)(?:(?<=['’])|(?<!\.)(?!\w)|(?!\w| +[^A-Z\s]))"
+).search
 _lone_mark = re.compile(r"[.,;:!?](?<!\S.)(?!\S)").search
 _with_clitic = re.compile(r"(\w+?)(n't|'[a-z]{1,2})").fullmatch
 _is_han = re.compile(f"[{HAN}]+").fullmatch
@@ -20,7 +25,9 @@ _is_han = re.compile(f"[{HAN}]+").fullmatch
 
 def is_raw_prose(line: str) -> bool:
     """Whether punctuation clings to a word, in a line that shows no sign of being tokenised."""
-    return "<unk>" not in line and bool(clinging_mark(line)) and not _lone_mark(line)
+    if "<unk>" in line or not _clinging_mark(line):
+        return False
+    return " n't" not in line and not _lone_mark(line)
 
 
 def part_punctuation(token: str, is_known: IsKnown) -> list[str]:
@@ -46,7 +53,11 @@ def part_punctuation(token: str, is_known: IsKnown) -> list[str]:
 
 def split_han(token: str, is_known: IsKnown) -> list[str]:
     """The fewest known words that spell a Chinese token; the token itself if none do."""
-    if is_known(token) or len(token) > LONGEST_CHINESE_WORD or not _is_han(token):
+    if is_known(token):
+        return [token]
+    if is_known(wide := token.translate(FULL_WIDTH)):  # as newspapers print digits and letters
+        return [wide]
+    if len(token) > LONGEST_CHINESE_WORD or not _is_han(token):
         return [token]
     best: dict[int, list[str]] = {0: []}
     for end in range(1, len(token) + 1):

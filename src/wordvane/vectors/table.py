@@ -69,6 +69,8 @@ class Vectors(LookupTable):
         approximate: bool = False,
     ) -> list[list[Neighbor]]:
         """`nearest` for each query, or for each row of a matrix, many times faster."""
+        if hasattr(queries, "columns"):  # iterating a table would give its columns' names
+            queries = np.asarray(queries)
         batch = [
             self._terms(each, 1) for each in ([queries] if isinstance(queries, str) else queries)
         ]

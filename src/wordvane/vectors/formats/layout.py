@@ -55,6 +55,8 @@ def detect_layout(head: bytes, name: str, dim: int | None) -> Layout:
         if head.startswith(signatures):
             raise WordvaneError(f"{name} is {what.format(path=name)}")
     start = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
+    if columns := _numbered_columns(head[start:]):
+        return Layout(False, dim or columns, None, head.index(b"\n") + 1)
     header = HEADER.match(head, start)
     if header is not None:
         lines = _sample(head[header.end() :])
@@ -70,6 +72,16 @@ def detect_layout(head: bytes, name: str, dim: int | None) -> Layout:
         if dim is not None and dim != len(header[0].split()) - 1:
             raise WordvaneError(f"{name}, line 1: the header says {stated} dimensions, not {dim}")
     return Layout(False, dim or _usual_dim(head[start:], name), None, start)
+
+
+def _numbered_columns(text: bytes) -> int:
+    """How many columns pandas numbered from 0 in a first line above decimals; else 0."""
+    first, _, rest = text.partition(b"\n")
+    names, row = first.split(), rest.partition(b"\n")[0].split()
+    count = len(row) - 1
+    if count < 2 or len(names) > len(row) or not all(map(is_decimal, row[1:])):
+        return 0
+    return count if names[-count:] == [b"%d" % column for column in range(count)] else 0
 
 
 def _sample(text: bytes) -> list[list[bytes]]:
