@@ -20,7 +20,6 @@ CASES = [
     (CHINESE, "我们坚持改革20年。", "我们 坚持 改革 ２０ 年 。"),
     (CHINESE, "我们坚持社会主义。", "我们 坚持 社会主义 。"),
     (ENGLISH, "the cat. sat , we know .", "the cat. sat , we know ."),
-    (NO_PUNCTUATION, "the cat. sat", "the cat. sat"),
     (CHINESE, "我们 坚持 改革开放 。", "我们 坚持 改革开放 。"),
 ]
 
@@ -40,6 +39,11 @@ def test_a_language_model_scores_raw_text_as_its_tokens(training, query, expecte
     raw, cut = model.score([query])[0], model.score([expected.split()])[0]
     assert (raw.log10_probability, raw.tokens) == (cut.log10_probability, cut.tokens)
     assert [token.word for token in raw.per_token[:-1]] == expected.split()
+
+
+def test_an_abbreviation_does_not_make_a_sentence_raw():
+    corpus = wordvane.prepare(NO_PUNCTUATION)
+    assert corpus.tokenizer.tokenize("the cat. sat", corpus.types) == ["the", "cat.", "sat"]
 
 
 def test_a_tokenizer_that_was_named_parts_no_punctuation():

@@ -157,6 +157,8 @@ class MarkedVocabulary:
                 return ids
             places = map(slice, starts[absent].tolist(), ends[absent].tolist())
             unknown = b"\n".join(map(encoded.__getitem__, places)).decode(errors="ignore")
+            if not any_mark(unknown):
+                return ids
             marked = np.fromiter(map(any_mark, unknown.split("\n")), bool)
             return self._resplit(sentences, ids, absent[marked])
         if text.count("\n") < len(sentences):
