@@ -22,6 +22,7 @@ from wordvane.training.state import State
 from wordvane.vectors.arguments import require_finite
 from wordvane.vectors.saving import output_format
 from wordvane.vectors.table import Vectors
+from wordvane.vectors.typed import marked_context
 
 if TYPE_CHECKING:
     from wordvane.network.distributions import Distributions
@@ -74,6 +75,16 @@ class Model:
     def output_vectors(self) -> np.ndarray:
         """A row for each word or, under hierarchical softmax alone, for each inner node."""
         return _read_only(self.state.parameters[self.settings.losses[-1]])
+
+    def predict(
+        self, typed: str | Iterable[str], k: int | None = 10, *, by: Ranking = "probability"
+    ) -> Answers:
+        """The context of one typed word, or the word amid several, whose place _ may mark."""
+        texts = [typed] if isinstance(typed, str) else map(str, typed)
+        keys, position = marked_context(texts, self.state.tokenizer, self.vectors.words)
+        if position is None and len(keys) == 1:
+            return self.predict_context(keys[0], k, by=by)
+        return self.predict_center(keys, k, by=by, position=position)
 
     def predict_center(
         self,
@@ -196,7 +207,7 @@ class Model:
     def _placed(self, context: Context, position: int | None) -> tuple[list[int], list[int]]:
         """The rows of a context's known words, and their offsets from the centre."""
         if isinstance(context, str):
-            context = self.state.tokenizer.tokenize(context)
+            context = self.state.tokenizer.tokenize(context, self.vectors.words)
         words = list(context) if isinstance(context, Iterable) else [context]
         if not words:
             raise WordvaneError("the context is empty; give the words around the one to predict")

@@ -46,3 +46,11 @@ def test_a_question_without_an_answer_is_one_line(command, path, words, message)
 def test_vectors_alone_cannot_predict(command, path, tmp_path):
     wordvane.load(path).save(tmp_path / "a.bin")
     assert "has no network" in command("predict", tmp_path / "a.bin", "a1").err
+
+
+def test_words_given_apart_are_joined_into_the_models_phrases(command, tmp_path):
+    text = [f"a{n % 7} new york b{n % 11}" for n in range(400)]
+    model = wordvane.train(text, **SMALL | {"phrases": 1})
+    model.save(tmp_path / "m.wv")
+    answers = json.loads(command("predict", tmp_path / "m.wv", "_", "new", "york", "--json").out)
+    assert answers == [each._asdict() for each in model.predict_center(["new_york"], position=0)]

@@ -19,6 +19,7 @@ CHINESE = [
     ("球员 球队 教练", "参加 赢得", "比赛 联赛 决赛 世界杯 奥运会"),
 ]
 MARKUP = "<img src=x onerror=alert(1)>"
+LONG_ID = 2**62 + 1  # JavaScript would round it
 
 
 def sentences(topics, blank):
@@ -43,8 +44,11 @@ def files(tmp_path_factory):
     wordvane.train_lm(chinese, tokenizer="chinese", order=3).save(folder / "中文-lm.wv")
     wordvane.train_lm(english, order=2, method="mle").save(folder / "mle.wv")
     wordvane.train_lm(english[:500], method="neural", epochs=2, dim=8).save(folder / "neural.wv")
-    keys = [MARKUP, "$a$ & $\\b$", "</svg>", "cat", 7, 2**62 + 1, "nul\0"]
+    keys = [MARKUP, "$a$ & $\\b$", "</svg>", "cat", 7, LONG_ID, "nul\0"]
     Vectors(keys, np.random.default_rng(0).normal(size=(len(keys), 3))).save(folder / "odd.wv")
+    baskets = [[LONG_ID + item for item in basket] for basket in [(0, 1, 2), (1, 3), (3, 0)] * 30]
+    wordvane.train(baskets, **options).save(folder / "items.wv")
+    wordvane.train_lm(baskets, order=2, method="mle").save(folder / "items-lm.wv")
     names = [
         "english.wv",
         "again.vec",
@@ -54,6 +58,8 @@ def files(tmp_path_factory):
         "mle.wv",
         "neural.wv",
         "odd.wv",
+        "items.wv",
+        "items-lm.wv",
     ]
     return {name: folder / name for name in names}
 

@@ -83,6 +83,16 @@ def test_scores_and_next_words_are_those_of_python(ask, files):
     assert pairs(following, "probability") == lm.predict_next("the")
 
 
+def test_a_language_model_of_item_ids_reads_their_digits(ask, files):
+    lm, ids = wordvane.load(files["items-lm.wv"]), [2**62 + 2, 2**62 + 4]
+    text = " ".join(map(str, ids))
+    (score,) = ask("score", model="items-lm.wv", sentence=text)["scores"]
+    assert (score["sentence"], score["unknown_words"]) == (text, 0)
+    assert score["log10_probability"] == lm.score([ids])[0].log10_probability
+    following = ask("next", model="items-lm.wv", history=text)["predictions"]
+    assert pairs(following, "probability") == lm.predict_next(ids)
+
+
 def test_an_impossible_sentence_is_null_and_not_broken_json(client):
     response = client.get("api/score", params={"model": "mle.wv", "sentence": "cat the"})
     (score,) = response.json(parse_constant=pytest.fail)["scores"]
@@ -128,6 +138,7 @@ def test_twenty_clients_at_once_get_their_own_answers(ask, model):
         ("score?sentence=a", 400, "not a language model"),
         ("map?size=3001", 400, "at most 3,000"),
         ("map?projection=umap", 400, "tsne or pca"),
+        ("nearest/cat", 404, "no such question"),
         ("save", 404, "no such question"),
     ],
 )

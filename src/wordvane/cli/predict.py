@@ -8,8 +8,6 @@ from wordvane.cli.output import Json, print_results
 from wordvane.cli.query import Count
 from wordvane.errors import WordvaneError
 
-GAP = "_"
-
 
 def predict(
     model: str,
@@ -42,23 +40,4 @@ def predict(
             f"{model} has no network that predicts contexts; that takes a .wv file from "
             "`wordvane train` (language models answer to `wordvane lm next`)"
         )
-    vectors, count = loaded.vectors, None if whole else k
-
-    def keys(text: str) -> list[str | int]:
-        is_key = vectors.key_for(text) in vectors
-        tokens = [text] if is_key else loaded.state.tokenizer.tokenize(text)
-        return [vectors.key_for(str(token)) for token in tokens]
-
-    typed = [part for word in words for part in ([word] if word in vectors else word.split())]
-    if typed.count(GAP) > 1:
-        raise WordvaneError(f"the context has {typed.count(GAP)} gaps; mark only one with {GAP}")
-    gap = typed.index(GAP) if GAP in typed else len(typed)
-    before, after = (
-        [key for text in side for key in keys(text)] for side in (typed[:gap], typed[gap + 1 :])
-    )
-    if GAP not in typed and len(before) == 1:
-        answers = loaded.predict_context(before[0], count, by=by)
-    else:
-        position = len(before) if GAP in typed else None
-        answers = loaded.predict_center(before + after, count, by=by, position=position)
-    print_results(answers, as_json=as_json)
+    print_results(loaded.predict(words, None if whole else k, by=by), as_json=as_json)

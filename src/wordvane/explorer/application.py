@@ -42,7 +42,7 @@ class Application:
         self._mapped: set[Exhibit] = set()
         routes = [
             Route("/api/models", self._models),
-            Route("/api/{question}", self._ask),
+            Route("/api/{question:path}", self._ask),
             *_page_routes(),
         ]
         self._guarded = Guard(Starlette(routes=routes), names)

@@ -9,12 +9,14 @@ import numpy as np
 from wordvane.errors import WordvaneError
 from wordvane.explorer.exhibits import Exhibit
 from wordvane.explorer.projection import word_map
+from wordvane.lm.base import LanguageModel
 from wordvane.lm.results import Score
 from wordvane.model import Model, Ranking
 from wordvane.settings.explorer import MapSettings
 from wordvane.settings.vectors import Method
 from wordvane.storage.keys import Key
 from wordvane.vectors.table import Neighbor, Vectors
+from wordvane.vectors.typed import context_keys, sentence_keys
 
 Answer = dict[str, Any]
 
@@ -82,7 +84,8 @@ def center(
     exhibit: Exhibit, /, before: str = "", after: str = "", k: int = 10, by: Ranking = "probability"
 ) -> Answer:
     model = exhibit.network
-    left, right = _keys(model, before), _keys(model, after)
+    tokenizer, words = model.state.tokenizer, model.vectors.words
+    left, right = (context_keys([side], tokenizer, words) for side in (before, after))
     if len(context := left + right) > MAX_CONTEXT_WORDS:
         raise WordvaneError(f"the context has {len(context)} words; give up to {MAX_CONTEXT_WORDS}")
     predictions = model.predict_center(context, k, by=by, position=len(left))
@@ -112,11 +115,14 @@ def path(exhibit: Exhibit, /, word: str, given: str) -> Answer:
 
 
 def score(exhibit: Exhibit, /, sentence: Sequence[str]) -> Answer:
-    return {"scores": list(map(_explained, exhibit.language_model.score(sentence)))}
+    model = exhibit.language_model
+    scores = model.score([_tokens(model, text) for text in sentence])
+    return {"scores": list(map(_explained, sentence, scores))}
 
 
 def next_words(exhibit: Exhibit, /, history: str = "", k: int = 10) -> Answer:
-    predictions = exhibit.language_model.predict_next(history, k)
+    model = exhibit.language_model
+    predictions = model.predict_next(_tokens(model, history), k)
     return {"predictions": [each._asdict() for each in predictions]}
 
 
@@ -147,10 +153,8 @@ def _neighbors(vectors: Vectors, query: Iterable[Key], found: list[Neighbor]) ->
     }
 
 
-def _keys(model: Model, text: str) -> list[Key]:
-    tokenizer = model.state.tokenizer
-    tokens = text.split() if tokenizer.name == "custom" else tokenizer.tokenize(text)
-    return [model.vectors.key_for(str(token)) for token in tokens]
+def _tokens(model: LanguageModel, text: str) -> list[Key]:
+    return sentence_keys(text, model.vocabulary.tokenizer, model.words)
 
 
 def _words_under(model: Model, node: int, code: int) -> list[Key]:
@@ -163,9 +167,9 @@ def _words_under(model: Model, node: int, code: int) -> list[Key]:
     return [model.vectors.words[row] for row in rows[:BRANCH_EXAMPLES]]
 
 
-def _explained(scored: Score) -> Answer:
+def _explained(sentence: str, scored: Score) -> Answer:
     tokens = [_without_infinity(token._asdict()) for token in scored.per_token]
-    totals = scored._asdict() | {"perplexity": scored.perplexity}
+    totals = scored._asdict() | {"sentence": sentence, "perplexity": scored.perplexity}
     return _without_infinity(totals) | {"per_token": tokens}
 
 

@@ -178,6 +178,13 @@ def test_markup_and_long_ids_stay_as_they_are(visit, expect, markup):
     expect(page.locator(".token.unknown bdi")).to_have_text(markup.replace(" ", "/"))
 
 
+def test_long_ids_keep_their_digits_beside_the_huffman_path(visit, files):
+    ids = list(map(str, wordvane.load(files["items.wv"]).vectors))
+    page = visit(view="predict", model="items.wv", word=ids[0], target=ids[1])
+    others = " · ".join(page.locator(".path .aside bdi").all_inner_texts()).split(" · ")
+    assert sorted([*others, ids[1]]) == sorted(ids)
+
+
 def test_every_view_fits_a_dark_phone(visit, expect):
     state = {"word": "cat", "a": "cat", "b": "dog", "c": "king", "first": "the cat", "second": "a"}
     page = visit(width=340, scheme="dark", **state)

@@ -1,8 +1,12 @@
 import { html, put } from "./dom.js";
 
 // Item ids become text straight from their digits, since a number would round the long ones.
-const keepIds = (name, value, context) =>
-  name === "word" && typeof value === "number" ? (context?.source ?? String(value)) : value;
+function keepIds(name, value, context) {
+  if (typeof value !== "number") return value;
+  const digits = context?.source ?? String(value);
+  const isLong = !Number.isSafeInteger(value) && /^-?\d+$/.test(digits);
+  return name === "word" || isLong ? digits : value;
+}
 
 /** One answer of the JSON interface. A list becomes a repeated parameter. */
 export async function ask(question, parameters = {}, signal = undefined) {

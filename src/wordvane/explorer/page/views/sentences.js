@@ -129,7 +129,7 @@ function judge(scores) {
     html("p", {}, outcome),
     total * perToken < 0 &&
       hint(`It is shorter, though. Per token, the ${winner(perToken)} is likelier.`),
-    scores.some((score) => score.unknown_words) &&
+    scores.some((score) => score.unknown_words && score.log10_probability != null) &&
       hint(
         "Take care: an unknown word gets the probability of all unknown words together, which flatters it.",
       ),
