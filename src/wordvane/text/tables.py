@@ -19,8 +19,12 @@ from wordvane.text.scanning import CARRIAGE_RETURN, LINE_FEED, SPACE
 
 SAMPLE_ROWS = 200
 ARROW_OFFSETS = {"string": np.int32, "large_string": np.int64}
-# Numbers, dates and times, however they are punctuated, and flags.
-NOT_TEXT = re.compile(r"[\W\d]*(?:(?<=\d)[TeE][\W\d]+Z?)?|true|false|nan|null|n/?a", re.IGNORECASE)
+# Numbers, dates and times, however they are punctuated, flags, and a spreadsheet's errors.
+NOT_TEXT = re.compile(
+    r"[\W\d]*(?:(?<=\d)[TeE][\W\d]+Z?)?|true|false|nan|null|#?n/?a|-?inf(?:inity)?"
+    r"|#(?:div/0|ref|value|name|num)[!?]",
+    re.IGNORECASE,
+)
 
 log = logging.getLogger(__name__)
 
