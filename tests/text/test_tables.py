@@ -170,7 +170,7 @@ def test_a_column_of_something_that_has_none_is_refused():
         ("1,red fox\n2,blue hen\n3,old cat\n", None),
         ("1,red fox\n2,blue hen\n3,old cat\n", "2"),
         ("#DIV/0!,red fox\n2,blue hen\n3,old cat\n", None),
-        ("1 kg,red fox\n2,blue hen\n3,old cat\n", "2"),
+        ("about 1,red fox\n2,blue hen\n3,old cat\n", "2"),
         ("red fox\nblue hen\nold cat\n", None),
         ("red fox,\nblue hen,1\nold cat,0\n", None),
         ("Animals\n\n1;red fox\n2;blue hen\n3;old cat\n", None),

@@ -80,7 +80,8 @@ def _is_header(row: list[str], below: list[list[str]]) -> bool:
         return False
     columns = [[cells[at].strip() for cells in below if at < len(cells)] for at in range(len(row))]
     for name, cells in zip(names, columns, strict=True):
-        if is_text(name) and not name[0].isdigit() and any(cells) and not any(map(is_text, cells)):
+        is_words = is_text(name) and not re.search(r"\b\d", name)
+        if is_words and any(cells) and not any(map(is_text, cells)):
             return True
     return all(
         NAME.fullmatch(name) and not (name and name in cells)
