@@ -29,6 +29,7 @@ FILES = {
     "tokens.jsonl": "\n".join(json.dumps({"text": tokens}) for tokens in SENTENCES),
     "unnamed.txt": "\n".join(json.dumps({"text": cell}) for cell in CELLS),
     "array.jsonl": json.dumps([{"text": cell} for cell in CELLS]),
+    "columns.json": json.dumps({"id": list(range(5)), "text": CELLS}),
     "array.json": json.dumps([{"text": cell} for cell in CELLS], indent=1),
 }
 

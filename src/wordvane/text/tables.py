@@ -77,7 +77,13 @@ def json_blocks(
     else:
         lines = enumerate(itertools.chain.from_iterable(map(lines_of, whole_lines(chunks))), 1)
         rows, unit = ((number, _parsed(line, name, number)) for number, line in lines), "line"
-    return record_blocks(rows, name, unit, column)
+    first = list(itertools.islice(rows, 2))
+    table = first[0][1] if may_be_array and len(first) == 1 else None
+    if isinstance(table, dict) and {type(cells) for cells in table.values()} == {list}:
+        names, columns = list(table), list(table.values())  # one object, with a list a column
+        at = choose_column(names, column, name, lambda at: columns[at][:SAMPLE_ROWS])
+        return item_blocks(columns[at], name)
+    return record_blocks(itertools.chain(first, rows), name, unit, column)
 
 
 def record_blocks(
