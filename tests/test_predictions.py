@@ -128,3 +128,9 @@ def test_the_peoples_daily_gives_the_corpus_shares_and_related_words(shared_data
     assert dict(model.predict_context("中国"))["的"] == pytest.approx(0.058, abs=0.015)
     associations = dict(model.predict_context("中国", None, by="association"))
     assert min(associations["英国"], associations["俄罗斯"]) > associations["苹果"]
+
+
+def test_a_raw_context_loses_no_word_to_its_punctuation():
+    model = wordvane.train([f"{line} ." for line in ["a1 b1 , c1", "a2 , b2 c2"] * 200], **SMALL)
+    expected = model.predict_center(["a1", ",", "b2", "."])
+    assert model.predict_center("a1, b2.") == model.predict("a1, b2.") == expected

@@ -50,6 +50,12 @@ def test_oversized_requests_and_other_methods_are_refused(client):
     assert client.post("api/nearest?word=cat").status_code == 405
 
 
+def test_a_header_without_end_is_refused_and_not_collected(explorer):
+    with socket.create_connection(("127.0.0.1", urlsplit(explorer.address).port), 5) as connection:
+        connection.sendall(b"GET / HTTP/1.1\r\nHost: localhost\r\nCookie: " + b"a" * 100_000)
+        assert connection.recv(100).startswith(b"HTTP/1.1 400")
+
+
 def test_no_file_but_the_pages_own_is_served(client, files):
     for path in ("%2e%2e/server.py", "english.wv"):
         assert client.get(path).status_code == 404

@@ -63,6 +63,7 @@ def explore(*models: Source, **options: Any) -> Explorer:
         interface="asgi3",
         lifespan="off",
         ws="none",
+        http="h11",  # httptools, which uvicorn prefers if it is installed, puts no limit on headers
         log_config=None,
         access_log=False,
         proxy_headers=False,

@@ -33,7 +33,8 @@ def context_keys(texts: Iterable[str], tokenizer: Tokenizer, words: KeyTable) ->
     """Like `sentence_keys`, but what is already spelt as the model's words is not cut again."""
     keys: list[Key] = []
     for are_words, run in groupby(_pieces(texts, words), words.__contains__):
-        keys += run if are_words else sentence_keys(" ".join(run), tokenizer, words)
+        pieces = list(run)
+        keys += pieces if are_words else sentence_keys(" ".join(pieces), tokenizer, words)
     return tokenizer.finish(keys)
 
 
