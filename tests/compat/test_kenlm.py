@@ -85,3 +85,23 @@ def test_a_file_that_is_no_model_is_an_os_error(tmp_path):
     for name in "text", "absent":
         with pytest.raises(OSError, match=name):
             kenlm.Model(tmp_path / name)
+
+
+def test_a_setting_that_kenlm_lacks_is_an_error(folder):
+    with pytest.raises(AttributeError, match="unknown_missing_logprob"):
+        kenlm.Config().unknown_missing_logprob = -10
+    with pytest.raises(TypeError, match="config"):
+        kenlm.Model(folder / "lm.wv", {"order": 2})
+
+
+def test_a_model_of_integers_scores_their_text(tmp_path):
+    model = wordvane.train_lm([[1, 2, 3], [2, 3, 4]], order=2)
+    model.save(tmp_path / "ids.wv")
+    opened, expected = kenlm.Model(tmp_path / "ids.wv"), model.score([[1, 2]])[0].log10_probability
+    assert opened.score("1 2") == pytest.approx(expected)
+    assert "4" in opened
+
+
+def test_a_list_is_a_type_error_as_in_kenlm(ours):
+    with pytest.raises(TypeError, match="list"):
+        ours.score(["a0", "a1"])

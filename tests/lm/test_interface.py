@@ -197,3 +197,8 @@ def test_saving_under_a_texts_name_is_refused(model, tmp_path):
 def test_bad_calls_are_named(model, call, message):
     with pytest.raises(WordvaneError, match=message):
         call(model)
+
+
+def test_a_history_given_as_text_is_cut_into_words():
+    model = train_lm(["the cat sat", "the dog sat"], order=3)
+    assert model.score_word("<s> the", "cat") == model.per_token("the cat")[1]

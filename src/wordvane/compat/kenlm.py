@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import compress, repeat
 from typing import Any, NamedTuple
 
-from wordvane.compat.errors import UnreadableError, raised_as
+from wordvane.compat.errors import BadArgumentError, UnreadableError, raised_as
 from wordvane.lm.loading import load_language_model
 from wordvane.lm.markers import START, UNKNOWN
 from wordvane.text.tokenizer import Tokenizer
@@ -19,7 +19,7 @@ LoadMethod = enum.IntEnum(
 ARPALoadComplain = enum.IntEnum("ARPALoadComplain", "ALL EXPENSIVE NONE", start=0)
 
 
-@dataclass
+@dataclass(slots=True)
 class Config:
     """KenLM's choices of how to load, none of which changes a score."""
 
@@ -64,6 +64,8 @@ class Model:
     """An ARPA file or any of wordvane's language models. Scores are base-10 logarithms."""
 
     def __init__(self, path: str | bytes | os.PathLike[str], config: Config | None = None) -> None:
+        if not isinstance(config, Config | None):
+            raise BadArgumentError(f"config is {config!r:.60}; give a Config from this module")
         name = os.fsdecode(path)
         with raised_as(UnreadableError):
             self._model = load_language_model(name).with_tokenizer(Tokenizer())
@@ -124,4 +126,4 @@ LanguageModel = Model
 
 
 def _text(text: str | bytes) -> str:
-    return text if isinstance(text, str) else text.decode(errors="backslashreplace")
+    return text if isinstance(text, str) else str(text, "utf-8", "backslashreplace")

@@ -2,7 +2,6 @@
 
 import abc
 import copy
-import dataclasses
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self, overload
@@ -14,6 +13,7 @@ from wordvane.lm.destination import check_destination, names_arpa
 from wordvane.lm.drawing import draw_rows
 from wordvane.lm.markers import END, MARKERS, NO_CONTEXT, START, UNKNOWN
 from wordvane.lm.results import Perplexity, Score, Scores, TokenScore, perplexity_of
+from wordvane.lm.spelling import as_text
 from wordvane.lm.vocabulary import MarkedVocabulary, Sentence
 from wordvane.network.prediction import Prediction, likeliest, top_rows
 from wordvane.notebook import Ranked, description_html
@@ -113,8 +113,10 @@ class LanguageModel(abc.ABC):
             if row not in (START, NO_CONTEXT)
         ]
 
-    def score_word(self, history: Sequence[Key], word: Key) -> TokenScore:
-        """One step, for decoders. `history` is tokens, with `<s>` first in a new sentence."""
+    def score_word(self, history: str | Sequence[Key], word: Key) -> TokenScore:
+        """One step, for decoders. `history` has `<s>` first in a new sentence."""
+        if isinstance(history, str):
+            history = self.vocabulary.tokens_of(history)
         recent = history[max(0, len(history) - self.order + 1) :]
         *rows, row = self.vocabulary.rows_of([*recent, word])
         score, order, _ = self.step(tuple(rows), row)
@@ -227,9 +229,12 @@ class LanguageModel(abc.ABC):
         return prune(self.as_backoff(), threshold, size)
 
     def with_tokenizer(self, tokenizer: Tokenizer) -> Self:
-        """The same model, cutting text otherwise. `Tokenizer()` only splits at blanks."""
+        """The same model, cutting text otherwise. `Tokenizer()` only splits at blanks.
+
+        Words that are integers become text, since a tokenizer gives nothing else.
+        """
         model = copy.copy(self)
-        model.vocabulary = dataclasses.replace(self.vocabulary, tokenizer=tokenizer)
+        model.vocabulary = MarkedVocabulary(as_text(self.words), tokenizer)
         return model
 
     def describe(self) -> dict[str, Any]:

@@ -9,8 +9,9 @@ from wordvane.errors import WordvaneError
 from wordvane.lm.arpa.lines import NUMBER_BYTES, print_lines
 from wordvane.lm.arpa.remark import tokenizer_remark
 from wordvane.lm.backoff.model import BackoffModel
+from wordvane.lm.spelling import as_text
 from wordvane.storage.files import Location, open_output
-from wordvane.storage.keys import INTEGER_MARK, KeyTable
+from wordvane.storage.keys import KeyTable
 from wordvane.text.parallel import in_order, spans
 
 LINES_PER_BLOCK = 1 << 15
@@ -51,15 +52,9 @@ def _text(
 
 def _spellings(words: KeyTable) -> KeyTable:
     """The words as the file spells them, which must keep them whole and distinct."""
-    spellings = [word.removeprefix(INTEGER_MARK) for word in words.encoded()]
-    for word in filter(re.compile(rb"[\s\0]").search, spellings):
+    for word in filter(re.compile(rb"[\s\0]").search, words.encoded()):
         raise WordvaneError(
             f"the word {word.decode(errors='replace')!r:.60} holds a blank, which an ARPA file "
             "cannot; save the model as .wv"
         )
-    if len(set(spellings)) < len(spellings):
-        raise WordvaneError(
-            "the model holds a number both as an integer and as text, which an ARPA file cannot "
-            "tell apart; save it as .wv"
-        )
-    return KeyTable.from_encoded(spellings)
+    return as_text(words)
