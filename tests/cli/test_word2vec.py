@@ -83,3 +83,12 @@ def test_a_mistake_is_one_line_and_writes_nothing(train, tmp_path, flags, messag
 @pytest.mark.parametrize("flags", [[], ["--help"], ["-h"]])
 def test_help_lists_the_flags(command, flags):
     assert "-read-vocab" in command("word2vec", *flags).out
+
+
+def test_no_output_replaces_a_text_or_the_other_output(command, train, tmp_path):
+    text, other = (tmp_path / "text").read_bytes(), f"{tmp_path}/../{tmp_path.name}/out"
+    for source in tmp_path, tmp_path / "te*":
+        assert command("word2vec", "-train", source, "-output", tmp_path / "text").status
+    assert train("-output", tmp_path / "out", "-save-vocab", other).status
+    assert (tmp_path / "text").read_bytes() == text
+    assert not (tmp_path / "out").exists()

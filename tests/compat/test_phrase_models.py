@@ -87,3 +87,22 @@ def test_max_vocab_size_keeps_the_commonest_entries_with_exact_counts(sentences)
     whole, capped = Phrases(sentences).vocab, Phrases(sentences, max_vocab_size=100).vocab
     assert 90 < len(capped) <= 100
     assert capped == {key: count for key, count in whole.items() if count >= min(capped.values())}
+
+
+def test_frozen_phrases_follow_edits_as_those_of_gensim_do(gensim, sentences, tmp_path):
+    text = [*sentences[:50], ["big", "apple", "bank", "of", "x_y", "a", "b_c", "a_b", "c"]]
+    options = {"threshold": 0.3, "connector_words": frozenset(["of"])}
+    ours, theirs = (
+        kind(sentences, **options).freeze() for kind in (Phrases, gensim.models.Phrases)
+    )
+    best, before = max(ours.phrasegrams, key=ours.phrasegrams.get), list(ours[text])
+    for edit in (
+        lambda each: each.phrasegrams.update(big_apple=99, bank_of_x_y=99, a_b_c=float("inf")),
+        lambda each: each.phrasegrams.pop(best),
+        lambda each: setattr(each, "threshold", 50),
+    ):
+        edit(ours), edit(theirs)
+        ours.save(tmp_path / "frozen")
+        for each in ours, pickle.loads(pickle.dumps(ours)), FrozenPhrases.load(tmp_path / "frozen"):
+            assert list(each[sentences + text]) == list(theirs[sentences + text])
+    assert list(ours[text]) != before

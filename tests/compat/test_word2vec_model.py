@@ -6,10 +6,13 @@ from functools import partial
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import wordvane
 from wordvane.compat import gensim as adapter
 from wordvane.compat.gensim import CallbackAny2Vec, LineSentence, Text8Corpus
+from wordvane.machine import usable_cores
 
 Word2Vec = partial(adapter.Word2Vec, vector_size=16, workers=1)
 
@@ -260,3 +263,62 @@ def test_a_model_is_never_trained_against_the_wrong_words(model, sentences):
     other.wv = other.wv.vectors_for_all(reversed(other.wv.index_to_key))
     with pytest.raises(RuntimeError, match="no longer"):
         other.train(sentences, total_examples=800, epochs=1)
+
+
+def test_a_given_number_of_workers_is_never_capped(sentences, tmp_path):
+    for options, threads in (
+        ({"workers": usable_cores() + 1}, usable_cores() + 1),
+        ({}, usable_cores()),
+    ):
+        adapter.Word2Vec(sentences, epochs=1, **options).save(tmp_path / "model")
+        assert wordvane.load(tmp_path / "model").settings.threads == threads
+
+
+def test_hashfxn_changes_the_vectors_neither_here_nor_in_gensim(gensim, sentences):
+    for kind in adapter.Word2Vec, gensim.models.Word2Vec:
+        plain, hashed = (kind(sentences, epochs=1, workers=1, hashfxn=each) for each in (hash, len))
+        np.testing.assert_array_equal(plain.wv.vectors, hashed.wv.vectors)
+
+
+def test_a_rate_that_a_callback_sets_is_used(sentences):
+    seen = []
+
+    class Halt(CallbackAny2Vec):
+        def on_epoch_end(self, model):
+            seen.append(model.wv.vectors.copy())
+            model.alpha = model.min_alpha = 1e-12
+
+    Word2Vec(sentences, epochs=2, callbacks=[Halt()])
+    np.testing.assert_allclose(*seen, atol=1e-7)
+
+
+def test_a_huge_window_means_the_whole_sentence(sentences):
+    huge = Word2Vec(sentences, window=9999999, hs=1)
+    assert knows_the_topics(huge)
+    scores, huge.window = huge.score(sentences[:3]), 8
+    np.testing.assert_allclose(scores, huge.score(sentences[:3]), rtol=1e-5)
+
+
+def test_output_rows_that_the_user_holds_follow_training(model, sentences):
+    other = copy.deepcopy(model)
+    held = other.syn1neg
+    other.train(sentences, total_examples=800, epochs=1)
+    np.testing.assert_array_equal(held, other.syn1neg)
+    assert not np.array_equal(held, model.syn1neg)
+
+
+def test_attributes_are_saved_as_they_are_or_left_out_with_a_warning(sentences, tmp_path, caplog):
+    model = Word2Vec()
+    model.build_vocab(sentences, keep_raw_vocab=True)
+    model.wv.source, model.titles = {"year": np.int64(2020)}, {7: "seven"}
+    model.save(tmp_path / "model")
+    loaded = adapter.Word2Vec.load(tmp_path / "model")
+    assert (loaded.wv.source, loaded.raw_vocab) == ({"year": 2020}, model.raw_vocab)
+    assert not hasattr(loaded, "titles")
+    assert "titles is not saved" in caplog.text
+
+
+@given(text=st.text("aBİé\u0301_1²汉 -'"), deacc=st.booleans(), longest=st.integers(1, 15))
+def test_simple_preprocess_gives_the_tokens_of_gensim(gensim, text, deacc, longest):
+    expected = gensim.utils.simple_preprocess(text, deacc, max_len=longest)
+    assert adapter.utils.simple_preprocess(text, deacc, max_len=longest) == expected

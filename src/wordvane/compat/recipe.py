@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from wordvane.compat.errors import BadValueError
-from wordvane.machine import usable_cores
 from wordvane.settings.text import ReadingSettings
 from wordvane.settings.training import ChosenSettings, Settings
 from wordvane.text.corpus import Corpus
@@ -18,7 +17,7 @@ TOKENIZER = Tokenizer(chinese_unit="chinese")
 
 
 def classic_settings(
-    *, skipgram: bool, hierarchical: bool, negatives: int, threads: int, **settings: Any
+    *, skipgram: bool, hierarchical: bool, negatives: int, **settings: Any
 ) -> ChosenSettings:
     if not hierarchical and negatives <= 0:
         raise BadValueError("hs and negative are both 0, so nothing would be trained; set one")
@@ -33,7 +32,6 @@ def classic_settings(
         "num_skips": None,
         "add_output_vectors": False,
         "center": False,
-        "threads": min(threads, usable_cores()),
     }
     return ChosenSettings(**Settings(**classic | settings).as_options())  # Settings checks ranges
 

@@ -5,6 +5,7 @@ import difflib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, BinaryIO, Self
 
 import numpy as np
@@ -18,7 +19,7 @@ from wordvane.settings.training import ChosenSettings
 from wordvane.storage.files import check_writable, open_output
 from wordvane.storage.keys import KeyTable
 from wordvane.text.corpus import Corpus
-from wordvane.text.locations import Files
+from wordvane.text.locations import Files, files_at
 from wordvane.text.vocabulary import Vocabulary, select_vocabulary
 from wordvane.vectors.formats.counts import read_counts, write_counts
 from wordvane.vectors.saving import word2vec_keys, write_word2vec_rows
@@ -51,7 +52,7 @@ class Flags:
     sample: float | None = _flag(None, float, "words above this share are thinned out (0.001)")
     hs: int = _flag(0, int, "1 trains hierarchical softmax")
     negative: int = _flag(5, int, "noise words for each target; 0 for none")
-    threads: int = _flag(ALL_CORES, int, "the most threads to use; -1 for every core")
+    threads: int = _flag(ALL_CORES, int, "threads to use; -1 for every core")
     iter: int = _flag(5, int, "passes over the text")
     min_count: int = _flag(5, int, "words seen less often are left out")
     alpha: float | None = _flag(None, float, "the first rate: 0.05 for CBOW, 0.025 for skip-gram")
@@ -117,12 +118,12 @@ def run(flags: Flags) -> None:
         raise WordvaneError("give the text with -train, and a file to write with -output")
     if flags.classes < 0:
         raise WordvaneError(f"-classes is {flags.classes}; give a number of classes, or 0")
-    others = [flags.train, *filter(None, [flags.read_vocab])]
+    others = [*files_at(flags.train), *filter(None, [flags.read_vocab])]
     if flags.save_vocab:
         check_writable(flags.save_vocab, inputs=others)
     if flags.output:
         check_writable(flags.output, inputs=others)
-        if flags.output == flags.save_vocab:
+        if flags.save_vocab and Path(flags.output).resolve() == Path(flags.save_vocab).resolve():
             raise WordvaneError(f"{flags.output} is both -output and -save-vocab; give two names")
     with raised_as(BadValueError, FLAG_OF_SETTING):
         settings = flags.settings()

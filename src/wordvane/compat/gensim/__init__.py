@@ -1,6 +1,6 @@
 """gensim 4's word2vec interface. `from wordvane.compat import gensim` replaces `import gensim`."""
 
-from wordvane.compat.gensim import models
+from wordvane.compat.gensim import models, utils
 from wordvane.compat.gensim.models import KeyedVectors, Phrases, Word2Vec
 from wordvane.compat.gensim.models.callbacks import CallbackAny2Vec
 from wordvane.compat.gensim.models.phrases import ENGLISH_CONNECTOR_WORDS, FrozenPhrases, Phraser
@@ -22,4 +22,5 @@ __all__ = [
     "Text8Corpus",
     "Word2Vec",
     "models",
+    "utils",
 ]

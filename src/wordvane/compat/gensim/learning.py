@@ -134,7 +134,7 @@ class Learning(Weights):
             self.raw_vocab = dict(zip(corpus.types, corpus.counts.tolist(), strict=True))
 
     def _train(self, corpus: Corpus, callbacks: tuple[Any, ...]) -> tuple[int, int]:
-        """With callbacks, each epoch is a run of its own, from the arrays as they leave them."""
+        """With callbacks, each epoch is a run of its own, from the model as they leave it."""
 
         def tell(event: str) -> None:
             for callback in callbacks:
@@ -143,9 +143,9 @@ class Learning(Weights):
         began, self.running_training_loss, trained = time.monotonic(), 0.0, 0.0
         tell("on_train_begin")
         epochs, step = self.epochs, 1 if callbacks else self.epochs
-        rates = np.linspace(self.alpha, self.min_alpha, epochs + 1).tolist()
         for first in range(0, epochs, step):
             tell("on_epoch_begin")
+            rates = np.linspace(self.alpha, self.min_alpha, epochs + 1).tolist()
             span = {"learning_rate": rates[first], "final_learning_rate": rates[first + step]}
             with raised_as(NotReadyError, GENSIM_NAMES):
                 trained += self._run(corpus, epochs=step, **span)
@@ -175,7 +175,7 @@ class Learning(Weights):
             log.warning(f"Nothing was trained: {error}")
             return 0
         self.wv._edit()[: len(old.vocabulary)] = new.parameters["input"]
-        self._hold_outputs(new.parameters)
+        self._hold_outputs(new.parameters, in_place=True)  # the user may hold them
         self._history, self._report = new.history, new.report
         self.running_training_loss += sum(epoch.loss for epoch in new.history[len(old.history) :])
         return settings.epochs * corpus.tokens * (1 - new.report.rare_share) * new.report.kept_share

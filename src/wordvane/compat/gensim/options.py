@@ -6,7 +6,7 @@ from typing import Any
 
 from wordvane.compat.errors import BadValueError, raised_as
 from wordvane.compat.recipe import DEFAULT_SAMPLE, classic_settings, default_subsample
-from wordvane.settings.training import ChosenSettings
+from wordvane.settings.training import MAX_WINDOW, ChosenSettings
 from wordvane.text.vocabulary import Vocabulary
 
 # A `sample` of 1 or more is the count from which words are thinned: √x + x is 1 at x = 1 / this.
@@ -49,7 +49,7 @@ class Options:
         caps = [int(cap) for cap in (self.max_vocab_size, self.max_final_vocab) if cap is not None]
         settings: dict[str, Any] = {
             "dim": self.vector_size,
-            "window": self.window,
+            "window": self._window(),
             "fixed_window": not self.shrink_windows,
             "combine": "mean" if self.cbow_mean or self.sg else "sum",
             "noise_exponent": self.ns_exponent,
@@ -68,6 +68,10 @@ class Options:
         }
         with raised_as(BadValueError, GENSIM_NAMES):
             return classic_settings(**settings | changes)
+
+    def _window(self) -> int:
+        """Recommenders ask for the whole sentence with a huge number, such as 9999999."""
+        return min(int(self.window), MAX_WINDOW)
 
     def _subsample(self, vocabulary: Vocabulary | None) -> float:
         sample = self.sample or 0

@@ -3,7 +3,6 @@
 import abc
 import contextlib
 import dataclasses
-import json
 import logging
 import os
 import shutil
@@ -103,10 +102,22 @@ def plain_values(values: Mapping[str, Any]) -> dict[str, Any]:
     kept = {}
     for name, value in values.items():
         try:
-            kept[name] = json.loads(json.dumps(value, default=np.generic.item))
-        except (TypeError, ValueError):
+            kept[name] = _plain(value)
+        except (TypeError, RecursionError):
             log.warning(f"{name} is not saved, since a wordvane file holds no Python objects.")
     return kept
+
+
+def _plain(value: Any) -> Any:
+    """JSON would turn a dictionary's other keys into text, under which nobody looks for them."""
+    if isinstance(value, dict) and all(isinstance(key, str) for key in value):
+        return {key: _plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    plain = value.item() if isinstance(value, np.generic) else value
+    if not isinstance(plain, str | int | float | None):
+        raise TypeError(type(value))
+    return plain
 
 
 def _read(fname: Location) -> Record:

@@ -43,10 +43,12 @@ class Weights(Options):
         self.wv.allocate_vecattrs()
         self._hold_outputs(parameters)
 
-    def _hold_outputs(self, parameters: Mapping[str, np.ndarray]) -> None:
+    def _hold_outputs(self, parameters: Mapping[str, np.ndarray], in_place: bool = False) -> None:
         """gensim has a row for each word, though a tree has one node fewer."""
         for loss in OUTPUTS.keys() & parameters.keys():
-            outputs = np.zeros((len(self.wv), self.vector_size), np.float32)
+            shape, outputs = (len(self.wv), self.vector_size), vars(self).get(OUTPUTS[loss])
+            if outputs is None or not in_place or not outputs.flags.writeable:
+                outputs = np.zeros(shape, np.float32)
             outputs[: len(parameters[loss])] = parameters[loss][:, : self.vector_size]
             setattr(self, OUTPUTS[loss], outputs)
 

@@ -139,7 +139,9 @@ class KeyedVectors(Queries, Scoring, Saved):
         if self._rows.dtype != REAL:
             arrays["vectors"] = self._rows[filled]
         attributes = {"attributes": Record("attributes", plain_values(others), numbers)}
-        return with_extras(vectors.to_record(), Record("KeyedVectors", {}, arrays, attributes))
+        added = vars(self).keys() - vars(KeyedVectors(1))
+        values = plain_values({name: vars(self)[name] for name in sorted(added) if name[0] != "_"})
+        return with_extras(vectors.to_record(), Record("KeyedVectors", values, arrays, attributes))
 
     @classmethod
     def _from_record(cls, record: Record, mapped: bool) -> Self | None:
@@ -150,6 +152,7 @@ class KeyedVectors(Queries, Scoring, Saved):
         table = cls._of(vectors, (extras.arrays if extras else {}).get("vectors", vectors.matrix))
         table._is_read_only = mapped
         if extras:
+            vars(table).update(extras.values)
             attributes = extras.parts["attributes"]
             table.vectors_lockf = extras.arrays["vectors_lockf"].copy()
             table.expandos = {name: column.copy() for name, column in attributes.arrays.items()}

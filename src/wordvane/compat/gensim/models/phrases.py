@@ -10,6 +10,7 @@ import numpy as np
 
 from wordvane.compat.errors import BadArgumentError, BadValueError, NotReadyError, raised_as
 from wordvane.compat.gensim.joining import Joining
+from wordvane.compat.gensim.phrasegrams import Phrasegrams
 from wordvane.compat.gensim.renamed import refuse_arguments
 from wordvane.compat.gensim.saving import extras_of, plain_values, with_extras
 from wordvane.compat.gensim.sentences import read_sentences
@@ -218,25 +219,35 @@ class Phrases(_Scored):
 class FrozenPhrases(_Scored):
     """The phrases of a model as they are now, without the counts behind them."""
 
+    _phrasegrams: Phrasegrams | None = None
+
     def __init__(self, phrases_model: Phrases) -> None:
         vars(self).update(phrases_model._options())
         self._phrases, self.connector_words = phrases_model._found(), phrases_model.connector_words
 
-    @functools.cached_property
-    def _phrasegrams(self) -> dict[str, float]:
-        return self._scores()
-
     @property
-    def phrasegrams(self) -> Mapping[str, float]:
-        """Each phrase's score, read-only."""
-        return MappingProxyType(self._phrasegrams)
+    def phrasegrams(self) -> Phrasegrams:
+        """Each phrase's score. Joining follows edits to it, and to `threshold`."""
+        if self._phrasegrams is None:
+            self._phrasegrams = Phrasegrams({each.text: each.score for each in self._phrases})
+        return self._phrasegrams
+
+    @phrasegrams.setter
+    def phrasegrams(self, scores: Mapping[str, float]) -> None:
+        self._phrasegrams = Phrasegrams(scores)
 
     def __repr__(self) -> str:
         options = f"min_count={self.min_count}, threshold={self.threshold}"
-        return f"FrozenPhrases<{len(self._phrases)} phrases, {options}>"
+        return f"FrozenPhrases<{len(self.phrasegrams)} phrases, {options}>"
 
     def _found(self) -> phrases.Phrases:
-        return self._phrases
+        if self._phrasegrams is None and self._least_score > self.threshold:
+            return self._phrases
+        return self.phrasegrams.applied_to(self._phrases, self.threshold)
+
+    @functools.cached_property
+    def _least_score(self) -> float:
+        return float(self._phrases.scores.min(initial=math.inf))
 
     def _to_record(self) -> Record:
         return self._record("FrozenPhrases", {}, {})

@@ -25,14 +25,22 @@ from wordvane.compat.gensim.trimming import TrimRule
 from wordvane.compat.gensim.weights import OUTPUTS
 from wordvane.compat.recipe import DEFAULT_SAMPLE
 from wordvane.network.prediction import likeliest
+from wordvane.settings.base import ALL_CORES
 from wordvane.storage.container import Record
 from wordvane.training.state import State
 
 __all__ = ["MAX_WORDS_IN_BATCH", "LineSentence", "PathLineSentences", "Text8Corpus", "Word2Vec"]
 
-STORED_APART = ("wv", "load", "hashfxn", "raw_vocab", *OUTPUTS.values())
+STORED_APART = ("wv", "load", "hashfxn", *OUTPUTS.values())
 
 log = logging.getLogger(__name__)
+
+
+class _Default(int):
+    """Equal to gensim's default, yet told apart from the same number when a caller gives it."""
+
+
+DEFAULT_WORKERS = _Default(3)
 
 
 class Word2Vec(Learning, Saved):
@@ -49,7 +57,7 @@ class Word2Vec(Learning, Saved):
         max_vocab_size: int | None = None,
         sample: float = DEFAULT_SAMPLE,
         seed: int | None = 1,
-        workers: int = 3,
+        workers: int = DEFAULT_WORKERS,
         min_alpha: float = 0.0001,
         sg: int = 0,
         hs: int = 0,
@@ -83,7 +91,8 @@ class Word2Vec(Learning, Saved):
         # By identity: a caller's own 1e-3 is another object, and is honoured.
         self.sample, self.sample_is_default = sample, sample is DEFAULT_SAMPLE
         self.seed = secrets.randbits(32) if seed is None else seed
-        self.workers, self.batch_words = int(workers), batch_words
+        self.workers = ALL_CORES if workers is DEFAULT_WORKERS else int(workers)
+        self.batch_words = batch_words
         self.hashfxn, self.compute_loss, self.comment = hashfxn, compute_loss, comment
         self._settings(learning_rate=alpha, final_learning_rate=min_alpha)
         self.wv = KeyedVectors(self.vector_size)
@@ -147,10 +156,10 @@ class Word2Vec(Learning, Saved):
             parameters["input"],
             parameters["hierarchical"],
             self._parents,
-            window=int(self.window),
+            window=self._window(),
             is_skipgram=bool(self.sg),
             is_mean=bool(self.cbow_mean),
-            threads=max(self.workers, 1),
+            threads=self._settings().threads,
         ).astype(np.float32)
         if next(rest, None) is not None:
             log.warning(f"Only the first {len(scores):,} were scored; raise total_sentences.")
