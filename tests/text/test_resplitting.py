@@ -39,6 +39,8 @@ def test_a_language_model_scores_raw_text_as_its_tokens(training, query, expecte
     raw, cut = model.score([query])[0], model.score([expected.split()])[0]
     assert (raw.log10_probability, raw.tokens) == (cut.log10_probability, cut.tokens)
     assert [token.word for token in raw.per_token[:-1]] == expected.split()
+    assert model.score(query) == raw
+    assert model.perplexity([query]).tokens == raw.tokens
 
 
 def test_an_abbreviation_does_not_make_a_sentence_raw():

@@ -165,7 +165,11 @@ class LanguageModel(abc.ABC):
 
         tokenizer = self.vocabulary.tokenizer
         corpus = read_corpus(
-            source, settings.for_text(), tokenizer=tokenizer, for_language_model=True
+            source,
+            settings.for_text(),
+            tokenizer=tokenizer,
+            known=self.words,
+            for_language_model=True,
         )
         if not len(corpus.ids):
             raise WordvaneError("the held-out text has no words; check the file and the column")

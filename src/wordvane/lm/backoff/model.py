@@ -67,7 +67,10 @@ class BackoffModel(LanguageModel):
         encoded = spaced.encode("utf-8", "surrogatepass")
         if len(encoded) > SHORT_TEXT_BYTES:
             return super()._totals(text, bos, eos)
-        return self._score_short_text(encoded, bos, eos)
+        totals = self._score_short_text(encoded, bos, eos)
+        if totals[2] and self.vocabulary.tokenizer.looks_raw(text):
+            return super()._totals(text, bos, eos)  # which splits the unknown words again
+        return totals
 
     def _score_last(self, rows: list[int]) -> tuple[float, int]:
         return self._score_last_row(array("i", rows))
