@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -91,3 +93,14 @@ def test_a_mistake_is_one_line_and_touches_no_file(train, tmp_path, arguments, o
     assert message in err.splitlines()[-1]
     assert "Epoch" not in err
     assert files(tmp_path) == before
+
+
+def test_training_finishes_when_nobody_reads_its_notes(tmp_path):
+    (tmp_path / "text.txt").write_text("a b c\n" * 20)
+    arguments = ["train", "text.txt", "-o", "model.wv", "--dim", "16", "--negatives", "5"]
+    with subprocess.Popen(
+        [sys.executable, "-m", "wordvane", *arguments], cwd=tmp_path, stderr=subprocess.PIPE
+    ) as process:
+        process.stderr.close()
+    assert process.returncode == 0
+    assert len(wordvane.load(tmp_path / "model.wv").vectors) == 3

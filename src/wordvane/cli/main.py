@@ -5,6 +5,7 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from typing import TextIO
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -53,7 +54,14 @@ class _Notes(logging.Handler):
         note = record.getMessage()
         if note not in self._said:
             self._said.add(note)
-            print(note, file=sys.stderr)
+            try:
+                print(note, file=sys.stderr)
+            except OSError:  # nobody is reading the notes any more, but the work must go on
+                _discard(sys.stderr)
+
+
+def _discard(stream: TextIO) -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -74,7 +82,7 @@ def run(arguments: Sequence[str]) -> int:
         print("wordvane: interrupted", file=sys.stderr)
         return INTERRUPTED
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard(sys.stdout)
     finally:
         library_log.removeHandler(notes)
     return 0

@@ -64,9 +64,8 @@ def open_output(path: Location) -> Iterator[BinaryIO]:
 def check_writable(path: Location, *, inputs: Iterable[Location] = ()) -> None:
     """Fails now, as `open_output` would after hours of work, or if an input would be lost."""
     target = Path(path).expanduser()
-    if target.is_file() and target.resolve() in (
-        Path(each).expanduser().resolve() for each in inputs
-    ):
+    sources = (Path(each).expanduser() for each in inputs)
+    if target.is_file() and any(each.is_file() and each.samefile(target) for each in sources):
         raise WordvaneError(f"{path} is an input too, and would be lost; choose another output")
     with _writing(path):
         if target.is_dir():

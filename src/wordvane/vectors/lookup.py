@@ -17,7 +17,7 @@ from wordvane.vectors.arguments import as_keys, as_matrix, positive_count, requi
 from wordvane.vectors.formats.rows import Content
 from wordvane.vectors.saving import export, output_format
 from wordvane.vectors.search import Index
-from wordvane.vectors.spelling import INTEGER, Explanation
+from wordvane.vectors.spelling import Explanation, meant_key
 
 
 class LookupTable:
@@ -117,9 +117,7 @@ class LookupTable:
 
     def key_for(self, typed: str) -> Key:
         """The key meant by text from a command line or a form, where 7 can only be typed as "7"."""
-        if typed not in self and INTEGER.fullmatch(typed) and int(typed) in self:
-            return int(typed)
-        return typed
+        return meant_key(typed, self)
 
     def rows(self, words: Iterable[Key]) -> np.ndarray:
         return np.fromiter(map(self.row, [words] if isinstance(words, str) else words), np.intp)

@@ -2,7 +2,7 @@
 
 import re
 import string
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Container
 from itertools import islice
 from typing import Any
 
@@ -91,3 +91,9 @@ def _edits(word: str) -> set[str]:
         for letter in letters
         for dropped in (0, 1)
     }
+
+
+def meant_key(typed: Key, words: Container[Key]) -> Key:
+    """An item id, where digits were typed and only the integer is a key."""
+    is_digits = isinstance(typed, str) and INTEGER.fullmatch(typed)
+    return int(typed) if is_digits and typed not in words and int(typed) in words else typed

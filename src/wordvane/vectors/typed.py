@@ -9,7 +9,7 @@ from wordvane.errors import WordvaneError
 from wordvane.storage.keys import Key, KeyTable
 from wordvane.text.cutting import HAN
 from wordvane.text.tokenizer import Tokenizer
-from wordvane.vectors.spelling import INTEGER
+from wordvane.vectors.spelling import meant_key
 
 GAP = "_"
 # Chinese has no blanks to set the gap apart.
@@ -26,7 +26,7 @@ def sentence_keys(text: str, tokenizer: Tokenizer, words: KeyTable) -> list[Key]
     """A form can hold only text, so 7 may be an item id, and blanks replace a lost function."""
     is_lost = tokenizer.name == "custom" and tokenizer.function is None
     tokens = tokenizer.finish(text.split()) if is_lost else tokenizer.tokenize(text, words)
-    return [_key(token, words) for token in tokens]
+    return [meant_key(token, words) for token in tokens]
 
 
 def context_keys(texts: Iterable[str], tokenizer: Tokenizer, words: KeyTable) -> list[Key]:
@@ -60,8 +60,3 @@ def _pieces(texts: Iterable[str], words: KeyTable) -> list[str]:
     """Each text split at blanks, unless it is a key, such as the title of a film."""
     stripped = map(str.strip, texts)
     return [piece for text in stripped for piece in ([text] if text in words else text.split())]
-
-
-def _key(token: Key, words: KeyTable) -> Key:
-    is_digits = isinstance(token, str) and INTEGER.fullmatch(token)
-    return int(token) if is_digits and token not in words and int(token) in words else token
