@@ -106,3 +106,10 @@ def test_frozen_phrases_follow_edits_as_those_of_gensim_do(gensim, sentences, tm
         for each in ours, pickle.loads(pickle.dumps(ours)), FrozenPhrases.load(tmp_path / "frozen"):
             assert list(each[sentences + text]) == list(theirs[sentences + text])
     assert list(ours[text]) != before
+
+
+def test_an_attribute_that_the_user_set_is_saved(sentences, tmp_path):
+    for phrases in Phrases(sentences), Phrases(sentences).freeze():
+        phrases.language = "en"
+        phrases.save(tmp_path / "phrases")
+        assert type(phrases).load(tmp_path / "phrases").language == "en"

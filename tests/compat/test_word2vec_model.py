@@ -1,7 +1,7 @@
 import copy
 import io
 import pickle
-from collections import Counter
+from collections import Counter, deque
 from functools import partial
 
 import numpy as np
@@ -322,3 +322,10 @@ def test_attributes_are_saved_as_they_are_or_left_out_with_a_warning(sentences, 
 def test_simple_preprocess_gives_the_tokens_of_gensim(gensim, text, deacc, longest):
     expected = gensim.utils.simple_preprocess(text, deacc, max_len=longest)
     assert adapter.utils.simple_preprocess(text, deacc, max_len=longest) == expected
+
+
+def test_an_emptied_buffer_is_not_taken_for_a_spent_iterator(model, sentences):
+    other, buffer = copy.deepcopy(model), deque(sentences)
+    other.train(buffer, total_examples=800, epochs=1)
+    buffer.clear()
+    assert other.train(buffer, total_examples=0, epochs=1) == (0, 0)

@@ -3,7 +3,7 @@
 import dataclasses
 import logging
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -110,7 +110,7 @@ class Learning(Weights):
             corpus = read_sentences(source, self._settings().threads)
         if self._last_read and self._last_read[0] is source and not corpus.tokens:
             return self._last_read[1]  # an iterator, spent by the step before
-        self._last_read = None if isinstance(source, list | tuple | str) else (source, corpus)
+        self._last_read = None if isinstance(source, Collection) else (source, corpus)
         return corpus
 
     def _build(self, corpus: Corpus, update: bool, keep_raw: bool, rule: TrimRule | None) -> None:

@@ -68,9 +68,11 @@ class _Scored(Joining):
             name: getattr(self, name) for name in ("min_count", "threshold", "delimiter", "scoring")
         }
 
-    def _record(self, kind: str, values: dict[str, Any], parts: dict[str, Record]) -> Record:
+    def _record(self, kind: str, parts: dict[str, Record]) -> Record:
         name = next((name for name, scorer in SCORERS.items() if scorer is self.scoring), None)
-        values = plain_values(self._options() | values | {"scoring": name})
+        public = {key: value for key, value in vars(self).items() if key[0] != "_"}
+        del public["connector_words"]  # the phrases hold them
+        values = plain_values(public | {"scoring": name})
         return with_extras(self._found().to_record(), Record(kind, values, parts=parts))
 
     @classmethod
@@ -197,11 +199,7 @@ class Phrases(_Scored):
         )
 
     def _to_record(self) -> Record:
-        values = {
-            name: getattr(self, name)
-            for name in ("max_vocab_size", "progress_per", "corpus_word_count")
-        }
-        return self._record("Phrases", values, {"tally": self._tally().to_record()})
+        return self._record("Phrases", {"tally": self._tally().to_record()})
 
     @classmethod
     def _from_record(cls, record: Record, mapped: bool) -> Any:
@@ -250,7 +248,7 @@ class FrozenPhrases(_Scored):
         return float(self._phrases.scores.min(initial=math.inf))
 
     def _to_record(self) -> Record:
-        return self._record("FrozenPhrases", {}, {})
+        return self._record("FrozenPhrases", {})
 
     @classmethod
     def _from_record(cls, record: Record, mapped: bool) -> Self | None:
