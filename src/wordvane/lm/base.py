@@ -9,6 +9,7 @@ from typing import Any, Self, overload
 import numpy as np
 
 from wordvane.errors import WordvaneError
+from wordvane.lm.blas import score_blocks
 from wordvane.lm.destination import check_destination, names_arpa
 from wordvane.lm.drawing import draw_rows
 from wordvane.lm.markers import END, MARKERS, NO_CONTEXT, START, UNKNOWN
@@ -22,7 +23,7 @@ from wordvane.settings.language_model import GenerationSettings, HeldOutSettings
 from wordvane.storage.container import Record, save_record
 from wordvane.storage.files import Location
 from wordvane.storage.keys import Key, KeyTable
-from wordvane.text.parallel import in_order, spans
+from wordvane.text.parallel import spans
 from wordvane.text.tokenizer import Tokenizer
 
 SENTENCES_PER_BLOCK = 1024
@@ -94,7 +95,7 @@ class LanguageModel(abc.ABC):
             tokens_of = self.vocabulary.tokens_of
             batch = [each if isinstance(each, str) else tokens_of(each) for each in batch]
         blocks = (batch[span] for span in spans(len(batch), SENTENCES_PER_BLOCK))
-        totals = in_order(lambda block: self._block_totals(block, bos, eos), blocks, threads)
+        totals = score_blocks(lambda block: self._block_totals(block, bos, eos), blocks, threads)
         return Scores(batch, np.hstack([np.empty((3, 0)), *totals]), self, bos, eos)
 
     def per_token(
@@ -146,8 +147,8 @@ class LanguageModel(abc.ABC):
             sums = [scores.sum(dtype=np.float64, where=part) for part in (~unknown, unknown)]
             return [*sums, np.count_nonzero(stream == START), len(stream), unknown.sum()]
 
-        measures = in_order(measure, self.read_streams(source, settings), settings.threads)
-        known, unknown, *counts = np.sum(list(measures), axis=0).tolist()
+        measures = score_blocks(measure, self.read_streams(source, settings), settings.threads)
+        known, unknown, *counts = np.sum(measures, axis=0).tolist()
         sentences, length, unknown_words = map(int, counts)
         tokens = length - sentences
         return Perplexity(

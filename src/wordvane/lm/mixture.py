@@ -9,13 +9,13 @@ import numpy as np
 
 from wordvane.errors import WordvaneError
 from wordvane.lm.base import LanguageModel
+from wordvane.lm.blas import score_blocks
 from wordvane.lm.loading import from_record
 from wordvane.lm.markers import MARKERS, NO_CONTEXT, START, UNKNOWN
 from wordvane.lm.vocabulary import MarkedVocabulary
 from wordvane.settings.language_model import HeldOutSettings
 from wordvane.storage.container import Record
 from wordvane.storage.keys import KeyTable
-from wordvane.text.parallel import in_order
 
 MAX_FITTING_ROUNDS = 1000
 FITTING_TOLERANCE = 1e-6
@@ -71,7 +71,7 @@ class MixedModel(LanguageModel):
             return np.exp(LN_10 * (scores - scores.max(axis=0)))  # type: ignore[no-any-return]
 
         streams = self.read_streams(source, settings)
-        chances = np.hstack(list(in_order(chances_in, streams, settings.threads)))
+        chances = np.hstack(score_blocks(chances_in, streams, settings.threads))
         if not chances.size:
             raise WordvaneError("every model gives all of the held-out text probability 0")
         weights = np.array(self.weights)

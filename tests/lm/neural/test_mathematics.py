@@ -9,6 +9,7 @@ from wordvane.lm.markers import END, NO_CONTEXT, START
 from wordvane.lm.neural import outputs
 from wordvane.lm.neural.examples import Shuffle, histories_at, is_predicted
 from wordvane.lm.neural.network import NgramNetwork
+from wordvane.lm.neural.outputs import Batch
 from wordvane.network.architectures.ngram import Gradient, Ngram
 from wordvane.training import optimizers
 
@@ -84,7 +85,7 @@ def test_gradients_match_finite_differences(positional, units, dropout):
 
     def learn():
         made = architecture.forward(matrices, histories, mask if dropout else None)
-        return made, output.learn(matrices["input"], made.hidden, stream[places], 1, random)
+        return made, output.learn(matrices["input"], Batch(made.hidden, stream[places], 1, random))
 
     made, lesson = learn()
     found = {name: np.zeros(shape) for name, shape in shapes.items()}
@@ -111,7 +112,7 @@ def test_sampled_softmax_points_the_way_of_the_full_one():
     for _ in range(300):
         targets = random.choice(400, 32, p=counts / counts.sum())
         exact, drawn = (
-            each.learn(rows, hidden, targets, 1, random)
+            each.learn(rows, Batch(hidden, targets, 1, random))
             for each in (outputs.Softmax("input", log_prior), sampled)
         )
         assert len(drawn.gradients[0].rows) < 100
@@ -133,7 +134,7 @@ def test_tiles_take_the_hierarchical_steps_one_example_after_another(texts):
             gain = 1 - code - 1 / (1 + np.exp(-expected[child] @ row))
             error += gain * expected[child]
             expected[child] += 0.1 * gain * row
-    lesson = network.output.learn(network.outputs, hidden, targets, 0.1, random)
+    lesson = network.output.learn(network.outputs, Batch(hidden, targets, 0.1, random))
     np.testing.assert_allclose(lesson.errors, errors, atol=1e-3)
     np.testing.assert_allclose(network.outputs, expected, atol=1e-3)
 

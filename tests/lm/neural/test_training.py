@@ -1,5 +1,6 @@
 import json
 import logging
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -134,6 +135,8 @@ def test_a_resumed_run_ends_as_an_unbroken_one(texts, loss, tmp_path):
 def test_scoring_gives_blas_its_threads_back(neural, texts):
     with threadpool_limits(2, "blas"):
         neural.score(texts * 3, threads=3)
+        with ThreadPoolExecutor(4) as pool:
+            assert len([*pool.map(neural.score, texts[:200])]) == 200
         assert {
             each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"
         } == {2}

@@ -18,7 +18,7 @@ EPOCHS = {1e4: 10, 1e5: 7, 1e6: 4, 1e7: 1}
 BATCH_SIZE = {1e3: 32, 1e4: 64, 1e5: 256, 1e6: 512, 1e7: 512, 1e8: 1024}
 DROPOUT = {1e4: 0.8, 1e6: 0.2, 1e7: 0.0}
 # By tokens for each word: text that repeats itself needs less dropout, however short it is.
-MOST_DROPOUT = {2.0: 0.8, 5.0: 0.7, 15.0: 0.45, 100.0: 0.2}
+MOST_DROPOUT = {2.0: 0.8, 5.0: 0.7, 15.0: 0.45, 100.0: 0.2, 1000.0: 0.03}
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ def choose_settings(
     choose("dropout", 0.0 if is_textbook else round(dropout, 2))
     fewest = math.ceil(FEWEST_STEPS / math.ceil(tokens / batch_size))
     epochs = choose("epochs", max(round(_between(EPOCHS, tokens)), fewest))
-    choose("patience", max(2, epochs // 4) if has_validation else None)
+    choose("patience", max(2, epochs // 2) if has_validation else None)
     choose("seed", 1)
     if chosen:
         log.info(f"Chosen for this corpus: {', '.join(chosen)}")

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from wordvane.lm.blas import one_blas_thread
 from wordvane.lm.markers import START
-from wordvane.lm.neural.blas import one_blas_thread
 from wordvane.lm.neural.examples import histories_at
 from wordvane.lm.neural.outputs import Output, output_for
 from wordvane.network.architectures.ngram import Ngram

@@ -21,6 +21,13 @@ SCORES_AT_ONCE = 1 << 17  # they stay in the cache between passes
 UNSEEN_COUNT = 0.5
 
 
+class Batch(NamedTuple):
+    hidden: np.ndarray
+    targets: np.ndarray
+    rate: float
+    random: np.random.Generator
+
+
 class Lesson(NamedTuple):
     """What a loss makes of a batch."""
 
@@ -42,15 +49,8 @@ class Output(abc.ABC):
         return math.log(self.rows + 1)
 
     @abc.abstractmethod
-    def learn(
-        self,
-        outputs: np.ndarray,
-        hidden: np.ndarray,
-        targets: np.ndarray,
-        rate: float,
-        random: np.random.Generator,
-    ) -> Lesson:
-        """A loss that learns in tiles moves `outputs` itself, at `rate`; others leave them."""
+    def learn(self, outputs: np.ndarray, batch: Batch) -> Lesson:
+        """A loss that learns in tiles moves `outputs` itself; others only give the gradient."""
 
     @abc.abstractmethod
     def log_distribution(self, outputs: np.ndarray, hidden: np.ndarray) -> np.ndarray:
@@ -72,15 +72,9 @@ class Softmax(Output):
         self._prior = np.exp(self._log_prior).astype(np.float32)
         self._loss = FullSoftmax(self.rows)
 
-    def learn(
-        self,
-        outputs: np.ndarray,
-        hidden: np.ndarray,
-        targets: np.ndarray,
-        rate: float,
-        random: np.random.Generator,
-    ) -> Lesson:
-        words, boosts = self._candidates(targets, random)
+    def learn(self, outputs: np.ndarray, batch: Batch) -> Lesson:
+        hidden, targets = batch.hidden, batch.targets
+        words, boosts = self._candidates(targets, batch.random)
         places = words.searchsorted(targets)
         # One more column, against a constant in the hidden rows, adds to each word's score.
         offsets = (self._log_prior[words] + boosts).astype(outputs.dtype)
@@ -151,15 +145,8 @@ class Negative(Softmax):
     def untrained_loss(self) -> float:
         return self._sampling.untrained_loss(self._prior)
 
-    def learn(
-        self,
-        outputs: np.ndarray,
-        hidden: np.ndarray,
-        targets: np.ndarray,
-        rate: float,
-        random: np.random.Generator,
-    ) -> Lesson:
-        return _tiled(self._sampling, outputs, hidden, targets, rate, random)
+    def learn(self, outputs: np.ndarray, batch: Batch) -> Lesson:
+        return _tiled(self._sampling, outputs, batch)
 
 
 class Hierarchical(Output):
@@ -170,15 +157,8 @@ class Hierarchical(Output):
     def __init__(self, tree: np.ndarray) -> None:
         self.rows, self._loss, self._parents = len(tree), HierarchicalSoftmax(tree), parents(tree)
 
-    def learn(
-        self,
-        outputs: np.ndarray,
-        hidden: np.ndarray,
-        targets: np.ndarray,
-        rate: float,
-        random: np.random.Generator,
-    ) -> Lesson:
-        return _tiled(self._loss, outputs, hidden, _leaves(targets), rate, random)
+    def learn(self, outputs: np.ndarray, batch: Batch) -> Lesson:
+        return _tiled(self._loss, outputs, batch._replace(targets=_leaves(batch.targets)))
 
     def log_distribution(self, outputs: np.ndarray, hidden: np.ndarray) -> np.ndarray:
         return np.insert(self._loss.log_probabilities(outputs, hidden[None])[0], START, -np.inf)
@@ -217,15 +197,7 @@ def _leaves(rows: np.ndarray) -> np.ndarray:
     return rows - (rows > START)  # type: ignore[no-any-return]
 
 
-def _tiled(
-    loss: SparseLoss,
-    outputs: np.ndarray,
-    hidden: np.ndarray,
-    targets: np.ndarray,
-    rate: float,
-    random: np.random.Generator,
-) -> Lesson:
-    errors, total = learn_in_tiles(
-        loss, outputs, hidden, targets, rate, int(random.integers(1 << 59))
-    )
+def _tiled(loss: SparseLoss, outputs: np.ndarray, batch: Batch) -> Lesson:
+    seed = int(batch.random.integers(1 << 59))
+    errors, total = learn_in_tiles(loss, outputs, batch.hidden, batch.targets, batch.rate, seed)
     return Lesson(errors, [], total)

@@ -5,6 +5,7 @@ import numpy as np
 from wordvane.lm.markers import NO_CONTEXT
 from wordvane.lm.neural.examples import Shuffle, histories_at
 from wordvane.lm.neural.network import NgramNetwork
+from wordvane.lm.neural.outputs import Batch
 from wordvane.text.parallel import in_order
 from wordvane.training.optimizers import AdaptiveSteps, PlainSteps
 
@@ -43,18 +44,15 @@ class NgramBatches:
         def mask(like: np.ndarray) -> np.ndarray:
             return self._masks[random.integers(SPARE_MASK) :][: like.size].reshape(like.shape)
 
-        histories, reach = (
-            histories_at(self._stream, places, architecture.reach),
-            architecture.reach,
-        )
+        reach = architecture.reach
+        histories = histories_at(self._stream, places, reach)
         if not settings.is_textbook:
             lengths = random.integers(FRAGMENT_EVERY * max(reach, 1), size=(len(places), 1))
             histories[np.arange(reach) >= lengths] = NO_CONTEXT
         made = architecture.forward(network.matrices, histories, mask if settings.dropout else None)
         tile_rate = rate if settings.is_textbook else rate * TILE_RATE
-        errors, gradients, loss = network.output.learn(
-            network.outputs, made.hidden, self._stream[places], tile_rate, random
-        )
+        batch = Batch(made.hidden, self._stream[places], tile_rate, random)
+        errors, gradients, loss = network.output.learn(network.outputs, batch)
         gradients += architecture.backward(network.matrices, made, errors)
         self.optimizer.apply(gradients, rate, epoch * self.steps + step)
         return loss, len(places)

@@ -10,6 +10,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from wordvane.errors import WordvaneError
+from wordvane.lm.blas import score_blocks
 from wordvane.lm.markers import END, START, UNKNOWN
 from wordvane.lm.neural.defaults import MOST_WORDS, choose_settings
 from wordvane.lm.neural.examples import is_predicted
@@ -23,7 +24,7 @@ from wordvane.settings.neural import ChosenNeuralSettings
 from wordvane.settings.run import RunOptions
 from wordvane.storage.files import check_writable
 from wordvane.text.corpus import Corpus
-from wordvane.text.parallel import MAX_WORKERS, in_order, spans
+from wordvane.text.parallel import MAX_WORKERS, spans
 from wordvane.text.read import read_corpus
 from wordvane.training.checkpoint import fingerprint
 from wordvane.training.loop import Loop
@@ -126,7 +127,7 @@ def _validator(network: NgramNetwork, stream: np.ndarray, threads: int) -> Calla
 
     def validate() -> float:
         parts = [places[part] for part in spans(len(places), VALIDATED_AT_ONCE)]
-        chances = in_order(lambda part: network.log_chances(stream, part), parts, threads)
-        return -float(np.concatenate([*chances]).mean())
+        chances = score_blocks(lambda part: network.log_chances(stream, part), parts, threads)
+        return -float(np.concatenate(chances).mean())
 
     return validate
