@@ -34,12 +34,23 @@ def answers(folder):
         "counts": zip(corpus.types, corpus.counts.tolist(), strict=True),
         "scores": [(text, counts.score(text).log10_probability) for text in ("a1 a2", "b1 yak")],
     }
+    for name in "neural", "mix":
+        asked[name] = wordvane.load(folder / f"{name}.wv", verify=True).predict_next(
+            "a1 a2 b1 a3", None
+        )
     return {name: {repr(key): value for key, value in pairs} for name, pairs in asked.items()}
 
 
 def _interrupt(model, epoch):
     if epoch.epoch == 2:
         raise InterruptedError
+
+
+def make_neural(folder):
+    tiny = {"method": "neural", "dim": 4, "order": 5, "epochs": 20}
+    wordvane.train_lm(TEXT[:-1], loss="hierarchical", **tiny).save(folder / "neural.wv")
+    models = wordvane.train_lm(TEXT[:-1], **tiny), wordvane.train_lm(TEXT[:-1], order=2)
+    wordvane.mix(models, weights=[2, 1]).save(folder / "mix.wv")
 
 
 def make(folder):
@@ -51,6 +62,7 @@ def make(folder):
     model.save(folder / "model.wv")
     model.vectors.subset(["a1", "雪橇", 7]).save(folder / "vectors.wv")
     wordvane.train_lm(TEXT[:-1], order=3).save(folder / "language-model.wv")
+    make_neural(folder)
     with contextlib.suppress(InterruptedError):
         saving = {"checkpoint": folder / "checkpoint.wv", "checkpoint_every": 0}
         wordvane.train(corpus, **OPTIONS, **saving, callback=_interrupt)

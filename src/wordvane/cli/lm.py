@@ -53,7 +53,8 @@ def train(
     from wordvane.text.locations import Files
 
     settings = settings or LanguageModelSettings()
-    check_destination(output)
+    held_out = watching and watching.validation
+    check_destination(output, inputs=[*corpus, *filter(None, [held_out])])
     if settings.method == "neural" and names_arpa(output):
         raise WordvaneError(f"{output}: ARPA cannot hold a neural model; save it as .wv")
     options = settings.as_options() | (watching or Watching()).as_options(output)
@@ -184,7 +185,7 @@ def mix(
     from wordvane.lm.destination import check_destination
     from wordvane.text.locations import Files
 
-    check_destination(output)
+    check_destination(output, inputs=[*models, *(validation or ())])
     options = (settings or HeldOutSettings()).as_options()
     held_out = Files(validation) if validation else None
     _save(wordvane.mix(models, weights=weights, validation=held_out, **options), output, as_json)
@@ -211,7 +212,7 @@ def prune(
     """
     from wordvane.lm.destination import check_destination
 
-    check_destination(output)
+    check_destination(output, inputs=[model])
     _save(_load(model).prune(threshold, size=size), output, as_json)
 
 

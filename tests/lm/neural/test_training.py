@@ -195,8 +195,15 @@ def test_the_command_line_trains_and_mixes(command, texts, held_out, tmp_path, m
     assert "ARPA cannot hold" in refused.err
     outcome = command(*train, "--epochs", 2, "--dim", 8, "-o", "model.wv", "--json")
     assert "Epoch 2 of 2" in outcome.err
-    assert json.loads(outcome.out).items() >= {"method": "neural", "dim": 8, "order": 10}.items()
+    described = json.loads(outcome.out)
+    assert (described["order"], described["settings"]["dim"]) == (10, 8)
+    assert [epoch["epoch"] for epoch in described["history"]] == [1, 2]
     assert command("lm", "train", "text.txt", "-o", "count.wv").status == 0
     assert command("lm", "mix", "model.wv", "count.wv", "-o", "mix.wv").status == 0
+    for again in (
+        ("mix", "mix.wv", "count.wv", "-o", "mix.wv"),
+        ("prune", "count.wv", "-o", "count.wv"),
+    ):
+        assert command("lm", *again).status  # the output would replace an input
     assert command("lm", "next", "mix.wv", "w1", "-k", 3).out.count("\n") == 3
     assert command("nearest", "model.wv", "w1", "-k", 3).out.count("\n") == 3

@@ -70,10 +70,9 @@ class NeuralModel(LanguageModel):
         return type(self), (self.vocabulary, self.network, self.history)
 
     def _details(self) -> dict[str, Any]:
-        settings = dataclasses.asdict(self.settings)
         return {
             "method": "neural",
-            **{name: value for name, value in settings.items() if value is not None},
+            "settings": dataclasses.asdict(self.settings),
             "weights": sum(matrix.size for matrix in self.network.matrices.values()),
-            "losses": [epoch._asdict() for epoch in self.history],
+            "history": [epoch._asdict() for epoch in self.history],
         }
