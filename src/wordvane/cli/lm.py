@@ -52,12 +52,11 @@ def train(
     from wordvane.lm.destination import check_destination, names_arpa
     from wordvane.text.locations import Files
 
-    settings = settings or LanguageModelSettings()
-    held_out = watching and watching.validation
-    check_destination(output, inputs=[*corpus, *filter(None, [held_out])])
+    settings, watching = settings or LanguageModelSettings(), watching or Watching()
+    check_destination(output, inputs=[*corpus, *filter(None, [watching.validation])])
     if settings.method == "neural" and names_arpa(output):
         raise WordvaneError(f"{output}: ARPA cannot hold a neural model; save it as .wv")
-    options = settings.as_options() | (watching or Watching()).as_options(output)
+    options = settings.as_options() | watching.as_options(output)
     _save(wordvane.train_lm(Files(corpus), **options), output, as_json)
 
 
