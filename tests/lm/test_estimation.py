@@ -148,7 +148,7 @@ def test_an_arpa_file_is_not_training_text(model, tmp_path):
 def test_a_job_that_cannot_fit_is_refused_with_an_estimate(texts, monkeypatch):
     prepared = wordvane.prepare(texts)
     monkeypatch.setattr(machine, "usable_memory", lambda: 100_000)
-    with pytest.raises(WordvaneError, match=r"order-5 .* needs about .* GB .* lower order"):
+    with pytest.raises(WordvaneError, match=r"order-5 .* needs about .* [MG]B .* lower order"):
         train_lm(prepared)
 
 

@@ -26,6 +26,7 @@ LARGE_NUMBERS = 5e7
 LARGE_WORTH_SCANS = 10
 # A batch of this many queries costs NumPy about as much as one more scan.
 QUERIES_PER_SCAN = 128
+HELD_EXTRA_SCANS = 4  # a matrix that may change has its lengths measured for every query
 NARROW_WORTH_QUERIES = 4
 MAX_NARROW_DIM = 4096
 
@@ -138,7 +139,8 @@ class Index:
         if not (k := min(k, len(matrix))):
             return [Matches([], []) for _ in queries]
         self._queries += len(queries)
-        self._scanned += matrix.size * (1 + len(queries) // QUERIES_PER_SCAN)
+        scans = 1 + len(queries) // QUERIES_PER_SCAN + HELD_EXTRA_SCANS * self.may_change
+        self._scanned += matrix.size * scans
         if len(queries) and (narrow := self._narrow_copy()) and narrow.suits(len(queries), k):
             cosines, rows = narrow.nearest(queries, k, len(matrix))
             filled = k - rows[0].tolist().count(-1)  # the same for every query
