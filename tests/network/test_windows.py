@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from stepping import Setup
 
-from wordvane.network.windows import keep_probabilities
+from wordvane.network.windows import Examples, cut_chunk, keep_probabilities
 
 LENGTHS = st.lists(st.integers(1, 45), min_size=1, max_size=6).filter(lambda n: sum(n) > 1)
 
@@ -36,6 +36,35 @@ def test_a_whole_sentence_window_pairs_every_two_words(lengths):
     sentences = numbered(lengths)
     setup = Setup(sentences, architecture="skipgram", window="sentence")
     assert pairs(setup.examples()) == sorted(reference.window_pairs(sentences, max(lengths)))
+
+
+@given(
+    LENGTHS,
+    st.sampled_from([1, 7, 17, 40, 1000, "sentence"]),
+    st.sampled_from([{"architecture": "cbow"}, {"architecture": "skipgram"}, {"num_skips": 50}]),
+    st.sampled_from([1.0, 0.5]),
+    st.integers(1, 30),
+)
+def test_a_chunk_stays_inside_its_buffers(lengths, window, options, keep, piece):
+    setup = Setup(numbered(lengths), keep, window=window, fixed_window=True, **options)
+    text = setup.course.with_piece(piece).text
+    needed = Examples.create(text)
+    roomy = Examples(*(np.full((9 * len(each), *each.shape[1:]), -7, np.int32) for each in needed))
+    roomy = roomy._replace(looked_up=needed.looked_up)  # its length is the size of a block
+    for chunk in range(text.chunks):
+        count = cut_chunk(text, chunk, 0, roomy)
+        assert (roomy.spans[:count, 0] + text.window < len(needed.words)).all()  # the prefetch
+    for written, allowed in zip(roomy, needed, strict=True):
+        assert (written[len(allowed) :] == -7).all()
+
+
+@pytest.mark.parametrize("architecture", ["skipgram", "cbow"])
+def test_a_window_wider_than_any_sentence_does_not_shrink_the_chunks(architecture):
+    def piece(window):
+        setup = Setup([[0, 1, 2, 3]] * 4000, architecture=architecture, window=window, dim=100)
+        return setup.course.text.piece
+
+    assert piece(100_000) == piece(3) > 100
 
 
 def test_a_wide_window_is_split_for_skipgram_and_kept_whole_for_cbow():

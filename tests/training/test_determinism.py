@@ -35,6 +35,14 @@ def test_the_same_seed_input_and_threads_give_the_same_bytes_across_processes(tm
     assert [name for name in first if not first[name] == second[name] == third[name]] == []
 
 
+def test_position_weights_beyond_the_rows_of_every_round_are_merged_too():
+    options = {"architecture": "positional", "window": 1100, "threads": 3, "deterministic": True}
+    model = wordvane.train(topic_text(), **SMALL | options)
+    moved = (model.state.parameters["positions"] != 1).any(axis=1)
+    assert (np.flatnonzero(moved) - 1100).tolist() == [*range(-7, 0), *range(1, 8)]
+    assert topic_purity(model.vectors) > 0.95
+
+
 def test_another_seed_gives_other_vectors():
     first, second = (wordvane.train(topic_text(), **SMALL, seed=seed) for seed in (1, 2))
     assert not np.allclose(first.vectors.matrix, second.vectors.matrix, atol=0.01)

@@ -24,6 +24,8 @@ class Text(NamedTuple):
     types: np.ndarray
     """Row `id + 1` holds a type's word row and its keep threshold; row 0 is the sentence end."""
     window: int
+    reach: int
+    """No context word is further from its centre: `window`, or less if no sentence is that long."""
     fixed_window: bool
     num_skips: int
     """0 for every context word."""
@@ -51,9 +53,8 @@ class Examples(NamedTuple):
     @classmethod
     def create(cls, text: Text) -> "Examples":
         tokens = STREAMS * (text.piece + 3 * text.window + 2)
-        examples = (
-            STREAMS * text.piece * examples_per_token(text.window, text.num_skips, text.widest)
-        )
+        per_token = examples_per_token(text.reach, text.num_skips, text.widest)
+        examples = STREAMS * text.piece * per_token
         words, sentences = np.zeros((2, tokens), np.int32)
         listed, spans = np.zeros((2, examples, 3), np.int32)
         return cls(
@@ -95,8 +96,8 @@ def type_table(rows: np.ndarray, keep: np.ndarray) -> np.ndarray:
     return table
 
 
-def examples_per_token(window: int, num_skips: int, widest: int) -> int:
-    return min(num_skips, 2 * window) or -(-2 * window // widest)
+def examples_per_token(reach: int, num_skips: int, widest: int) -> int:
+    return min(num_skips, 2 * reach) or -(-2 * reach // widest)
 
 
 @inline

@@ -26,7 +26,7 @@ class Batches:
         self._network, self._course, self._frozen = network, course, frozen
         self._examples = Examples.create(course.text)
         architecture, shares = network.architecture, course.kept / course.kept.sum()
-        context = min(2 * course.text.window, architecture.widest)
+        context = min(2 * course.text.reach, architecture.widest)
         widest = max(len(shares), context * network.dim)
         # A batch adds up its changes, so the commonest word's must not overshoot.
         steady = 4 / (learning_rate * context * shares.max())

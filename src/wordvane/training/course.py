@@ -1,8 +1,9 @@
 """The course of a run through a corpus: its chunks, their order and their draws."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from wordvane.settings.training import MAX_WINDOW, ChosenSettings
 from wordvane.text.corpus import SENTENCE_END, Corpus
 
 LONGEST_PIECE = 2500
+WIDE_WINDOW = 16  # beyond this, it pays to find out whether any sentence is that long
 FEWEST_CHUNKS = 32  # so that even a small corpus sees the rate fall
 MOST_OPERATIONS = 2e9  # in one chunk, so that Ctrl-C is heard
 MEASURED_PER_EPOCH = 40_000  # gives the mean loss to about half a percent
@@ -37,19 +39,19 @@ class Course:
         earlier_epochs: int = 0,
     ) -> Self:
         """`rows` gives each type's word; `widest` is the architecture's."""
-        is_whole = settings.window == "sentence"
-        window = _whole_sentence_reach(corpus) if is_whole else int(settings.window)
+        window, reach = _window_and_reach(corpus, settings.window)
         num_skips = settings.num_skips or 0
-        operations = 6 * settings.dim * 2 * window * max(settings.negatives + 1, 20)
+        operations = 6 * settings.dim * 2 * reach * max(settings.negatives + 1, 20)
         if settings.loss == "softmax":
             operations = 6 * settings.dim * len(keep) // 10  # BLAS is that much quicker
         piece = min(
-            LONGEST_PIECE // examples_per_token(window, num_skips, widest),
+            LONGEST_PIECE // examples_per_token(reach, num_skips, widest),
             len(corpus.ids) // (STREAMS * FEWEST_CHUNKS),
             int(MOST_OPERATIONS / (STREAMS * operations)),
         )
-        is_fixed = settings.fixed_window or is_whole
-        text = Text(corpus.ids, type_table(rows, keep), window, is_fixed, num_skips, widest, 0, 0)
+        is_fixed = settings.fixed_window or settings.window == "sentence"
+        types = type_table(rows, keep)
+        text = Text(corpus.ids, types, window, reach, is_fixed, num_skips, widest, 0, 0)
         kept = word_counts(corpus, rows, len(keep)) * keep
         return cls(text, keep, kept, (settings.seed, earlier_epochs)).with_piece(piece)
 
@@ -97,14 +99,23 @@ def require_pairs(corpus: Corpus, rows: np.ndarray, role: str) -> None:
     )
 
 
-def _whole_sentence_reach(corpus: Corpus) -> int:
-    longest = max(
-        int(np.diff(np.flatnonzero(block == SENTENCE_END), prepend=-1).max()) - 1
-        for block in corpus.blocks()
-    )
+def sentence_lengths(corpus: Corpus) -> Iterator[np.ndarray]:
+    """Every sentence's number of tokens, a block at a time."""
+    for block in corpus.blocks():
+        yield np.diff(np.flatnonzero(block == SENTENCE_END), prepend=-1) - 1
+
+
+def _window_and_reach(corpus: Corpus, window: int | Literal["sentence"]) -> tuple[int, int]:
+    """`Text.window` and `Text.reach`."""
+    if window != "sentence" and window <= WIDE_WINDOW:
+        return window, window
+    longest = max(int(lengths.max()) for lengths in sentence_lengths(corpus))
+    reach = max(longest - 1, 1)
+    if window != "sentence":
+        return window, min(window, reach)
     if longest > MAX_WINDOW:
         raise WordvaneError(
             f"a sentence has {longest:,} tokens, and a window of whole sentences allows "
             f"{MAX_WINDOW:,}; give window a number"
         )
-    return max(longest - 1, 1)
+    return reach, reach
