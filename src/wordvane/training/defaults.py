@@ -1,13 +1,14 @@
 """The settings that follow from the corpus when the user leaves them open."""
 
 import math
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from wordvane.network.windows import keep_probabilities
 from wordvane.settings.training import ChosenSettings, Settings
 from wordvane.text.corpus import Corpus
+from wordvane.training.course import sentence_lengths
 
 # The least tokens for each min_count. A small corpus cannot spare its rare words.
 MIN_COUNTS = {10: 200_000_000, 5: 500_000, 3: 100_000, 2: 10_000, 1: 0}
@@ -17,6 +18,7 @@ LEAST_KEPT_SHARE = 0.35
 FEWEST_EPOCHS, MOST_EPOCHS = 3, 200
 # With the full rate and epochs, an update forgets: it lost nine points on the analogies.
 LEAST_RATE_SHARE, LEAST_EPOCHS_SHARE = 1 / 4, 1 / 3
+FULL_RATE_CONTEXT = 20  # words
 
 
 def choose_settings(
@@ -39,7 +41,7 @@ def choose_settings(
     )
     is_skipgram = choose("architecture", "skipgram" if needs_pairs else "cbow") == "skipgram"
     choose("dim", 100)
-    choose("window", 5 if is_skipgram else 10)
+    window = choose("window", 5 if is_skipgram else 10)
     choose("negatives", 5 if is_skipgram else 11)  # with the target, whole tiles of six
     min_count = choose("min_count", max(n for n, least in MIN_COUNTS.items() if tokens >= least))
     counts = np.sort(corpus.counts[corpus.counts >= min_count])[::-1][: settings.max_vocabulary]
@@ -50,7 +52,7 @@ def choose_settings(
         "epochs",
         math.ceil(_epochs(tokens, settings.loss == "softmax") * max(effort, LEAST_EPOCHS_SHARE)),
     )
-    rate = 0.025 if is_skipgram else 0.05 if settings.combine == "mean" else 0.005
+    rate = 0.025 if is_skipgram else _cbow_rate(settings, window, corpus)
     rate = choose("learning_rate", _rounded(rate * max(effort, LEAST_RATE_SHARE)))
     choose("final_learning_rate", _rounded(rate / 250))
     reshapes = is_large and novelty is None
@@ -65,6 +67,21 @@ def _subsample(counts: np.ndarray) -> float:
     while counts @ keep_probabilities(counts, threshold) < LEAST_KEPT_SHARE * counts.sum():
         threshold *= 2
     return _rounded(threshold, digits=1)
+
+
+def _cbow_rate(settings: Settings, window: int | Literal["sentence"], corpus: Corpus) -> float:
+    """Each word of a context takes the whole gradient, so a wide context needs shorter steps.
+
+    In a sum the words lengthen the hidden row as well, and count twice.
+    """
+    context = math.inf
+    if window != "sentence":
+        context = 2 * window if settings.fixed_window else window + 1
+    if context > FULL_RATE_CONTEXT:
+        blocks = sentence_lengths(corpus)
+        context = sum(each @ np.minimum(each - 1, context) for each in blocks) / corpus.tokens
+    crowding = max(context / FULL_RATE_CONTEXT, 1)
+    return 0.05 / crowding if settings.combine == "mean" else 0.005 / crowding**2
 
 
 def _epochs(tokens: int, is_costly: bool) -> int:

@@ -1,0 +1,138 @@
+"""The settings that follow from the corpus."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from programs import TOPIC_WORDS, topic_purity
+
+import wordvane
+from wordvane.network.windows import keep_probabilities
+from wordvane.settings.training import Settings
+from wordvane.text.corpus import Corpus
+from wordvane.training.defaults import choose_settings
+
+
+def counted(tokens, words=2000, skew=1.0):
+    """Zipf's law, with no text behind it."""
+    shares = np.arange(1, words + 1) ** -skew
+    counts = np.maximum(tokens * shares // shares.sum(), 1).astype(int)
+    counts[0] += max(tokens - counts.sum(), 0)
+    return Corpus.of_counts(dict(enumerate(counts.tolist())))
+
+
+MILLION = counted(10**6)
+
+
+def chosen(corpus=MILLION, novelty=None, **options):
+    return choose_settings(Settings(**options), corpus, novelty=novelty)[0]
+
+
+def test_a_million_words_get_the_documented_settings():
+    settings, names = choose_settings(Settings(), MILLION)
+    assert {name: getattr(settings, name) for name in names} == {
+        "architecture": "cbow",
+        "dim": 100,
+        "window": 10,
+        "negatives": 11,
+        "min_count": 5,
+        "subsample": 0.0003,
+        "epochs": 40,
+        "learning_rate": 0.05,
+        "final_learning_rate": 0.0002,
+        "add_output_vectors": True,
+        "center": True,
+    }
+
+
+@pytest.mark.parametrize(
+    ("tokens", "min_count", "epochs"),
+    [
+        (400, 1, 200),
+        (9_999, 1, 200),
+        (10_000, 2, 200),
+        (100_000, 3, 100),
+        (17_000_000, 5, 13),
+        (10**9, 10, 3),
+        (10**11, 10, 3),
+    ],
+)
+def test_more_text_takes_fewer_epochs_and_drops_more_words(tokens, min_count, epochs):
+    settings = chosen(counted(tokens, 100))
+    assert (settings.min_count, settings.epochs) == (min_count, epochs)
+
+
+def test_full_softmax_takes_few_epochs():
+    assert [chosen(counted(n), loss="softmax").epochs for n in (10**6, 10**9)] == [3, 1]
+
+
+@pytest.mark.parametrize(
+    ("words", "options"),
+    [(60, {}), (999, {}), (2000, {"max_vocabulary": 999}), (2000, {"min_count": 10**7})],
+)
+def test_a_small_vocabulary_is_neither_thinned_nor_reshaped(words, options):
+    settings = chosen(counted(10**6, words), **options)
+    assert (settings.subsample, settings.center, settings.add_output_vectors) == (0, False, False)
+
+
+@given(st.integers(5, 11), st.floats(0, 2))
+def test_subsampling_never_takes_most_of_the_text_away(digits, skew):
+    corpus = counted(10**digits, 1000, skew)
+    subsample = chosen(corpus, min_count=1).subsample
+    assert subsample >= 1e-4
+    assert corpus.counts @ keep_probabilities(corpus.counts, subsample) > 0.28 * corpus.tokens
+
+
+@pytest.mark.parametrize(
+    "options", [{"architecture": "skipgram"}, {"num_skips": 2}, {"window": "sentence"}], ids=str
+)
+def test_skipgram_has_defaults_of_its_own(options):
+    settings = chosen(**options)
+    assert (settings.architecture, settings.window) == ("skipgram", options.get("window", 5))
+    assert (settings.negatives, settings.learning_rate) == (5, 0.025)
+    assert (settings.center, settings.add_output_vectors) == (True, False)
+
+
+@pytest.mark.parametrize("loss", ["negative", "hierarchical", "softmax", "hierarchical+negative"])
+def test_output_rows_are_added_under_negative_sampling_only(loss):
+    assert chosen(loss=loss).add_output_vectors == ("negative" in loss)
+
+
+def test_given_settings_stand_even_when_they_are_zero_or_false():
+    options = {"subsample": 0, "final_learning_rate": 0, "center": False, "learning_rate": 0.123456}
+    settings, names = choose_settings(Settings(**options), MILLION, novelty=0.1)
+    assert options.items() <= settings.as_options().items()
+    assert options.keys().isdisjoint(names)
+
+
+@pytest.mark.parametrize(
+    ("novelty", "rate", "epochs"), [(0, 0.0125, 14), (0.5, 0.025, 20), (1, 0.05, 40)]
+)
+def test_a_continued_run_works_as_hard_as_its_text_is_new(novelty, rate, epochs):
+    settings = chosen(novelty=novelty)
+    assert (settings.learning_rate, settings.epochs) == (rate, epochs)
+    assert not settings.center
+    assert not settings.add_output_vectors
+
+
+@pytest.mark.parametrize(
+    ("length", "options", "rate"),
+    [
+        (201, {"fixed_window": True}, 0.05),
+        (201, {"window": 39}, 0.025),
+        (201, {"window": 50, "fixed_window": True}, 0.01),
+        (201, {"window": 100_000}, 0.005),
+        (201, {"window": "sentence", "combine": "sum"}, 0.00005),
+        (9, {"window": 100_000}, 0.05),
+        (9, {"window": "sentence", "combine": "sum"}, 0.005),
+    ],
+)
+def test_cbow_slows_down_for_the_contexts_that_the_text_really_has(length, options, rate):
+    assert chosen(wordvane.prepare([range(length)] * 3), **options).learning_rate == rate
+
+
+def test_long_baskets_train_properly_under_a_huge_window():
+    items = np.random.default_rng(0).integers(TOPIC_WORDS, size=(60, 300))
+    baskets = [[f"{topic}{n}" for n in row] for topic, row in zip("abcd" * 15, items, strict=True)]
+    model = wordvane.train(baskets, window=100_000, dim=16, negatives=5, epochs=20, threads=1)
+    assert topic_purity(model.vectors) > 0.95
