@@ -15,6 +15,7 @@ def word_matrix(parameters: Mapping[str, np.ndarray], settings: ChosenSettings) 
 
     An output row is always centred, since what all of them share is only a bias. It is then
     scaled to half the length of its input row: CBOW's two matrices differ several times in scale.
+    A word of `init` that the text lacks has an output row of zeros, and gets nothing added.
     """
     inputs = parameters["input"]
     if not (settings.center or settings.add_output_vectors):
@@ -22,12 +23,11 @@ def word_matrix(parameters: Mapping[str, np.ndarray], settings: ChosenSettings) 
     matrix: np.ndarray = inputs - (_mean(inputs) if settings.center else np.float32(0))
     if settings.add_output_vectors:
         outputs = parameters[settings.losses[-1]]
-        mean = _mean(outputs)
+        is_trained = np.asarray(outputs.any(axis=1, keepdims=True))
+        mean = _mean(outputs) * (len(outputs) / max(int(is_trained.sum()), 1))
         for start in range(0, len(matrix), BLOCK_ROWS):
-            rows, added = (
-                matrix[start : start + BLOCK_ROWS],
-                outputs[start : start + BLOCK_ROWS] - mean,
-            )
+            block = slice(start, start + BLOCK_ROWS)
+            rows, added = matrix[block], (outputs[block] - mean) * is_trained[block]
             rows += added * (OUTPUT_WEIGHT * _lengths(rows) / np.maximum(_lengths(added), 1e-20))
     return matrix
 
