@@ -157,6 +157,12 @@ def test_a_job_that_cannot_fit_is_refused_with_the_figure(monkeypatch):
         train(text, dim=8000)
 
 
+def test_the_estimate_counts_each_threads_position_weights(monkeypatch):
+    monkeypatch.setattr(machine, "usable_memory", lambda: 10**9)
+    with pytest.raises(wordvane.WordvaneError, match=r"about 1\.\d GB"):
+        train(architecture="positional", window=100_000, threads=100)
+
+
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [

@@ -42,7 +42,8 @@ def require_room(settings: ChosenSettings, words: int, extra_copies: int) -> Non
     copies = 1 + extra_copies + (settings.threads if _uses_replicas(settings) else 0)
     # The vectors are made from the matrices at the end, and softmax holds a step's change.
     derived = words * (settings.add_output_vectors or settings.center or settings.loss == "softmax")
-    per_thread = BYTES_PER_THREAD + 2 * min(HOT_ROWS, words) * len(rows) * row_bytes
+    own_rows = 2 * min(HOT_ROWS, words) * len(rows) + rows.get("positions", 0)
+    per_thread = BYTES_PER_THREAD + own_rows * row_bytes
     needed = (copies * sum(rows.values()) + derived) * row_bytes
     needed += words * BYTES_PER_WORD + settings.threads * per_thread
     advice = "lower dim or max_vocabulary, or raise min_count"
