@@ -68,7 +68,7 @@ def arriving_lines(location: Location, settings: HeldOutSettings) -> Iterator[li
 
 def _model(model: Any) -> LanguageModel:
     if isinstance(model, str | os.PathLike):
-        return load_language_model(model)
+        return load_language_model(model, verify=True)
     if not isinstance(model, LanguageModel):
         raise WordvaneError(f"{model!r:.60} is no language model, so it cannot be mixed")
     return model

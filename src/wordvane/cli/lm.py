@@ -212,13 +212,13 @@ def prune(
     from wordvane.lm.destination import check_destination
 
     check_destination(output, inputs=[model])
-    _save(_load(model).prune(threshold, size=size), output, as_json)
+    _save(_load(model, verify=True).prune(threshold, size=size), output, as_json)
 
 
-def _load(location: str) -> "LanguageModel":
+def _load(location: str, *, verify: bool = False) -> "LanguageModel":
     from wordvane.lm.loading import load_language_model
 
-    return load_language_model(location)
+    return load_language_model(location, verify=verify)
 
 
 def _save(model: "LanguageModel", output: Path, as_json: bool) -> None:

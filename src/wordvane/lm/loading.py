@@ -32,13 +32,16 @@ def from_record(record: Record) -> LanguageModel:
     return kind.from_record(record)  # type: ignore[no-any-return]
 
 
-def load_language_model(location: Location) -> LanguageModel:
-    """Opens our own file or an ARPA file, told apart by content."""
+def load_language_model(location: Location, *, verify: bool = False) -> LanguageModel:
+    """Opens our own file or an ARPA file, told apart by content.
+
+    Whoever writes the model out again should `verify`, or damage would get a fresh checksum.
+    """
     if Path(location).expanduser().is_file():  # a pipe can be read only once, and only as ARPA
         with reading(location), Path(location).expanduser().open("rb") as stream:
             start = stream.read(ALIGNMENT)
         if is_container(start):
-            record = load_record(location)
+            record = load_record(location, verify=verify)
             if record.kind not in KINDS:
                 raise WordvaneError(
                     f"{location}: this is a saved {record.kind}, not a language model; "

@@ -45,6 +45,8 @@ class LanguageModelSettings(NeuralSettings, TextSettings):
         if self.method == "neural" and self.prune:
             raise WordvaneError("prune drops counted n-grams, and a neural model has none")
         self.refuse_unless_neural({name: getattr(self, name) for name in NEURAL_ONLY})
+        if self.history == "sum" and order == 1:
+            raise WordvaneError("history sum learns nothing from no words; give order 2 or more")
 
     @property
     def chosen_order(self) -> int:

@@ -12,6 +12,8 @@ import numpy as np
 
 from wordvane.errors import WordvaneError
 from wordvane.settings.run import RunOptions
+from wordvane.storage.container import require_uncompressed
+from wordvane.storage.files import check_writable
 from wordvane.training.checkpoint import Checkpoint, Matrices
 from wordvane.training.progress import progress_bar
 from wordvane.training.schedule import Epoch, Position, Schedule
@@ -37,6 +39,15 @@ class Stepper(Protocol):
 
         Afterwards the matrices hold everything learned, and the next call depends on them alone.
         """
+
+
+def check_before_reading(options: RunOptions, patience: int | None) -> None:
+    """Refuses at once what a `Loop` would only run into after the work is done."""
+    if patience and options.validation is None:
+        raise WordvaneError("patience watches the loss on held-out text; give validation too")
+    if options.checkpoint is not None:
+        require_uncompressed(options.checkpoint)
+        check_writable(options.checkpoint)
 
 
 @dataclass

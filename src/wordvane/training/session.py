@@ -9,8 +9,6 @@ from wordvane.errors import WordvaneError
 from wordvane.network.windows import keep_probabilities
 from wordvane.settings.run import RunOptions
 from wordvane.settings.training import ChosenSettings, Settings
-from wordvane.storage.container import require_uncompressed
-from wordvane.storage.files import check_writable
 from wordvane.text.corpus import Corpus
 from wordvane.text.read import read_corpus
 from wordvane.text.report import corpus_report
@@ -19,6 +17,7 @@ from wordvane.training.course import word_counts
 from wordvane.training.defaults import choose_settings
 from wordvane.training.fit import Parameters, Start, fit
 from wordvane.training.given import start_from, uncovered_share
+from wordvane.training.loop import check_before_reading
 from wordvane.training.schedule import Epoch
 from wordvane.training.state import State
 from wordvane.vectors.table import Vectors
@@ -47,7 +46,7 @@ def first_state(
         settings = dataclasses.replace(settings, dim=init.dim)
     elif freeze:
         raise WordvaneError("freeze holds the vectors of init still, and there is no init")
-    _check_before_reading(settings, options)
+    check_before_reading(options, settings.patience)
     corpus = read_corpus(source, settings)
     corpus.require_tokens()
     novelty = None if init is None else uncovered_share(init, corpus)
@@ -70,7 +69,7 @@ def updated_state(
     for name in changes.keys() - ADJUSTABLE:
         if changes[name] != carried[name]:
             raise WordvaneError(f"an update cannot change {name}; it takes {', '.join(ADJUSTABLE)}")
-    _check_before_reading(settings, options)
+    check_before_reading(options, settings.patience)
     corpus = read_corpus(source, settings, tokenizer=state.tokenizer)
     corpus.require_tokens()
     novelty = corpus.tokens / (corpus.tokens + int(state.vocabulary.counts.sum()))
@@ -117,14 +116,6 @@ def trained_state(
 
     after_epoch = (lambda *learned: observer(state_of(*learned))) if observer else None
     return state_of(*fit(corpus, held_out, vocabulary, settings, options, start, after_epoch))
-
-
-def _check_before_reading(settings: Settings, options: RunOptions) -> None:
-    if settings.patience and options.validation is None:
-        raise WordvaneError("patience watches the loss on held-out text; give validation too")
-    if options.checkpoint is not None:
-        require_uncompressed(options.checkpoint)
-        check_writable(options.checkpoint)
 
 
 def _shown(value: object) -> str:

@@ -156,6 +156,7 @@ def test_a_huge_vocabulary_is_limited_aloud(texts, monkeypatch, caplog):
         ({"history": "sum", "hidden": 8}, "has no hidden"),
         ({"loss": "softmax", "negatives": 5}, "no noise words"),
         ({"prune": [0, 1]}, "neural model has none"),
+        ({"history": "sum", "order": 1}, "give order 2"),
         ({"patience": 2}, "give validation"),
         ({"validation": ["qzx vvk"]}, "no word of the corpus"),
         ({"validation": [" "]}, "no word of the corpus"),
@@ -168,6 +169,30 @@ def test_a_huge_vocabulary_is_limited_aloud(texts, monkeypatch, caplog):
 def test_bad_options_are_named(texts, options, message):
     with pytest.raises(WordvaneError, match=message):
         train_lm(texts[:300], **{"method": "neural"} | options)
+
+
+def test_a_checkpoint_that_cannot_be_written_is_refused_before_reading(tmp_path):
+    with pytest.raises(WordvaneError, match="not compressed"):
+        train_lm(tmp_path / "missing.txt", method="neural", checkpoint=tmp_path / "run.wv.gz")
+
+
+def test_the_textbook_rate_makes_room_for_a_given_batch_size():
+    texts = ["the cat sat down", "a dog ran off"] * 100
+    model = train_lm(texts, method="neural", history="sum", batch_size=512)
+    assert model.perplexity(texts).perplexity < 1.3  # only the first word is in doubt: 1.15
+    assert train_lm(texts, history="sum", **QUICK).settings.learning_rate == 0.05
+
+
+def test_damage_is_not_passed_on_by_mixing_or_pruning(command, neural, model, tmp_path):
+    whole, damaged = tmp_path / "whole.wv", tmp_path / "damaged.wv"
+    model.save(whole)
+    for source, arguments in (neural, ("mix", damaged, whole)), (model, ("prune", damaged)):
+        source.save(damaged)
+        content = bytearray(damaged.read_bytes())
+        content[len(content) // 2] ^= 1
+        damaged.unlink()
+        damaged.write_bytes(content)
+        assert "fails its checksum" in command("lm", *arguments, "-o", tmp_path / "new.wv").err
 
 
 def test_a_model_that_cannot_fit_is_refused(texts, monkeypatch):

@@ -38,10 +38,13 @@ def choose_settings(
 
     tokens, order = int(counts.sum()), settings.chosen_order
     is_textbook = choose("history", "positional") == "sum"
-    rate = choose("learning_rate", 0.05 if is_textbook else 0.002)
+    # A textbook batch adds up its changes, and the commonest word's must not overshoot.
+    most_per_batch = 2 * tokens / (order * int(counts.max()))
+    steady = float(f"{most_per_batch / (settings.batch_size or 1):.2g}")
+    rate = choose("learning_rate", min(0.05, steady) if is_textbook else 0.002)
     batch_size = 32 * round(_between(BATCH_SIZE, tokens) / 32)
-    if is_textbook:  # a batch adds up its changes, so the commonest word's must not overshoot
-        batch_size = min(batch_size, math.ceil(2 * tokens / (rate * order * counts.max())))
+    if is_textbook:
+        batch_size = min(batch_size, math.ceil(most_per_batch / rate))
     batch_size = choose("batch_size", batch_size)
     is_sampled = settings.negatives or (not is_textbook and len(counts) > 2 * batch_size + 256)
     loss = choose("loss", "sampled" if is_sampled else "softmax")

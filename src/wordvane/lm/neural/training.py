@@ -22,12 +22,11 @@ from wordvane.machine import require_memory
 from wordvane.settings.language_model import LanguageModelSettings
 from wordvane.settings.neural import ChosenNeuralSettings
 from wordvane.settings.run import RunOptions
-from wordvane.storage.files import check_writable
 from wordvane.text.corpus import Corpus
 from wordvane.text.parallel import MAX_WORKERS, spans
 from wordvane.text.read import read_corpus
 from wordvane.training.checkpoint import fingerprint
-from wordvane.training.loop import Loop
+from wordvane.training.loop import Loop, check_before_reading
 from wordvane.training.schedule import Epoch, Schedule
 
 FINAL_RATE = 1 / 250  # of the first
@@ -40,10 +39,7 @@ log = logging.getLogger(__name__)
 
 
 def train_neural(source: Any, settings: LanguageModelSettings, run: RunOptions) -> NeuralModel:
-    if run.checkpoint is not None:
-        check_writable(run.checkpoint)
-    if settings.patience and run.validation is None:
-        raise WordvaneError("patience watches the loss on held-out text; give validation too")
+    check_before_reading(run, settings.patience)
     corpus = read_corpus(source, settings, for_language_model=True)
     vocabulary = _vocabulary(corpus, settings)
     stream = vocabulary.stream(corpus)
