@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+import wordvane
 from wordvane.lm.loading import load_language_model
 
 TEXT = "the cat sat down\nthe dog sat down\nthe cat ran off\na dog ran off\n"
@@ -95,3 +96,12 @@ def test_a_mistake_is_one_line(command, trained, arguments, message):
 def test_help_compiles_nothing():
     code = "import sys, wordvane.lm.loading, wordvane.cli.main as m; m.run(['lm', 'train', '-h'])"
     subprocess.run([sys.executable, "-c", f"{code}; assert 'numba' not in sys.modules"], check=True)
+
+
+def test_typed_digits_are_the_ids_of_a_model_of_items(command, tmp_path):
+    model = wordvane.train_lm([[1, 2, 3], [1, 2, 4], [5, 1, 2]], order=2)
+    model.save(tmp_path / "items.wv")
+    (tmp_path / "ids.txt").write_text("1 2 3\n")
+    scored = command("lm", "score", tmp_path / "items.wv", tmp_path / "ids.txt").out.split()
+    assert float(scored[0]) == pytest.approx(model.score([1, 2, 3]).log10_probability, abs=1e-5)
+    assert command("lm", "next", tmp_path / "items.wv", 1, "-k", 1).out.split()[0] == "2"

@@ -92,7 +92,7 @@ def score(
     """
     from wordvane.api.language_models import arriving_lines
 
-    loaded, settings = _load(model), HeldOutSettings(encoding=encoding, threads=threads)
+    loaded, settings = _load_for_text(model), HeldOutSettings(encoding=encoding, threads=threads)
     for lines in arriving_lines(text, settings):
         _print_scores(loaded.score(lines, bos=bos, eos=eos, threads=threads), per_token, as_json)
         sys.stdout.flush()
@@ -105,7 +105,9 @@ def perplexity(
     """Measure how well a model predicts a text, with and without its unknown words."""
     from wordvane.text.locations import Files
 
-    result = _load(model).perplexity(Files(text), **(settings or HeldOutSettings()).as_options())
+    result = _load_for_text(model).perplexity(
+        Files(text), **(settings or HeldOutSettings()).as_options()
+    )
     _print_fields(dataclasses.asdict(result), as_json)
 
 
@@ -129,7 +131,9 @@ def predict_next(
     bos
         Take the history as the start of a sentence.
     """
-    print_results(_load(model).predict_next(" ".join(history), k, bos=bos), as_json=as_json)
+    print_results(
+        _load_for_text(model).predict_next(" ".join(history), k, bos=bos), as_json=as_json
+    )
 
 
 @app.command
@@ -151,7 +155,7 @@ def generate(
         How many to draw.
     """
     options = (settings or GenerationSettings()).as_options()
-    drawn = _load(model).generate_many(sentences, " ".join(prompt), **options)
+    drawn = _load_for_text(model).generate_many(sentences, " ".join(prompt), **options)
     if as_json:
         print_json(drawn)
     else:
@@ -219,6 +223,12 @@ def _load(location: str, *, verify: bool = False) -> "LanguageModel":
     from wordvane.lm.loading import load_language_model
 
     return load_language_model(location, verify=verify)
+
+
+def _load_for_text(location: str) -> "LanguageModel":
+    """The model with any item ids spelt as digits, since a command line has only text."""
+    model = _load(location)
+    return model.with_tokenizer(model.vocabulary.tokenizer)
 
 
 def _save(model: "LanguageModel", output: Path, as_json: bool) -> None:
