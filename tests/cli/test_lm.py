@@ -103,5 +103,7 @@ def test_typed_digits_are_the_ids_of_a_model_of_items(command, tmp_path):
     model.save(tmp_path / "items.wv")
     (tmp_path / "ids.txt").write_text("1 2 3\n")
     scored = command("lm", "score", tmp_path / "items.wv", tmp_path / "ids.txt").out.split()
-    assert float(scored[0]) == pytest.approx(model.score([1, 2, 3]).log10_probability, abs=1e-5)
+    assert float(scored[0]) == pytest.approx(
+        model.score([[1, 2, 3]])[0].log10_probability, abs=1e-5
+    )
     assert command("lm", "next", tmp_path / "items.wv", 1, "-k", 1).out.split()[0] == "2"

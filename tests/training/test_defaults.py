@@ -48,16 +48,17 @@ def test_a_million_words_get_the_documented_settings():
 @pytest.mark.parametrize(
     ("tokens", "min_count", "epochs"),
     [
-        (400, 1, 200),
-        (9_999, 1, 200),
-        (10_000, 2, 200),
-        (100_000, 3, 100),
+        (400, 1, 25),
+        (9_999, 1, 25),
+        (10_000, 2, 25),
+        (100_000, 3, 25),
+        (1_000_000, 5, 40),
         (17_000_000, 5, 13),
         (10**9, 10, 3),
         (10**11, 10, 3),
     ],
 )
-def test_more_text_takes_fewer_epochs_and_drops_more_words(tokens, min_count, epochs):
+def test_epochs_and_min_count_follow_the_size_of_the_text(tokens, min_count, epochs):
     settings = chosen(counted(tokens, 100))
     assert (settings.min_count, settings.epochs) == (min_count, epochs)
 

@@ -15,7 +15,9 @@ MIN_COUNTS = {10: 200_000_000, 5: 500_000, 3: 100_000, 2: 10_000, 1: 0}
 # Below this, every word is a frequent word, and a mean is mostly made of the words themselves.
 SMALL_VOCABULARY = 1000
 LEAST_KEPT_SHARE = 0.35
-FEWEST_EPOCHS, MOST_EPOCHS = 3, 200
+FEWEST_EPOCHS = 3
+# With more epochs than this, a small corpus is learned by heart and its vectors get worse.
+SMALL_CORPUS, SMALL_CORPUS_EPOCHS = 500_000, 25
 # With the full rate and epochs, an update forgets: it lost nine points on the analogies.
 LEAST_RATE_SHARE, LEAST_EPOCHS_SHARE = 1 / 4, 1 / 3
 FULL_RATE_CONTEXT = 20  # words
@@ -89,7 +91,9 @@ def _epochs(tokens: int, is_costly: bool) -> int:
     epochs = 40 * (1e6 / tokens) ** 0.4
     if is_costly:
         epochs = 3 * (1e6 / tokens) ** 0.6
-    return round(min(max(epochs, 1 if is_costly else FEWEST_EPOCHS), MOST_EPOCHS))
+    if tokens < SMALL_CORPUS:
+        epochs = min(epochs, SMALL_CORPUS_EPOCHS)
+    return round(max(epochs, 1 if is_costly else FEWEST_EPOCHS))
 
 
 def _rounded(value: float, digits: int = 3) -> float:
