@@ -13,6 +13,7 @@ from wordvane.notebook import Ranked, description_html
 from wordvane.settings.run import RunOptions
 from wordvane.settings.training import ChosenSettings
 from wordvane.settings.vectors import SaveSettings
+from wordvane.storage.arrays import read_only
 from wordvane.storage.container import Record, save_record
 from wordvane.storage.files import Location
 from wordvane.storage.keys import Key
@@ -69,12 +70,12 @@ class Model:
     @property
     def input_vectors(self) -> np.ndarray:
         """The input matrix as trained, read-only. `vectors` is derived from it."""
-        return _read_only(self.state.parameters["input"])
+        return read_only(self.state.parameters["input"])
 
     @property
     def output_vectors(self) -> np.ndarray:
         """A row for each word or, under hierarchical softmax alone, for each inner node."""
-        return _read_only(self.state.parameters[self.settings.losses[-1]])
+        return read_only(self.state.parameters[self.settings.losses[-1]])
 
     def predict(
         self, typed: str | Iterable[str], k: int | None = 10, *, by: Ranking = "probability"
@@ -235,9 +236,3 @@ class Model:
         scores = log_probabilities - self._distributions.prior
         rows = top_rows(scores, k).tolist()
         return Ranked([Association(words[row], float(scores[row])) for row in rows])
-
-
-def _read_only(matrix: np.ndarray) -> np.ndarray:
-    view = matrix.view()
-    view.flags.writeable = False
-    return view

@@ -7,7 +7,7 @@ from wordvane.lm import loading as language_models
 from wordvane.lm.base import LanguageModel
 from wordvane.model import Model
 from wordvane.storage.container import Record, interpreting, is_container, load_record
-from wordvane.storage.files import COMPRESSED_SUFFIXES, Location, open_input, reading
+from wordvane.storage.files import Location, is_plain_file, open_input, reading
 from wordvane.text.corpus import Corpus
 from wordvane.training.state import KIND as WORD_MODEL
 from wordvane.vectors.loading import load_vectors
@@ -25,7 +25,7 @@ def load(location: Location, *, verify: bool = False) -> Loaded:
     with reading(location):
         if path.is_fifo():  # looking at its start would take that away
             raise WordvaneError(f"{location} is a pipe, which can be read only once; give a file")
-        is_plain = path.is_file() and path.suffix.lower() not in COMPRESSED_SUFFIXES
+        is_plain = is_plain_file(path)
         with path.open("rb") if is_plain else open_input(location) as stream:
             start = stream.read(language_models.ARPA_START_BYTES)
     if is_container(start):

@@ -1,6 +1,6 @@
 """`wordvane prepare`."""
 
-from itertools import chain
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -54,9 +54,15 @@ def check_output(output: Path, corpus: list[str], settings: ReadingSettings) -> 
     """Fails before any reading if the corpus could not be saved, or would replace an input."""
     from wordvane.storage.files import check_writable
     from wordvane.text.corpus import output_suffix
-    from wordvane.text.locations import files_at
 
     output_suffix(output)
-    word_lists = filter(None, (getattr(settings, name, None) for name in WORD_LISTS))
-    texts = (file for name in corpus for file in files_at(name))
-    check_writable(output, inputs=chain(word_lists, texts))
+    check_writable(output, inputs=input_files(corpus, settings))
+
+
+def input_files(texts: Iterable[str], settings: ReadingSettings) -> Iterator[str]:
+    """The files that a command reads: those that some names stand for, and its word lists."""
+    from wordvane.text.locations import files_at
+
+    yield from filter(None, (getattr(settings, name, None) for name in WORD_LISTS))
+    for name in texts:
+        yield from files_at(name)

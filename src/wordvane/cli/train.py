@@ -7,10 +7,9 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from wordvane.cli.output import Json, print_json
-from wordvane.cli.prepare import Sources
+from wordvane.cli.prepare import Sources, input_files
 from wordvane.errors import WordvaneError
 from wordvane.settings.run import RunOptions
-from wordvane.settings.text import WORD_LISTS
 from wordvane.settings.training import Settings
 
 
@@ -61,15 +60,14 @@ def train(
     import wordvane
     from wordvane.storage.container import require_uncompressed
     from wordvane.storage.files import check_writable
-    from wordvane.text.locations import Files, files_at
+    from wordvane.text.locations import Files
     from wordvane.vectors.saving import output_format
 
     settings, watching = settings or Settings(), watching or Watching()
     if output_format(output) == "wordvane":
         require_uncompressed(output)
-    texts = [file for name in (*corpus, watching.validation) if name for file in files_at(name)]
-    word_lists = [getattr(settings, name) for name in WORD_LISTS]
-    check_writable(output, inputs=[*texts, *filter(None, word_lists)])
+    texts = filter(None, (*corpus, watching.validation))
+    check_writable(output, inputs=list(input_files(texts, settings)))
     options = settings.as_options() | watching.as_options(output)
     model = wordvane.train(Files(corpus), init=init, freeze=freeze, **options)
     model.save(output)

@@ -6,7 +6,7 @@ import numpy as np
 
 from wordvane.compat.errors import BadValueError
 from wordvane.settings.text import ReadingSettings
-from wordvane.settings.training import ChosenSettings, Settings
+from wordvane.settings.training import ChosenSettings
 from wordvane.text.corpus import Corpus
 from wordvane.text.tokenizer import Tokenizer
 
@@ -33,7 +33,7 @@ def classic_settings(
         "add_output_vectors": False,
         "center": False,
     }
-    return ChosenSettings(**Settings(**classic | settings).as_options())  # Settings checks ranges
+    return ChosenSettings(**classic | settings)
 
 
 def default_subsample(counts: np.ndarray) -> float:

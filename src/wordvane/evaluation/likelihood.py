@@ -7,7 +7,7 @@ from itertools import chain, islice
 import numpy as np
 
 from wordvane.jit.compile import inline, kernel
-from wordvane.text.interning import read_only
+from wordvane.storage.arrays import read_only
 from wordvane.text.parallel import in_order
 
 SENTENCES_PER_BLOCK = 256

@@ -15,7 +15,6 @@ from wordvane.lm.markers import MARKERS, NO_CONTEXT, START, UNKNOWN
 from wordvane.lm.vocabulary import MarkedVocabulary
 from wordvane.settings.language_model import HeldOutSettings
 from wordvane.storage.container import Record
-from wordvane.storage.keys import KeyTable
 
 MAX_FITTING_ROUNDS = 1000
 FITTING_TOLERANCE = 1e-6
@@ -135,8 +134,7 @@ def _union(models: Sequence[LanguageModel]) -> MarkedVocabulary:
     for model in models[1:]:
         new = model.words.take(np.flatnonzero(union.find_all(model.words) < 0))
         if len(new):
-            words = KeyTable(np.concatenate([union.words.data, new.data]))
-            union = MarkedVocabulary(words, union.tokenizer)
+            union = MarkedVocabulary(union.words.joined(new), union.tokenizer)
     return union
 
 

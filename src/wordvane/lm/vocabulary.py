@@ -179,7 +179,7 @@ class MarkedVocabulary:
 
 
 def after_markers(words: KeyTable) -> KeyTable:
-    return KeyTable(np.concatenate([KeyTable.from_keys(MARKERS).data, words.data]))
+    return KeyTable.from_keys(MARKERS).joined(words)
 
 
 def _marked(ids: np.ndarray, sentences: int, bos: bool, eos: bool) -> Encoded:

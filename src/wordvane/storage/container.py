@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from wordvane.errors import WordvaneError
-from wordvane.storage.files import COMPRESSED_SUFFIXES, Location, open_output, reading
+from wordvane.storage.files import Location, is_compressed, open_output, reading
 
 FORMAT_VERSION = 1
 SIGNATURE = b'{"__metadata__":{"format":"wordvane"'
@@ -46,7 +46,7 @@ def is_container(start: bytes) -> bool:
 
 
 def require_uncompressed(path: Location) -> None:
-    if Path(path).suffix.lower() in COMPRESSED_SUFFIXES:
+    if is_compressed(path):
         raise WordvaneError(f"{path}: a .wv file is mapped into memory, so it is not compressed")
 
 

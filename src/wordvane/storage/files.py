@@ -25,6 +25,15 @@ def format_suffix(location: Location) -> str:
     return Path(name.stem).suffix if name.suffix in COMPRESSED_SUFFIXES else name.suffix
 
 
+def is_compressed(location: Location) -> bool:
+    return Path(location).suffix.lower() in COMPRESSED_SUFFIXES
+
+
+def is_plain_file(path: Path) -> bool:
+    """Whether a file is local and uncompressed, so that it can be mapped or measured."""
+    return path.is_file() and not is_compressed(path)
+
+
 @contextlib.contextmanager
 def open_input(location: Location) -> Iterator[BinaryIO]:
     """The bytes of a file or URL, decompressed as its suffix says."""

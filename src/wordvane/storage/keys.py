@@ -103,6 +103,10 @@ class KeyTable(Sequence[Key]):
         sources = np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
         return type(self)(self.data[sources], offsets)
 
+    def joined(self, other: "KeyTable") -> Self:
+        """These keys, then those of a table that shares none of them."""
+        return type(self)(np.concatenate([self.data, other.data]))
+
     def encoded(self) -> list[bytes]:
         keys = self.data.tobytes().split(TERMINATOR)[:-1]
         if len(keys) != len(self):

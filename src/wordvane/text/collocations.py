@@ -13,9 +13,10 @@ import numpy as np
 from wordvane.jit.compile import kernel
 from wordvane.jit.memory import peek, poke
 from wordvane.settings.text import ReadingSettings
+from wordvane.storage.arrays import read_only
 from wordvane.storage.keys import Key, KeyTable
 from wordvane.text.corpus import Corpus
-from wordvane.text.interning import Interner, enlarged, read_only
+from wordvane.text.interning import Interner, enlarged
 from wordvane.text.parallel import in_order
 from wordvane.text.phrases import Phrases, mikolov, npmi
 from wordvane.text.stream import Rewrite, stream_writer

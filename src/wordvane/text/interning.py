@@ -10,6 +10,7 @@ from numba.extending import intrinsic
 from wordvane.errors import WordvaneError
 from wordvane.jit.compile import inline, kernel
 from wordvane.jit.memory import address, peek, poke, prefetch
+from wordvane.storage.arrays import read_only
 from wordvane.storage.keys import TERMINATOR, KeyTable
 
 ABSENT = -1
@@ -75,13 +76,6 @@ class Interner:
             _move_slots(old, self._slots)
             del old
             self._offsets = enlarged(self._offsets, self._capacity + 1)
-
-
-def read_only(array: np.ndarray) -> np.ndarray:
-    """A view that is never writable, since Numba would compile once for each kind."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
 
 
 def enlarged(array: np.ndarray, size: int) -> np.ndarray:

@@ -11,9 +11,10 @@ import numpy as np
 from wordvane.errors import WordvaneError
 from wordvane.jit.compile import kernel
 from wordvane.jit.memory import peek, poke
+from wordvane.storage.arrays import read_only
 from wordvane.storage.keys import KeyTable
 from wordvane.text.corpus import BLOCK_IDS, SENTENCE_END, Corpus
-from wordvane.text.interning import enlarged, read_only
+from wordvane.text.interning import enlarged
 from wordvane.text.tokenizer import Tokenizer
 
 IN_MEMORY_BYTES = 1 << 22

@@ -12,9 +12,9 @@ import numpy as np
 from wordvane.errors import WordvaneError
 from wordvane.jit.compile import kernel
 from wordvane.jit.memory import peek, poke
+from wordvane.storage.arrays import read_only
 from wordvane.text.blocks import BLOCK_BYTES, Block, item_blocks
 from wordvane.text.decoding import lines_of, whole_lines
-from wordvane.text.interning import read_only
 from wordvane.text.scanning import CARRIAGE_RETURN, LINE_FEED, SPACE
 
 SAMPLE_ROWS = 200

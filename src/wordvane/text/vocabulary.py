@@ -62,7 +62,7 @@ class Vocabulary:
         rare_rows, rare_counts = _rows_in(self.rare_words, newcomers), self.rare_counts.copy()
         rare_counts[rare_rows[rare_rows >= 0]] += new_counts[rare_rows >= 0]
         unseen = np.flatnonzero(rare_rows < 0)
-        waiting = _joined(self.rare_words, newcomers.take(unseen))
+        waiting = self.rare_words.joined(newcomers.take(unseen))
         waiting_counts = np.concatenate([rare_counts, new_counts[unseen]])
 
         # Only words of the new text: any other would get a row and no training.
@@ -72,7 +72,7 @@ class Vocabulary:
         room = None if max_vocabulary is None else max(0, max_vocabulary - len(self))
         added = _commonest(waiting_counts, np.flatnonzero(ready), room)
         return type(self)(
-            _joined(self.words, waiting.take(added)),
+            self.words.joined(waiting.take(added)),
             np.concatenate([counts, waiting_counts[added]]),
             min_count,
             *_left_out(waiting, waiting_counts, added),
@@ -147,7 +147,3 @@ def _left_out(
 
 def _rows_in(table: KeyTable, keys: KeyTable) -> np.ndarray:
     return np.fromiter(map(table.find, keys), np.int32, len(keys))
-
-
-def _joined(first: KeyTable, second: KeyTable) -> KeyTable:
-    return KeyTable(np.concatenate([first.data, second.data]))

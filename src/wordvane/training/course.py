@@ -22,8 +22,6 @@ MEASURED_PER_EPOCH = 40_000  # gives the mean loss to about half a percent
 @dataclass(frozen=True, eq=False)
 class Course:
     text: Text
-    keep: np.ndarray
-    """Each word's keep probability."""
     kept: np.ndarray
     """How often each word is expected in one epoch, after subsampling."""
     seed: tuple[int, ...]
@@ -53,7 +51,7 @@ class Course:
         types = type_table(rows, keep)
         text = Text(corpus.ids, types, window, reach, is_fixed, num_skips, widest, 0, 0)
         kept = word_counts(corpus, rows, len(keep)) * keep
-        return cls(text, keep, kept, (settings.seed, earlier_epochs)).with_piece(piece)
+        return cls(text, kept, (settings.seed, earlier_epochs)).with_piece(piece)
 
     def with_piece(self, piece: int) -> Self:
         """The same course in chunks of another size."""

@@ -7,7 +7,6 @@ import numpy as np
 
 from wordvane.errors import WordvaneError
 from wordvane.settings.training import ChosenSettings
-from wordvane.storage.keys import KeyTable
 from wordvane.text.corpus import Corpus
 from wordvane.text.vocabulary import Vocabulary, select_vocabulary
 from wordvane.text.wordlists import word_list
@@ -41,7 +40,7 @@ def start_from(
     rows = np.fromiter(map(seen.words.find, given.words), np.intp, len(given))
     unseen = np.flatnonzero(rows < 0)[: cap and cap - len(seen)]
     rows[unseen] = len(seen) + np.arange(len(unseen))
-    words = KeyTable(np.concatenate([seen.words.data, given.words.take(unseen).data]))
+    words = seen.words.joined(given.words.take(unseen))
     counts = np.pad(seen.counts, (0, len(unseen)))
     vocabulary = Vocabulary(words, counts, seen.min_count, seen.rare_words, seen.rare_counts)
     is_given = np.zeros(len(words), bool)

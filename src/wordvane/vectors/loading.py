@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 from wordvane.errors import WordvaneError
 from wordvane.settings.vectors import LoadSettings
 from wordvane.storage.container import interpreting, is_container, load_record
-from wordvane.storage.files import COMPRESSED_SUFFIXES, Location, open_input, reading
+from wordvane.storage.files import Location, is_plain_file, open_input, reading
 from wordvane.storage.keys import Key
 from wordvane.text.wordlists import word_list
 from wordvane.vectors.formats import parquet
@@ -61,7 +61,7 @@ def _opened(name: str) -> Iterator[tuple[BinaryIO, bytes, int | None]]:
     """A decompressed stream, the bytes already read from it, and its size if it is a plain file."""
     with reading(name), contextlib.ExitStack() as stack:
         path = Path(name)
-        is_plain = path.is_file() and path.suffix.lower() not in COMPRESSED_SUFFIXES
+        is_plain = is_plain_file(path)
         stream: BinaryIO = stack.enter_context(path.open("rb") if is_plain else open_input(name))
         head = stream.read(SIGNATURE_BYTES)
         for signature, suffix in COMPRESSIONS.items():

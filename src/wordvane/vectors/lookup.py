@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from wordvane.errors import UnknownWordError, WordvaneError
 from wordvane.settings.vectors import SaveSettings
+from wordvane.storage.arrays import read_only
 from wordvane.storage.container import Record, save_record
 from wordvane.storage.files import Location
 from wordvane.storage.keys import Key, KeyTable
@@ -89,9 +90,7 @@ class LookupTable:
     @property
     def matrix(self) -> np.ndarray:
         """Every vector, read-only, in the order of `words`."""
-        view = self._index.matrix.view()
-        view.flags.writeable = False
-        return view
+        return read_only(self._index.matrix)
 
     @property
     def dim(self) -> int:
@@ -170,7 +169,7 @@ class LookupTable:
             )
         joined = np.concatenate([self._index.matrix, given[added]])
         joined[rows[known]] = given[known]
-        all_keys = KeyTable(np.concatenate([self.words.data, keys.take(added).data]))
+        all_keys = self.words.joined(keys.take(added))
         counts = None if self.counts is None else np.pad(self.counts, (0, len(added)))
         return self.sharing(all_keys, joined, counts, self.tokenizer)
 

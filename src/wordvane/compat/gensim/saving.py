@@ -27,7 +27,7 @@ from wordvane.storage.container import (
     load_record,
     save_record,
 )
-from wordvane.storage.files import COMPRESSED_SUFFIXES, Location, open_input, open_output
+from wordvane.storage.files import Location, is_compressed, is_plain_file, open_input, open_output
 
 PART = "gensim"
 PICKLE_MARK = b"\x80"
@@ -59,7 +59,7 @@ class Saved(abc.ABC):
         with raised_as(BadValueError):
             record = self._to_record()
             is_name = isinstance(fname_or_handle, str | os.PathLike)
-            if is_name and not _is_compressed(fname_or_handle):
+            if is_name and not is_compressed(fname_or_handle):
                 save_record(fname_or_handle, record)
                 return
             opener: Any = open_output if is_name else contextlib.nullcontext
@@ -121,7 +121,7 @@ def _plain(value: Any) -> Any:
 
 
 def _read(fname: Location) -> Record:
-    is_plain = Path(fname).expanduser().is_file() and not _is_compressed(fname)
+    is_plain = is_plain_file(Path(fname).expanduser())
     with open_input(fname) as stream:
         start = stream.read(ALIGNMENT)
         if is_container(start) and not is_plain:
@@ -140,10 +140,6 @@ def _read(fname: Location) -> Record:
     raise BadValueError(
         f"{fname} was not written by save; for vectors, use KeyedVectors.load_word2vec_format"
     )
-
-
-def _is_compressed(fname: Location) -> bool:
-    return Path(fname).suffix.lower() in COMPRESSED_SUFFIXES
 
 
 @contextlib.contextmanager

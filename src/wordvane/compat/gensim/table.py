@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from wordvane.compat.errors import BadArgumentError, BadValueError, raised_as
 from wordvane.compat.gensim.renamed import no_attribute
 from wordvane.errors import UnknownWordError
+from wordvane.storage.arrays import read_only
 from wordvane.storage.keys import KeyTable
 from wordvane.text.vocabulary import Vocabulary
 from wordvane.vectors.arguments import as_keys, as_matrix
@@ -182,8 +183,7 @@ class Table:
         return f"{type(self).__name__}<vector_size={self.vector_size}, {len(self)} keys>"
 
     def _hold(self, index: Index) -> None:
-        self._index, self._rows, self._is_read_only = index, index.matrix.view(), False
-        self._rows.flags.writeable = False
+        self._index, self._rows, self._is_read_only = index, read_only(index.matrix), False
         self._lengths, self._lookups = None, 0
         self.vector_size: int = index.matrix.shape[1]
 

@@ -20,7 +20,7 @@ from wordvane.lm.vocabulary import MarkedVocabulary, after_markers
 from wordvane.machine import require_memory
 from wordvane.settings.base import ALL_CORES
 from wordvane.storage.container import interpreting
-from wordvane.storage.files import COMPRESSED_SUFFIXES, Location
+from wordvane.storage.files import Location, is_plain_file
 from wordvane.storage.keys import KeyTable
 from wordvane.text.blocks import count_byte
 from wordvane.text.interning import Interner
@@ -76,8 +76,7 @@ def read_arpa(location: Location) -> BackoffModel:
 def _check_counts(file: Sections, line: int, counts: list[int]) -> None:
     path = Path(file.name)
     shortest = sum(count * (2 * order + 2) for order, count in enumerate(counts, 1))
-    is_plain = path.is_file() and path.suffix.lower() not in COMPRESSED_SUFFIXES
-    if is_plain and shortest > (size := path.stat().st_size):
+    if is_plain_file(path) and shortest > (size := path.stat().st_size):
         raise file.error(line, f"declares {sum(counts):,} n-grams, too many for its {size:,} bytes")
     if max(counts) > MAX_NGRAMS:
         raise file.error(line, f"declares over {MAX_NGRAMS:,} n-grams of an order, the most read")

@@ -12,8 +12,8 @@ from wordvane.lm.backoff.bits import pack, packed_length, unpack
 from wordvane.lm.markers import NO_CONTEXT, START
 from wordvane.settings.base import ALL_CORES
 from wordvane.settings.language_model import MAX_ORDER
+from wordvane.storage.arrays import read_only
 from wordvane.storage.container import Record
-from wordvane.text.interning import read_only
 from wordvane.text.parallel import in_order, spans
 
 MAX_NGRAMS = 2**31 - 2

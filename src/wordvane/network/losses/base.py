@@ -15,9 +15,6 @@ class Loss(Protocol):
     name: str
     """Also the name of its output matrix."""
 
-    @property
-    def output_rows(self) -> int: ...
-
     def log_probabilities(self, outputs: np.ndarray, hidden: np.ndarray) -> np.ndarray:
         """log P(word | hidden row) for every word: one normalised row for each hidden row."""
 

@@ -38,10 +38,6 @@ class HierarchicalSoftmax:
     def __init__(self, tree: np.ndarray) -> None:
         self.tree = tree
 
-    @property
-    def output_rows(self) -> int:
-        return len(self.tree)
-
     def log_probabilities(self, outputs: np.ndarray, hidden: np.ndarray) -> np.ndarray:
         return path_sums(self.tree, _log_branches(hidden @ outputs.T))
 

@@ -29,10 +29,6 @@ class NegativeSampling:
         weights = exponent * np.log(np.maximum(counts, 1))
         self.log_noise = log_normalized(np.where(counts > 0, weights, weights.min() + UNSEEN))
 
-    @property
-    def output_rows(self) -> int:
-        return len(self.log_noise)
-
     def log_probabilities(self, outputs: np.ndarray, hidden: np.ndarray) -> np.ndarray:
         # The scores estimate log P(w | h) − log(K · noise(w)).
         return log_normalized(hidden @ outputs.T + self.log_noise)
