@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -25,6 +25,8 @@ class Watching:
     """Seconds between checkpoints."""
     progress: bool | None = None
     """Draw a progress bar; by default, on a terminal."""
+    device: Literal["cpu", "cuda"] = RunOptions.device
+    """What does the arithmetic."""
 
     def as_options(self, output: Path) -> dict[str, Any]:
         from wordvane.text.sources import Files
@@ -43,6 +45,8 @@ def train(
     settings: Annotated[Settings | None, Parameter(name="*")] = None,
     init: str | None = None,
     freeze: bool = False,
+    workers: int | None = None,
+    ray_address: str | None = None,
     watching: Annotated[Watching | None, Parameter(name="*")] = None,
     as_json: Json = False,
 ) -> None:
@@ -56,6 +60,10 @@ def train(
         A model or a vector file to start from.
     freeze
         Keep the vectors of --init as they are, and learn only the other words.
+    workers
+        Train in this many Ray processes, each with its own share of the corpus.
+    ray_address
+        The Ray cluster that --workers run on; by default, a new one on this machine.
     """
     import wordvane
     from wordvane.storage.container import require_uncompressed
@@ -69,6 +77,7 @@ def train(
     texts = filter(None, (*corpus, watching.validation))
     check_writable(output, inputs=list(input_files(texts, settings)))
     options = settings.as_options() | watching.as_options(output)
+    options |= {"workers": workers, "ray_address": ray_address}
     model = wordvane.train(Files(corpus), init=init, freeze=freeze, **options)
     model.save(output)
     if as_json:

@@ -3,14 +3,14 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from wordvane.errors import WordvaneError
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunOptions:
-    """What watches over a training run."""
+    """Where a training run takes place, and what watches over it."""
 
     validation: Any = None
     """Held-out text, whose loss is measured after every epoch."""
@@ -22,6 +22,12 @@ class RunOptions:
     """Called with the model and the `Epoch` after every epoch. It may return "stop"."""
     progress: bool | None = None
     """Whether to draw a progress bar; by default, if standard error is a terminal."""
+    device: Literal["cpu", "cuda"] = "cpu"
+    """What does the arithmetic."""
+    workers: int | None = None
+    """Train in this many Ray processes, each with its own share of the corpus."""
+    ray_address: str | None = None
+    """The Ray cluster that `workers` run on; by default, a new one on this machine."""
 
     def __post_init__(self) -> None:
         if not (isinstance(self.checkpoint_every, int | float) and self.checkpoint_every >= 0):
@@ -30,6 +36,14 @@ class RunOptions:
             raise WordvaneError(f"callback is {self.callback!r}; give a function")
         if not isinstance(self.checkpoint, str | os.PathLike | None):
             raise WordvaneError(f"checkpoint is {self.checkpoint!r}; give the name of a file")
+        if self.device not in ("cpu", "cuda"):
+            raise WordvaneError(f"device is {self.device!r}; give cpu or cuda")
+        if not (self.workers is None or (type(self.workers) is int and self.workers >= 1)):
+            raise WordvaneError(f"workers is {self.workers!r}; give a whole number, at least 1")
+        if self.ray_address is not None and self.workers is None:
+            raise WordvaneError("ray_address names a cluster for workers; give workers too")
+        if self.workers and self.device != "cpu":
+            raise WordvaneError("workers train on processors; leave out either workers or device")
 
     @classmethod
     def split_from(cls, options: Mapping[str, Any]) -> tuple[Self, dict[str, Any]]:
