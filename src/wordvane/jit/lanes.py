@@ -57,7 +57,7 @@ def _shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(first, second, ir.VectorType(INT32, len(order))(order))
 
 
-def _splat(builder: Any, number: Any, width: int) -> Any:
+def splat(builder: Any, number: Any, width: int) -> Any:
     single = builder.insert_element(ir.VectorType(number.type, 1)(None), number, INT32(0))
     return _shuffle(builder, single, single, [0] * width)
 
@@ -66,7 +66,7 @@ def _registers(context: Any, builder: Any, kind: Any, value: Any, shape: Lanes) 
     """A number or a `Lanes` value, repeated to fill `shape`."""
     if not isinstance(kind, Lanes):
         number = context.cast(builder, value, kind, types.float32)
-        return [_splat(builder, number, shape.width)] * shape.count
+        return [splat(builder, number, shape.width)] * shape.count
     parts = [builder.extract_value(value, at % kind.count) for at in range(shape.count)]
     order = [lane % kind.width for lane in range(shape.width)]
     return [_shuffle(builder, part, part, order) for part in parts]

@@ -46,6 +46,18 @@ def poke(_: Any, array: Any, at: Any, value: Any) -> Any:
 
 
 @intrinsic
+def eight_bytes(_: Any, array: Any, byte: Any) -> Any:
+    """The little-endian integer that starts at any byte of an array."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        pointer = builder.gep(builder.bitcast(data, BYTE_POINTER), [arguments[1]])
+        return builder.load(builder.bitcast(pointer, ir.IntType(64).as_pointer()), align=1)
+
+    return types.int64(array, types.intp), emit
+
+
+@intrinsic
 def prefetch(_: Any, array: Any, at: Any) -> Any:
     """Starts to bring `array[at]` into the cache. An index out of range is harmless."""
 

@@ -1,10 +1,10 @@
 """The default stepper: threads that write the same matrices without locks."""
 
-from collections.abc import Callable
 from concurrent.futures import Executor
 
 import numpy as np
 
+from wordvane.jit.threads import in_parallel
 from wordvane.network.network import Network
 from wordvane.training.chunks import Job, Learner, compiled_for
 from wordvane.training.course import Course
@@ -41,11 +41,3 @@ class FreeThreads:
             len(learners),
         )
         return job.tallies
-
-
-def in_parallel(pool: Executor, work: Callable[[int], None], count: int) -> None:
-    """Runs numbered pieces of work, the first in this thread, and raises what any of them does."""
-    others = [pool.submit(work, at) for at in range(1, count)]
-    work(0)
-    for other in others:
-        other.result()
