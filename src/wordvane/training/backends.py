@@ -7,10 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from wordvane.errors import WordvaneError
 from wordvane.machine import require_memory
 from wordvane.network.network import Network, matrix_rows
 from wordvane.network.rows import padded_width
-from wordvane.settings.training import ChosenSettings
+from wordvane.settings.training import ChosenSettings, Settings
 from wordvane.training.batches import Batches
 from wordvane.training.course import Course
 from wordvane.training.loop import Stepper
@@ -21,10 +22,21 @@ BYTES_PER_WORD = 200  # tables for subsampling, noise and paths
 BYTES_PER_THREAD = 1 << 20
 
 
+def check_device(settings: Settings, device: str) -> None:
+    """Refuses, before any text is read, a device that is missing or cannot honour a setting."""
+    if device != "cpu":
+        raise WordvaneError(f"device {device} is not supported; give cpu")
+
+
 @contextlib.contextmanager
 def open_stepper(
-    network: Network, course: Course, settings: ChosenSettings, frozen: np.ndarray | None = None
+    network: Network,
+    course: Course,
+    settings: ChosenSettings,
+    frozen: np.ndarray | None = None,
+    device: str = "cpu",
 ) -> Iterator[Stepper]:
+    check_device(settings, device)
     if settings.loss == "softmax":
         with threadpool_limits(settings.threads, "blas"):
             yield Batches(network, course, frozen, settings.learning_rate)
@@ -36,7 +48,14 @@ def open_stepper(
             yield FreeThreads(network, course, frozen, pool, settings.threads)
 
 
-def require_room(settings: ChosenSettings, words: int, extra_copies: int) -> None:
+def require_room(
+    settings: ChosenSettings,
+    words: int,
+    extra_copies: int,
+    device: str = "cpu",
+    *,
+    validates: bool = False,
+) -> None:
     """Refuses a run whose matrices cannot fit."""
     row_bytes, rows = 4 * padded_width(settings.dim), matrix_rows(settings, words)
     copies = 1 + extra_copies + (settings.threads if _uses_replicas(settings) else 0)
