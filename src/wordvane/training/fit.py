@@ -57,7 +57,8 @@ def fit(
         )
     rows = vocabulary.rows_of(corpus)
     require_pairs(corpus, rows, "the corpus")
-    require_room(settings, len(vocabulary), bool(settings.patience) + bool(after_epoch))
+    copies = bool(settings.patience) + bool(after_epoch)
+    require_room(settings, len(vocabulary), copies, options.device, validates=held_out is not None)
     parameters = trainable_parameters(settings, vocabulary.counts, start.parameters)
     if start.given:
         parameters["input"][start.given[0], : settings.dim] = start.given[1]
@@ -94,11 +95,11 @@ def fit(
         untrained * (CONTINUED_LOSS_LIMIT if start.parameters or start.given else FRESH_LOSS_LIMIT),
         options,
         identity,
-        _validator(network, held_out, vocabulary, keep, settings) if held_out else None,
+        _validator(network, held_out, vocabulary, keep, settings, options) if held_out else None,
         settings.patience,
         snapshot if after_epoch else None,
     )
-    with open_stepper(network, course, settings, start.frozen) as stepper:
+    with open_stepper(network, course, settings, start.frozen, options.device) as stepper:
         history = loop.run(stepper)
     if not any(epoch.loss for epoch in history):
         raise NothingToLearnError(
@@ -114,6 +115,7 @@ def _validator(
     vocabulary: Vocabulary,
     keep: np.ndarray,
     settings: ChosenSettings,
+    options: RunOptions,
 ) -> Callable[[], float]:
     """The loss on held-out text, with the same draws every time, by training at a rate of 0."""
     rows = vocabulary.rows_of(held_out)
@@ -122,7 +124,7 @@ def _validator(
     unordered = dataclasses.replace(settings, deterministic=False)
 
     def validate() -> float:
-        with open_stepper(network, course, unordered) as stepper:
+        with open_stepper(network, course, unordered, device=options.device) as stepper:
             spans = [range(at, min(at + 64, stepper.steps)) for at in range(0, stepper.steps, 64)]
             tallies = np.vstack([stepper.run(0, span, np.zeros(len(span))) for span in spans])
         return float(tallies[:, 0].sum() / max(tallies[:, 1].sum(), 1))

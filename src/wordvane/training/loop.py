@@ -6,7 +6,7 @@ import math
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -35,10 +35,15 @@ class Stepper(Protocol):
     """`run` is given whole multiples of this many steps, short of an epoch's end."""
 
     def run(self, epoch: int, steps: range, rates: np.ndarray) -> np.ndarray:
-        """Takes some steps; returns for each its summed loss and the predictions measured.
+        """Takes some steps; returns for each its summed loss and the predictions measured."""
 
-        Afterwards the matrices hold everything learned, and the next call depends on them alone.
-        """
+
+@runtime_checkable
+class KeepsCopies(Protocol):
+    """A stepper that trains copies of the matrices, which are costly to fetch."""
+
+    def collect(self) -> None:
+        """Brings the matrices up to date with everything learned."""
 
 
 def check_before_reading(options: RunOptions, patience: int | None) -> None:
@@ -87,8 +92,9 @@ class Loop:
                 granules = self._run_span(stepper, granules)
                 report(self._epochs_done(stepper), position.loss)
                 if position.step == stepper.steps:
-                    self._close_epoch()
+                    self._close_epoch(stepper)
                 if checkpoint and (checkpoint.is_due or position.stopped):
+                    _collect(stepper)
                     checkpoint.save(position, self.matrices, self._best)
         seconds = max(time.monotonic() - began, 1e-6)
         speed = (self._epochs_done(stepper) - start) * self.words / seconds
@@ -117,8 +123,10 @@ class Loop:
         fitting = len(steps) / stepper.granule * SPAN_SECONDS / max(time.monotonic() - began, 1e-4)
         return max(1, min(int(fitting), 8 * granules, stepper.steps))
 
-    def _close_epoch(self) -> None:
+    def _close_epoch(self, stepper: Stepper) -> None:
         position, epochs = self._position, self.schedule.epochs
+        if self.validate or self.after_epoch or len(position.history) + 1 == epochs:
+            _collect(stepper)
         epoch = position.close_epoch(self.validate() if self.validate else None)
         position.stopped = epoch.epoch == epochs
         if epoch.epoch % -(-epochs // EPOCHS_LOGGED) == 0:
@@ -145,3 +153,8 @@ class Loop:
     def _diverged(self, sign: str) -> WordvaneError:
         rate = self.schedule.learning_rate
         return WordvaneError(f"training diverged ({sign}); lower learning_rate, which is {rate:g}")
+
+
+def _collect(stepper: Stepper) -> None:
+    if isinstance(stepper, KeepsCopies):
+        stepper.collect()

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from wordvane.jit.threads import in_parallel
 from wordvane.network.network import Network
 from wordvane.network.rows import padded_copy, padded_zeros
 from wordvane.network.windows import STREAMS
@@ -12,7 +13,6 @@ from wordvane.settings.training import ChosenSettings
 from wordvane.training.chunks import Job, Learner, compiled_for
 from wordvane.training.course import Course
 from wordvane.training.merge import axis_shares, common_axis, merge_replicas
-from wordvane.training.threads import in_parallel
 
 # The longest rounds that cost eight replicas no quality. Fewer replicas tolerate longer ones.
 TUNED_REPLICAS = 8

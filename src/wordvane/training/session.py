@@ -13,6 +13,7 @@ from wordvane.text.corpus import Corpus
 from wordvane.text.read import read_corpus
 from wordvane.text.report import corpus_report
 from wordvane.text.vocabulary import Vocabulary, select_vocabulary
+from wordvane.training.backends import check_device
 from wordvane.training.course import word_counts
 from wordvane.training.defaults import choose_settings
 from wordvane.training.fit import Parameters, Start, fit
@@ -47,6 +48,7 @@ def first_state(
     elif freeze:
         raise WordvaneError("freeze holds the vectors of init still, and there is no init")
     check_before_reading(options, settings.patience)
+    check_device(settings, options.device)
     corpus = read_corpus(source, settings)
     corpus.require_tokens()
     novelty = None if init is None else uncovered_share(init, corpus)
@@ -70,6 +72,7 @@ def updated_state(
         if changes[name] != carried[name]:
             raise WordvaneError(f"an update cannot change {name}; it takes {', '.join(ADJUSTABLE)}")
     check_before_reading(options, settings.patience)
+    check_device(settings, options.device)
     corpus = read_corpus(source, settings, tokenizer=state.tokenizer)
     corpus.require_tokens()
     novelty = corpus.tokens / (corpus.tokens + int(state.vocabulary.counts.sum()))
