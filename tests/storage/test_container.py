@@ -1,4 +1,5 @@
 import os
+import tempfile
 
 import numpy as np
 import pytest
@@ -107,3 +108,19 @@ print(int(ones.sum()))
         save_record(path, RECORD)
         assert process.stdout.read() == f"{1 << 20}\n"
     assert process.returncode == 0
+
+
+@pytest.mark.parametrize("view", [lambda array: array, lambda array: array[1:].T[::2]])
+def test_any_view_of_a_damaged_file_is_not_saved_again(path, tmp_path, view):
+    path.write_bytes(path.read_bytes()[:-1] + b"\xff")
+    part = Record("inner", arrays={"sound": view(load_record(path).arrays["columns"])})
+    with pytest.raises(WordvaneError, match=r"a\.wv.*bytes fails its checksum"):
+        save_record(tmp_path / "b.wv", Record("outer", parts={"part": part}))
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_record_is_mapped_from_a_file_that_has_no_name():
+    with tempfile.TemporaryFile() as file:
+        container.write_record(file, RECORD)
+        record = container.map_record(file, "download", verify=True)
+    assert np.array_equal(record.arrays["columns"], MATRIX[:, :5])

@@ -32,6 +32,7 @@ import resource, sys
 import numpy as np
 import wordvane
 vectors = wordvane.Vectors(range(1000), np.random.default_rng(0).random((1000, 50)))
+sys.dont_write_bytecode = True  # the limit would cut a cached module short
 resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
 for path in sys.argv[1:]:
     try:
@@ -131,3 +132,20 @@ def test_an_impossible_output_is_found_beforehand(tmp_path, name, message):
     with pytest.raises(WordvaneError, match=message):
         check_writable(tmp_path / name, inputs=[tmp_path / "text"])
     assert contents(tmp_path) == {"text": b"text"}
+
+
+def test_the_new_file_is_kept_if_the_old_one_is_in_use(tmp_path, monkeypatch):
+    def as_on_windows(source, target):
+        if target.exists():
+            raise PermissionError(errno.EACCES, "Access is denied")
+        return source.rename(target)
+
+    (tmp_path / "a.wv").write_bytes(b"previous")
+    monkeypatch.setattr(type(tmp_path), "replace", as_on_windows)
+    with (
+        pytest.raises(WordvaneError, match="in use") as error,
+        open_output(tmp_path / "a.wv") as file,
+    ):
+        file.write(b"new")
+    kept = os.path.basename(str(error.value))  # noqa: PTH119
+    assert contents(tmp_path) == {"a.wv": b"previous", kept: b"new"}

@@ -216,13 +216,13 @@ def prune(
     from wordvane.lm.destination import check_destination
 
     check_destination(output, inputs=[model])
-    _save(_load(model, verify=True).prune(threshold, size=size), output, as_json)
+    _save(_load(model).prune(threshold, size=size), output, as_json)
 
 
-def _load(location: str, *, verify: bool = False) -> "LanguageModel":
+def _load(location: str) -> "LanguageModel":
     from wordvane.lm.loading import load_language_model
 
-    return load_language_model(location, verify=verify)
+    return load_language_model(location)
 
 
 def _load_for_text(location: str) -> "LanguageModel":

@@ -2,12 +2,11 @@
 
 import importlib
 import re
-from pathlib import Path
 
 from wordvane.errors import WordvaneError
 from wordvane.lm.base import LanguageModel
-from wordvane.storage.container import ALIGNMENT, Record, interpreting, is_container, load_record
-from wordvane.storage.files import Location, reading
+from wordvane.storage.container import Record, interpreting, is_container_file, load_record
+from wordvane.storage.files import Location
 
 # The kind of each record, and the module and class whose `from_record` reads it.
 KINDS = {
@@ -33,22 +32,16 @@ def from_record(record: Record) -> LanguageModel:
 
 
 def load_language_model(location: Location, *, verify: bool = False) -> LanguageModel:
-    """Opens our own file or an ARPA file, told apart by content.
+    """Opens our own file or an ARPA file, told apart by content."""
+    if not is_container_file(location):
+        from wordvane.lm.arpa.read import read_arpa
 
-    Whoever writes the model out again should `verify`, or damage would get a fresh checksum.
-    """
-    if Path(location).expanduser().is_file():  # a pipe can be read only once, and only as ARPA
-        with reading(location), Path(location).expanduser().open("rb") as stream:
-            start = stream.read(ALIGNMENT)
-        if is_container(start):
-            record = load_record(location, verify=verify)
-            if record.kind not in KINDS:
-                raise WordvaneError(
-                    f"{location}: this is a saved {record.kind}, not a language model; "
-                    "make one with `wordvane lm train`"
-                )
-            with interpreting(location):
-                return from_record(record)
-    from wordvane.lm.arpa.read import read_arpa
-
-    return read_arpa(location)
+        return read_arpa(location)
+    record = load_record(location, verify=verify)
+    if record.kind not in KINDS:
+        raise WordvaneError(
+            f"{location}: this is a saved {record.kind}, not a language model; "
+            "make one with `wordvane lm train`"
+        )
+    with interpreting(location):
+        return from_record(record)

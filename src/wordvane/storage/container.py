@@ -4,11 +4,12 @@ import contextlib
 import json
 import math
 import mmap
+import os
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, Self
 
 import numpy as np
 
@@ -40,9 +41,53 @@ class Record:
     """Reads every array of a loaded file against its checksum."""
 
 
+class _Mapping(mmap.mmap):
+    """A mapped file, which every view of its arrays leads back to."""
+
+    path: Location
+    _is_verified = False
+
+    def __new__(cls, file: IO[bytes], path: Location) -> Self:
+        mapping = super().__new__(cls, file.fileno(), 0, access=mmap.ACCESS_READ)
+        mapping.path = path
+        return mapping
+
+    def contents(self) -> tuple[dict[str, str], dict[str, np.ndarray]]:
+        """The metadata and the arrays, once the header and the length have been checked."""
+        data_start = LENGTH_BYTES + int.from_bytes(self[:LENGTH_BYTES], "little")
+        entries = json.loads(self[LENGTH_BYTES:data_start])
+        metadata = entries.pop("__metadata__")
+        if int(metadata["version"]) > FORMAT_VERSION:
+            raise WordvaneError(f"{self.path}: format {metadata['version']} needs a newer wordvane")
+        if metadata.pop("header_checksum") != _header_checksum(metadata, entries):
+            raise ValueError("its header fails its checksum")
+        size = data_start + max((entry["data_offsets"][1] for entry in entries.values()), default=0)
+        if size != len(self):
+            raise ValueError(f"it has {len(self):,} bytes and should have {size:,}")
+        return metadata, {name: _mapped(self, data_start, **each) for name, each in entries.items()}
+
+    def verify(self) -> None:
+        if self._is_verified:
+            return
+        with interpreting(self.path):
+            metadata, arrays = self.contents()
+            for name, expected in json.loads(metadata["array_checksums"]).items():
+                if checksum(arrays[name]) != expected:
+                    raise ValueError(f"{name} fails its checksum")
+        self._is_verified = True
+
+
 def is_container(start: bytes) -> bool:
     """Whether a file that starts with these bytes (64 are enough) is one of ours."""
     return start[LENGTH_BYTES:].startswith(SIGNATURE)
+
+
+def is_container_file(path: Location) -> bool:
+    """Whether this is a local file of ours. A pipe is left unread, as it can be read only once."""
+    if not os.path.isfile(name := os.path.expanduser(path)):  # noqa: PTH111, PTH113 (never raise)
+        return False
+    with reading(path), Path(name).open("rb") as file:
+        return is_container(file.read(ALIGNMENT))
 
 
 def require_uncompressed(path: Location) -> None:
@@ -51,8 +96,15 @@ def require_uncompressed(path: Location) -> None:
 
 
 def save_record(path: Location, record: Record) -> None:
-    """Writes a record atomically. An array that several parts share is written once."""
+    """Writes a record atomically."""
     require_uncompressed(path)
+    with open_output(path) as file:
+        write_record(file, record)
+
+
+def write_record(file: IO[bytes], record: Record) -> None:
+    """An array that several parts share is written once."""
+    require_intact(record)
     named: dict[int, tuple[str, np.ndarray]] = {}
     outline = json.dumps(_outline(record, "", named))
     # Widest items first: the layout allows no gaps, and this keeps every array aligned.
@@ -71,42 +123,47 @@ def save_record(path: Location, record: Record) -> None:
     metadata["header_checksum"] = _header_checksum(metadata, entries)
     header = json.dumps({"__metadata__": metadata, **entries}, separators=(",", ":")).encode()
     header += b" " * (-(LENGTH_BYTES + len(header)) % ALIGNMENT)
-    with open_output(path) as file:
-        file.write(len(header).to_bytes(LENGTH_BYTES, "little") + header)
-        for array in arrays.values():
-            for block in _blocks(array):
-                file.write(block.data)
+    file.write(len(header).to_bytes(LENGTH_BYTES, "little") + header)
+    for array in arrays.values():
+        for block in _blocks(array):
+            file.write(block.data)
+
+
+def require_intact(held: Record | np.ndarray) -> None:
+    """Verifies, once, each file that some arrays are mapped from.
+
+    Whatever is made from them and saved would otherwise give their damage a fresh checksum.
+    """
+    if isinstance(held, Record):
+        inner: list[Any] = [*held.arrays.values(), *held.parts.values()]
+        for each in inner:
+            require_intact(each)
+        return
+    owner: Any = held
+    while isinstance(owner, np.ndarray | memoryview):
+        owner = owner.base if isinstance(owner, np.ndarray) else owner.obj
+    if isinstance(owner, _Mapping):
+        owner.verify()
 
 
 def load_record(path: Location, *, verify: bool = False) -> Record:
     """Maps a file into memory, read-only. `verify` also reads every array against its checksum."""
     with reading(path), Path(path).expanduser().open("rb") as file:
-        if not is_container(file.read(ALIGNMENT)):
-            raise WordvaneError(f"{path}: not a wordvane file")
-        content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        return map_record(file, path, verify=verify)
+
+
+def map_record(file: IO[bytes], path: Location, *, verify: bool = False) -> Record:
+    """`load_record` for an open file, such as a nameless temporary one. It may then be closed."""
+    file.seek(0)
+    if not is_container(file.read(ALIGNMENT)):
+        raise WordvaneError(f"{path}: not a wordvane file")
+    content = _Mapping(file, path)
     with interpreting(path):
-        data_start = LENGTH_BYTES + int.from_bytes(content[:LENGTH_BYTES], "little")
-        entries = json.loads(content[LENGTH_BYTES:data_start])
-        metadata = entries.pop("__metadata__")
-        if int(metadata["version"]) > FORMAT_VERSION:
-            raise WordvaneError(f"{path}: format {metadata['version']} needs a newer wordvane")
-        if metadata.pop("header_checksum") != _header_checksum(metadata, entries):
-            raise ValueError("its header fails its checksum")
-        size = data_start + max((entry["data_offsets"][1] for entry in entries.values()), default=0)
-        if size != len(content):
-            raise ValueError(f"it has {len(content):,} bytes and should have {size:,}")
-        arrays = {name: _mapped(content, data_start, **entry) for name, entry in entries.items()}
+        metadata, arrays = content.contents()
         record = _record(json.loads(metadata["record"]), arrays)
-
-    def verify_arrays() -> None:
-        with interpreting(path):
-            for name, expected in json.loads(metadata["array_checksums"]).items():
-                if checksum(arrays[name]) != expected:
-                    raise ValueError(f"{name} fails its checksum")
-
     if verify:
-        verify_arrays()
-    return replace(record, verify=verify_arrays)
+        content.verify()
+    return replace(record, verify=content.verify)
 
 
 @contextlib.contextmanager

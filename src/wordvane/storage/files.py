@@ -109,7 +109,13 @@ def _replacing(path: Path) -> Iterator[BinaryIO]:
             with open(created.fileno(), "wb", closefd=False) as file:
                 yield file
             os.fsync(created.fileno())
-        temporary.replace(target)
+        try:
+            temporary.replace(target)
+        except PermissionError as error:  # as on Windows, while the old file is open or mapped
+            kept = temporary.replace(target.with_name(f"{secrets.token_hex(4)}-{target.name}"))
+            raise WordvaneError(
+                f"{path}: cannot be replaced, as it is in use or protected; the new file is {kept}"
+            ) from error
     finally:
         temporary.unlink(missing_ok=True)
 

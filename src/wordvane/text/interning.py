@@ -1,15 +1,10 @@
 """Numbering byte strings by first appearance: a hash table that compiled code fills."""
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from wordvane.errors import WordvaneError
 from wordvane.jit.compile import inline, kernel
-from wordvane.jit.memory import address, peek, poke, prefetch
+from wordvane.jit.memory import eight_bytes, peek, poke, prefetch
 from wordvane.storage.arrays import read_only
 from wordvane.storage.keys import TERMINATOR, KeyTable
 
@@ -83,17 +78,6 @@ def enlarged(array: np.ndarray, size: int) -> np.ndarray:
     larger = np.zeros(size, array.dtype)
     larger[: len(array)] = array
     return larger
-
-
-@intrinsic
-def eight_bytes(_: Any, data: Any, at: Any) -> Any:
-    """`data[at : at + 8]` as one integer."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointer = address(context, builder, signature, arguments)
-        return builder.load(builder.bitcast(pointer, ir.IntType(64).as_pointer()), align=1)
-
-    return types.int64(data, types.intp), emit
 
 
 @inline

@@ -8,23 +8,9 @@ from numba import types
 from numba.extending import intrinsic
 
 from wordvane.jit.compile import inline, kernel
-from wordvane.jit.memory import BYTE_POINTER, INT32, call_llvm
+from wordvane.jit.memory import BYTE_POINTER, INT32, call_llvm, eight_bytes
 
 INT64 = ir.IntType(64)
-
-
-def _byte_address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-    return builder.gep(builder.bitcast(data, BYTE_POINTER), [arguments[1]])
-
-
-@intrinsic
-def _load_unaligned(_: Any, array: Any, byte: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointer = _byte_address(context, builder, signature, arguments)
-        return builder.load(builder.bitcast(pointer, INT64.as_pointer()), align=1)
-
-    return types.int64(array, types.intp), emit
 
 
 @intrinsic
@@ -32,7 +18,8 @@ def prefetch_byte(_: Any, array: Any, byte: Any) -> Any:
     """A prefetch for reading: one for writing would take the line from the other threads."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        pointer = _byte_address(context, builder, signature, arguments)
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        pointer = builder.gep(builder.bitcast(data, BYTE_POINTER), [arguments[1]])
         call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), [pointer, *map(INT32, (0, 3, 1))])
 
     return types.void(array, types.intp), emit
@@ -53,7 +40,7 @@ def if_negative(_: Any, value: Any) -> Any:
 def field(bits: np.ndarray, start: int, width: int, at: int) -> int:
     """Item `at` of the column that begins at bit `start`."""
     bit = start + at * width
-    return (_load_unaligned(bits, bit >> 3) >> (bit & 7)) & ((1 << width) - 1)  # type: ignore[no-any-return]
+    return (eight_bytes(bits, bit >> 3) >> (bit & 7)) & ((1 << width) - 1)  # type: ignore[no-any-return]
 
 
 @inline

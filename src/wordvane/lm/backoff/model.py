@@ -13,7 +13,7 @@ from wordvane.lm.backoff.trie import Trie
 from wordvane.lm.base import LanguageModel
 from wordvane.lm.markers import NO_CONTEXT, START
 from wordvane.lm.vocabulary import MarkedVocabulary
-from wordvane.storage.container import Record
+from wordvane.storage.container import Record, require_intact
 
 
 class BackoffModel(LanguageModel):
@@ -44,6 +44,7 @@ class BackoffModel(LanguageModel):
         return probabilities
 
     def as_backoff(self) -> Self:
+        require_intact(self.trie.weights)  # its table is about to be copied or written out
         return self
 
     def to_record(self) -> Record:
