@@ -105,3 +105,23 @@ def test_a_model_of_integers_scores_their_text(tmp_path):
 def test_a_list_is_a_type_error_as_in_kenlm(ours):
     with pytest.raises(TypeError, match="list"):
         ours.score(["a0", "a1"])
+
+
+@pytest.mark.parametrize("order", [1, 2, 5])
+@pytest.mark.parametrize("mixed", [False, True])
+def test_words_sentences_and_long_texts_are_scored_alike(sentences, tmp_path, order, mixed):
+    model = wordvane.train_lm(sentences, order=order)
+    (wordvane.mix([model, model]) if mixed else model).save(tmp_path / "lm.wv")
+    opened = kenlm.Model(tmp_path / "lm.wv")
+    for words in sentences[0], [*sentences[1], "qzx", "a"] * 400:
+        parts = [part[1:] for part in model.per_token(words)]
+        expected = pytest.approx(sum(parts, ()), abs=1e-5)
+        assert sum(opened.full_scores(" ".join(words)), ()) == expected
+        assert steps(kenlm, opened, [*words, "</s>"])[0] == expected
+        assert opened.score(" ".join(words)) == pytest.approx(sum(part[0] for part in parts))
+
+
+def test_the_state_of_a_larger_model_never_leads_outside_this_one(ours):
+    state = kenlm.State()
+    state._held = (1 << 40, 1 << 50)
+    assert ours.BaseScore(state, "a0", state) == ours.score("a0", bos=False, eos=False)

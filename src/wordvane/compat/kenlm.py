@@ -5,12 +5,12 @@ import functools
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import compress, repeat
 from typing import Any, NamedTuple
 
 from wordvane.compat.errors import BadArgumentError, UnreadableError, raised_as
 from wordvane.lm.loading import load_language_model
 from wordvane.lm.markers import START, UNKNOWN
+from wordvane.lm.results import perplexity_of
 from wordvane.text.tokenizer import Tokenizer
 
 LoadMethod = enum.IntEnum(
@@ -37,26 +37,26 @@ class FullScoreReturn(NamedTuple):
 class State:
     """The words that the next score can depend on. Equal states have equal futures."""
 
-    __slots__ = ("_rows",)
+    __slots__ = ("_held",)
 
     def __init__(self) -> None:
-        self._rows: tuple[int, ...] = ()
+        self._held: tuple[int, ...] = ()
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, State) and self._rows == other._rows
+        return isinstance(other, State) and self._held == other._held
 
     def __lt__(self, other: "State") -> bool:
-        return self._rows < other._rows
+        return self._held < other._held
 
     def __le__(self, other: "State") -> bool:
-        return self._rows <= other._rows
+        return self._held <= other._held
 
     def __hash__(self) -> int:
-        return hash(self._rows)
+        return hash(self._held)
 
     def __copy__(self) -> "State":
         copy = State()
-        copy._rows = self._rows
+        copy._held = self._held
         return copy
 
 
@@ -69,51 +69,51 @@ class Model:
         name = os.fsdecode(path)
         with raised_as(UnreadableError):
             self._model = load_language_model(name).with_tokenizer(Tokenizer())
+        self._calls = self._model.calls
         self.path = os.fsencode(os.path.abspath(name))  # noqa: PTH100 (links stay as they are)
         self.order = self._model.order
 
     def score(self, sentence: str | bytes, bos: bool = True, eos: bool = True) -> float:
-        return self._model.score(_text(sentence), bos=bool(bos), eos=bool(eos)).log10_probability
+        text = sentence if type(sentence) is str else _text(sentence)
+        return self._calls.totals(text, bos, eos)[0]
 
     def perplexity(self, sentence: str | bytes) -> float:
-        return self._model.score(_text(sentence)).perplexity
+        return perplexity_of(*self._calls.totals(_text(sentence), True, True)[:2])
 
     def full_scores(
         self, sentence: str | bytes, bos: bool = True, eos: bool = True
     ) -> Iterator[tuple[float, int, bool]]:
         """For each word: its score, the length of the n-gram used, and whether it is unknown."""
-        vocabulary = self._model.vocabulary
-        rows = list(map(self._row_of, vocabulary.tokens_of(_text(sentence)), repeat(UNKNOWN)))
-        stream = vocabulary.stream_of(rows, bos=bos, eos=eos)
-        scores, lengths = self._model.score_stream(stream)
-        every = zip(scores.tolist(), lengths.tolist(), (stream == UNKNOWN).tolist(), strict=True)
-        return compress(every, lengths.tolist())  # a length of 0 marks the start of a sentence
+        return iter(self._calls.parts(_text(sentence), bos, eos))
 
     def BeginSentenceWrite(self, state: State) -> None:
-        state._rows = (START,)[: self.order - 1]
+        state._held = self._after_start
 
     def NullContextWrite(self, state: State) -> None:
-        state._rows = ()
+        state._held = ()
 
     def BaseScore(self, in_state: State, word: str | bytes, out_state: State) -> float:
-        score, _, out_state._rows = self._model.step(
-            in_state._rows, self._row_of(_text(word), UNKNOWN)
-        )
+        calls, row = self._calls, self._row_of(word) or self._row_of(_text(word), UNKNOWN)
+        score, _, out_state._held = calls.step(in_state._held or calls.no_context, row)
         return score
 
     def BaseFullScore(
         self, in_state: State, word: str | bytes, out_state: State
     ) -> FullScoreReturn:
-        row = self._row_of(_text(word), UNKNOWN)
-        score, length, out_state._rows = self._model.step(in_state._rows, row)
-        return FullScoreReturn(score, length, row == UNKNOWN)
+        calls, row = self._calls, self._row_of(word) or self._row_of(_text(word), UNKNOWN)
+        score, length, out_state._held = calls.step(in_state._held or calls.no_context, row)
+        return tuple.__new__(FullScoreReturn, (score, length, row == UNKNOWN))  # twice as quick
 
     @functools.cached_property
-    def _row_of(self) -> Callable[[Any, int], int]:
+    def _after_start(self) -> tuple[int, ...]:
+        return self._calls.step(self._calls.no_context, START)[2]
+
+    @functools.cached_property
+    def _row_of(self) -> Callable[..., Any]:
         return self._model.words.rows.get
 
     def __contains__(self, word: str | bytes) -> bool:
-        return _text(word) in self._model
+        return bool(self._row_of(word) or self._row_of(_text(word)))  # the row of <unk> is 0
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.path,)

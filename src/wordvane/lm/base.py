@@ -2,7 +2,7 @@
 
 import abc
 import copy
-import math
+import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self, overload
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from wordvane.errors import WordvaneError
 from wordvane.lm.blas import score_blocks
+from wordvane.lm.calls import Calls
 from wordvane.lm.destination import check_destination, names_arpa
 from wordvane.lm.drawing import draw_rows
 from wordvane.lm.markers import END, MARKERS, NO_CONTEXT, START, UNKNOWN
@@ -35,9 +36,6 @@ class LanguageModel(abc.ABC):
     A kind of model supplies the four abstract methods, which work on streams of rows (see
     `markers`) and may be called from several threads at once.
     """
-
-    _matches_bound_history = False
-    """Whether words before the matched n-gram can never affect a later score."""
 
     def __init__(self, vocabulary: MarkedVocabulary, order: int) -> None:
         self.vocabulary = vocabulary
@@ -67,6 +65,10 @@ class LanguageModel(abc.ABC):
         """`<unk>`, `<s>`, `</s>`, then every word that the model knows."""
         return self.vocabulary.words
 
+    @functools.cached_property
+    def calls(self) -> Calls:
+        return Calls(self.vocabulary, self.order, self.score_stream)
+
     def __contains__(self, word: object) -> bool:
         return self.words.find(word) > UNKNOWN
 
@@ -84,7 +86,7 @@ class LanguageModel(abc.ABC):
         `bos` starts each sentence at `<s>`, and `eos` also predicts `</s>`.
         """
         if isinstance(sentences, str):
-            return Score(sentences, self._totals(sentences, bos, eos), self, bos, eos)
+            return Score(sentences, self.calls.totals(sentences, bos, eos), self, bos, eos)
         is_other = isinstance(sentences, bytes | Mapping) or hasattr(sentences, "columns")
         if is_other or not isinstance(sentences, Iterable):
             raise WordvaneError(
@@ -95,7 +97,8 @@ class LanguageModel(abc.ABC):
             tokens_of = self.vocabulary.tokens_of
             batch = [each if isinstance(each, str) else tokens_of(each) for each in batch]
         blocks = (batch[span] for span in spans(len(batch), SENTENCES_PER_BLOCK))
-        totals = score_blocks(lambda block: self._block_totals(block, bos, eos), blocks, threads)
+        score = functools.partial(self.calls.block_totals, bos=bos, eos=eos)
+        totals = score_blocks(score, blocks, threads)
         return Scores(batch, np.hstack([np.empty((3, 0)), *totals]), self, bos, eos)
 
     def per_token(
@@ -119,18 +122,8 @@ class LanguageModel(abc.ABC):
         if isinstance(history, str):
             history = self.vocabulary.tokens_of(history)
         recent = history[max(0, len(history) - self.order + 1) :]
-        *rows, row = self.vocabulary.rows_of([*recent, word])
-        score, order, _ = self.step(tuple(rows), row)
-        return TokenScore(word, score, order, row == UNKNOWN)
-
-    def step(self, history: tuple[int, ...], row: int) -> tuple[float, int, tuple[int, ...]]:
-        """`score_word` on rows: the score, the matched order, and the rows that still matter."""
-        if row == START:
-            return -math.inf, 0, (START,)[: self.order - 1]
-        rows = [NO_CONTEXT, *history, row]
-        score, matched = self._score_last(rows)
-        kept = min(matched if self._matches_bound_history else len(rows) - 1, self.order - 1)
-        return score, matched, tuple(rows[len(rows) - kept :])
+        rows = self.vocabulary.rows_of([*recent, word])
+        return TokenScore(word, *self.calls.last(rows), rows[-1] == UNKNOWN)
 
     def rank(self, candidates: Iterable[Sentence], *, per_token: bool = False) -> list[Score]:
         """The candidates' scores, likeliest first. `per_token` stops short ones being favoured."""
@@ -258,22 +251,6 @@ class LanguageModel(abc.ABC):
 
     def _repr_html_(self) -> str:
         return description_html(repr(self), self.describe())
-
-    def _totals(self, text: str, bos: bool, eos: bool) -> tuple[float, int, int]:
-        total, tokens, unknown = self._block_totals([text], bos, eos)[:, 0].tolist()
-        return total, int(tokens), int(unknown)
-
-    def _score_last(self, rows: list[int]) -> tuple[float, int]:
-        scores, orders = self.score_stream(np.array(rows, np.int32))
-        return scores.item(-1), orders.item(-1)
-
-    def _block_totals(self, sentences: Sequence[Any], bos: bool, eos: bool) -> np.ndarray:
-        from wordvane.lm.encoding import add_up_sentences
-
-        stream, ends = self.vocabulary.encode(sentences, bos=bos, eos=eos)
-        totals = np.empty((3, len(ends)))
-        add_up_sentences(stream, self.score_stream(stream)[0], ends, totals)
-        return totals
 
     def _distribution_after(self, rows: list[int]) -> np.ndarray:
         recent = [START] if rows[-1] == END else rows[max(0, len(rows) - self.order + 1) :]

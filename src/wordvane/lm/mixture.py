@@ -108,6 +108,9 @@ class MixedModel(LanguageModel):
     def from_record(cls, record: Record) -> Self:
         return cls(list(map(from_record, record.parts.values())), record.values["weights"])
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.models, self.weights), {"vocabulary": self.vocabulary}
+
     def _details(self) -> dict[str, Any]:
         models = [model.describe() for model in self.models]
         return {"method": "mix", "weights": list(self.weights), "models": models}

@@ -9,6 +9,9 @@ import numpy as np
 from wordvane.notebook import scores_html
 from wordvane.storage.keys import Key
 
+Totals = tuple[float, int, int]
+"""A sentence's log10 probability, its predicted tokens and its unknown words."""
+
 
 class TokenScore(NamedTuple):
     word: Key
@@ -38,7 +41,7 @@ class Score:
     def __init__(
         self,
         sentence: Any,
-        totals: tuple[float, int, int],
+        totals: Totals,
         source: Explainer | list[TokenScore],
         bos: bool,
         eos: bool,

@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -26,6 +26,7 @@ IDS_PER_STREAM = 1 << 15  # few enough that threads share even a short text
 
 UNSPACED = f"[{HAN}\u2014-\u2026\u3001-\u30ff\uff01-\uff65]"  # with their punctuation
 
+ScoreStream = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 Sentence = str | Iterable[Key]
 """Text, which the model's tokenizer cuts, or tokens, which are taken as they are."""
 

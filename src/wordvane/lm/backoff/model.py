@@ -1,14 +1,11 @@
 """A language model that looks its n-grams up, and backs off to shorter ones."""
 
 import functools
-from array import array
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 
-from wordvane.jit.compile import specialized
-from wordvane.lm.backoff.search import SHORT_TEXT_BYTES, score_last_row, score_short_text
+from wordvane.lm.backoff.calls import CompiledCalls
 from wordvane.lm.backoff.trie import Trie
 from wordvane.lm.base import LanguageModel
 from wordvane.lm.markers import NO_CONTEXT, START
@@ -18,8 +15,6 @@ from wordvane.storage.container import Record, require_intact
 
 class BackoffModel(LanguageModel):
     """A count model, an ARPA file, or what pruning or merging made of them."""
-
-    _matches_bound_history = True
 
     def __init__(self, vocabulary: MarkedVocabulary, trie: Trie, details: dict[str, Any]) -> None:
         if trie.counts[0] != len(vocabulary):
@@ -43,6 +38,10 @@ class BackoffModel(LanguageModel):
         probabilities[START] = 0
         return probabilities
 
+    @functools.cached_property
+    def calls(self) -> CompiledCalls:
+        return CompiledCalls(self.vocabulary, self.trie)
+
     def as_backoff(self) -> Self:
         require_intact(self.trie.weights)  # its table is about to be copied or written out
         return self
@@ -62,37 +61,9 @@ class BackoffModel(LanguageModel):
     def _details(self) -> dict[str, Any]:
         return {"ngrams": self.trie.counts} | self.details
 
-    def _totals(self, text: str, bos: bool, eos: bool) -> tuple[float, int, int]:
-        if (spaced := self.vocabulary.tokenizer.spaced(text)) is None:
-            return super()._totals(text, bos, eos)
-        encoded = spaced.encode("utf-8", "surrogatepass")
-        if len(encoded) > SHORT_TEXT_BYTES:
-            return super()._totals(text, bos, eos)
-        totals = self._score_short_text(encoded, bos, eos)
-        if totals[2] and self.vocabulary.tokenizer.looks_raw(text):
-            return super()._totals(text, bos, eos)  # which splits the unknown words again
-        return totals
-
-    def _score_last(self, rows: list[int]) -> tuple[float, int]:
-        return self._score_last_row(array("i", rows))
-
-    @functools.cached_property
-    def _score_short_text(self) -> Callable[[bytes, bool, bool], tuple[float, int, int]]:
-        arrays = *self.vocabulary.index.table, *self.trie.arrays
-        return _bound(score_short_text, arrays, like=(b"", True, True))
-
-    @functools.cached_property
-    def _score_last_row(self) -> Callable[[Any], tuple[float, int]]:
-        return _bound(score_last_row, self.trie.arrays, like=(array("i"),))
-
     @functools.cached_property
     def _unigram_probabilities(self) -> np.ndarray:
         return from_log10(self.trie.level(1).probabilities)
-
-
-def _bound(kernel: Any, arrays: tuple[Any, ...], like: tuple[Any, ...]) -> Callable[..., Any]:
-    """Choosing a kernel's code anew on each call would cost as much as running it."""
-    return functools.partial(specialized(kernel, *arrays, *like), *arrays)
 
 
 def from_log10(logarithms: np.ndarray) -> np.ndarray:

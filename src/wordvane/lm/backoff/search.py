@@ -8,60 +8,26 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 from wordvane.jit.compile import inline, kernel
 from wordvane.jit.memory import peek, poke
 from wordvane.lm.backoff.bits import field, if_negative, prefetch_byte, prefetch_field
-from wordvane.lm.encoding import add_markers, add_up, name_absent
+from wordvane.lm.backoff.scratch import stack_array
 from wordvane.lm.markers import NO_CONTEXT, START
-from wordvane.text.corpus import SENTENCE_END
-from wordvane.text.interning import look_up
-from wordvane.text.scanning import SENTENCE, find_spans
 
 # The columns of a trie's layout, which has a row for each order.
 COUNT, WORDS, WORD_WIDTH, STARTS, START_WIDTH, PROBABILITIES, BACKOFFS = range(7)
 WINDOW = 256
-SHORT_TEXT_BYTES = 4000
 
-
-def _stack_array(dtype: Any, length: int) -> Any:
-    """A function that gives a kernel scratch space, which is the calling thread's own."""
-
-    @intrinsic
-    def allocate(_: Any) -> Any:
-        kind = types.Array(dtype, 1, "C")
-
-        def emit(context: Any, builder: Any, *_: Any) -> Any:
-            array = context.make_array(kind)(context, builder)
-            size, step = (
-                context.get_constant(types.intp, n) for n in (length, dtype.bitwidth // 8)
-            )
-            data = cgutils.alloca_once(builder, context.get_data_type(dtype), size=length)
-            context.populate_array(
-                array, data=data, shape=[size], strides=[step], itemsize=step, meminfo=None
-            )
-            return array._getvalue()
-
-        return kind(), emit
-
-    return allocate
-
-
-_window = _stack_array(types.int64, WINDOW + 1)
-_short_spans = _stack_array(types.int32, SHORT_TEXT_BYTES // 2 + 2)
-_short_rows = _stack_array(types.int32, SHORT_TEXT_BYTES + 4)
-_short_scores = _stack_array(types.float32, SHORT_TEXT_BYTES + 4)
-_short_orders = _stack_array(types.uint8, SHORT_TEXT_BYTES + 4)
+new_window = stack_array(types.int64, WINDOW + 1)
 
 
 @inline
-def _descend(
+def descend(
     bits: np.ndarray, layout: np.ndarray, level: int, count: int, nodes: Any, words: Any, found: Any
 ) -> None:
     """Finds each node's child with the given word, or -1, by binary searches in step."""
-    lengths, searching = _window(), _window()
+    lengths, searching = new_window(), new_window()
     starts, start_width = layout[level, STARTS], layout[level, START_WIDTH]
     column, width, total = layout[level, WORDS], layout[level, WORD_WIDTH], layout[level, COUNT]
     for each in range(count):
@@ -112,7 +78,7 @@ def _score_window(
     orders: Any,
 ) -> None:
     """Order by order: a match replaces the score, and a miss adds its history's back-off."""
-    places, nodes, words, found = _window(), _window(), _window(), _window()
+    places, nodes, words, found = new_window(), new_window(), new_window(), new_window()
     for at in range(start, end):
         row = peek(stream, at)
         predicted = row != START and row != NO_CONTEXT
@@ -130,7 +96,7 @@ def _score_window(
             poke(nodes, count, node)
             poke(words, count, row)
             count += (node >= 0) & (at < end) & (row != START) & (row != NO_CONTEXT)
-        _descend(bits, layout, level, count, nodes, words, found)
+        descend(bits, layout, level, count, nodes, words, found)
         probabilities, backoffs = layout[level, PROBABILITIES], layout[level, BACKOFFS]
         for each in range(count):
             child, node = peek(found, each), peek(nodes, each)
@@ -164,52 +130,16 @@ def score_rows(
 
 
 @kernel
-def score_short_text(
-    slots: np.ndarray,
-    keys: np.ndarray,
-    offsets: np.ndarray,
-    bits: np.ndarray,
-    weights: np.ndarray,
-    layout: np.ndarray,
-    text: bytes,
-    bos: bool,
-    eos: bool,
-) -> tuple[float, int, int]:
-    """From at most SHORT_TEXT_BYTES of UTF-8 to its totals, in one call from Python."""
-    starts, ends, ids = _short_spans(), _short_spans(), _short_spans()
-    stream, scores, orders = _short_rows(), _short_scores(), _short_orders()
-    count = find_spans(text, SENTENCE, starts, ends)
-    look_up(text, starts, ends, ids[:count], 0, slots, keys, offsets, 0, False)  # type: ignore[arg-type]
-    name_absent(ids[:count], starts, ends)
-    ids[count] = SENTENCE_END
-    length = add_markers(ids, count + 1, bos, eos, stream, _window())
-    score_rows(bits, weights, layout, stream[:length], scores, orders)
-    return add_up(stream, scores, 0, length)
-
-
-@kernel
-def score_last_row(
-    bits: np.ndarray, weights: np.ndarray, layout: np.ndarray, rows: Any
-) -> tuple[float, int]:
-    """The score and matched order at the end of a stream no longer than an n-gram."""
-    stream, scores, orders = _short_rows(), _short_scores(), _short_orders()
-    for at in range(len(rows)):
-        stream[at] = rows[at]
-    score_rows(bits, weights, layout, stream[: len(rows)], scores, orders)
-    return scores[len(rows) - 1], orders[len(rows) - 1]
-
-
-@kernel
 def find_children(
     bits: np.ndarray, layout: np.ndarray, level: int, nodes: np.ndarray, words: np.ndarray
 ) -> None:
     """Replaces each node by its child with the given word. -1 stands for none, and stays."""
-    places, parents, wanted, found = _window(), _window(), _window(), _window()
+    places, parents, wanted, found = new_window(), new_window(), new_window(), new_window()
     for start in range(0, len(nodes), WINDOW):
         count = 0
         for at in range(start, min(start + WINDOW, len(nodes))):
             places[count], parents[count], wanted[count] = at, nodes[at], words[at]
             count += nodes[at] >= 0
-        _descend(bits, layout, level, count, parents, wanted, found)
+        descend(bits, layout, level, count, parents, wanted, found)
         for each in range(count):
             nodes[places[each]] = found[each]

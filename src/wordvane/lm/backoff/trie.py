@@ -1,6 +1,6 @@
 """The table of a back-off model's n-grams, which is used straight from a mapped file."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -10,6 +10,7 @@ from wordvane.errors import WordvaneError
 from wordvane.lm.backoff import search
 from wordvane.lm.backoff.bits import pack, packed_length, unpack
 from wordvane.lm.markers import NO_CONTEXT, START
+from wordvane.lm.vocabulary import ScoreStream
 from wordvane.settings.base import ALL_CORES
 from wordvane.settings.language_model import MAX_ORDER
 from wordvane.storage.arrays import read_only
@@ -19,8 +20,6 @@ from wordvane.text.parallel import in_order, spans
 MAX_NGRAMS = 2**31 - 2
 NGRAMS_PER_BLOCK = 1 << 16
 BYTES_PER_NGRAM = 14
-
-ScoreStream = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
 class Level(NamedTuple):
