@@ -4,7 +4,6 @@ from functools import cache, partial
 
 import numpy as np
 from harness import DATA, WORK, corpus
-
 from wide.case import PYTHON, Case, process, warm
 from wide.tables import (
     ADAPTER,

@@ -14,7 +14,6 @@ from urllib.parse import quote, urlsplit
 
 import numpy as np
 from harness import WORK
-
 from wide.case import PYTHON, WORDVANE, Case, process, warm
 from wide.tables import CHINESE, GENSIM, MILLION, TINY, USUAL, agreement
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 from harness import corpus
+from wide.case import kept, warm
 
 import wordvane
-from wide.case import kept, warm
 
 GENSIM, ADAPTER = "gensim", "wordvane.compat.gensim"
 TOPICS = 500
@@ -59,7 +59,8 @@ def _vectors(table):
 def _keyed(table, package):
     vectors = table.vectors()
     keyed = models(package).KeyedVectors(vectors.dim)
-    keyed.add_vectors(list(vectors), vectors.matrix, {"count": np.arange(len(vectors), 0, -1)})
+    keyed.add_vectors(list(vectors), vectors.matrix)
+    keyed.expandos["count"] = np.arange(len(vectors), 0, -1)
     return keyed
 
 

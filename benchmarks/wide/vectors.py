@@ -5,8 +5,6 @@ from functools import partial
 
 import numpy as np
 from harness import DATA, WORK
-
-import wordvane
 from wide.case import AVX2, PYTHON, WORDVANE, Case, process, warm
 from wide.tables import (
     CHINESE,
@@ -22,6 +20,8 @@ from wide.tables import (
     models,
     trained,
 )
+
+import wordvane
 
 # gensim handles text at an even, slow pace, so it is timed on about this many numbers.
 PEER_NUMBERS = 300_000
@@ -80,7 +80,8 @@ def cases():
 
 
 def python(feature, table, ours, theirs=None, peer=GENSIM, **figures):
-    return Case(feature, "Python", table.size, table.name, ours, theirs and peer, theirs, **figures)
+    peer = peer if theirs else ""
+    return Case(feature, "Python", table.size, table.name, ours, peer, theirs, **figures)
 
 
 def files(table):
@@ -107,7 +108,7 @@ def files(table):
         return warm(partial(wordvane.load_vectors, table.file(suffix)), budget=0.2)
 
     def save(suffix):
-        TINY.file(".vec") and wordvane.Vectors(["a"], [[1]]).save(out.with_suffix(suffix))
+        table.vectors().subset(top=1).save(out.with_suffix(suffix))  # loads what the format needs
         return warm(partial(table.vectors().save, out.with_suffix(suffix)), budget=0.2)
 
     def same(ours, theirs):
