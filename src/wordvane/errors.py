@@ -1,6 +1,7 @@
 """The errors that users can cause. Each says what was found, where, and what to do."""
 
 import importlib
+import sys
 from types import ModuleType
 
 
@@ -25,6 +26,31 @@ def import_optional(module: str, *, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise WordvaneError(
-            f"this needs {error.name or module}, which is not installed; in wordvane's folder, "
-            f'run: pip install ".[{extra}]"'
+            f"this needs {error.name or module}, which is not installed; "
+            f"to add the [{extra}] extra, run: {_install_command(extra)}"
         ) from error
+
+
+def _install_command(extra: str) -> str:
+    """Installs an extra's own requirements for the Python that is running.
+
+    It never names wordvane: an index may hold another package of that name, the place that it
+    came from may be gone or have moved on, and its address may hold a password.
+    """
+    import re
+    import shlex
+    from importlib import metadata
+    from subprocess import list2cmdline
+
+    try:
+        installed = metadata.distribution("wordvane")
+    except metadata.PackageNotFoundError:
+        return f"""pip install ".[{extra}]" (in wordvane's folder)"""
+    condition = re.compile(rf"(.+)(?:;| and) extra == '{extra}'")
+    found = filter(None, map(condition.fullmatch, installed.requires or ()))
+    # Double quotes mean the same to cmd, PowerShell and POSIX shells.
+    requirements = " ".join(f'"{requirement[1]}"' for requirement in found)
+    python = (list2cmdline if sys.platform == "win32" else shlex.join)([sys.executable])
+    if (installed.read_text("INSTALLER") or "").startswith("uv"):  # its environments have no pip
+        return f"uv pip install --python {python} {requirements}"
+    return f"{python} -m pip install {requirements}"

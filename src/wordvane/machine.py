@@ -63,7 +63,7 @@ def _limit(group: Path, *names: str) -> list[int]:
 
 def _read(path: Path) -> str:
     try:
-        return path.read_text()
+        return path.read_text("utf-8", errors="surrogateescape")
     except OSError:
         return ""
 
