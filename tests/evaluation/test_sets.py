@@ -6,7 +6,7 @@ import pytest
 
 from wordvane import Vectors, WordvaneError, evaluate
 from wordvane.evaluation import analogies
-from wordvane.vectors.search import unit
+from wordvane.vectors.directions import unit
 
 ROYALS = {"man": [1, 0, 0], "king": [1, 0, 1], "woman": [0, 1, 0], "queen": [0, 1, 1]}
 PAIRS = "man\tking\t7.5\nman\twoman\t2\nking\tqueen\t5\nman\tzebra\t1\n"

@@ -22,13 +22,13 @@ def cloud():
 
 @pytest.fixture(params=["numpy", "kernel"])
 def either_scan(request, monkeypatch):
-    monkeypatch.setattr(search, "kernels_are_loaded", lambda: request.param == "kernel")
+    monkeypatch.setattr(search, "repays_loading", lambda *_: request.param == "kernel")
     monkeypatch.setattr(search, "NARROW_WORTH_QUERIES", 0)
 
 
 @pytest.fixture(params=["python", "kernel"])
 def either_parser(request, monkeypatch):
-    monkeypatch.setattr(text, "kernels_are_loaded", lambda: request.param == "kernel")
+    monkeypatch.setattr(text, "repays_loading", lambda *_: request.param == "kernel")
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from wordvane import Vectors, WordvaneError
 from wordvane.storage.keys import KeyTable
-from wordvane.vectors import batch, compiled
+from wordvane.vectors import compiled, products, sieve
 
 
 def plain_nearest(matrix, query, k):
@@ -56,12 +56,33 @@ def test_every_scan_gives_the_exact_answer(either_scan, count, dim, k, kind, top
     del loan
 
 
+@given(
+    count=st.sampled_from([1, 40, 3000]),
+    dim=st.sampled_from([3, 37]),
+    signs=st.lists(st.sampled_from([1, -1]), min_size=1, max_size=11),
+    top=st.sampled_from([None, 35]),
+)
+def test_every_scan_gives_the_best_products(either_scan, count, dim, signs, top):
+    random = np.random.default_rng(count + dim)
+    matrix = random.standard_normal((count, dim)) * (np.arange(count) % 7 < 6)[:, None]
+    vectors, terms = Vectors(range(count), matrix), random.standard_normal((len(signs), dim))
+    rows, signs = np.flatnonzero(matrix[:top].any(axis=1)), np.array(signs)
+    a, b = (each / np.linalg.norm(each, axis=1)[:, None] for each in (terms, matrix[rows]))
+    closeness = (1 + a @ b.T) / 2
+    scores = closeness[signs > 0].prod(axis=0) / (closeness[signs < 0].prod(axis=0) + 1e-6)
+    order = np.argsort(-scores)[:5]
+    positive, negative = (list(terms[signs == sign]) for sign in (1, -1))
+    found = vectors.nearest(positive, 5, negative=negative, top=top, method="multiplicative")
+    assert [word for word, _ in found] == rows[order].tolist()
+    assert [score for _, score in found] == pytest.approx(scores[order], rel=0.02)
+
+
 def test_work_split_over_threads_and_blocks_gives_the_same(either_scan, cloud, monkeypatch):
     monkeypatch.setattr(compiled, "THREAD_BYTES", 1)
     monkeypatch.setattr(compiled, "_cores", lambda: 5)
     monkeypatch.setattr(compiled, "QUERY_BYTES", 1)
-    monkeypatch.setattr(batch, "BLOCK_ROWS", 64)
-    monkeypatch.setattr(batch, "QUERIES", 7)
+    monkeypatch.setattr(products, "BLOCK_ROWS", 64)
+    monkeypatch.setattr(products, "QUERIES", 7)
     queries = np.random.default_rng(1).standard_normal((30, cloud.dim))
     assert_exact(cloud, queries, 4)
     loan = cloud.edit()
@@ -121,20 +142,40 @@ def test_many_threads_get_the_answers_of_one(either_scan, cloud):
         assert [[cloud.row(word) for word, _ in each] for each in found] == expected
 
 
-def test_the_kernels_are_right_on_a_processor_without_byte_products():
-    script = """
+@pytest.mark.parametrize(("name", "features"), [("generic", ""), ("haswell", "+avx2,+fma")])
+def test_the_kernels_are_right_on_other_processors(name, features):
+    if features and not sieve.HAS_AVX2:
+        pytest.skip("needs AVX2")
+    script = f"""
 import numpy as np, wordvane
-vectors = wordvane.Vectors(range(900), np.random.default_rng(0).standard_normal((900, 27)))
+matrix = np.random.default_rng(0).standard_normal((900, 27))
+matrix[:450] = np.sign(matrix[:450])  # every code is the largest
+vectors = wordvane.Vectors(range(900), matrix)
 expected = vectors.nearest_batch(range(7))
+product = dict(vectors.analogy(1, 2, 3, method="multiplicative"))
 vectors.prepare()
-from wordvane.vectors.sieve import HAS_BYTE_PRODUCTS
-assert not HAS_BYTE_PRODUCTS and vectors._index._learnt["narrow"].suits(7, 11)
+from wordvane.vectors import sieve
+assert (sieve.HAS_VNNI, sieve.HAS_AVX2) == (False, {bool(features)})
+assert vectors._index.narrow_copy(7, 11, 900)
 assert expected == vectors.nearest_batch(range(7)) == [vectors.nearest(row) for row in range(7)]
+assert list(product) == list(dict(vectors.analogy(1, 2, 3, method="multiplicative")))
 loan = vectors.edit()
 assert expected == [vectors.nearest(row) for row in range(7)]
 """
-    generic = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
-    subprocess.run([sys.executable, "-c", script], env=os.environ | generic, check=True)
+    target = {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features}
+    subprocess.run([sys.executable, "-c", script], env=os.environ | target, check=True)
+
+
+def test_a_few_queries_compile_nothing_even_after_training():
+    script = """
+import sys, numpy as np, wordvane, wordvane.jit.compile
+vectors = wordvane.Vectors(range(5000), np.random.default_rng(0).standard_normal((5000, 50)))
+[vectors.nearest(row) for row in range(20)]
+assert "wordvane.vectors.compiled" not in sys.modules
+[vectors.nearest(row) for row in range(1000)]
+assert "wordvane.vectors.compiled" in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_approximate_search_finds_nearly_all_and_follows_edits(cloud):

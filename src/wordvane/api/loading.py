@@ -6,7 +6,13 @@ from wordvane.errors import WordvaneError
 from wordvane.lm import loading as language_models
 from wordvane.lm.base import LanguageModel
 from wordvane.model import Model
-from wordvane.storage.container import Record, interpreting, is_container, load_record
+from wordvane.storage.container import (
+    Record,
+    interpreting,
+    is_container,
+    load_record,
+    require_intact,
+)
 from wordvane.storage.files import Location, is_plain_file, open_input, reading
 from wordvane.text.corpus import Corpus
 from wordvane.training.state import KIND as WORD_MODEL
@@ -54,5 +60,5 @@ def _from_record(record: Record, location: Location) -> Loaded:
     if record.kind not in kinds:
         raise WordvaneError(f"{location} holds a {record.kind}, which needs a newer wordvane")
     if record.kind == "corpus":  # kernels trust its ids and counts
-        record.verify()
+        require_intact(record)
     return kinds[record.kind].from_record(record)

@@ -10,8 +10,8 @@ import numpy as np
 
 from wordvane.settings.vectors import EvaluationSettings
 from wordvane.text.parallel import in_order
-from wordvane.vectors.search import unit
-from wordvane.vectors.terms import COSMUL_EPSILON
+from wordvane.vectors.directions import unit
+from wordvane.vectors.products import COSMUL_EPSILON
 
 BLOCK_TERMS = 1 << 23
 BLOCK_COLUMNS = 8192

@@ -10,7 +10,8 @@ from wordvane.errors import WordvaneError
 from wordvane.evaluation.sets import VectorSource, as_vectors
 from wordvane.settings.vectors import ComparisonSettings
 from wordvane.storage.keys import Key
-from wordvane.vectors.search import Index, unit
+from wordvane.vectors.directions import unit
+from wordvane.vectors.search import Index
 from wordvane.vectors.table import Vectors
 
 SHOWN_NEIGHBORS = 5
@@ -125,7 +126,7 @@ def _shared_rows(sets: list[Vectors]) -> np.ndarray:
 def _space(matrix: np.ndarray, k: int) -> _Space:
     directions, k = unit(matrix), min(k, len(matrix) - 1)
     found = Index(matrix).nearest(directions, k + 1)
-    others = [[row for row in each.rows if row != own][:k] for own, each in enumerate(found)]
+    others = [[row for row in rows if row != own][:k] for own, (rows, _) in enumerate(found)]
     return _Space(directions, np.array(others))
 
 

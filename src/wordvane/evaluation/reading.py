@@ -4,15 +4,16 @@ import codecs
 import csv
 import logging
 import math
-import re
+from collections.abc import Iterator
 from itertools import zip_longest
+from operator import itemgetter
 from typing import NamedTuple
 
 from wordvane.errors import WordvaneError
 from wordvane.storage.files import Location, open_input
 
 SEPARATORS = "\t;,"
-WORD = re.compile(r"[^ \t\u3000\xa0]+")
+BLANKS = " \u3000\xa0"
 SAMPLE_ROWS = 50
 
 log = logging.getLogger(__name__)
@@ -29,23 +30,18 @@ class Pairs(NamedTuple):
     scores: list[float]
 
 
-class _Row(NamedTuple):
-    line: int
-    cells: list[str]
+Rows = dict[int, list[str]]
+"""The cells of each line, by its number."""
 
 
 def read_set(location: Location, encoding: str, separators: str = SEPARATORS) -> Questions | Pairs:
-    lines = {
-        number: line
-        for number, raw in enumerate(_text(location, encoding).splitlines(), 1)
-        if (line := raw.strip(" \u3000\xa0")).strip(SEPARATORS + " ") and not line.startswith("#")
-    }
-    titles = {number: line for number, line in lines.items() if line.startswith(":")}
-    rows = _rows(
-        {number: line for number, line in lines.items() if number not in titles}, separators
-    )
-    if not rows:
+    lines, titles = dict[int, str](), dict[int, str]()
+    for number, raw in enumerate(_text(location, encoding).splitlines(), 1):
+        if (line := raw.strip(BLANKS)).strip(SEPARATORS + " ") and line[0] != "#":
+            (titles if line[0] == ":" else lines)[number] = line
+    if not lines:
         raise WordvaneError(f"{location} holds no analogies and no word pairs")
+    rows = dict(zip(lines, _cells(list(lines.values()), separators), strict=True))
     if not titles and (columns := _pair_columns(rows)):
         return _pairs(location, rows, columns)
     return _questions(location, rows, titles)
@@ -65,27 +61,30 @@ def _text(location: Location, encoding: str) -> str:
         ) from error
 
 
-def _rows(lines: dict[int, str], separators: str) -> list[_Row]:
+def _cells(lines: list[str], separators: str) -> Iterator[list[str]]:
     """Cut at the separator that most lines hold twice, or else at blanks."""
-    sample = list(lines.values())[-SAMPLE_ROWS:]
+    sample = lines[-SAMPLE_ROWS:]
     for separator in separators:
         if 2 * sum(line.count(separator) > 1 for line in sample) > len(sample):
+            # A reader for each line, so that an open quote cannot swallow the next.
             cut = (
-                next(csv.reader([line[:10_000]], delimiter=separator)) for line in lines.values()
+                next(csv.reader([line[:10_000]], delimiter=separator))
+                if '"' in line
+                else line.split(separator)
+                for line in lines
             )
-            cells = ([cell.strip() for cell in row] for row in cut)
-            return list(map(_Row, lines, cells))
-    return list(map(_Row, lines, map(WORD.findall, lines.values())))
+            return (list(map(str.strip, row)) for row in cut)
+    return map(str.split, lines)
 
 
-def _questions(location: Location, rows: list[_Row], titles: dict[int, str]) -> Questions:
+def _questions(location: Location, rows: Rows, titles: dict[int, str]) -> Questions:
     sections: dict[str, list[list[str]]] = {}
     headings = sorted(titles, reverse=True)
     section = "all"
-    for line, cells in rows:
+    for line, cells in rows.items():
         while headings and headings[-1] < line:
             section = titles[headings.pop()].strip(":" + SEPARATORS + " ")
-        if len(words := [cell for cell in cells if cell]) != 4:
+        if len(words := list(filter(None, cells)) if "" in cells else cells) != 4:
             raise WordvaneError(
                 f"{location}, line {line}: expected four words, or two words and a score; "
                 f"found {' '.join(cells)!r:.60}"
@@ -94,10 +93,11 @@ def _questions(location: Location, rows: list[_Row], titles: dict[int, str]) -> 
     return Questions(sections)
 
 
-def _pairs(location: Location, rows: list[_Row], columns: list[int]) -> Pairs:
-    pairs, in_body = Pairs([], []), False
-    for line, cells in rows:
-        *words, last = (cells[column] if column < len(cells) else "" for column in columns)
+def _pairs(location: Location, rows: Rows, columns: list[int]) -> Pairs:
+    pairs, in_body, pick = Pairs([], []), False, itemgetter(*columns)
+    padding = [""] * max(columns)
+    for line, cells in rows.items():
+        *words, last = pick(cells + padding)
         if all(words) and (score := _score(last)) is not None:
             pairs.words.append(words)
             pairs.scores.append(score)
@@ -114,9 +114,9 @@ def _pairs(location: Location, rows: list[_Row], columns: list[int]) -> Pairs:
     return pairs
 
 
-def _pair_columns(rows: list[_Row]) -> list[int] | None:
+def _pair_columns(rows: Rows) -> list[int] | None:
     """Where the two words and the score are, if the rows are pairs. They may carry more columns."""
-    sample = [cells for _, cells in rows[-SAMPLE_ROWS:]]
+    sample = list(rows.values())[-SAMPLE_ROWS:]
     words, numbers = [], []
     for column, cells in enumerate(zip_longest(*sample, fillvalue="")):
         if 2 * sum(_score(cell) is not None for cell in cells) >= len(sample):

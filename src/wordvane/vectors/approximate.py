@@ -5,7 +5,10 @@ from typing import Any
 import numpy as np
 
 from wordvane.errors import import_optional
-from wordvane.vectors.search import Index, Matches, unit
+from wordvane.text.parallel import spans
+from wordvane.vectors.directions import unit
+from wordvane.vectors.products import Matches, rank
+from wordvane.vectors.search import Index
 
 LINKS = 24
 BUILD_EFFORT = 64
@@ -17,11 +20,11 @@ def approximate_nearest(index: Index, queries: np.ndarray, k: int) -> list[Match
     faiss = import_optional("faiss", extra="approximate")
     graph, rows = index.learnt("graph", _graph)
     if not (k := min(k, len(rows))) or not len(queries):
-        return [Matches([], []) for _ in queries]
+        return [([], []) for _ in queries]
     effort = faiss.SearchParametersHNSW(efSearch=max(SEARCH_EFFORT, 2 * k))
     _, found = graph.search(queries.astype(np.float32), k, params=effort)
     return [
-        index.rank(rows[nodes[nodes >= 0]], query, k)
+        rank(index.matrix, rows[nodes[nodes >= 0]], query, k)
         for nodes, query in zip(found, queries, strict=True)
     ]
 
@@ -33,8 +36,8 @@ def _graph(matrix: np.ndarray) -> tuple[Any, np.ndarray]:
     graph = faiss.IndexHNSWSQ(matrix.shape[1], half, LINKS, faiss.METRIC_INNER_PRODUCT)
     graph.hnsw.efConstruction = BUILD_EFFORT
     rows = np.flatnonzero(matrix.any(axis=1))
-    for start in range(0, len(rows), BLOCK_ROWS):
-        block = unit(matrix[rows[start : start + BLOCK_ROWS]]).astype(np.float32)
+    for span in spans(len(rows), BLOCK_ROWS):
+        block = unit(matrix[rows[span]]).astype(np.float32)
         if not graph.is_trained:
             graph.train(block)
         graph.add(block)

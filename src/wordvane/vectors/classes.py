@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from wordvane.vectors.search import unit
+from wordvane.text.parallel import spans
+from wordvane.vectors.directions import unit
 
 BLOCK_ROWS = 4096
 MAX_ROUNDS = 25
@@ -14,7 +15,7 @@ SEEDING_TRIALS = 6
 def k_means(matrix: np.ndarray, count: int, seed: int) -> np.ndarray:
     """The class of each row. Classes are numbered in the order of their first rows."""
     points = np.empty(matrix.shape, np.float32)
-    blocks = [slice(start, start + BLOCK_ROWS) for start in range(0, len(matrix), BLOCK_ROWS)]
+    blocks = list(spans(len(matrix), BLOCK_ROWS))
     for block in blocks:
         points[block] = unit(matrix[block])
     centres = _first_centres(points, count, np.random.default_rng(seed))

@@ -6,122 +6,144 @@ import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 
-from wordvane.jit.lanes import SLOTS, WIDTH
+from wordvane.jit.lanes import WIDTH
+from wordvane.jit.threads import Result, in_parallel
 from wordvane.machine import usable_cores
-from wordvane.text.parallel import Result
+from wordvane.storage.arrays import read_only
 from wordvane.vectors import scans
+from wordvane.vectors.products import Matches, rounding_margin
 from wordvane.vectors.sieve import FACTS, HAS_BYTE_PRODUCTS, PANEL, TILE
 
 # A thread takes about as long to wake as this many bytes take to scan.
 THREAD_BYTES = 6_000_000
-CACHE_LINE = 64
 QUERY_BYTES = 1 << 19
-MAX_K = 1024
 
 _cores = functools.cache(usable_cores)
 
 
-class NarrowCopy:
+class Scanner:
+    """Reads the matrix itself, once a query, so it may change between queries."""
+
+    def __init__(self, matrix: np.ndarray) -> None:
+        # The kernels reach every row from the first, so that one variant serves any layout.
+        self._flat, self._stride = read_only(matrix[0]), matrix.strides[0] // matrix.itemsize
+        self._dim = matrix.shape[1]
+
+    def suits(self, queries: int, end: int) -> bool:
+        """Whether this beats NumPy on the first `end` rows."""
+        return queries == 1 and end >= PANEL and self._dim >= WIDTH
+
+    def nearest(self, queries: np.ndarray, k: int, end: int) -> list[Matches]:
+        def work() -> Any:
+            return _float_scratch(threading.get_ident(), self._dim)
+
+        return self._best(scans.best_afresh, work, queries, 1, k, end, 4 * self._dim)
+
+    def _best(
+        self,
+        scan: Callable[..., Any],
+        work: Callable[[], Any],
+        queries: np.ndarray,
+        lists: int,
+        k: int,
+        end: int,
+        row_bytes: int,
+    ) -> list[Matches]:
+        def run(first: int, end: int) -> tuple[np.ndarray, np.ndarray]:
+            scores, rows = np.empty((lists, k), np.float32), np.empty((lists, k), np.intp)
+            scan(self._flat, self._stride, first, end, queries, scores, rows, work())
+            return scores, rows
+
+        found = _on_threads(run, end, row_bytes)
+        scores, rows = found[0]
+        if len(found) > 1:
+            scores, rows = (np.concatenate(each, axis=1) for each in zip(*found, strict=True))
+            order = np.arange(lists)[:, None], (-scores).argsort(kind="stable")[:, :k]
+            scores, rows = scores[order], rows[order]
+        if rows.item(-1) < 0:  # as many rows are missing for every query
+            filled = np.count_nonzero(rows[0] >= 0)
+            scores, rows = scores[:, :filled], rows[:, :filled]
+        return list(zip(rows.tolist(), scores.tolist(), strict=True))
+
+
+class NarrowCopy(Scanner):
     """The unit rows at one byte a number, with the error of each.
 
     It only rules rows out; those that are left are scored from the matrix.
     """
 
     def __init__(self, matrix: np.ndarray) -> None:
-        count, self._dim = matrix.shape
-        if matrix.strides[1] != matrix.itemsize:
-            matrix = np.ascontiguousarray(matrix)
-        # The kernels reach every row from the first, so that one variant serves any layout.
-        self._flat, self._stride = matrix[0], matrix.strides[0] // matrix.itemsize
-        self._flat.flags.writeable = False
-        panels, self._quads = -(-count // PANEL), -(-self._dim // 4)
-        bounds = np.full((panels, 2, PANEL), np.nan, np.float32)  # no comparison passes NaN
-        self._narrowed = _aligned_zeros((panels, self._quads, PANEL)), bounds
-        _on_threads(self._fill, _shares(count, matrix.nbytes))
-        self._selective = self._rules_out_most(matrix)
+        super().__init__(matrix)
+        panels, quads = -(-len(matrix) // PANEL), -(-self._dim // 4)
+        bounds = np.zeros((panels, 2, PANEL), np.float32)
+        bounds[:, 1] = -np.inf  # which rules out a row of zeros
+        self._narrowed = _aligned_zeros((panels, quads, PANEL)), bounds
 
-    def suits(self, queries: int, k: int) -> bool:
-        """Whether this beats a product in float32."""
-        return self._selective and k <= MAX_K and (HAS_BYTE_PRODUCTS or queries < 8)
+        def fill(first: int, end: int) -> None:
+            row = (scratch := np.zeros(quads, np.int32)).view(np.int8), scratch
+            scans.narrow(self._flat, self._stride, self._dim, first, end, self._narrowed, row)
 
-    def nearest(self, queries: np.ndarray, k: int, end: int) -> tuple[np.ndarray, np.ndarray]:
-        """The best cosines and their rows for each unit query; a row of -1 fills up."""
-        step = max(TILE, QUERY_BYTES // self._dim)
-        if len(queries) > step:
-            parts = [
-                self.nearest(queries[at : at + step], k, end) for at in range(0, len(queries), step)
-            ]
-            cosines, rows = map(np.concatenate, zip(*parts, strict=True))
-            return cosines, rows
-        shares = _shares(end, end * self._dim * (1 + len(queries) // 4))
-        found = _on_threads(functools.partial(self._scan, queries, k), shares)
-        if len(found) == 1:
-            return found[0][:2]
-        cosines, rows = (
-            np.hstack([each[0] for each in found]),
-            np.hstack([each[1] for each in found]),
-        )
-        order = np.argsort(-cosines, kind="stable")[:, :k]
-        return np.take_along_axis(cosines, order, 1), np.take_along_axis(rows, order, 1)
+        _on_threads(fill, len(matrix), 16 * self._dim)
+        self._is_selective = self._rules_out_most(matrix)
 
-    def _fill(self, share: slice) -> None:
-        quads = np.zeros(self._quads, np.int32)
-        scratch = quads.view(np.int8), quads
-        scans.narrow(
-            self._flat, self._stride, self._dim, share.start, share.stop, self._narrowed, scratch
-        )
+    def suits(self, queries: int, end: int) -> bool:
+        return self._is_selective and (HAS_BYTE_PRODUCTS or queries < 8)
 
-    def _scan(
-        self, queries: np.ndarray, k: int, share: slice
-    ) -> tuple[np.ndarray, np.ndarray, int]:
-        padded = len(queries) + TILE
-        quads = np.zeros((padded, self._quads), np.int32)
-        facts, masks = np.zeros((padded, FACTS), np.float32), np.empty(TILE, np.uint32)
-        out = np.empty((len(queries), k), np.float32), np.empty((len(queries), k), np.intp)
-        work = quads.view(np.int8), quads, facts, masks
-        return *out, scans.best(
-            self._flat, self._stride, self._narrowed, share.start, share.stop, queries, work, out
-        )
+    def nearest(self, queries: np.ndarray, k: int, end: int) -> list[Matches]:
+        count, step = len(queries), QUERY_BYTES // self._dim + TILE
+        if count > step:
+            parts = (self.nearest(queries[at : at + step], k, end) for at in range(0, count, step))
+            return [matches for part in parts for matches in part]
+        work, row_bytes = functools.partial(self._work, count), self._dim * (1 + count // 4)
+        return self._best(scans.best, work, queries, count, k, end, row_bytes)
+
+    def by_product(self, terms: np.ndarray, positives: int, k: int, end: int) -> Matches:
+        """3CosMul. The negative terms come last, turned round."""
+
+        def work() -> Any:
+            return *self._work(len(terms)), positives
+
+        return self._best(scans.best_product, work, terms, 1, k, end, 2 * self._dim)[0]
+
+    def _work(self, queries: int) -> Any:
+        return self._narrowed + _byte_scratch(threading.get_ident(), self._dim, queries)
 
     def _rules_out_most(self, matrix: np.ndarray) -> bool:
         """One byte cannot tell apart rows that all point nearly the same way."""
-        sample = matrix[:: len(matrix) // 8 + 1].astype(np.float64)
-        sample = sample[sample.any(axis=1)]
-        sample /= np.linalg.norm(sample, axis=1, keepdims=True)
-        scored = self._scan(sample, 10, slice(0, len(matrix)))[2]
+        sample = matrix[:: len(matrix) // 8 + 1].astype(np.float64, order="C")
+        lengths = np.linalg.norm(sample, axis=1)
+        sample = sample[usable := (lengths > 0) & (lengths < np.inf)] / lengths[usable, None]
+        out = np.empty((len(sample), 10), np.float32), np.empty((len(sample), 10), np.intp)
+        work = self._work(len(sample))
+        scored = scans.best(self._flat, self._stride, 0, len(matrix), sample, *out, work)
         return scored <= len(sample) * (len(matrix) // 16 + 400)
 
 
-def fresh_cosines(
-    matrix: np.ndarray, query: np.ndarray, safe: tuple[float, float]
-) -> np.ndarray | None:
-    """Cosines that rely on nothing remembered; None if the contiguous matrix is too small."""
-    count, dim = matrix.shape
-    if count < SLOTS or dim < WIDTH:
-        return None
-    cosines, squares = np.empty((2, count), np.float32)
-
-    def scan(rows: slice) -> None:
-        scans.fresh_cosines(matrix[rows], query, _tail(dim), safe, cosines[rows], squares[rows])
-
-    _on_threads(scan, _shares(count, matrix.nbytes))
-    return cosines
+# Scratch is kept for each thread: making it takes as long as searching a small table.
+@functools.lru_cache(64)
+def _float_scratch(thread: int, dim: int) -> Any:
+    tail = (np.arange(WIDTH) >= -dim % WIDTH).astype(np.float32)
+    return np.empty(dim, np.float32), tail, np.empty(2 * PANEL, np.float32), rounding_margin(dim)
 
 
-@functools.cache
-def _tail(dim: int) -> np.ndarray:
-    return (np.arange(WIDTH) >= -dim % WIDTH).astype(np.float32)
+@functools.lru_cache(16)
+def _byte_scratch(thread: int, dim: int, queries: int) -> Any:
+    quads = np.zeros((queries + TILE, -(-dim // 4)), np.int32)
+    facts, ceilings = (np.zeros((len(quads), width), np.float32) for width in (FACTS, PANEL))
+    return quads.view(np.int8), quads, facts, ceilings
 
 
-def _on_threads(job: Callable[[slice], Result], shares: list[slice]) -> list[Result]:
-    """The calling thread takes the first share itself."""
-    if len(shares) == 1 or not threading.main_thread().is_alive():  # then pools take no more work
-        return list(map(job, shares))
-    running = [_pool(os.getpid()).submit(job, share) for share in shares[1:]]
-    return [job(shares[0]), *(each.result() for each in running)]
+def _on_threads(job: Callable[[int, int], Result], rows: int, row_bytes: int) -> list[Result]:
+    """Gives each thread a range of one or more whole panels; the last takes the odd rows."""
+    threads = min(rows * row_bytes // THREAD_BYTES, rows // PANEL, _cores())
+    if threads < 2 or not threading.main_thread().is_alive():  # then pools take no more work
+        return [job(0, rows)]
+    edges = [*(rows * at // threads // PANEL * PANEL for at in range(threads)), rows]
+    return in_parallel(_pool(os.getpid()), lambda at: job(edges[at], edges[at + 1]), threads)
 
 
 @functools.cache
@@ -130,14 +152,7 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(_cores())
 
 
-def _shares(rows: int, work_bytes: int) -> list[slice]:
-    """A range of one or more whole panels for each thread; the last takes the odd rows."""
-    threads = max(1, min(_cores(), work_bytes // THREAD_BYTES, rows // PANEL))
-    starts = [rows * thread // threads // PANEL * PANEL for thread in range(threads)]
-    return list(map(slice, starts, [*starts[1:], rows]))
-
-
 def _aligned_zeros(shape: tuple[int, ...]) -> np.ndarray:
-    spare = np.zeros(math.prod(shape) + CACHE_LINE, np.int32)
-    start = -spare.ctypes.data % CACHE_LINE // spare.itemsize
+    spare = np.zeros(math.prod(shape) + scans.CACHE_LINE, np.int32)
+    start = -spare.ctypes.data % scans.CACHE_LINE // spare.itemsize
     return spare[start : start + math.prod(shape)].reshape(shape)

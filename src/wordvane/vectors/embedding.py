@@ -38,7 +38,9 @@ def to_embedding(table: LookupTable, padding: Key, unknown: Key) -> Embedding:
     if padding == unknown:
         raise WordvaneError(f"padding and unknown are both {padding!r}; give two keys")
     padding_row, unknown_row = table.words.find(padding), table.words.find(unknown)
-    ordinary = np.setdiff1d(np.arange(len(table)), [padding_row, unknown_row])
+    ordinary = np.delete(
+        np.arange(len(table)), [row for row in (padding_row, unknown_row) if row >= 0]
+    )
     matrix = np.zeros((len(ordinary) + 2, table.dim), np.float32)
     np.take(table.matrix, ordinary, axis=0, out=matrix[2:], mode="clip")
     if unknown_row >= 0:
@@ -46,4 +48,4 @@ def to_embedding(table: LookupTable, padding: Key, unknown: Key) -> Embedding:
     elif len(ordinary):
         matrix[UNKNOWN_ROW] = matrix[2:].mean(axis=0, dtype=np.float64)
     keys = [padding, unknown, *table.words.take(ordinary)]
-    return Embedding(matrix, {key: row for row, key in enumerate(keys)})
+    return Embedding(matrix, dict(zip(keys, range(len(keys)), strict=True)))

@@ -7,11 +7,11 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO, Any, BinaryIO
 
 from wordvane.errors import WordvaneError
 from wordvane.settings.vectors import LoadSettings
-from wordvane.storage.container import interpreting, is_container, load_record
+from wordvane.storage.container import Record, interpreting, is_container, map_record
 from wordvane.storage.files import Location, is_plain_file, open_input, reading
 from wordvane.storage.keys import Key
 from wordvane.text.wordlists import word_list
@@ -43,11 +43,12 @@ def load_vectors(location: Location, **options: Any) -> Vectors:
     wanted = None if settings.words is None else set[Key](word_list(settings.words))
     with _opened(name) as (stream, head, size):
         if is_container(head) or head.startswith(parquet.SIGNATURE):
-            with _local_copy(name, stream, head, size) as path:
+            with seekable(stream, head, is_plain=size is not None) as file:
                 if is_container(head):
-                    whole = _read_container(path, verify=settings.verify or size is None)
+                    record = map_record(file, name, verify=settings.verify or size is None)
+                    whole = _stored_vectors(record, name)
                 else:
-                    whole = Vectors.sharing(*parquet.read_parquet(path, name))
+                    whole = Vectors.sharing(*parquet.read_parquet(file, name))
             vectors = _selection(whole, settings.limit, wanted)
         else:
             vectors = Vectors.sharing(*_read_rows(name, stream, head, size, settings, wanted))
@@ -75,27 +76,23 @@ def _opened(name: str) -> Iterator[tuple[BinaryIO, bytes, int | None]]:
 
 
 @contextlib.contextmanager
-def _local_copy(name: str, stream: BinaryIO, head: bytes, size: int | None) -> Iterator[Path]:
-    if size is not None:
-        yield Path(name)
+def seekable(stream: BinaryIO, head: bytes, *, is_plain: bool) -> Iterator[IO[bytes]]:
+    """A plain file as it is; or a nameless copy of any other stream, `head` having been read."""
+    if is_plain:
+        yield stream
         return
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        copy = Path(folder, "download")
-        with copy.open("wb") as file:
-            file.write(head)
-            shutil.copyfileobj(stream, file)
-        try:
-            yield copy
-        except WordvaneError as error:
-            raise WordvaneError(str(error).replace(str(copy), name)) from error
+    with tempfile.TemporaryFile() as copy:
+        copy.write(head)
+        shutil.copyfileobj(stream, copy)
+        copy.flush()
+        yield copy
 
 
-def _read_container(path: Path, *, verify: bool) -> Vectors:
-    record = load_record(path, verify=verify)
+def _stored_vectors(record: Record, name: str) -> Vectors:
     stored = record if record.kind == "vectors" else record.parts.get("vectors")
     if stored is None:
-        raise WordvaneError(f"{path} holds a {record.kind}, which has no word vectors")
-    with interpreting(path):
+        raise WordvaneError(f"{name} holds a {record.kind}, which has no word vectors")
+    with interpreting(name):
         return Vectors.from_record(stored)
 
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from wordvane.errors import UnknownWordError, WordvaneError
 from wordvane.settings.vectors import SaveSettings
 from wordvane.storage.arrays import read_only
-from wordvane.storage.container import Record, save_record
+from wordvane.storage.container import Record, require_intact, save_record
 from wordvane.storage.files import Location
 from wordvane.storage.keys import Key, KeyTable
 from wordvane.text.tokenizer import Tokenizer
@@ -119,20 +119,21 @@ class LookupTable:
         return meant_key(typed, self)
 
     def rows(self, words: Iterable[Key]) -> np.ndarray:
-        return np.fromiter(map(self.row, [words] if isinstance(words, str) else words), np.intp)
+        return np.array(self._row_list(words), np.intp)
+
+    def _row_list(self, words: Iterable[Key]) -> list[int]:
+        return list(map(self.row, [words] if isinstance(words, str) else words))
 
     def __getitem__(self, words: Key | Iterable[Key]) -> np.ndarray:
         """A copy of one word's vector, or a matrix for several words."""
-        if isinstance(words, str) or not isinstance(words, Iterable):
+        if isinstance(words, str) or not hasattr(words, "__iter__"):
             return self._index.matrix[self.row(words)].copy()  # type: ignore[no-any-return]
-        return np.asarray(self._index.matrix[self.rows(words)])
+        return self._index.matrix[self.rows(words)]  # type: ignore[no-any-return]
 
     def __setitem__(self, word: Key, vector: ArrayLike) -> None:
         """Changes or adds one vector. Adding copies the table; `extended` adds many at once."""
-        row, matrix = (
-            self.find(word),
-            as_matrix(np.asarray(vector)[None], as_keys([word]), self.dim),
-        )
+        matrix = as_matrix(np.asarray(vector)[None], as_keys([word]), self.dim)
+        row = self.find(word)
         if row >= 0:
             self.edit()[row] = matrix[0]
         else:
@@ -167,6 +168,7 @@ class LookupTable:
             raise WordvaneError(
                 f"{keys[int(known.argmax())]!r} has a vector; pass replace=True to change it"
             )
+        require_intact(self._index.matrix)
         joined = np.concatenate([self._index.matrix, given[added]])
         joined[rows[known]] = given[known]
         all_keys = self.words.joined(keys.take(added))
@@ -177,6 +179,7 @@ class LookupTable:
         """Writes .wv, .bin, .vec, .txt, .parquet or .tsv; the options are `SaveSettings`'."""
         settings = SaveSettings.from_options(options)
         kind = settings.format or output_format(path)
+        require_intact(self._index.matrix)
         require_finite(self._index.matrix, self.words)
         if kind == "wordvane":
             save_record(path, self.to_record())
@@ -204,6 +207,7 @@ class LookupTable:
         return cls.sharing(words, matrix, record.arrays.get("counts"), tokenizer)
 
     def __copy__(self) -> Self:
+        require_intact(self._index.matrix)
         matrix = self._index.matrix.copy()
         return self.sharing(self.words, matrix, self.counts, self.tokenizer, self._vocabulary)
 

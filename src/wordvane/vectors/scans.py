@@ -1,4 +1,8 @@
-"""The kernels of search."""
+"""The kernels of search. Each rules out most rows of a panel cheaply, and scores the rest exactly.
+
+Row r of the matrix starts at `flat[r * stride]`. Each kernel fills `scores` and `rows` with the
+best, in order; a row of -1 fills up.
+"""
 
 from typing import Any
 
@@ -6,17 +10,40 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from wordvane.jit.compile import inline, kernel
-from wordvane.jit.lanes import FLOAT_BYTES, REGISTER_BYTES, SLOTS, fma, load, store, totals, zeros
-from wordvane.jit.memory import peek, poke, prefetch
-from wordvane.vectors.sieve import BAR, BIAS, PANEL, STEP, STRETCH, TILE, sieve_one, sieve_tile
+from wordvane.jit.lanes import (
+    FLOAT_BYTES,
+    REGISTER_BYTES,
+    SLOTS,
+    clip,
+    fma,
+    load,
+    store,
+    totals,
+    zeros,
+)
+from wordvane.jit.memory import address_of, peek, poke, prefetch_address
+from wordvane.vectors.products import BELOW_ANY_SCORE, COSMUL_EPSILON, LONGEST, SHORTEST
+from wordvane.vectors.sieve import (
+    BAR,
+    BIAS,
+    LARGEST_CODE,
+    LARGEST_QUERY_CODE,
+    PANEL,
+    STEP,
+    STRETCH,
+    TILE,
+    estimate_one,
+    estimate_tile,
+    reaching,
+)
 
-LARGEST_CODE = 127
 CODE_BIAS = 128
 SIGN_BITS = np.uint32(0x80808080).view(np.int32)
 FIXED_POINT = 1 << 20
 # Covers float32's rounding in the bounds themselves.
 SLACK = 1e-4
-LINE_FLOATS = 16
+CACHE_LINE = 64
+PANEL_BYTES = PANEL * FLOAT_BYTES
 
 
 @kernel
@@ -27,21 +54,138 @@ def narrow(flat: Any, stride: int, dim: int, first: int, end: int, narrowed: Any
         square = 0.0
         for column in range(dim):
             square += np.float64(peek(flat, at * stride + column)) ** 2
-        if square > 0:
-            panel, place = at // PANEL, at % PANEL
-            step, error, _ = _encode(flat, at * stride, dim, 1 / np.sqrt(square), row[0], 0)
+        if 0 < square < np.inf:
+            panel, place, scale = at // PANEL, at % PANEL, 1 / np.sqrt(square)
+            step, error, _ = _encode(flat, at * stride, dim, scale, LARGEST_CODE, row[0], 0)
             bounds[panel, 0, place], bounds[panel, 1, place] = step, error
             for quad in range(len(row[1])):
                 panels[panel, quad, place] = peek(row[1], quad) ^ SIGN_BITS
 
 
+@kernel
+def best(
+    flat: Any, stride: int, first: int, end: int, queries: Any, scores: Any, rows: Any, work: Any
+) -> int:
+    """By cosine, for each unit query, through the narrow copy. Returns how many rows it scored.
+
+    With errors e and f, a row's cosine is at most that of the codes, plus e + f + ef.
+    """
+    panels, bounds, codes, quads, facts, ceilings = work
+    (count, dim), k, scored = queries.shape, rows.shape[1], 0
+    _begin(queries, codes, facts, scores, rows)
+    for start in range(first, end, PANEL):
+        panel, wanted = start // PANEL, (1 << min(PANEL, end - start)) - 1
+        for tile in range(0, count, TILE):
+            if count == 1:
+                estimate_one(panels[panel], bounds[panel], quads, facts, ceilings)
+            else:
+                estimate_tile(panels[panel], bounds[panel], quads[tile], facts[tile], ceilings)
+            for query in range(tile, min(tile + TILE, count)):
+                mask = reaching(ceilings, (query - tile) * PANEL, facts[query, BAR]) & wanted
+                while mask:
+                    row, mask, scored = start + trailing_zeros(mask), mask & mask - 1, scored + 1
+                    cosine = _cosine(flat, row * stride, queries, query * dim, dim)
+                    floor = _insert(scores, rows, query * k, np.float32(cosine), row)
+                    facts[query, BAR] = floor - (facts[query, STRETCH] - 1) - SLACK
+    return scored
+
+
+@kernel
+def best_product(
+    flat: Any, stride: int, first: int, end: int, terms: Any, scores: Any, rows: Any, work: Any
+) -> None:
+    """By 3CosMul, through the narrow copy. `work` ends with how many terms are positive.
+
+    The other terms come turned round, so that a ceiling on their cosine is one on the score too.
+    """
+    panels, bounds, codes, quads, facts, ceilings, positives = work
+    (count, dim), floor, origin = terms.shape, np.float32(BELOW_ANY_SCORE), address_of(ceilings)
+    _begin(terms, codes, facts, scores, rows)
+    for start in range(first, end, PANEL):
+        panel, wanted = start // PANEL, (1 << min(PANEL, end - start)) - 1
+        for term in range(count):
+            estimate_one(panels[panel], bounds[panel], quads[term], facts[term], ceilings[term])
+        for at in range(0, PANEL_BYTES, REGISTER_BYTES):
+            most = least = zeros(0) + 1
+            for term in range(count):
+                ceiling = load(origin, term * PANEL_BYTES + at) + (facts[term, STRETCH] + SLACK)
+                closeness = clip(ceiling * 0.5, 0, 1)
+                if term < positives:
+                    most = most * closeness
+                else:
+                    least = least * (1 - closeness)
+            store(origin, at, most * (1 + SLACK) / (least + COSMUL_EPSILON))
+        mask = reaching(ceilings, 0, floor) & wanted
+        while mask:
+            row, mask, above, below = start + trailing_zeros(mask), mask & mask - 1, 1.0, 1.0
+            for term in range(count):
+                cosine = _cosine(flat, row * stride, terms, term * dim, dim)
+                if term < positives:
+                    above *= (1 + cosine) / 2
+                else:
+                    below *= (1 - cosine) / 2
+            floor = _insert(scores, rows, 0, np.float32(above / (below + COSMUL_EPSILON)), row)
+
+
+@kernel
+def best_afresh(
+    flat: Any, stride: int, first: int, end: int, query: Any, scores: Any, rows: Any, work: Any
+) -> None:
+    """By cosine, for one unit query, relying on nothing remembered. It needs a whole panel.
+
+    The last register of a row overlaps the one before; `tail` is 1 for its new lanes, else 0.
+    """
+    rounded, tail, sums, margin = work
+    dim, size, floor = len(rounded), FLOAT_BYTES * stride, BELOW_ANY_SCORE
+    last, asked = FLOAT_BYTES * dim - REGISTER_BYTES, address_of(rounded)
+    offsets = (0, size, 2 * size, 3 * size, 4 * size, 5 * size, 6 * size, 7 * size)
+    _clear(scores, rows)
+    for column in range(dim):
+        poke(rounded, column, peek(query, column))
+    for due in range(first, end, PANEL):
+        start = min(due, end - PANEL)
+        for place in range(0, PANEL, SLOTS):
+            origin = address_of(flat) + (start + place) * size
+            ahead = origin + 2 * SLOTS * size
+            values = load(origin + last, offsets) * load(address_of(tail), 0)
+            product, square = values * load(asked, last), values * values
+            for column in range(0, last, REGISTER_BYTES):
+                for line in range(0, SLOTS * REGISTER_BYTES, CACHE_LINE):
+                    prefetch_address(ahead + SLOTS * column + line)
+                values = load(origin + column, offsets)
+                product = fma(values, load(asked, column), product)
+                square = fma(values, values, square)
+            store(address_of(sums), FLOAT_BYTES * place, totals((product,)))
+            store(address_of(sums), FLOAT_BYTES * place + PANEL_BYTES, totals((square,)))
+        for place in range(PANEL):
+            length = np.sqrt(peek(sums, PANEL + place))
+            is_safe = (length > SHORTEST) & (length < LONGEST)
+            estimate = peek(sums, place) / length
+            poke(sums, place, estimate if is_safe else np.float32(np.inf))
+        mask = reaching(sums, 0, floor - margin) >> due - start
+        while mask:
+            row, mask = due + trailing_zeros(mask), mask & mask - 1
+            cosine = _cosine(flat, row * stride, query, 0, dim)
+            floor = _insert(scores, rows, 0, np.float32(cosine), row)
+
+
 @inline
-def _encode(values: Any, start: int, dim: int, scale: float, codes: Any, at: int) -> Any:
+def _begin(queries: Any, codes: Any, facts: Any, scores: Any, rows: Any) -> None:
+    dim, width = queries.shape[1], codes.shape[1]
+    _clear(scores, rows)
+    for at in range(len(queries)):
+        coded = _encode(queries, at * dim, dim, 1.0, LARGEST_QUERY_CODE, codes, at * width)
+        facts[at, STEP], facts[at, STRETCH] = coded[0], 1 + coded[1]
+        facts[at, BIAS], facts[at, BAR] = CODE_BIAS * coded[2], BELOW_ANY_SCORE
+
+
+@inline
+def _encode(values: Any, start: int, dim: int, scale: float, top: int, codes: Any, at: int) -> Any:
     """Writes a unit vector as `step * codes`. Returns the step, the error and the codes' sum."""
     largest = 0
     for column in range(dim):  # as integers, because their maximum vectorises
         largest = max(largest, int(abs(peek(values, start + column) * scale) * FIXED_POINT))
-    step, missed, total = (largest + 1) / FIXED_POINT / LARGEST_CODE, 0.0, 0.0
+    step, missed, total = (largest + 1) / FIXED_POINT / top, 0.0, 0.0
     for column in range(dim):
         value = peek(values, start + column) * scale / step
         code = np.rint(value)
@@ -50,95 +194,32 @@ def _encode(values: Any, start: int, dim: int, scale: float, codes: Any, at: int
     return step, step * np.sqrt(missed), total
 
 
-@kernel
-def best(
-    flat: Any, stride: int, narrowed: Any, first: int, end: int, queries: Any, work: Any, out: Any
-) -> int:
-    """The best cosines and their rows, in order, for each unit query. Returns the rows scored.
-
-    With errors e and f, a row's cosine is at most that of the codes, plus e + f + ef.
-    """
-    (panels, bounds), (codes, quads, facts, masks), (cosines, rows) = narrowed, work, out
-    count, dim = queries.shape
-    scored = 0
-    for query in range(len(facts)):
-        facts[query, BAR] = -2.0 if query < count else np.nan
-    for query in range(count):
-        step, error, total = _encode(queries, query * dim, dim, 1.0, codes, query * codes.shape[1])
-        facts[query, STEP], facts[query, STRETCH] = step, 1 + error
-        facts[query, BIAS] = CODE_BIAS * total
-        for place in range(rows.shape[1]):
-            cosines[query, place], rows[query, place] = -2.0, -1
-    for start in range(first, end, PANEL):
-        panel, wanted = start // PANEL, (1 << min(PANEL, end - start)) - 1
-        for tile in range(0, count, TILE):
-            if count == 1:
-                sieve_one(panels[panel], bounds[panel], quads, facts, masks)
-            else:
-                sieve_tile(panels[panel], bounds[panel], quads[tile], facts[tile], masks)
-            for query in range(tile, min(tile + TILE, count)):
-                mask = np.int64(peek(masks, query - tile)) & wanted
-                while mask:
-                    row = start + trailing_zeros(mask)
-                    mask &= mask - 1
-                    scored += 1
-                    cosine = _cosine(flat, row * stride, queries, query * dim, dim)
-                    floor = _insert(cosines[query], rows[query], cosine, row)
-                    facts[query, BAR] = floor - (facts[query, STRETCH] - 1) - SLACK
-    return scored
-
-
 @inline
 def _cosine(flat: Any, start: int, queries: Any, at: int, dim: int) -> Any:
+    """NaN, which is never among the best, for a row of zeros."""
     product = square = 0.0
     for column in range(dim):
         value = np.float64(peek(flat, start + column))
         product, square = product + value * peek(queries, at + column), square + value * value
-    return np.float32(product / np.sqrt(square))
+    return product / np.sqrt(square)
 
 
 @inline
-def _insert(cosines: Any, rows: Any, cosine: float, row: int) -> Any:
-    """Keeps the list in falling order, with earlier rows first among equals. Returns its last."""
-    place = last = len(rows) - 1
-    if cosine > peek(cosines, last):
-        while place and peek(cosines, place - 1) < cosine:
-            poke(cosines, place, peek(cosines, place - 1))
+def _clear(scores: Any, rows: Any) -> None:
+    for at in range(rows.size):
+        poke(scores, at, BELOW_ANY_SCORE)
+        poke(rows, at, -1)
+
+
+@inline
+def _insert(scores: Any, rows: Any, head: int, score: Any, row: int) -> Any:
+    """Keeps a list in falling order, with earlier rows first among equals. Returns its last."""
+    place = last = head + rows.shape[1] - 1
+    if score > peek(scores, last):
+        while place > head and peek(scores, place - 1) < score:
+            poke(scores, place, peek(scores, place - 1))
             poke(rows, place, peek(rows, place - 1))
             place -= 1
-        poke(cosines, place, cosine)
+        poke(scores, place, score)
         poke(rows, place, row)
-    return peek(cosines, last)
-
-
-@kernel
-def fresh_cosines(
-    matrix: Any, query: Any, tail: Any, safe: Any, cosines: Any, squares: Any
-) -> None:
-    """Cosines and lengths in one pass. NaN where the length is outside `safe`.
-
-    The last register of a row overlaps the one before; `tail` is 1 for its new lanes, else 0.
-    """
-    size, origin, asked = FLOAT_BYTES * matrix.shape[1], np.intp(matrix.ctypes.data), query.ctypes
-    last, fresh = size - REGISTER_BYTES, load(tail.ctypes.data, 0)
-    for first in range(0, len(matrix), SLOTS):
-        row = min(first, len(matrix) - SLOTS)
-        offsets = (0, size, 2 * size, 3 * size, 4 * size, 5 * size, 6 * size, 7 * size)
-        values = load(origin + row * size + last, offsets) * fresh
-        product = fma(values, load(asked.data, last), zeros(offsets))
-        square = values * values
-        for column in range(0, last, REGISTER_BYTES):
-            ahead = ((row + 2 * SLOTS) * size + SLOTS * column) // FLOAT_BYTES
-            for line in range(0, SLOTS * REGISTER_BYTES // FLOAT_BYTES, LINE_FLOATS):
-                prefetch(matrix, ahead + line)
-            values = load(origin + row * size + column, offsets)
-            product = fma(values, load(asked.data, column), product)
-            square = fma(values, values, square)
-        store(cosines.ctypes.data, FLOAT_BYTES * row, totals((product,)))
-        store(squares.ctypes.data, FLOAT_BYTES * row, totals((square,)))
-    for row in range(len(matrix)):
-        length = np.sqrt(peek(squares, row))
-        cosine = peek(cosines, row) / length
-        poke(
-            cosines, row, cosine if (length > safe[0]) & (length < safe[1]) else np.float32(np.nan)
-        )
+    return peek(scores, last)

@@ -4,56 +4,33 @@ A quick scan with a known error picks candidates, and float64 ranks them. So the
 same whichever scan ran: NumPy's at first, a kernel's once there have been enough queries.
 """
 
+import importlib
 import threading
 import weakref
 from collections.abc import Callable
-from types import ModuleType
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from wordvane.vectors.batch import batch_candidates
-from wordvane.vectors.startup import kernels_are_loaded
+from wordvane.storage.container import require_intact
+from wordvane.vectors import products
+from wordvane.vectors.products import Matches
+from wordvane.vectors.startup import repays_loading
 
-BLOCK_NUMBERS = 1 << 18
-TINY = np.finfo(np.float64).tiny
-SAFE_LENGTHS = (1e-15, 1e15)
-COLUMNS = 1024
-# NumPy scans about this many numbers in the time that it takes to load the kernels.
-KERNEL_WORTH_NUMBERS = 1e10
-# On a matrix this large a hundred queries repay the load, so a few are taken as a sign of more.
-LARGE_NUMBERS = 5e7
-LARGE_WORTH_SCANS = 10
-# A batch of this many queries costs NumPy about as much as one more scan.
-QUERIES_PER_SCAN = 128
-HELD_EXTRA_SCANS = 4  # a matrix that may change has its lengths measured for every query
-NARROW_WORTH_QUERIES = 4
+if TYPE_CHECKING:
+    from wordvane.vectors.compiled import NarrowCopy, Scanner
+
+KERNELS = "wordvane.vectors.compiled"
+# What NumPy's search costs: a scan of the matrix, and the calls around it.
+NUMBERS_PER_SECOND = 1.5e10
+SECONDS_PER_CALL = 2e-5
+QUERIES_PER_SCAN = 32  # in a batch
+SCANS_PER_MEASURING = 4
+FEW_ROWS = 31  # are all scored exactly
+NARROW_WORTH_QUERIES = 12
 MAX_NARROW_DIM = 4096
-
-
-class Matches(NamedTuple):
-    rows: list[int]
-    similarities: list[float]
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    """A vector, or each row of a matrix, at length 1 in float64. Zeros stay zeros."""
-    wide = vectors.astype(np.float64)
-    if wide.ndim == 1:
-        return wide * float(wide.dot(wide) + TINY) ** -0.5  # type: ignore[no-any-return]
-    wide /= np.sqrt(np.vecdot(wide, wide) + TINY)[:, None]
-    return wide
-
-
-def best_rows(scores: np.ndarray, k: int, margin: float = 0) -> np.ndarray:
-    """A few rows that include all within `margin` of the k-th best, and none at -inf."""
-    leaders = scores
-    if (
-        8 * k < COLUMNS < len(scores) // 4
-    ):  # the k-th best of the columns' maxima is as good a floor
-        leaders = scores[: len(scores) // COLUMNS * COLUMNS].reshape(-1, COLUMNS).max(axis=0)
-    floor = np.partition(leaders, -k)[-k] - margin if k < len(scores) else -np.inf
-    return (scores >= floor if floor > -np.inf else scores > floor).nonzero()[0]
+MAX_KERNEL_K = 1024
+SPARE_SHARE = 8
 
 
 class _Loan:
@@ -67,12 +44,12 @@ class Index:
     """A matrix, and what searching has learnt about it since it could last be changed."""
 
     def __init__(self, matrix: np.ndarray, *, owned: bool = False, watched: bool = False) -> None:
-        self.matrix = matrix
+        self.matrix = self._room = matrix
         self._owned, self._watched = owned, watched
-        self._loans: weakref.WeakSet[_Loan] = weakref.WeakSet()
+        self._loans: set[weakref.ref[_Loan]] = set()
         self._learnt: dict[str, Any] = {}
         self._learning = threading.RLock()
-        self._queries = self._scanned = 0
+        self._queries, self._seconds = 0, 0.0
 
     def __reduce__(self) -> tuple[type, tuple[np.ndarray]]:
         return Index, (self.matrix,)
@@ -84,11 +61,25 @@ class Index:
     def lend(self) -> np.ndarray:
         """The matrix, writable. Nothing is remembered until every view of it is gone."""
         if not self._owned:
-            self.matrix, self._owned = np.array(self.matrix, order="C"), True
+            require_intact(self.matrix)
+            self.matrix = self._room = np.array(self.matrix, order="C")
+            self._owned = True
         loan = _Loan(self.matrix)
-        self._loans.add(loan)
+        self._loans.add(weakref.ref(loan, self._loans.discard))
         self._learnt, self._queries = {}, 0
         return np.asarray(loan)
+
+    def grown(self, rows: np.ndarray) -> "Index":
+        """An index with more rows, to replace this one. Adding them singly takes linear time."""
+        used, needed, room = len(self.matrix), len(self.matrix) + len(rows), self._room
+        if needed > len(room) or self.may_change:
+            require_intact(self.matrix)
+            room = np.empty((needed + used // SPARE_SHARE, room.shape[1]), room.dtype)
+            room[:used] = self.matrix
+        room[used:needed] = rows
+        index = Index(room[:needed], owned=True)
+        index._room = room
+        return index
 
     def learnt(self, name: str, work_out: Callable[[np.ndarray], Any]) -> Any:
         """Something derived from the matrix, worked out once if the matrix cannot change."""
@@ -111,91 +102,59 @@ class Index:
 
     def prepare(self) -> None:
         """Does now what would otherwise hold up some later query."""
-        _compiled()
+        importlib.import_module(KERNELS)
         self._queries += NARROW_WORTH_QUERIES
-        self.nearest(unit(np.ones((1, self.matrix.shape[1]))), 1)
+        self.nearest(np.eye(1, self.matrix.shape[1]), 1)
 
     def cosines(self, query: np.ndarray, top: int | None = None, zero: float = 0) -> np.ndarray:
         """The float32 cosine of a unit query with each row; `zero` for a row of zeros."""
-        matrix, narrow_query = self.matrix[:top], query.astype(np.float32)
-        cosines = None
-        if self.may_change and matrix.flags.c_contiguous and self._worth_kernels():
-            cosines = _compiled().fresh_cosines(matrix, narrow_query, SAFE_LENGTHS)
-        if cosines is not None:
-            (odd,) = np.isnan(cosines).nonzero()
-        else:
-            scales, odd = self.learnt("scales", _scales)
-            with np.errstate(all="ignore"):
-                cosines = matrix @ narrow_query
-                cosines *= scales[:top]
-        if len(odd):
-            odd = odd[odd < len(matrix)]
-            cosines[odd] = np.where(_is_rankable(matrix[odd]), unit(matrix[odd]) @ query, zero)
-        return cosines  # type: ignore[no-any-return]
+        return products.cosines(self.matrix[:top], self.lengths(top), query, zero)
+
+    def lengths(self, top: int | None) -> products.Lengths:
+        """Those of the first `top` rows, or of more."""
+        if self.may_change:
+            return products.measure(self.matrix[:top])
+        return self.learnt("lengths", products.measure)  # type: ignore[no-any-return]
 
     def nearest(self, queries: np.ndarray, k: int, top: int | None = None) -> list[Matches]:
         """The k rows closest to each unit query, among the first `top`. Zeros never match."""
-        matrix = self.matrix[:top]
-        if not (k := min(k, len(matrix))):
-            return [Matches([], []) for _ in queries]
-        self._queries += len(queries)
-        scans = 1 + len(queries) // QUERIES_PER_SCAN + HELD_EXTRA_SCANS * self.may_change
-        self._scanned += matrix.size * scans
-        if len(queries) and (narrow := self._narrow_copy()) and narrow.suits(len(queries), k):
-            cosines, rows = narrow.nearest(queries, k, len(matrix))
-            filled = k - rows[0].tolist().count(-1)  # the same for every query
-            return list(map(Matches, rows[:, :filled].tolist(), cosines[:, :filled].tolist()))
-        # Twice the most by which a float32 cosine can be off.
-        margin = 2.0**-22 * (matrix.shape[1] + 8)
-        if len(queries) == 1:
-            candidates = best_rows(self.cosines(queries[0], top, -np.inf), k, margin)
-            return [self.rank(candidates, queries[0], k)]
-        scales, odd = self.learnt("scales", _scales)
-        odd = odd[odd < len(matrix)]
-        extremes = odd[_is_rankable(matrix[odd])]
-        found = batch_candidates(matrix, scales, queries.astype(np.float32), k, margin)
-        return [
-            self.rank(np.concatenate([candidates, extremes]), query, k)
-            for candidates, query in zip(found, queries, strict=True)
-        ]
+        end = len(self.matrix) if top is None else min(top, len(self.matrix))
+        if not (end and len(queries)):
+            return [([], []) for _ in queries]
+        k = min(k, end)
+        if end <= FEW_ROWS and len(queries) == 1:
+            rows = products.is_rankable(self.matrix[:end]).nonzero()[0]
+            return [products.rank(self.matrix, rows, queries[0], k)]
+        if scanner := self._scanner(len(queries), k, end):
+            return scanner.nearest(queries, k, end)
+        return products.nearest(self.matrix[:end], self.lengths(end), queries, k)
 
-    def rank(self, rows: np.ndarray, query: np.ndarray, k: int) -> Matches:
-        """The best k of some rows. Equal cosines go by row, so frequent words come first."""
-        step = BLOCK_NUMBERS // self.matrix.shape[1] + 1
-        cosines = np.empty(len(rows), np.float32)
-        for start in range(0, len(rows), step):
-            cosines[start : start + step] = unit(self.matrix[rows[start : start + step]]) @ query
-        order = np.lexsort((rows, -cosines))[:k]
-        return Matches(rows[order].tolist(), cosines[order].tolist())
+    def narrow_copy(self, queries: int, k: int, end: int) -> "NarrowCopy | None":
+        """The copy at one byte a number, once it is worth making, if it suits this search."""
+        if (narrow := self._learnt.get("narrow")) is None:
+            self._queries += queries
+            if not self._has_kernels(queries, end) or self._queries < NARROW_WORTH_QUERIES:
+                return None
+            if self.may_change or self.matrix.shape[1] > MAX_NARROW_DIM:
+                return None
+            narrow = self.learnt("narrow", importlib.import_module(KERNELS).NarrowCopy)
+        return narrow if k <= MAX_KERNEL_K and narrow.suits(queries, end) else None
 
-    def _worth_kernels(self) -> bool:
-        size = self.matrix.size
-        worth = LARGE_WORTH_SCANS * size if size > LARGE_NUMBERS else KERNEL_WORTH_NUMBERS
-        return self.matrix.dtype == np.float32 and (self._scanned > worth or kernels_are_loaded())
-
-    def _narrow_copy(self) -> Any:
-        if self.may_change or self._queries < NARROW_WORTH_QUERIES or not self._worth_kernels():
+    def _scanner(self, queries: int, k: int, end: int) -> "Scanner | None":
+        if narrow := self.narrow_copy(queries, k, end):
+            return narrow
+        # NumPy is as quick, unless it has to measure the rows first.
+        if "lengths" in self._learnt or k > MAX_KERNEL_K or not self._has_kernels(0, 0):
             return None
-        if self.matrix.shape[1] > MAX_NARROW_DIM:
-            return None
-        return self.learnt("narrow", lambda matrix: _compiled().NarrowCopy(matrix))
+        scanner: Scanner = importlib.import_module(KERNELS).Scanner(self.matrix)
+        return scanner if scanner.suits(queries, end) else None
 
-
-def _compiled() -> ModuleType:
-    from wordvane.vectors import compiled
-
-    return compiled
-
-
-def _scales(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """One over each row's length, and the rows too short or long for float32, which get 0."""
-    with np.errstate(all="ignore"):
-        lengths = np.sqrt(np.vecdot(matrix, matrix, dtype=np.result_type(matrix, np.float32)))
-    odd = np.flatnonzero(~((lengths > SAFE_LENGTHS[0]) & (lengths < SAFE_LENGTHS[1])))
-    lengths[odd] = np.inf
-    return 1 / lengths, odd
-
-
-def _is_rankable(rows: np.ndarray) -> np.ndarray:
-    """Not all zeros, and not spoilt by an edit in place."""
-    return np.logical_and(rows.any(axis=1), np.isfinite(rows).all(axis=1))  # type: ignore[no-any-return]
+    def _has_kernels(self, queries: int, end: int) -> bool:
+        """Counts what NumPy would spend on a search towards loading them."""
+        matrix = self.matrix
+        if self._seconds or queries > 1:  # a single query never loads them
+            scans = 1 + queries / QUERIES_PER_SCAN + SCANS_PER_MEASURING * self.may_change
+            self._seconds += scans * end * matrix.shape[1] / NUMBERS_PER_SECOND
+        self._seconds += SECONDS_PER_CALL * bool(queries)
+        is_readable = matrix.dtype == np.float32 and matrix.strides[1] == matrix.itemsize
+        return is_readable and repays_loading(KERNELS, self._seconds)

@@ -13,8 +13,8 @@ from wordvane.storage.keys import Key
 from wordvane.text.blocks import is_missing
 from wordvane.text.choosing import chinese_unit
 from wordvane.text.tokenizer import Tokenizer
+from wordvane.vectors.directions import unit
 from wordvane.vectors.lookup import LookupTable
-from wordvane.vectors.search import unit
 
 Weighting = Literal["mean", "sif"]
 

@@ -12,39 +12,48 @@ from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
+from wordvane.jit.lanes import WIDTH, splat
 from wordvane.jit.memory import INT32, address, call_llvm
 
-HAS_BYTE_PRODUCTS = "+avx512vnni" in cpu_target.target_context.codegen().magic_tuple()[2]
-LANES = 16
-PANEL = 2 * LANES
-TILE = 8 if HAS_BYTE_PRODUCTS else 1
+FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+HAS_VNNI, HAS_AVX2 = "+avx512vnni" in FEATURES, "+avx2" in FEATURES
+HAS_BYTE_PRODUCTS = HAS_VNNI or HAS_AVX2
+LANES = WIDTH if HAS_VNNI else 8
+PANEL = 32
+# As many queries as have their sums in registers at once.
+TILE = 8 if HAS_VNNI else 2
+LARGEST_CODE = 127
+# AVX2 adds each two products in 16 bits.
+LARGEST_QUERY_CODE = 64 if HAS_AVX2 and not HAS_VNNI else LARGEST_CODE
 # The float32 facts about each query, by position.
-STEP, STRETCH, BAR, BIAS, FACTS = range(5)
+STEP, STRETCH, BIAS, BAR, FACTS = range(5)
 INTEGERS, FLOATS = ir.VectorType(INT32, LANES), ir.VectorType(ir.FloatType(), LANES)
-
-
-def _splat(builder: Any, number: Any) -> Any:
-    single = builder.insert_element(ir.VectorType(number.type, 1)(None), number, INT32(0))
-    return builder.shuffle_vector(single, single, INTEGERS([0] * LANES))
 
 
 def _add_products(builder: Any, total: Any, unsigned: Any, signed: Any) -> Any:
     """Adds to each lane the four products of its bytes."""
-    if HAS_BYTE_PRODUCTS:
-        operands = [total, unsigned, _splat(builder, signed)]
+    if HAS_VNNI:
+        operands = [total, unsigned, splat(builder, signed, LANES)]
         return call_llvm(builder, "llvm.x86.avx512.vpdpbusd.512", INTEGERS, operands)
+    if HAS_AVX2:
+        octets, words = ir.VectorType(ir.IntType(8), 32), ir.VectorType(ir.IntType(16), 16)
+        sides = [
+            builder.bitcast(side, octets) for side in (unsigned, splat(builder, signed, LANES))
+        ]
+        pairs = call_llvm(builder, "llvm.x86.avx2.pmadd.ub.sw", words, sides)
+        fours = call_llvm(builder, "llvm.x86.avx2.pmadd.wd", INTEGERS, [pairs, words(1)])
+        return builder.add(total, fours)
     for shift in range(0, 32, 8):
         codes = builder.and_(builder.lshr(unsigned, INTEGERS(shift)), INTEGERS(0xFF))
         code = builder.ashr(builder.shl(signed, INT32(24 - shift)), INT32(24))
-        total = builder.add(total, builder.mul(codes, _splat(builder, code)))
+        total = builder.add(total, builder.mul(codes, splat(builder, code, LANES)))
     return total
 
 
-def _sieve(count: int) -> Any:
-    def sieve(_: Any, panel: Any, bounds: Any, queries: Any, facts: Any, masks: Any) -> Any:
-        """Sets bit r of `masks[q]` if row r may reach the bar of query q.
+def _estimator(count: int) -> Any:
+    def estimate(_: Any, panel: Any, bounds: Any, queries: Any, facts: Any, ceilings: Any) -> Any:
+        """Sets `ceilings[q, r]` to `(product - BIAS) * STEP * steps[r] + STRETCH * errors[r]`.
 
-        That is when `(product - BIAS) * STEP * steps[r] + STRETCH * errors[r] >= BAR`, where
         `bounds` is the steps and then the errors.
         """
 
@@ -57,16 +66,16 @@ def _sieve(count: int) -> Any:
 
             quads = context.make_array(panel)(context, builder, arguments[0]).shape
             quads = builder.extract_value(quads, 0)
-            size, halves = quads.type, range(0, PANEL, LANES)
+            size, parts = quads.type, range(0, PANEL, LANES)
             totals = [
-                [cgutils.alloca_once_value(builder, INTEGERS(None)) for _ in halves]
+                [cgutils.alloca_once_value(builder, INTEGERS(None)) for _ in parts]
                 for _ in range(count)
             ]
             with cgutils.for_range(builder, quads) as loop:
                 start = builder.mul(loop.index, size(PANEL))
                 rows = [
-                    builder.load(item(0, builder.add(start, size(half)), INTEGERS), align=4)
-                    for half in halves
+                    builder.load(item(0, builder.add(start, size(part)), INTEGERS), align=4)
+                    for part in parts
                 ]
                 for query in range(count):
                     at = builder.add(builder.mul(quads, size(query)), loop.index)
@@ -75,26 +84,36 @@ def _sieve(count: int) -> Any:
                         added = _add_products(builder, builder.load(total), unsigned, signed)
                         builder.store(added, total)
             for query in range(count):
-                step, stretch, bar, bias = (
-                    _splat(builder, builder.load(item(3, FACTS * query + fact)))
-                    for fact in range(FACTS)
+                step, stretch, bias = (
+                    splat(builder, builder.load(item(3, FACTS * query + fact)), LANES)
+                    for fact in (STEP, STRETCH, BIAS)
                 )
-                for total, half in zip(totals[query], halves, strict=True):
+                for total, part in zip(totals[query], parts, strict=True):
                     steps, errors = (
-                        builder.load(item(1, at + half, FLOATS), align=4) for at in (0, PANEL)
+                        builder.load(item(1, at + part, FLOATS), align=4) for at in (0, PANEL)
                     )
                     product = builder.fsub(builder.sitofp(builder.load(total), FLOATS), bias)
-                    estimate = builder.fmul(builder.fmul(product, step), steps)
-                    operands = [stretch, errors, estimate]
+                    operands = [stretch, errors, builder.fmul(builder.fmul(product, step), steps)]
                     ceiling = call_llvm(builder, f"llvm.fmuladd.v{LANES}f32", FLOATS, operands)
-                    bits = builder.fcmp_ordered(">=", ceiling, bar)
-                    halfword = ir.IntType(LANES)
-                    pointer = builder.gep(item(4, query, halfword), [size(half // LANES)])
-                    builder.store(builder.bitcast(bits, halfword), pointer)
+                    builder.store(ceiling, item(4, PANEL * query + part, FLOATS), align=4)
 
-        return types.void(panel, bounds, queries, facts, masks), emit
+        return types.void(panel, bounds, queries, facts, ceilings), emit
 
-    return intrinsic(sieve)
+    return intrinsic(estimate)
 
 
-sieve_one, sieve_tile = _sieve(1), _sieve(TILE)
+estimate_one, estimate_tile = _estimator(1), _estimator(TILE)
+
+
+@intrinsic
+def reaching(_: Any, ceilings: Any, at: Any, bar: Any) -> Any:
+    """Bit r is set unless `ceilings[at + r]` is below the bar, for the rows of a panel."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer = address(context, builder, signature, arguments)
+        panel = ir.VectorType(ir.FloatType(), PANEL)
+        values = builder.load(builder.bitcast(pointer, panel.as_pointer()), align=4)
+        bits = builder.fcmp_unordered(">=", values, splat(builder, arguments[2], PANEL))
+        return builder.zext(builder.bitcast(bits, ir.IntType(PANEL)), ir.IntType(64))
+
+    return types.int64(ceilings, types.intp, types.float32), emit

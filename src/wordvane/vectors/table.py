@@ -1,6 +1,7 @@
 """Vectors, and the questions that they answer."""
 
 import logging
+import math
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -14,10 +15,12 @@ from wordvane.storage.keys import Key
 from wordvane.vectors.approximate import approximate_nearest
 from wordvane.vectors.arguments import positive_count
 from wordvane.vectors.classes import k_means
+from wordvane.vectors.directions import unit
 from wordvane.vectors.embedding import Embedding, to_embedding
 from wordvane.vectors.keyed_vectors import keyed_vectors_content, to_keyed_vectors
 from wordvane.vectors.lookup import LookupTable
-from wordvane.vectors.search import Index, unit
+from wordvane.vectors.products import Matches
+from wordvane.vectors.search import Index
 from wordvane.vectors.sentences import SentenceVectors, Weighting, sentence_vectors
 from wordvane.vectors.spelling import completions
 from wordvane.vectors.terms import Query, Term, direction, multiplicative, read_terms
@@ -56,8 +59,19 @@ class Vectors(LookupTable):
         Each word counts at length 1, a vector as it is given. The query's own words are left
         out. `among` limits the answers to some words, `top` to the most frequent.
         """
-        terms = self._terms(positive, 1) + self._terms(negative, -1)
-        return self._answers([terms], k, among, top, method, approximate)[0]
+        matrix = self._index.matrix
+        terms = read_terms(self, matrix, positive, 1) + read_terms(self, matrix, negative, -1)
+        query, wanted = direction(terms), positive_count("k", k) + len(terms)
+        index, rows, end = self._candidates(among, top)
+        if method not in ("additive", "multiplicative"):
+            raise WordvaneError(f"method is {method!r}; it must be additive or multiplicative")
+        if not _has_direction(query):
+            return []
+        if method == "multiplicative":
+            found = multiplicative(index, terms, wanted, end)
+        else:
+            (found,) = self._search(index, query[None], wanted, end, approximate)
+        return self._neighbors(found, terms, rows, k)
 
     def nearest_batch(
         self,
@@ -74,7 +88,15 @@ class Vectors(LookupTable):
         batch = [
             self._terms(each, 1) for each in ([queries] if isinstance(queries, str) else queries)
         ]
-        return self._answers(batch, k, among, top, "additive", approximate) if batch else []
+        wanted = positive_count("k", k) + max(map(len, batch), default=0)
+        index, rows, end = self._candidates(among, top)
+        directions = enumerate(map(direction, batch))
+        asked = {number: query for number, query in directions if _has_direction(query)}
+        found = self._search(index, np.array(list(asked.values())), wanted, end, approximate)
+        answers: list[list[Neighbor]] = [[] for _ in batch]
+        for number, matches in zip(asked, found, strict=True):
+            answers[number] = self._neighbors(matches, batch[number], rows, k)
+        return answers
 
     def analogy(self, a: Key, b: Key, c: Key, k: int = 10, **options: Any) -> list[Neighbor]:
         """a is to b as c is to what? The options are those of `nearest`."""
@@ -82,6 +104,10 @@ class Vectors(LookupTable):
 
     def similarity(self, first: Query, second: Query) -> float:
         """The cosine between two words, vectors or lists of them; 0 if either is all zeros."""
+        if isinstance(first, (str, int)) and isinstance(second, (str, int)):
+            pair = self._index.matrix.take((self.row(first), self.row(second)), 0).astype(float)
+            (one, product), (_, other) = pair.dot(pair.T).tolist()
+            return float(np.float32(product and product / math.sqrt(one * other)))
         one, other = (direction(self._terms(query, 1)) for query in (first, second))
         return float(np.float32(one @ other))
 
@@ -140,49 +166,42 @@ class Vectors(LookupTable):
     def _terms(self, query: Query, weight: float) -> list[Term]:
         return read_terms(self, self._index.matrix, query, weight)
 
-    def _answers(
-        self,
-        batch: list[list[Term]],
-        k: int,
-        among: Iterable[Key] | None,
-        top: int | None,
-        method: Method,
-        approximate: bool,
-    ) -> list[list[Neighbor]]:
-        wanted = positive_count("k", k) + max(map(len, batch))
-        index, rows, top = self._index, None, None if top is None else positive_count("top", top)
-        if among is not None:
-            rows = np.unique(self.rows(among))
-            rows = rows if top is None else rows[rows < top]
-            index, top = Index(index.matrix[rows]), None
-        directions = list(map(direction, batch))
-        asked = [number for number, query in enumerate(directions) if np.count_nonzero(query)]
-        if len(asked) < len(batch):
-            log.info("A query whose vector is all zeros has no direction, and so no neighbours.")
-        queries = np.array([directions[number] for number in asked]).reshape(-1, self.dim)
-        if method == "multiplicative":
-            found = [multiplicative(index, batch[number], wanted, top) for number in asked]
-        elif method != "additive":
-            raise WordvaneError(f"method is {method!r}; it must be additive or multiplicative")
-        elif approximate and among is None and top is None and not index.may_change:
-            found = approximate_nearest(index, queries, wanted)
-        else:
-            found = index.nearest(queries, wanted, top)
-        word_at = self._word_at(len(batch) * wanted)
-        answers: list[list[Neighbor]] = [[] for _ in batch]
-        for number, (places, scores) in zip(asked, found, strict=True):
-            places = places if rows is None else rows[places].tolist()
-            for term in batch[number]:
-                if term.row in places:
-                    own = places.index(term.row)
-                    del places[own], scores[own]
-            answers[number] = Ranked(
-                map(_neighbor, zip(map(word_at, places), scores[:k], strict=False))
-            )
-        return answers
+    def _candidates(
+        self, among: Iterable[Key] | None, top: int | None
+    ) -> tuple[Index, list[int] | None, int | None]:
+        """What to search, the row of each of its rows if they differ, and where to stop."""
+        end = None if top is None else positive_count("top", top)
+        if among is None:
+            return self._index, None, end
+        rows = sorted({row for row in self._row_list(among) if end is None or row < end})
+        return Index(self._index.matrix[rows]), rows, None
 
-    def _word_at(self, lookups: int) -> Callable[[int], Key]:
-        """Decodes all the keys only once that costs less than decoding those in the answers."""
-        self._words_shown += lookups
-        is_repaid = self._words_shown * DECODED_PER_LOOKUP > len(self)
-        return self.words.keys.__getitem__ if is_repaid else self.words.__getitem__
+    def _search(
+        self, index: Index, queries: np.ndarray, k: int, end: int | None, approximate: bool
+    ) -> list[Matches]:
+        if approximate and index is self._index and end is None and not index.may_change:
+            return approximate_nearest(index, queries, k)
+        return index.nearest(queries, k, end)
+
+    def _neighbors(
+        self, found: Matches, terms: list[Term], rows: list[int] | None, k: int
+    ) -> list[Neighbor]:
+        places, scores = found
+        if rows is not None:
+            places = [rows[place] for place in places]
+        for term in terms:
+            if term.row in places:
+                own = places.index(term.row)
+                del places[own], scores[own]
+        # All the keys are decoded only once that costs less than decoding those in the answers.
+        self._words_shown += k
+        is_repaid = self._words_shown * DECODED_PER_LOOKUP > len(self._index.matrix)
+        word_at = (self.words.keys if is_repaid else self.words).__getitem__
+        return Ranked(map(_neighbor, zip(map(word_at, places), scores[:k], strict=False)))
+
+
+def _has_direction(query: np.ndarray) -> bool:
+    if query.item(0) or query.any():
+        return True
+    log.info("A query whose vector is all zeros has no direction, and so no neighbours.")
+    return False

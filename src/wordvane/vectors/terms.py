@@ -8,14 +8,13 @@ import numpy as np
 
 from wordvane.errors import WordvaneError
 from wordvane.storage.keys import Key
+from wordvane.vectors.directions import unit
 from wordvane.vectors.lookup import LookupTable
-from wordvane.vectors.search import Index, Matches, best_rows, unit
+from wordvane.vectors.products import COSMUL_EPSILON, Matches, best_rows, cosines
+from wordvane.vectors.search import Index
 
 Query = Key | np.ndarray | Iterable[Any]
 """A word, a vector, a list of either, or a mapping from words to weights."""
-
-# Keeps 3CosMul from dividing by zero; the value is gensim's.
-COSMUL_EPSILON = 1e-6
 
 
 class Term(NamedTuple):
@@ -27,18 +26,21 @@ class Term(NamedTuple):
 
 def read_terms(table: LookupTable, matrix: np.ndarray, query: Any, weight: float) -> list[Term]:
     """Floats are the numbers of a vector; integers are keys."""
-    if isinstance(query, str | bytes) or not hasattr(query, "__iter__"):
+    if isinstance(query, (str, int, bytes)) or not hasattr(query, "__iter__"):
         row = table.row(query)
         return [Term(unit(matrix[row]), weight, row)]
-    if not isinstance(query, list | tuple | np.ndarray):
+    if not isinstance(query, (list, tuple, np.ndarray)):
         if isinstance(query, Mapping):
             weights = {word: weight * _number(query[word]) for word in query}
             return [t for word in query for t in read_terms(table, matrix, word, weights[word])]
         query = np.asarray(query) if hasattr(query, "__array__") else list(query)
+    terms = []
     for part in query:
-        if isinstance(part, float | np.floating):
+        if isinstance(part, (float, np.floating)):
             return [Term(checked_vector(query, matrix.shape[1]), weight, -1)]
-    return [term for part in query for term in read_terms(table, matrix, part, weight)]
+    for part in query:
+        terms += read_terms(table, matrix, part, weight)
+    return terms
 
 
 def direction(terms: list[Term]) -> np.ndarray:
@@ -48,28 +50,41 @@ def direction(terms: list[Term]) -> np.ndarray:
     vector, weight, row = terms[0]
     if len(terms) == 1 and weight == 1:
         return vector if row >= 0 else unit(vector)
-    return unit(np.dot([term.weight for term in terms], [term.vector for term in terms]))
+    vectors, weights, _ = zip(*terms, strict=True)
+    return unit(np.array(weights).dot(np.array(vectors)))
 
 
 def multiplicative(index: Index, terms: list[Term], k: int, top: int | None) -> Matches:
-    scores = multiplicative_scores(index, terms, top)
-    rows = best_rows(scores, k)
-    rows = rows[np.argsort(-scores[rows], kind="stable")[:k]]
-    return Matches(rows.tolist(), scores[rows].tolist())
+    end = len(index.matrix[:top])
+    positives = [term.vector for term in terms if term.weight == 1]
+    turned = positives + [-term.vector for term in terms if term.weight == -1]
+    if end and len(turned) == len(terms) and (narrow := index.narrow_copy(1, k, end)):
+        return narrow.by_product(unit(np.array(turned)), len(positives), k, end)
+    # float32 picks some to spare, and float64 ranks them as the kernel would.
+    rows = best_rows(multiplicative_scores(index, terms, top), 2 * k + 10)
+    exact = unit(np.array([term.vector for term in terms])) @ unit(index.matrix[rows]).T
+    scores = _three_cos_mul(exact, terms).astype(np.float32)
+    order = np.argsort(-scores, kind="stable")[:k]
+    return rows[order].tolist(), scores[order].tolist()
 
 
 def multiplicative_scores(index: Index, terms: list[Term], top: int | None) -> np.ndarray:
-    """3CosMul (Levy and Goldberg 2014): a ratio of products of cosines, each moved to [0, 1]."""
-    scores, against = np.ones((2, len(index.matrix[:top])), np.float32)
-    for vector, weight, _ in terms:
-        closeness = index.cosines(unit(vector), top, zero=np.nan)
-        closeness += 1
-        closeness /= 2
-        product = against if weight < 0 else scores
-        product *= closeness if abs(weight) == 1 else np.abs(closeness) ** abs(weight)
-    scores /= against + COSMUL_EPSILON
+    """The score of every row; -inf for a row of zeros."""
+    matrix, lengths = index.matrix[:top], index.lengths(top)
+    each = (cosines(matrix, lengths, unit(term.vector), np.nan) for term in terms)
+    scores = _three_cos_mul(each, terms)
     scores[np.isnan(scores)] = -np.inf
     return scores
+
+
+def _three_cos_mul(each_cosines: Iterable[np.ndarray], terms: list[Term]) -> np.ndarray:
+    """Levy and Goldberg (2014): a ratio of products of cosines, each moved to [0, 1]."""
+    sides: list[Any] = [1, 1]
+    for closeness, (_, weight, _) in zip(each_cosines, terms, strict=True):
+        closeness += 1
+        closeness /= 2
+        sides[bool(weight < 0)] *= closeness if abs(weight) == 1 else abs(closeness) ** abs(weight)
+    return sides[0] / (sides[1] + COSMUL_EPSILON)  # type: ignore[no-any-return]
 
 
 def checked_vector(numbers: Any, dim: int) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from wordvane.compat.gensim.table import Table
-from wordvane.vectors.cosines import LEAST_SQUARE, at_length_one
+from wordvane.vectors.directions import LEAST_SQUARE, at_length_one
 
 # Measuring one vector alone takes about as long as measuring this many together.
 ROWS_PER_LOOKUP = 32

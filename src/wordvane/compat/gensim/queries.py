@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Sequence
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,8 @@ import numpy as np
 from wordvane.compat.errors import BadValueError, NoWordsError
 from wordvane.compat.gensim.lengths import Lengths
 from wordvane.compat.gensim.table import KEY_TYPES
-from wordvane.vectors.cosines import at_length_one, cosine, cosines
-from wordvane.vectors.search import Matches, unit
+from wordvane.vectors.directions import at_length_one, cosine, cosines, unit
+from wordvane.vectors.products import Matches
 from wordvane.vectors.terms import (
     Term,
     checked_vector,
@@ -48,7 +49,7 @@ class Queries(Lengths):
         top = max(end - start, 0)
         if topn is None:
             return index.cosines(query, top)
-        if not query.any():
+        if not (query.item(0) or query.any()):
             return []
         (found,) = index.nearest(query[None], int(topn) + len(own), top)
         return self._ranking(found, own, start)[:topn]
@@ -155,16 +156,20 @@ class Queries(Lengths):
         """Keys may be vectors, which count as they are. With no known key: zeros and a warning."""
         if not len(keys) or (weights is not None and len(weights) != len(keys)):
             raise BadValueError("give one key or more, and if there are weights, one for each")
-        mean, total = np.zeros(self.vector_size, self._rows.dtype), 0.0
-        for at, key in enumerate(keys):
+        rows, shares, given, row_of = [], [], [], self.key_to_index.get
+        for key, weight in zip(keys, repeat(1) if weights is None else weights, strict=False):
             if isinstance(key, np.ndarray):
-                vector = key
-            elif not ignore_missing or key in self:
-                vector = self.get_vector(key, pre_normalize)
-            else:
-                continue
-            mean += vector if weights is None else weights[at] * vector
-            total += 1 if weights is None else abs(weights[at])
+                given.append((key, weight))
+            elif (row := row_of(key)) is not None or not ignore_missing or key in self:
+                rows.append(self.get_index(key) if row is None else row)
+                shares.append(weight)
+        vectors, total = self._rows.take(rows, 0), sum(map(abs, shares))
+        factors = np.array(shares, vectors.dtype)
+        if pre_normalize:
+            vectors = unit(vectors)
+        mean: np.ndarray = factors.dot(vectors).astype(self._rows.dtype, copy=False)
+        for vector, weight in given:
+            mean, total = np.add(mean, weight * vector, mean), total + abs(weight)
         if not total:
             log.warning(f"None of {keys!r:.60} has a vector or a weight, so their mean is zeros.")
             return mean
@@ -179,15 +184,17 @@ class Queries(Lengths):
         """The parts of a query, and the rows of its keys. A (part, weight) pair keeps its sign."""
         terms, own = [], set()
         for given, sign in (positive, 1.0), (negative, -1.0):
+            if given is None:
+                continue
             is_one = isinstance(given, KEY_TYPES) or (
                 isinstance(given, np.ndarray) and given.ndim == 1 and given.dtype.kind == "f"
             )
-            for item in () if given is None else [given] if is_one else given:
-                is_pair = isinstance(item, tuple | list) and len(item) == 2
+            for item in [given] if is_one else given:
+                is_pair = isinstance(item, (tuple, list)) and len(item) == 2
                 part, weight = item if is_pair else (item, sign)
                 if isinstance(part, KEY_TYPES):
-                    own.add(self.get_index(part))
-                    terms.append(Term(self.get_vector(part, norm=True), weight, -1))
+                    own.add(row := self.get_index(part))
+                    terms.append(Term(unit(self._rows[row]), weight, row))
                 else:
                     terms.append(Term(self._vector(part), weight, -1))
         if not terms:

@@ -5,10 +5,7 @@ import contextlib
 import dataclasses
 import logging
 import os
-import shutil
-import tempfile
-from collections.abc import Collection, Iterator, Mapping
-from pathlib import Path
+from collections.abc import Collection, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -24,10 +21,13 @@ from wordvane.storage.container import (
     Record,
     interpreting,
     is_container,
+    is_container_file,
     load_record,
-    save_record,
+    map_record,
+    write_record,
 )
-from wordvane.storage.files import Location, is_compressed, is_plain_file, open_input, open_output
+from wordvane.storage.files import Location, open_input, open_output
+from wordvane.vectors.loading import seekable
 
 PART = "gensim"
 PICKLE_MARK = b"\x80"
@@ -57,16 +57,10 @@ class Saved(abc.ABC):
         if ignore:
             raise BadArgumentError("ignore is not supported; to keep less, save model.wv alone")
         with raised_as(BadValueError):
-            record = self._to_record()
-            is_name = isinstance(fname_or_handle, str | os.PathLike)
-            if is_name and not is_compressed(fname_or_handle):
-                save_record(fname_or_handle, record)
-                return
+            record, is_name = self._to_record(), isinstance(fname_or_handle, str | os.PathLike)
             opener: Any = open_output if is_name else contextlib.nullcontext
-            with _scratch_file() as plain, opener(fname_or_handle) as file:
-                save_record(plain, record)
-                with plain.open("rb") as content:
-                    shutil.copyfileobj(content, file)
+            with opener(fname_or_handle) as file:
+                write_record(file, record)
 
     @classmethod
     def load(cls, fname: Location, mmap: str | None = None) -> Self:
@@ -121,17 +115,12 @@ def _plain(value: Any) -> Any:
 
 
 def _read(fname: Location) -> Record:
-    is_plain = is_plain_file(Path(fname).expanduser())
-    with open_input(fname) as stream:
-        start = stream.read(ALIGNMENT)
-        if is_container(start) and not is_plain:
-            with _scratch_file() as plain:
-                with plain.open("wb") as copy:
-                    copy.write(start)
-                    shutil.copyfileobj(stream, copy)
-                return load_record(plain)
-    if is_container(start):
+    if is_container_file(fname):
         return load_record(fname)
+    with open_input(fname) as stream:
+        if is_container(start := stream.read(ALIGNMENT)):
+            with seekable(stream, start, is_plain=False) as copy:
+                return map_record(copy, fname)
     if start.startswith(PICKLE_MARK):
         raise BadValueError(
             f"{fname} is a pickle, which can run code, so it is not opened; load it in gensim "
@@ -140,9 +129,3 @@ def _read(fname: Location) -> Record:
     raise BadValueError(
         f"{fname} was not written by save; for vectors, use KeyedVectors.load_word2vec_format"
     )
-
-
-@contextlib.contextmanager
-def _scratch_file() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        yield Path(folder, "plain")

@@ -8,8 +8,8 @@ import numpy as np
 from wordvane.compat.errors import BadValueError, raised_as
 from wordvane.compat.gensim.table import Table
 from wordvane.evaluation.correlation import p_value, pearson, spearman
+from wordvane.evaluation.marking import Words, mark_analogies, pair_cosines
 from wordvane.evaluation.reading import SEPARATORS, Pairs, Questions, read_set
-from wordvane.evaluation.sets import mark_analogies, pair_cosines
 from wordvane.settings.vectors import EvaluationSettings, Method
 from wordvane.storage.files import Location
 
@@ -47,7 +47,7 @@ class Scoring(Table):
                 method=METHODS[similarity_function],
                 case_sensitive=not case_insensitive,
             )
-            covered, right = mark_analogies(self._shared(settings.top), questions, settings)
+            covered, right = mark_analogies(Words(*self._filled(settings.top)), questions, settings)
         counted, spell = covered | bool(dummy4unknown), str.upper if case_insensitive else str
         marks: Iterator[tuple[bool, bool]] = zip(counted.tolist(), right.tolist(), strict=True)
         total: dict[str, Any] = {"section": "Total accuracy", "correct": [], "incorrect": []}
@@ -55,8 +55,10 @@ class Scoring(Table):
         for title, items in questions.sections.items():
             sections.append(section := dict[str, Any](section=title, correct=[], incorrect=[]))
             for words, (counts, is_right) in zip(items, marks, strict=False):
-                for tally in (section, total) if counts else ():
-                    tally["correct" if is_right else "incorrect"].append(tuple(map(spell, words)))
+                if counts:
+                    section["correct" if is_right else "incorrect"].append(tuple(map(spell, words)))
+            for mark in "correct", "incorrect":
+                total[mark] += section[mark]
         return float(right.sum() / max(counted.sum(), 1)), [*sections, total]
 
     def evaluate_word_pairs(
@@ -76,7 +78,9 @@ class Scoring(Table):
             if not isinstance(items, Pairs):
                 raise BadValueError(f"{pairs} holds analogies; use evaluate_word_analogies")
             settings = EvaluationSettings(case_sensitive=not case_insensitive)
-            covered, known = pair_cosines(self._shared(restrict_vocab or None), items, settings)
+            covered, known = pair_cosines(
+                Words(*self._filled(restrict_vocab or None)), items, settings
+            )
         counted, cosines = covered | bool(dummy4unknown), np.zeros(len(covered))
         if not counted.any():
             raise BadValueError(f"no pair of {pairs} has vectors for both of its words")

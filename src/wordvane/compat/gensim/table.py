@@ -3,18 +3,20 @@
 import contextlib
 import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import compress, filterfalse
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from wordvane.compat.errors import BadArgumentError, BadValueError, raised_as
+from wordvane.compat.errors import BadArgumentError, BadValueError
 from wordvane.compat.gensim.renamed import no_attribute
-from wordvane.errors import UnknownWordError
+from wordvane.errors import UnknownWordError, WordvaneError
 from wordvane.storage.arrays import read_only
+from wordvane.storage.container import require_intact
 from wordvane.storage.keys import KeyTable
 from wordvane.text.vocabulary import Vocabulary
-from wordvane.vectors.arguments import as_keys, as_matrix
+from wordvane.vectors.arguments import as_matrix, distinct_keys
 from wordvane.vectors.search import Index
 from wordvane.vectors.spelling import Explanation
 from wordvane.vectors.table import Vectors
@@ -99,34 +101,35 @@ class Table:
         """Keys that are already here keep their vectors and attributes, unless `replace`."""
         if isinstance(keys, KEY_TYPES):
             keys, weights = [keys], np.reshape(weights, (1, -1))
-        with raised_as(BadValueError):
-            table = as_keys(keys)
-            as_matrix(weights, table, self.vector_size)
-        given = np.asarray(weights, self._rows.dtype).reshape(len(table), self.vector_size)
-        is_new = np.array([key not in self.key_to_index for key in table], bool)
-        if is_new.any():
-            added = table.take(np.flatnonzero(is_new)).keys
-            self._hold(Index(np.concatenate([self._rows, given[is_new]]), owned=True))
-            self.key_to_index.update(zip(added, range(len(self), len(self._rows)), strict=True))
+        keys, given = self._checked(keys, weights)
+        known = self.key_to_index
+        is_old = list(map(known.__contains__, keys))
+        added = list(filterfalse(known.__contains__, keys)) if any(is_old) else keys
+        if replace and len(added) < len(keys):
+            self._edit()[[known[key] for key in compress(keys, is_old)]] = given[is_old]
+        if added:
+            fresh = given if len(added) == len(keys) else given[np.logical_not(is_old)]
+            first = self._checked_length()
+            self._hold(self._index.grown(fresh))
+            known.update(zip(added, range(first, first + len(added)), strict=True))
             self.index_to_key += added
             self.allocate_vecattrs()
-        rows = np.fromiter(map(self.key_to_index.__getitem__, table), np.intp, len(table))
-        if replace and not is_new.all():
-            self._edit()[rows] = given
         for name, values in (extras or {}).items():
             column = np.asarray(values)
             self.allocate_vecattrs(
                 [name], [column.dtype if column.dtype.kind in "biuf" else object]
             )
-            self.expandos[name][rows[is_new | replace]] = column[is_new | replace]
+            rows, is_set = (
+                np.array([known[key] for key in keys], np.intp),
+                ~np.array(is_old, bool) | replace,
+            )
+            self.expandos[name][rows[is_set]] = column[is_set]
 
     def add_vector(self, key: Any, vector: ArrayLike) -> int:
         """Sets one vector, in the next row that `count` reserved if there is one."""
         row = len(self.key_to_index)
         if key not in self.key_to_index and row < len(self) and self.index_to_key[row] is None:
-            with raised_as(BadValueError):
-                as_matrix(np.reshape(vector, (1, -1)), as_keys([key]), self.vector_size)
-            self._edit()[row] = vector
+            self._edit()[row] = self._checked([key], np.reshape(vector, (1, -1)))[1]
             self.index_to_key[row], self.key_to_index[key] = key, row
         else:
             self[key] = vector
@@ -182,12 +185,19 @@ class Table:
     def __repr__(self) -> str:
         return f"{type(self).__name__}<vector_size={self.vector_size}, {len(self)} keys>"
 
+    def _checked(self, keys: Iterable[Any], weights: ArrayLike) -> tuple[list[Any], np.ndarray]:
+        try:  # not `raised_as`, which would take longer than the check
+            listed = distinct_keys(keys)
+            return listed, as_matrix(weights, listed, self.vector_size, self._rows.dtype)
+        except WordvaneError as error:
+            raise BadValueError(str(error)) from error
+
     def _hold(self, index: Index) -> None:
         self._index, self._rows, self._is_read_only = index, read_only(index.matrix), False
         self._lengths, self._lookups = None, 0
         self.vector_size: int = index.matrix.shape[1]
 
-    def _fill(self, keys: KeyTable, matrix: np.ndarray) -> None:
+    def _fill(self, keys: Sequence[Any], matrix: np.ndarray) -> None:
         """Takes over a matrix that nobody else holds. A mapped one is copied when it changes."""
         with contextlib.suppress(ValueError):
             matrix.flags.writeable = True
@@ -198,7 +208,7 @@ class Table:
     def _become(self, source: "Table", rows: np.ndarray) -> None:
         source.allocate_vecattrs()
         self.expandos = {name: column[rows] for name, column in source.expandos.items()}
-        keys = KeyTable.from_keys(map(source.index_to_key.__getitem__, rows.tolist()))
+        keys = list(map(source.index_to_key.__getitem__, rows.tolist()))
         self._fill(keys, source._rows[rows])
 
     def _edit(self) -> np.ndarray:
@@ -208,17 +218,28 @@ class Table:
             self._hold(self._index)
         return loan
 
-    def _shared(self, top: int | None = None) -> Vectors:
-        """The first rows as wordvane's `Vectors`, for the length of one call."""
+    def _filled(self, top: int | None = None) -> tuple[list[Any], np.ndarray]:
+        """The first keys and their rows, without the places that `count` has only reserved."""
         self._checked_length()
-        keys, matrix = (
-            self.index_to_key[:top],
-            self._index.matrix if top is None else self._rows[:top],
-        )
-        if None in keys:
+        keys, matrix = self.index_to_key[:top], self._index.matrix[:top]
+        if len(self.key_to_index) < len(self):
             rows = [row for row, key in enumerate(keys) if key is not None]
-            keys, matrix = [keys[row] for row in rows], matrix[rows]
+            return [keys[row] for row in rows], matrix[rows]
+        return keys, matrix
+
+    def _shared(self) -> Vectors:
+        """As wordvane's `Vectors`, for the length of one call."""
+        keys, matrix = self._filled()
+        require_intact(matrix)
         return Vectors.sharing(KeyTable.from_keys(keys), matrix.astype(np.float32, copy=False))
+
+    def _attributes(self) -> dict[str, np.ndarray]:
+        """Those of the keys that `_filled` gives."""
+        self.allocate_vecattrs()
+        if len(self.key_to_index) == len(self):
+            return self.expandos
+        is_filled = [key is not None for key in self.index_to_key]
+        return {name: column[is_filled] for name, column in self.expandos.items()}
 
     def _checked_length(self) -> int:
         if len(self) != len(self._rows):

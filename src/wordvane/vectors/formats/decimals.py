@@ -6,8 +6,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from wordvane.jit.compile import inline, kernel
-from wordvane.jit.memory import peek, poke
-from wordvane.text.interning import eight_bytes
+from wordvane.jit.memory import eight_bytes, peek, poke
 
 NEWLINE, BLANK, TAB, RETURN, PLUS, MINUS, POINT, ZERO, LETTER_E = b"\n \t\r+-.0e"
 LOWER_CASE = 0x20

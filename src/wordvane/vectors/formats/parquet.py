@@ -1,11 +1,10 @@
 """Parquet: a column of keys, a column of vectors, and perhaps one of counts."""
 
-from typing import Any, BinaryIO
+from typing import IO, Any, BinaryIO
 
 import numpy as np
 
 from wordvane.errors import WordvaneError
-from wordvane.storage.files import Location
 from wordvane.storage.keys import KeyTable, encode_key
 from wordvane.vectors.formats.rows import Content, first_bad_row, first_occurrences
 
@@ -29,12 +28,12 @@ def write_parquet(file: BinaryIO, name: str, content: Content) -> None:
     pq.write_table(table, file, use_dictionary=False, write_page_checksum=True)
 
 
-def read_parquet(path: Location, name: str) -> Content:
+def read_parquet(file: IO[bytes], name: str) -> Content:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     try:
-        table = pq.read_table(path, page_checksum_verification=True)
+        table = pq.ParquetFile(file, page_checksum_verification=True).read()
         lists = [field.name for field in table.schema if hasattr(field.type, "value_type")]
         others = [column for column in table.column_names if column not in (*lists, "count")]
         words, vectors = _column(table, name, "word", others), _column(table, name, "vector", lists)

@@ -13,6 +13,7 @@ from wordvane.storage.keys import Key, KeyTable, decode_key
 from wordvane.vectors.formats.layout import Layout
 
 LARGE_BYTES = 1 << 28
+BLOCK_NUMBERS = 1 << 17
 
 log = logging.getLogger(__name__)
 
@@ -101,9 +102,12 @@ def first_occurrences(keys: list[bytes], name: str) -> tuple[list[bytes], slice 
 
 def first_bad_row(matrix: np.ndarray) -> int | None:
     """The first row that holds NaN or an infinity."""
-    with np.errstate(all="ignore"):
-        suspects = np.flatnonzero(~np.isfinite(np.vecdot(matrix, matrix)))
-    return next((int(row) for row in suspects if not np.isfinite(matrix[row]).all()), None)
+    step = BLOCK_NUMBERS // matrix.shape[1] + 1
+    for start in range(0, len(matrix), step):
+        finite = np.isfinite(matrix[start : start + step])
+        if not finite.flat[first := int(finite.argmin())]:
+            return int(start + first // matrix.shape[1])
+    return None
 
 
 def _as_utf8(keys: list[bytes], encoding: str, errors: str) -> tuple[list[bytes], int]:

@@ -11,12 +11,13 @@ from wordvane.settings.vectors import LoadSettings
 from wordvane.text.parallel import in_order
 from wordvane.vectors.formats.layout import NUMBER, Layout, is_decimal
 from wordvane.vectors.formats.rows import Rows
-from wordvane.vectors.startup import kernels_are_loaded
+from wordvane.vectors.startup import repays_loading
 
 BLOCK_BYTES = 1 << 21
 MAX_LINE_BYTES = 1 << 25
-# Python parses about this much text in the time that it takes to load the kernel.
-KERNEL_WORTH_BYTES = 30_000_000
+KERNELS = "wordvane.vectors.formats.decimals"
+# Twice Python's pace: a file's size is known, so the kernel's whole cost must be repaid.
+BYTES_PER_SECOND = 1.6e8
 # Ends the last line, and lets the kernel read whole words of memory near the end.
 PADDING = b"\n" + bytes(32)
 MAX_NUMBER_BYTES = 18
@@ -40,7 +41,7 @@ def read_text(
         block, done = head[layout.start :] + PADDING, 0
         while block != PADDING:
             done += len(block)
-            yield block, kernels_are_loaded() or max(size, done) > KERNEL_WORTH_BYTES
+            yield block, repays_loading(KERNELS, max(size, done) / BYTES_PER_SECOND)
             block = b"".join([stream.read(BLOCK_BYTES), read_rest_of_line(stream, name), PADDING])
 
     for rows, lines, problem in in_order(parse, blocks(), settings.threads, most=settings.threads):

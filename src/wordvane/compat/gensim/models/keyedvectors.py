@@ -71,9 +71,7 @@ class KeyedVectors(Queries, Scoring, Saved):
         with raised_as(BadValueError):
             vectors = self._shared()
             require_finite(vectors.matrix, vectors.words)
-            self.allocate_vecattrs()
-            values = self.expandos.get(sort_attr, np.zeros(len(self)))
-            values = values[[key is not None for key in self.index_to_key]]
+            values = self._attributes().get(sort_attr, np.zeros(len(vectors)))
             if (values[1:] > values[:-1]).any():
                 order = len(values) - 1 - np.argsort(values[::-1], kind="stable")[::-1]
                 vectors = Vectors.sharing(vectors.words.take(order), vectors.matrix[order])
@@ -129,15 +127,13 @@ class KeyedVectors(Queries, Scoring, Saved):
         return table
 
     def _to_record(self) -> Record:
-        self.allocate_vecattrs()
-        vectors, filled = self._shared(), [key is not None for key in self.index_to_key]
+        vectors, columns = self._shared(), self._attributes()
         require_finite(vectors.matrix, vectors.words)
-        columns = {name: column[filled] for name, column in self.expandos.items()}
         numbers = {name: each for name, each in columns.items() if each.dtype in DTYPE_NAMES}
         others = {name: columns[name].tolist() for name in columns.keys() - numbers}
         arrays = {"vectors_lockf": np.asarray(self.vectors_lockf, np.float32)}
         if self._rows.dtype != REAL:
-            arrays["vectors"] = self._rows[filled]
+            arrays["vectors"] = self._filled()[1]
         attributes = {"attributes": Record("attributes", plain_values(others), numbers)}
         added = vars(self).keys() - vars(KeyedVectors(1))
         values = plain_values({name: vars(self)[name] for name in sorted(added) if name[0] != "_"})

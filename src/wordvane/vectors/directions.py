@@ -1,15 +1,23 @@
-"""Cosines among a few vectors, in their own type, where each call to NumPy counts.
+"""Vectors at length 1, and cosines among a few of them, where each call to NumPy counts.
 
-Zeros, and lengths that the type cannot square, take the slower way through float64.
+All but `unit` work in the vectors' own type, and leave to it the lengths that this cannot square.
 """
 
 import math
 
 import numpy as np
 
-from wordvane.vectors.search import unit
-
 LEAST_SQUARE = 1e-7
+TINY = float(np.finfo(np.float64).tiny)
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """A vector, or each row of a matrix, at length 1 in float64. Zeros stay zeros."""
+    wide = vectors.astype(np.float64)
+    if wide.ndim == 1:
+        return wide * (float(wide.dot(wide)) + TINY) ** -0.5  # type: ignore[no-any-return]
+    wide /= np.sqrt(np.vecdot(wide, wide) + TINY)[:, None]
+    return wide
 
 
 def at_length_one(vector: np.ndarray) -> np.ndarray:
