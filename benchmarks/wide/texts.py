@@ -1,5 +1,6 @@
 """The texts that reading, phrases and language models are timed on."""
 
+import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -17,7 +18,7 @@ class Text(NamedTuple):
 
     @property
     def path(self) -> Path:
-        name = "text-" + "".join(filter(str.isalnum, self.name)) + ".txt"
+        name = re.sub(r"\W+", "-", f"text {self.name}") + ".txt"
         return kept(name, lambda path: path.write_bytes(self.content().encode()))
 
     def lines(self):

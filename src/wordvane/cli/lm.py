@@ -11,6 +11,7 @@ from wordvane.cli.output import Json, print_json, print_results, print_rows
 from wordvane.cli.prepare import Sources
 from wordvane.cli.train import Watching
 from wordvane.errors import WordvaneError
+from wordvane.notebook import printable
 from wordvane.settings.base import ALL_CORES
 from wordvane.settings.language_model import (
     GenerationSettings,
@@ -90,10 +91,10 @@ def score(
     threads
         Threads to use; -1 is every core that this process may use.
     """
-    from wordvane.api.language_models import arriving_lines
+    from wordvane.text.arriving import arriving_lines
 
     loaded, settings = _load_for_text(model), HeldOutSettings(encoding=encoding, threads=threads)
-    for lines in arriving_lines(text, settings):
+    for lines in arriving_lines(text, settings.for_text().encoding):
         _print_scores(loaded.score(lines, bos=bos, eos=eos, threads=threads), per_token, as_json)
         sys.stdout.flush()
 
@@ -252,7 +253,10 @@ def _print_scores(scores: "Scores", per_token: bool, as_json: bool) -> None:
             print_json(each._asdict() | ({"per_token": each.per_token} if per_token else {}))
     elif per_token:
         for each in scores:
-            print_rows([*each.per_token, ()])
+            parts = each.per_token
+            if not each.sentence.isprintable():  # a word must not steer the terminal
+                parts = [part._replace(word=printable(str(part.word))) for part in parts]
+            sys.stdout.write("".join(map("%s\t%.6f\t%d\t%s\n".__mod__, parts)) + "\n")
     else:
         logarithms = scores.log10_probabilities, scores.log10_probabilities_per_token
         columns = (each.tolist() for each in (*logarithms, scores.tokens, scores.unknown_words))

@@ -4,6 +4,7 @@ import abc
 import copy
 import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import repeat
 from typing import Any, Self, overload
 
 import numpy as np
@@ -106,16 +107,16 @@ class LanguageModel(abc.ABC):
     ) -> list[TokenScore]:
         """The score of each token of one sentence."""
         tokens = self.vocabulary.tokens_of(sentence)
-        stream = self.vocabulary.stream_of(self.vocabulary.rows_of(tokens), bos=bos, eos=eos)
+        rows = self.vocabulary.rows_of(tokens)
+        stream = self.vocabulary.stream_of(rows, bos=bos, eos=eos)
         scores, orders = self.score_stream(stream)
-        words = (token for token in tokens if token not in (MARKERS[START], MARKERS[END]))
-        return [
-            TokenScore(MARKERS[END] if row == END else next(words), score, order, row == UNKNOWN)
-            for row, score, order in zip(
-                stream.tolist(), scores.tolist(), orders.tolist(), strict=True
-            )
-            if row not in (START, NO_CONTEXT)
+        predicted = orders > 0
+        words = np.full(len(stream), MARKERS[END], object)
+        words[predicted & (stream != END)] = [
+            token for token, row in zip(tokens, rows, strict=True) if row not in (START, END)
         ]
+        columns = (each[predicted].tolist() for each in (words, scores, orders, stream == UNKNOWN))
+        return list(map(tuple.__new__, repeat(TokenScore), zip(*columns, strict=True)))
 
     def score_word(self, history: str | Sequence[Key], word: Key) -> TokenScore:
         """One step, for decoders. `history` has `<s>` first in a new sentence."""

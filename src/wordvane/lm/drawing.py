@@ -13,7 +13,7 @@ def draw_rows(
     distribution_after: Callable[[list[int]], np.ndarray],
     start: list[int],
     settings: GenerationSettings,
-    random: np.random.Generator,
+    random: "np.random.Generator",
 ) -> list[int]:
     """The words that follow `start`, up to the end of the sentence."""
     rows = list(start)
@@ -26,7 +26,7 @@ def draw_rows(
     return rows[len(start) :]
 
 
-def _draw(weights: np.ndarray, settings: GenerationSettings, random: np.random.Generator) -> int:
+def _draw(weights: np.ndarray, settings: GenerationSettings, random: "np.random.Generator") -> int:
     if settings.temperature == 0:
         return int(weights.argmax())
     if settings.top_k is not None:

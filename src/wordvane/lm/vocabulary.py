@@ -4,6 +4,7 @@ import dataclasses
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import repeat
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -15,7 +16,6 @@ from wordvane.storage.container import Record
 from wordvane.storage.keys import Key, KeyTable
 from wordvane.text.corpus import SENTENCE_END, Corpus
 from wordvane.text.cutting import HAN
-from wordvane.text.resplitting import any_mark
 from wordvane.text.tokenizer import Tokenizer
 from wordvane.text.vocabulary import select_vocabulary
 
@@ -75,7 +75,7 @@ class MarkedVocabulary:
 
     def tokens_of(self, sentence: Sentence) -> list[Key]:
         if isinstance(sentence, str):
-            return self.tokenizer.tokenize(sentence, self.words)
+            return self.tokenizer.tokenize(sentence, self.words.rows)
         if isinstance(sentence, bytes) or not isinstance(sentence, Iterable):
             raise WordvaneError(f"{sentence!r:.60} is no sentence; give text or a list of tokens")
         tokens = sentence.tolist() if isinstance(sentence, np.ndarray) else list(sentence)
@@ -94,12 +94,13 @@ class MarkedVocabulary:
         return text
 
     def rows_of(self, tokens: Iterable[Key]) -> list[int]:
-        row_of = self.words.rows.get
-        return [row_of(token, UNKNOWN) for token in tokens]
+        return list(map(self.words.rows.get, tokens, repeat(UNKNOWN)))
 
     def encode(self, sentences: Sequence[Any], *, bos: bool = True, eos: bool = True) -> Encoded:
         """The stream of some sentences, blank ones included."""
-        ids = self._split_at_once(sentences)
+        from wordvane.lm.splitting import ids_at_once
+
+        ids = ids_at_once(sentences, self)
         if ids is None:
             rows: list[int] = []
             for sentence in sentences:
@@ -132,51 +133,6 @@ class MarkedVocabulary:
         if tuple(words[: len(MARKERS)]) != MARKERS:
             raise ValueError("its vocabulary lacks the sentence markers")
         return cls(words, Tokenizer.from_record(record.parts["tokenizer"]))
-
-    def _split_at_once(self, sentences: Sequence[Any]) -> np.ndarray | None:
-        """The ids of texts that need only be cut at blanks, with no Python object for a word."""
-        from wordvane.lm.encoding import name_absent
-        from wordvane.text.scanning import ROWS, find_spans
-
-        try:
-            text = "\n".join(sentences)
-        except TypeError:  # lists of tokens
-            return None
-        if not sentences or (spaced := self.tokenizer.spaced(text)) is None:
-            return None
-        encoded = (spaced + "\n").encode("utf-8", "surrogatepass")
-        data = np.frombuffer(encoded, np.uint8)
-        starts, ends = np.empty((2, len(data) + 1), np.int64)
-        count = find_spans(data, ROWS, starts, ends)
-        ids = self.index.rows(data, starts[:count], ends[:count], add=False)
-        absent = np.flatnonzero((ids < 0) & (ends[:count] > starts[:count]))
-        name_absent(ids, starts, ends)
-        if np.count_nonzero(ids == SENTENCE_END) == len(sentences):
-            if self.tokenizer.chinese_unit:
-                return self._resplit(sentences, ids, absent)
-            if not self.tokenizer.parts_punctuation or not len(absent):
-                return ids
-            places = map(slice, starts[absent].tolist(), ends[absent].tolist())
-            unknown = b"\n".join(map(encoded.__getitem__, places)).decode(errors="ignore")
-            if not any_mark(unknown):
-                return ids
-            marked = np.fromiter(map(any_mark, unknown.split("\n")), bool)
-            return self._resplit(sentences, ids, absent[marked])
-        if text.count("\n") < len(sentences):
-            return None
-        return self._split_at_once([sentence.replace("\n", " ") for sentence in sentences])
-
-    def _resplit(self, texts: Sequence[str], ids: np.ndarray, unknown: np.ndarray) -> np.ndarray:
-        """The ids with each raw text cut again, if it has one of the `unknown` places."""
-        if not len(unknown):
-            return ids
-        ends, pieces, done = np.flatnonzero(ids == SENTENCE_END), list[np.ndarray](), 0
-        for at in dict.fromkeys(ends.searchsorted(unknown).tolist()):
-            if self.tokenizer.looks_raw(texts[at]):
-                rows = np.array(self.rows_of(self.tokens_of(texts[at])), np.int32)
-                pieces += ids[done : ends[at - 1] + 1 if at else 0], rows
-                done = ends[at]
-        return np.concatenate([*pieces, ids[done:]])
 
 
 def after_markers(words: KeyTable) -> KeyTable:

@@ -1,5 +1,6 @@
 """A numbered list of words or item ids that is usable straight from a mapped file."""
 
+import contextlib
 import operator
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -57,7 +58,11 @@ class KeyTable(Sequence[Key]):
 
     @classmethod
     def from_keys(cls, keys: Iterable[Key]) -> Self:
-        return cls.from_encoded(map(encode_key, keys))
+        listed: list[Any] = list(keys)
+        with contextlib.suppress(TypeError):  # all at once, if they are all text
+            if (text := "\0".join([*listed, ""])).count("\0") == len(listed):
+                return cls(np.frombuffer(encode_key(text).replace(b"\0", TERMINATOR), np.uint8))
+        return cls.from_encoded(map(encode_key, listed))
 
     @classmethod
     def from_encoded(cls, keys: Iterable[bytes]) -> Self:
@@ -116,6 +121,11 @@ class KeyTable(Sequence[Key]):
     @cached_property
     def keys(self) -> list[Key]:
         """Every key, decoded once."""
+        data = self.data.tobytes()
+        if INTEGER_MARK not in data and b"\0" not in data:  # all at once, ten times as fast
+            keys: list[Any] = str(decode_key(data.replace(TERMINATOR, b"\0"))).split("\0")[:-1]
+            if len(keys) == len(self):
+                return keys
         return list(map(decode_key, self.encoded()))
 
     @cached_property

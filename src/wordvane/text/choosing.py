@@ -7,7 +7,7 @@ import numpy as np
 
 from wordvane.errors import WordvaneError
 from wordvane.text.corpus import SENTENCE_END, Corpus
-from wordvane.text.cutting import ABBREVIATIONS, HAN, is_raw_chinese
+from wordvane.text.cutting import ABBREVIATIONS, HAN, any_han, is_raw_chinese
 
 SAMPLE_WINDOWS, WINDOW_IDS, MAX_SAMPLE_TOKEN = 128, 64, 200
 MAX_CASED_WORDS = 8
@@ -27,31 +27,32 @@ def sample_text(corpus: Corpus) -> str:
     if len(ids) > SAMPLE_WINDOWS * WINDOW_IDS:
         starts = np.linspace(0, len(ids) - WINDOW_IDS, SAMPLE_WINDOWS).astype(np.int64)
         ids = ids[(starts[:, None] + np.arange(WINDOW_IDS)).ravel()]
-    words = corpus.types.take(ids[ids != SENTENCE_END]) if len(corpus.types) else ()
-    following = iter(words)
-    return " ".join(
-        "\n" if end else str(next(following))[:MAX_SAMPLE_TOKEN]
-        for end in (ids == SENTENCE_END).tolist()
-    )
+    words, is_token = np.full(len(ids), "\n", object), ids != SENTENCE_END
+    rows, places = np.unique(ids[is_token], return_inverse=True)
+    spellings = [str(word)[:MAX_SAMPLE_TOKEN] for word in corpus.types.take(rows)]
+    words[is_token] = np.array(spellings, object)[places]
+    return " ".join(words.tolist())
 
 
 def choose_tokenizer(sample: str) -> str:
     """`chinese`, `words` or, for anything that may already be tokenised, `whitespace`."""
+    tokens = sample.split()
     if not sample.isascii():
-        long_runs = "".join(piece for piece in sample.split() if len(piece) > 12)
+        long_runs = "".join(piece for piece in tokens if len(piece) > 12)
         if len(NO_SEGMENTER.findall(long_runs)) > 0.15 * len(sample):
             raise WordvaneError(
                 "the text looks like Japanese, Thai or another language written without blanks, "
                 "for which wordvane has no segmenter; give a function as the tokenizer, "
                 "or choose characters or whitespace"
             )
-        if is_raw_chinese(sample) or _has_chinese_prose(sample):
+        if any_han(sample) and (is_raw_chinese(sample) or _has_chinese_prose(sample)):
             return "chinese"
-    if is_prose(sample.split()):
+    if is_prose(tokens):
         # `words` would spell Chinese out; `chinese` treats everything else as `words` does.
         han = sum(map(len, re.findall(f"[{HAN}]{{2,}}", sample)))
         return "chinese" if han > MIXED_IN_SHARE * len(sample) else "words"
-    _refuse_comma_lists(sample)
+    if "," in sample:
+        _refuse_comma_lists(sample)
     return "whitespace"
 
 
@@ -85,7 +86,7 @@ def is_prose(tokens: list[str]) -> bool:
 
 def chinese_unit(sample: str) -> str | None:
     """What the tokens of already segmented Chinese are; None for other text."""
-    lengths = list(map(len, re.findall(f"[{HAN}]+", sample)))
+    lengths = [] if sample.isascii() else list(map(len, re.findall(f"[{HAN}]+", sample)))
     if not lengths or len(lengths) < 0.05 * len(sample.split()):
         return None
     return "characters" if max(lengths) == 1 else "chinese"

@@ -37,6 +37,12 @@ SENTENCE_BREAK = (
     r"\K[^\S\r\n]*+(?=[^\r\n]{0,20}?\w)"
 )
 
+any_han = re.compile(f"[{HAN}]").search
+# Marks that are tokens wherever they stand. Runs go on through them, since fewer runs are quicker.
+_around_han = re.compile(f"([{HAN}][{HAN}，。、！？；：“”]*)").split
+# The marks that keep their width, in runs with characters that NFKC would not change.
+_around_unfolded = re.compile("([{0}][{0}。、“” \n]*)".format("，！？：；（）…\u4e00-\u9fff")).split
+
 
 @cache
 def pattern(source: str) -> Any:
@@ -73,7 +79,7 @@ class Cutter:
         if not self.normalize:
             return text
         if not text.isascii():
-            parts = re.split("([，！？：；（）…]+)", text.replace("’", "'").replace("\xad", ""))
+            parts = _around_unfolded(text.replace("’", "'").replace("\xad", ""))
             parts[::2] = [unicodedata.normalize("NFKC", part) for part in parts[::2]]
             text = "".join(parts)
         return text if self.keep_case else unicodedata.normalize("NFC", text.casefold())
@@ -88,9 +94,12 @@ class Cutter:
 
     def refine(self, text: str) -> str:
         """Normalises, and parts words from punctuation."""
+        return self._around_terms(self.fold(text), lambda part: " ".join(self._find(part)))
+
+    @cached_property
+    def _find(self) -> Callable[[str], list[str]]:
         kept = TOKENS[self.unit] + (f"|{PUNCTUATION}" if self.keep_punctuation else "")
-        find = pattern(rf"\n|{kept}").findall
-        return self._around_terms(self.fold(text), lambda part: " ".join(find(part)))
+        return pattern(rf"\n|{kept}").findall  # type: ignore[no-any-return]
 
     def _around_terms(self, text: str, cut: Callable[[str], str]) -> str:
         if not self.terms:
@@ -125,13 +134,13 @@ class Cutter:
 
 def _spell_out(text: str) -> str:
     parts = re.split(f"({MARKER})", text.replace("\r\n", "\n"))
-    parts[::2] = map(" ".join, parts[::2])
+    parts[::2] = [part.replace("", " ") for part in parts[::2]]
     return " ".join(parts)
 
 
 def _segment_han(text: str) -> str:
     """Segments the Han runs alone: rjieba would cut `café` in two."""
-    parts = re.split(f"([{HAN}]+)", text)
+    parts = _around_han(text)
     for start in range(1, len(parts), 2 * RUNS_PER_CALL):
         import rjieba
 

@@ -64,14 +64,20 @@ class Tokenizer:
         """Splits unknown tokens where the training text's own tokenizer most likely would have."""
 
         def is_known(word: str) -> bool:
-            in_phrases = (word in phrases.words for phrases in self.phrases)
-            return word in known or self.drops(word) or any(in_phrases)
+            if word in known:
+                return True
+            if not self._has_more_steps:
+                return False
+            return self.drops(word) or any(word in phrases.words for phrases in self.phrases)
 
-        if self.parts_punctuation:
-            tokens = [part for token in tokens for part in part_punctuation(token, is_known)]
-        if self.chinese_unit is not None:
-            tokens = [part for token in tokens for part in split_han(token, is_known)]
-        return list(tokens)
+        words: list[str] = []
+        for token in tokens:
+            if token in known:
+                words.append(token)
+                continue
+            for part in part_punctuation(token, is_known) if self.parts_punctuation else [token]:
+                words += split_han(part, is_known) if self.chinese_unit else [part]
+        return words
 
     def spaced(self, text: str) -> str | None:
         """A text whose lines `str.split` cuts into what `tokenize` makes of the lines of `text`.

@@ -4,6 +4,8 @@ import json
 import logging
 import re
 
+import numpy as np
+
 from wordvane.storage.container import Record
 from wordvane.storage.keys import KeyTable
 from wordvane.text.choosing import chinese_unit
@@ -29,5 +31,5 @@ def tokenizer_for(preamble: bytes, words: KeyTable) -> Tokenizer:
     """The tokenizer in the remark. Without one, tokens are as given, but raw Chinese is cut."""
     if remark := re.search(rb"(?m)^%b(.*)" % PREFIX, preamble):
         return Tokenizer.from_record(Record("tokenizer", json.loads(remark[1])))
-    sample = words[:: len(words) // SAMPLE_WORDS + 1]
+    sample = words.take(np.arange(0, len(words), len(words) // SAMPLE_WORDS + 1))
     return Tokenizer(chinese_unit=chinese_unit(" ".join(map(str, sample))))
