@@ -2,6 +2,7 @@ import shutil
 import socket
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
@@ -79,6 +80,21 @@ def test_a_slow_map_holds_up_no_other_question(ask, monkeypatch):
         assert not any(each.done() for each in maps)
         released.set()
     assert all(len(each.result()["points"]) == 5 for each in maps)
+
+
+def test_answers_stay_the_same_once_searches_skip_the_threads(ask, client, monkeypatch):
+    first, threads, entry = ask("nearest", word="cat"), set(), questions._entry
+
+    def noting(*arguments):
+        threads.add(threading.current_thread().name)
+        return entry(*arguments)
+
+    monkeypatch.setattr(questions, "_entry", noting)
+    deadline = time.monotonic() + 120
+    while "wordvane explorer" not in threads:
+        assert ask("nearest", word="cat") == first
+        assert time.monotonic() < deadline
+    assert client.get("api/nearest?word=qzx").status_code == 404
 
 
 def test_a_taken_port_is_one_line_and_closing_frees_it(explorer, files):

@@ -1,23 +1,24 @@
 """The page and the JSON interface, as one ASGI application."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
-from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Route
+from starlette.routing import Route, Router
 from starlette.types import Receive, Scope, Send
 
 from wordvane.errors import UnknownWordError, WordvaneError
 from wordvane.explorer.exhibits import Exhibit
 from wordvane.explorer.guard import Guard, json_response, refusal
 from wordvane.explorer.parameters import read_arguments
-from wordvane.explorer.questions import QUESTIONS, Answer, map_of_words
+from wordvane.explorer.questions import QUESTIONS, Answer, analogy, complete, map_of_words, nearest
+from wordvane.lm.base import LanguageModel
 
 PAGE = Path(__file__).with_name("page")
 # Not from `mimetypes`: Windows' registry may call a script plain text, which browsers refuse.
@@ -27,8 +28,9 @@ MEDIA_TYPES = {
     ".js": "text/javascript",
     ".svg": "image/svg+xml",
 }
-# Below this many numbers, NumPy's search is quicker than the request around it.
-KERNEL_WORTH_NUMBERS = 5e6
+# Up to this many numbers, a search takes no longer than handing it to a thread and back.
+QUICK_NUMBERS = 2e7
+SEARCHES_BEFORE_PREPARING = 30
 CLIENT_LEFT = 499
 
 
@@ -39,13 +41,14 @@ class Application:
         self._exhibits = exhibits
         self._quick, self._slow = ThreadPoolExecutor(max(2, threads)), ThreadPoolExecutor(1)
         self._turn_to_map = asyncio.Lock()
-        self._mapped: set[Exhibit] = set()
+        self._searches = Counter[Exhibit]()
+        self._prepared: dict[Exhibit, Future[None]] = {}
         routes = [
             Route("/api/models", self._models),
             Route("/api/{question:path}", self._ask),
             *_page_routes(),
         ]
-        self._guarded = Guard(Starlette(routes=routes), names)
+        self._guarded = Guard(Router(routes), names)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await self._guarded(scope, receive, send)
@@ -80,17 +83,31 @@ class Application:
             return refusal(400, error)
         exhibit, run = self._exhibits[name], asyncio.get_running_loop().run_in_executor
         if question is not map_of_words:
+            if question in (complete, nearest, analogy) and self._searches_at_once(exhibit):
+                return _respond(question, exhibit, arguments)
             return await run(self._quick, _respond, question, exhibit, arguments)
         async with self._turn_to_map:
             if await request.is_disconnected():  # whoever clicks on has no use for earlier maps
                 return Response(status_code=CLIENT_LEFT)
             response = await run(self._slow, _respond, question, exhibit, arguments)
-        if response.status_code == HTTPStatus.OK and exhibit not in self._mapped:
-            # The first map takes a while to look at, so now nobody waits for the fastest search.
-            self._mapped.add(exhibit)
-            if exhibit.vectors.matrix.size > KERNEL_WORTH_NUMBERS:
-                self._quick.submit(exhibit.vectors.prepare)
+        if response.status_code == HTTPStatus.OK and exhibit.vectors.matrix.size > QUICK_NUMBERS:
+            self._prepare(exhibit)  # a first map takes a while to look at, so nobody waits
         return response
+
+    def _searches_at_once(self, exhibit: Exhibit) -> bool:
+        """Counts a search, and says whether it is sure to be too quick to hold up the others."""
+        if isinstance(exhibit.model, LanguageModel):
+            return False
+        self._searches[exhibit] += 1
+        if self._searches[exhibit] <= SEARCHES_BEFORE_PREPARING:
+            return False
+        vectors = exhibit.vectors
+        return self._prepare(exhibit).done() and len(vectors) * vectors.dim <= QUICK_NUMBERS
+
+    def _prepare(self, exhibit: Exhibit) -> Future[None]:
+        if exhibit not in self._prepared:
+            self._prepared[exhibit] = self._quick.submit(exhibit.vectors.prepare)
+        return self._prepared[exhibit]
 
 
 def _page_routes() -> Iterator[Route]:

@@ -67,6 +67,8 @@ def explore(*models: Source, **options: Any) -> Explorer:
         log_config=None,
         access_log=False,
         proxy_headers=False,
+        server_header=False,
+        date_header=False,
         timeout_graceful_shutdown=CLOSING_SECONDS,
     )
     server = uvicorn.Server(configuration)

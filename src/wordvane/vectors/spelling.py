@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from wordvane.storage.keys import TERMINATOR, Key, KeyTable, encode_key
+from wordvane.storage.keys import INTEGER_MARK, Key, KeyTable, encode_key
+from wordvane.text.parallel import spans
 from wordvane.text.resplitting import part_punctuation, split_han
 from wordvane.text.vocabulary import Vocabulary
 
 INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
 SUGGESTIONS = 3
+COMPLETION_BLOCK = 1 << 15
 MAX_EDITED_LENGTH = 30
 
 
@@ -65,17 +67,24 @@ def near_keys(word: Key, words: KeyTable) -> list[Key]:
 
 
 def completions(words: KeyTable, prefix: str, k: int) -> list[Key]:
-    if not prefix:
-        return words[:k]
-    first = [0] if len(words) and str(words[0]).startswith(prefix) else []
-    rows = first + _matching_rows(words, TERMINATOR + rb"\xff?" + re.escape(encode_key(prefix)), k)
-    return [words[row] for row in rows[:k]]
+    """Narrows the rows down a byte at a time; a key's terminator ends the match."""
+    data, found = words.data, list[int]()
+    for span in spans(len(words), COMPLETION_BLOCK):
+        starts = words.offsets[span]
+        starts = starts + (data.take(starts) == INTEGER_MARK[0])
+        for place, byte in enumerate(encode_key(prefix)):
+            if not len(starts := starts[data[place:].take(starts) == byte]):
+                break
+        found += (words.offsets.searchsorted(starts[:k], "right") - 1).tolist()
+        if len(found) >= k:
+            break
+    return [words[row] for row in found[:k]]
 
 
-def _matching_rows(words: KeyTable, pattern: bytes, most: int = SUGGESTIONS) -> list[int]:
+def _matching_rows(words: KeyTable, pattern: bytes) -> list[int]:
     """The rows of the first keys in which a pattern ends, without decoding any."""
     matches = (match for match in re.finditer(pattern, words.data.data) if match[0])
-    ends = [match.end() - 1 for match in islice(matches, most)]
+    ends = [match.end() - 1 for match in islice(matches, SUGGESTIONS)]
     return list(map(int, np.searchsorted(words.offsets, ends, "right") - 1))
 
 
