@@ -14,7 +14,7 @@ from wordvane.settings.run import RunOptions
 from wordvane.settings.training import ChosenSettings
 from wordvane.settings.vectors import SaveSettings
 from wordvane.storage.arrays import read_only
-from wordvane.storage.container import Record, save_record
+from wordvane.storage.container import Record, require_intact, save_record
 from wordvane.storage.files import Location
 from wordvane.storage.keys import Key
 from wordvane.text.report import CorpusReport
@@ -51,8 +51,6 @@ class Model:
         self.state = state
         self.vectors = state.derive_vectors() if vectors is None else vectors
         self._cached_distributions: Distributions | None = None
-        # Updating and saving would give damage in the model's file a fresh checksum.
-        self._verify_file: Callable[[], None] = lambda: None
 
     @property
     def settings(self) -> ChosenSettings:
@@ -130,21 +128,19 @@ class Model:
         from wordvane.training.session import updated_state
 
         run, changes = RunOptions.split_from(options)
-        self._verify_file()
         old = self.state
+        require_intact(old.vocabulary.counts)
         new = updated_state(old, corpus, changes, run, self.observer(run))
         vectors, inserted = new.derive_vectors(), self.vectors.words[len(old.vocabulary) :]
         if kept := [word for word in inserted if word not in vectors]:  # the user's own rows
             vectors = vectors.extended(kept, self.vectors[kept])
         self.state, self.vectors, self._cached_distributions = new, vectors, None
-        self._verify_file = lambda: None
         added = new.vocabulary.words[len(old.vocabulary) :]
         log.info(f"Added {len(added):,} words to the vocabulary.")
         return Update(added, list(new.history[len(old.history) :]))
 
     def save(self, path: Location, **options: Any) -> None:
         """Writes the whole model as .wv; any other suffix writes its vectors in that format."""
-        self._verify_file()
         if (SaveSettings.from_options(options).format or output_format(path)) == "wordvane":
             require_finite(self.vectors.matrix, self.vectors.words)
             save_record(path, self.to_record())
@@ -166,9 +162,7 @@ class Model:
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        model = cls(State.from_record(record), Vectors.from_record(record.parts["vectors"]))
-        model._verify_file = record.verify
-        return model
+        return cls(State.from_record(record), Vectors.from_record(record.parts["vectors"]))
 
     @classmethod
     def observer(cls, run: RunOptions) -> Callable[[State], object] | None:

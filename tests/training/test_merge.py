@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 import wordvane
 from wordvane.network.rows import padded_copy, padded_zeros
+from wordvane.training.cadence import BETWEEN_THREADS
 from wordvane.training.merge import axis_shares, common_axis, merge_replicas
-from wordvane.training.rounds import rows_to_merge
 
 DIM = 20
 
@@ -66,7 +66,16 @@ def test_the_common_axis_is_the_main_direction_of_the_rows():
 
 
 def test_rarer_rows_are_merged_less_often():
-    assert [rows_to_merge(number) // 1024 for number in range(1, 9)] == [1, 8, 1, 64, 1, 8, 1, 512]
+    assert [BETWEEN_THREADS.rows(number) // 1024 for number in range(1, 9)] == [
+        1,
+        8,
+        1,
+        64,
+        1,
+        8,
+        1,
+        512,
+    ]
 
 
 @pytest.mark.parametrize("deterministic", [False, True])

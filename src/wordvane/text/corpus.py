@@ -1,9 +1,9 @@
 """Text after it has been read: a stream of ids, and the table of what they stand for."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from wordvane.storage.files import Location, format_suffix, open_output
 from wordvane.storage.keys import TERMINATOR, Key, KeyTable, encode_key
 from wordvane.text.phrases import Phrase
 from wordvane.text.tokenizer import Tokenizer
+
+Result = TypeVar("Result")
 
 SENTENCE_END = -1
 BLOCK_IDS = 1 << 18
@@ -40,12 +42,17 @@ class Corpus:
         return cls(np.empty(0, np.int32), KeyTable.from_keys(counts), counted, Tokenizer())
 
     @property
+    def length(self) -> int:
+        """The number of ids, sentence ends included."""
+        return len(self.ids)
+
+    @property
     def tokens(self) -> int:
         return int(self.counts.sum())
 
     @property
     def sentences(self) -> int:
-        return max(len(self.ids) - self.tokens, 0)
+        return max(self.length - self.tokens, 0)
 
     @property
     def phrases(self) -> list[Phrase]:
@@ -63,12 +70,39 @@ class Corpus:
         """The ids in runs of whole sentences, of about `size` where sentences are shorter."""
         start = 0
         while start < len(self.ids):
-            end = min(start + size, len(self.ids)) - 1
-            while not (ahead := self.ids[end : end + 4096] == SENTENCE_END).any():
-                end += len(ahead)
-            end += int(ahead.argmax()) + 1
+            end = self.sentence_end(min(start + size, len(self.ids)))
             yield self.ids[start:end]
             start = end
+
+    def sentence_end(self, position: int) -> int:
+        """The first position, from this one on, that no sentence reaches across."""
+        if not position:
+            return 0
+        while not (ahead := self.ids[position - 1 : position + 4095] == SENTENCE_END).any():
+            position += len(ahead)
+        return position + int(ahead.argmax())
+
+    def stretches(self, count: int, size: int) -> "Corpus":
+        """Some evenly spread runs of ids, or all of a short corpus. The counts stay as they are."""
+        positions = np.arange(min(self.length, count * size))
+        if self.length > count * size:
+            starts = np.linspace(0, self.length - size, count).astype(np.int64)
+            positions = (starts[:, None] + np.arange(size)).ravel()
+        return Corpus(self.ids_at(positions), self.types, self.counts, self.tokenizer)
+
+    # What goes through the next three also works when other processes hold the ids.
+
+    def ids_at(self, positions: np.ndarray) -> np.ndarray:
+        """The ids at some rising positions."""
+        return self.ids[positions]  # type: ignore[no-any-return]
+
+    def changed(self, change: Callable[["Corpus"], "Corpus"]) -> "Corpus":
+        """Makes a change that treats each sentence alone."""
+        return change(self)
+
+    def measured(self, measure: Callable[..., Result], *by_type: np.ndarray) -> list[Result]:
+        """A function of each shard, and of its part of some arrays with an item for each type."""
+        return [measure(self, *by_type)]
 
     def type_lines(self) -> Iterator[str]:
         """The types as text, one a line, some thousands at a time."""

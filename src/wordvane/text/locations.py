@@ -15,7 +15,7 @@ from typing import IO, Any
 from urllib.parse import urlsplit
 
 from wordvane.errors import WordvaneError
-from wordvane.storage.container import is_container
+from wordvane.storage.container import is_container_file
 from wordvane.storage.files import COMPRESSED_SUFFIXES, Location, reading
 from wordvane.text.decoding import read_chunk
 
@@ -50,10 +50,8 @@ def locations_of(source: Any) -> list[str] | None:
 def saved_corpus(source: Any) -> Path | None:
     """The source's one file, if that is in our own format."""
     locations = locations_of(source)
-    if locations and len(locations) == 1 and os.path.isfile(path := _expanded(locations[0])):  # noqa: PTH113
-        with reading(path), path.open("rb") as file:
-            return path if is_container(file.read(64)) else None
-    return None
+    is_one = locations and len(locations) == 1 and is_container_file(locations[0])
+    return _expanded(locations[0]) if locations and is_one else None
 
 
 def _are_locations(items: list[Any] | tuple[Any, ...]) -> bool:

@@ -5,6 +5,7 @@ import itertools
 import re
 from collections.abc import Callable, Container, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from wordvane.errors import WordvaneError
@@ -18,9 +19,13 @@ from wordvane.text.cutting import TOKENS, Cutter, break_sentences, is_raw_chines
 from wordvane.text.decoding import lines_of
 from wordvane.text.locations import saved_corpus
 from wordvane.text.numbering import encode, recut, without, without_blanks
+from wordvane.text.shares import Share
 from wordvane.text.sources import source_blocks
+from wordvane.text.spread import SpreadCorpus, SpreadSource
 from wordvane.text.tokenizer import Tokenizer
 from wordvane.text.wordlists import connector_list, term_list, word_list
+
+Reading = Callable[[Tokenizer, Cutter | None], Corpus]
 
 HEAD_BYTES = 1 << 15
 
@@ -37,7 +42,9 @@ def read_corpus(
 
     A given tokenizer is used as it is, phrases included; `known` is as for its `tokenize`.
     """
-    if path := saved_corpus(source):
+    if isinstance(source, SpreadSource):
+        source = source.prepared() or source
+    elif path := saved_corpus(source):
         source = Corpus.load(path)
     if tokenizer is not None:
         if not isinstance(source, Corpus):
@@ -47,6 +54,13 @@ def read_corpus(
     # Read now, so that a wrong name is found before the corpus is.
     stop_words = word_list(settings.stop_words)
     settings = replace(settings, connector_words=connector_list(settings.connector_words))
+    joined = len(source.tokenizer.phrases) if isinstance(source, Corpus) else 0
+    passes = settings.phrases - joined
+    if passes > 0 and isinstance(source, SpreadSource | SpreadCorpus):
+        raise WordvaneError(
+            "workers cannot find phrases, which takes the pairs of the whole corpus; save it first "
+            "with `wordvane prepare --phrases` or wordvane.prepare, and train on that file"
+        )
     if isinstance(source, Corpus):
         corpus = _check_prepared(source, settings)
     else:
@@ -58,7 +72,6 @@ def read_corpus(
         )
     if stop_words or corpus is not source:
         corpus = _finished(corpus, tokenizer, settings.threads)
-    passes = settings.phrases - len(tokenizer.phrases)
     return learn_phrases(corpus, replace(settings, phrases=passes)) if passes > 0 else corpus
 
 
@@ -80,17 +93,17 @@ def _read_afresh(source: Any, settings: ReadingSettings, for_language_model: boo
         )
 
     tokenizer = named("custom" if callable(choice) else choice.replace("auto", "whitespace"))
-    with _opened(source, settings, tokenizer) as (head, blocks):
+    with _opened(source, settings, tokenizer) as (head, read):
         # Chinese is told from the start, as its unsegmented lines must not pile up in memory.
         if choice == "auto" and head and choosing.choose_tokenizer(head) == "chinese":
             tokenizer = named("chinese")
-        corpus = _cut(blocks, head is not None, tokenizer, tokenizer.cutter, settings.threads)
+        corpus = read(tokenizer, tokenizer.cutter)
     if tokenizer.name == "whitespace":
-        sample = choosing.sample_text(corpus)
+        sample = _sample(corpus)
         if choice == "auto" and head is not None:
             tokenizer = named(choosing.choose_tokenizer(sample))
         if cutter := tokenizer.cutter:
-            corpus = recut(corpus, cutter.cut)
+            corpus = corpus.changed(partial(recut, cut=cutter.cut))
         else:
             cased = None if settings.keep_case else choosing.cased_words(corpus)
             tokenizer = replace(
@@ -108,16 +121,16 @@ def _read_to_match(
     source: Any, settings: ReadingSettings, tokenizer: Tokenizer, known: Container[Key] | None
 ) -> Corpus:
     """Reads text as a model's was read, short of stop words and phrases."""
-    with _opened(source, settings, tokenizer) as (head, blocks):
+    with _opened(source, settings, tokenizer) as (head, read):
         cutter = tokenizer.cutter
         if tokenizer.chinese_cutter and head and is_raw_chinese(head):
             cutter = tokenizer.chinese_cutter
-        corpus = _cut(blocks, head is not None, tokenizer, cutter, settings.threads)
+        corpus = read(tokenizer, cutter)
     folds = head is not None and tokenizer.name == "whitespace" and not tokenizer.keep_case
     if folds and any(lines != tokenizer.fold(lines) for lines in corpus.type_lines()):
-        corpus = recut(corpus, tokenizer.fold)
+        corpus = corpus.changed(partial(recut, cut=tokenizer.fold))
     if known is not None and head is not None and tokenizer.name == "whitespace":
-        sample = choosing.sample_text(corpus) if tokenizer.parts_punctuation else ""
+        sample = _sample(corpus) if tokenizer.parts_punctuation else ""
         if cutter or choosing.is_prose(sample.split()):
 
             def resplit(lines: str) -> str:
@@ -128,27 +141,62 @@ def _read_to_match(
     return replace(corpus, tokenizer=replace(tokenizer, phrases=()))
 
 
+def _sample(corpus: Corpus) -> str:
+    return choosing.sample_text(corpus.stretches(choosing.SAMPLE_WINDOWS, choosing.WINDOW_IDS))
+
+
 @contextlib.contextmanager
 def _opened(
     source: Any, settings: ReadingSettings, tokenizer: Tokenizer
-) -> Iterator[tuple[str | None, Iterator[Block]]]:
-    """The start of the text, or None if the source holds token lists; and all its blocks."""
-    needs_lines = tokenizer.split_sentences or tokenizer.name == "custom"
-    blocks = source_blocks(source, settings, cut_long_lines=not needs_lines)
-    with contextlib.closing(blocks):
-        first, size = [], 0
-        while size < HEAD_BYTES and (block := next(blocks, None)):
-            first.append(block)
-            size += len(block.data)
-        is_text = all(block.is_text for block in first)
-        head = b"".join(block.data[:HEAD_BYTES] for block in first).decode(errors="ignore")
+) -> Iterator[tuple[str | None, Reading]]:
+    """The start of the text, or None if the source holds token lists; and a way to read it all."""
+    cut_long_lines = not (tokenizer.split_sentences or tokenizer.name == "custom")
+    if isinstance(source, SpreadSource):
+        yield _opened_by_readers(source, settings, cut_long_lines)
+        return
+    with contextlib.closing(source_blocks(source, settings, cut_long_lines=cut_long_lines)) as rest:
+        head, first = _head(rest)
+        blocks = itertools.chain(first, rest)
+        yield head, partial(_cut, blocks, head is not None, threads=settings.threads)
 
-        def checked(block: Block) -> Block:
-            if block.is_text != is_text:
-                raise WordvaneError("the corpus mixes texts and token lists; give one or the other")
-            return block
 
-        yield head if is_text else None, map(checked, itertools.chain(first, blocks))
+def _opened_by_readers(
+    source: SpreadSource, settings: ReadingSettings, cut_long_lines: bool
+) -> tuple[str | None, Reading]:
+    files = source.files
+    head = source.readers.ask(
+        lambda: _head(source_blocks(files, settings, cut_long_lines=cut_long_lines))[0]
+    )
+    is_text = head is not None
+
+    def read(tokenizer: Tokenizer, cutter: Cutter | None) -> Corpus:
+        function = tokenizer.function  # which a pickled tokenizer may leave behind
+
+        def read_share(share: Share) -> Corpus:
+            blocks = share.blocks(settings, cut_long_lines=cut_long_lines)
+            whole = replace(tokenizer, function=function)
+            return _cut(blocks, is_text, whole, cutter, settings.threads)
+
+        return source.read(read_share)
+
+    return head, read
+
+
+def _head(blocks: Iterator[Block]) -> tuple[str | None, list[Block]]:
+    """The start of the text, and the blocks that were drawn for it."""
+    first, size = [], 0
+    while size < HEAD_BYTES and (block := next(blocks, None)):
+        first.append(block)
+        size += len(block.data)
+    head = b"".join(block.data[:HEAD_BYTES] for block in first).decode(errors="ignore")
+    return head if all(block.is_text for block in first) else None, first
+
+
+def _of_one_kind(blocks: Iterator[Block], is_text: bool) -> Iterator[Block]:
+    for block in blocks:
+        if block.is_text != is_text:
+            raise WordvaneError("the corpus mixes texts and token lists; give one or the other")
+        yield block
 
 
 def _cut(
@@ -158,6 +206,7 @@ def _cut(
     cutter: Cutter | None,
     threads: int,
 ) -> Corpus:
+    blocks = _of_one_kind(blocks, is_text)
     if is_text and tokenizer.split_sentences:
         blocks = (Block(break_sentences(b.data.decode()).encode(), is_text=True) for b in blocks)
     if is_text and tokenizer.name == "custom":  # in this thread: it may not be safe in others
@@ -176,11 +225,11 @@ def _finished(corpus: Corpus, tokenizer: Tokenizer, threads: int) -> Corpus:
     """Drops a tokenizer's stop words and joins those of its phrases that are not yet joined."""
     if tokenizer.stop_words or tokenizer.drops_punctuation:
         corpus = replace(
-            without(corpus, tokenizer.drops),
+            corpus.changed(partial(without, unwanted=tokenizer.drops)),
             tokenizer=replace(tokenizer, phrases=corpus.tokenizer.phrases),
         )
     for phrases in tokenizer.phrases[len(corpus.tokenizer.phrases) :]:
-        corpus = apply_phrases(corpus, phrases, threads)
+        corpus = corpus.changed(partial(apply_phrases, phrases=phrases, threads=threads))
     return corpus
 
 

@@ -8,18 +8,19 @@ import re
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from dataclasses import replace
 from types import SimpleNamespace
-from typing import IO, Any
+from typing import IO, Any, Literal
 
 import numpy as np
 
 from wordvane.errors import WordvaneError
 from wordvane.settings.text import ReadingSettings
-from wordvane.storage.files import format_suffix
+from wordvane.storage.files import format_suffix, is_compressed
 from wordvane.text.blocks import Block, item_blocks
 from wordvane.text.decoding import utf8_chunks, whole_lines
 from wordvane.text.delimited import delimited_blocks
 from wordvane.text.locations import (
     FILE_NAME,
+    URL,
     Files,
     files_at,
     locations_of,
@@ -36,10 +37,11 @@ from wordvane.text.tables import (
     starts_with_record,
 )
 
-__all__ = ["Files", "source_blocks"]
+__all__ = ["Files", "file_blocks", "holds_lines", "plain_blocks", "source_blocks"]
 
 ARPA_HEADER = re.compile(rb"(?m)^\\data\\\s+ngram\s+1\s*=")
 VECTOR_FILE = re.compile(rb"(?:\d+ \d+ ?\r?\n)?(?:\S+(?: -?\d+\.\d+(?:e-?\d+)?){2,} ?\r?\n){2}")
+PARQUET = (".parquet", ".pq")
 HEAD_BYTES = 1 << 16
 UNREADABLE = {
     (".xlsx", ".xls", ".ods"): "a spreadsheet; save it as CSV in UTF-8",
@@ -55,14 +57,13 @@ def source_blocks(
 ) -> Generator[Block, None, None]:
     """Reads any source, once."""
     if (locations := locations_of(source)) is not None:
-        read = _plain_blocks if isinstance(source, Files) and source.plain else _stream_blocks
+        plain = isinstance(source, Files) and source.plain
         # Listed first, so that a misspelt last name does not wait for the others to be read.
         files = [file for location in locations for file in files_at(location)]
         if len(files) > len(locations):
             log.info(f"Reading {len(files):,} files.")
         for file in files:
-            with opened(file) as (name, stream):
-                yield from read(name, unpacked(name, stream), settings, cut_long_lines)
+            yield from file_blocks(file, settings, cut_long_lines, plain=plain)
     elif isinstance(source, io.IOBase):
         name = str(getattr(source, "name", "the stream"))
         readable: Any = source
@@ -79,6 +80,24 @@ def source_blocks(
             f"cannot read text from {type(source).__name__} {source!r:.40}; "
             "give files, a table, or an iterable of texts or of token lists"
         )
+
+
+def file_blocks(
+    file: str, settings: ReadingSettings, cut_long_lines: bool, *, plain: bool
+) -> Generator[Block, None, None]:
+    with opened(file) as (name, stream):
+        read = plain_blocks if plain else _stream_blocks
+        yield from read(name, unpacked(name, stream), settings, cut_long_lines)
+
+
+def holds_lines(file: str, settings: ReadingSettings, *, plain: bool) -> bool:
+    """Whether a file is UTF-8 with a sentence a line, so that reading can begin at any line."""
+    if URL.fullmatch(file) or is_compressed(file) or settings.encoding != "utf-8":
+        return False
+    if plain or format_suffix(file) in (".zip", *PARQUET):
+        return plain
+    with opened(file) as (name, stream):
+        return _kind_of_text(name, stream, settings)[0] == "lines"
 
 
 def _iterable_blocks(
@@ -102,7 +121,7 @@ def _iterable_blocks(
     return item_blocks(source if isinstance(source, np.ndarray) else items)
 
 
-def _plain_blocks(
+def plain_blocks(
     name: str, stream: IO[bytes], settings: ReadingSettings, cut_long_lines: bool
 ) -> Iterator[Block]:
     return _line_blocks(utf8_chunks(stream, name, settings.encoding), cut_long_lines)
@@ -121,10 +140,24 @@ def _stream_blocks(
         for member, content in zip_members(name, stream):
             yield from _stream_blocks(member, unpacked(member, content), settings, cut_long_lines)
         return
-    if suffix in (".parquet", ".pq"):
+    if suffix in PARQUET:
         with seekable(name, stream) as file:
             yield from parquet_blocks(file, name, settings.column)
         return
+    kind, chunks = _kind_of_text(name, stream, settings)
+    if kind == "records":
+        yield from json_blocks(chunks, name, settings.column, may_be_array=suffix == ".json")
+    elif kind == "table":
+        yield from delimited_blocks(chunks, name, settings.column, tabs=suffix == ".tsv")
+    else:
+        yield from _line_blocks(chunks, cut_long_lines)
+
+
+def _kind_of_text(
+    name: str, stream: IO[bytes], settings: ReadingSettings
+) -> tuple[Literal["records", "table", "lines"], Iterator[bytes]]:
+    """What a stream holds, and all of it as UTF-8; an error if it is not text to learn from."""
+    suffix = format_suffix(name)
     if suffix == ".wv":
         raise WordvaneError(f"{name}: a saved corpus must be a local file, and the only source")
     for suffixes, what in UNREADABLE.items():
@@ -143,8 +176,5 @@ def _stream_blocks(
             f"{name}: this holds vectors, not text; leave it out, or name a tokenizer to read it"
         )
     if suffix in (".json", ".jsonl", ".ndjson") or starts_with_record(head):
-        yield from json_blocks(chunks, name, settings.column, may_be_array=suffix == ".json")
-    elif suffix in (".csv", ".tsv") or settings.column is not None:
-        yield from delimited_blocks(chunks, name, settings.column, tabs=suffix == ".tsv")
-    else:
-        yield from _line_blocks(chunks, cut_long_lines)
+        return "records", chunks
+    return "table" if suffix in (".csv", ".tsv") or settings.column is not None else "lines", chunks

@@ -16,6 +16,7 @@ import numpy as np
 from wordvane.errors import WordvaneError
 from wordvane.storage.container import Record, checksum, interpreting, load_record, save_record
 from wordvane.storage.files import Location, remove_unfinished
+from wordvane.text.corpus import Corpus
 from wordvane.training.schedule import Position
 
 Matrices = dict[str, np.ndarray]
@@ -107,6 +108,11 @@ class Checkpoint:
 def fingerprint(*arrays: np.ndarray) -> str:
     """A short mark that changes with any of some arrays."""
     return f"{checksum(np.array([checksum(array) for array in arrays])):08x}"
+
+
+def corpus_fingerprint(corpus: Corpus) -> str:
+    marks = corpus.measured(lambda shard: [checksum(shard.ids), checksum(shard.types.data)])
+    return fingerprint(np.array(marks))
 
 
 class _Signalled(Exception):

@@ -1,6 +1,6 @@
 """The course of a run through a corpus: its chunks, their order and their draws."""
 
-from collections.abc import Iterator
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, Self
@@ -85,11 +85,8 @@ def word_counts(corpus: Corpus, rows: np.ndarray, words: int) -> np.ndarray:
 
 def require_pairs(corpus: Corpus, rows: np.ndarray, role: str) -> None:
     """Refuses text in which no sentence has two known words, since it would teach nothing."""
-    for block in corpus.blocks():
-        is_word = block != SENTENCE_END
-        in_order = is_word[~is_word | (rows[block] >= 0)]
-        if (in_order[:-1] & in_order[1:]).any():
-            return
+    if any(corpus.measured(_has_pair, rows)):
+        return
     raise NothingToLearnError(
         f"no sentence of {role} has two words of the vocabulary ({corpus.sentences:,} sentences, "
         f"{corpus.tokens:,} tokens, tokenizer {corpus.tokenizer.name}); "
@@ -97,17 +94,34 @@ def require_pairs(corpus: Corpus, rows: np.ndarray, role: str) -> None:
     )
 
 
-def sentence_lengths(corpus: Corpus) -> Iterator[np.ndarray]:
-    """Every sentence's number of tokens, a block at a time."""
+def _has_pair(corpus: Corpus, rows: np.ndarray) -> bool:
     for block in corpus.blocks():
-        yield np.diff(np.flatnonzero(block == SENTENCE_END), prepend=-1) - 1
+        is_word = block != SENTENCE_END
+        in_order = is_word[~is_word | (rows[block] >= 0)]
+        if (in_order[:-1] & in_order[1:]).any():
+            return True
+    return False
+
+
+def sentence_lengths(corpus: Corpus) -> Counter[int]:
+    """How many sentences have each number of tokens."""
+    return sum(corpus.measured(_sentence_lengths), Counter())
+
+
+def _sentence_lengths(corpus: Corpus) -> Counter[int]:
+    sentences: Counter[int] = Counter()
+    for block in corpus.blocks():
+        lengths = np.diff(np.flatnonzero(block == SENTENCE_END), prepend=-1) - 1
+        found, counts = np.unique(lengths, return_counts=True)
+        sentences.update(dict(zip(found.tolist(), counts.tolist(), strict=True)))
+    return sentences
 
 
 def _window_and_reach(corpus: Corpus, window: int | Literal["sentence"]) -> tuple[int, int]:
     """`Text.window` and `Text.reach`."""
     if window != "sentence" and window <= WIDE_WINDOW:
         return window, window
-    longest = max(int(lengths.max()) for lengths in sentence_lengths(corpus))
+    longest = max(sentence_lengths(corpus))
     reach = max(longest - 1, 1)
     if window != "sentence":
         return window, min(window, reach)

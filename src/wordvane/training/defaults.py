@@ -80,8 +80,8 @@ def _cbow_rate(settings: Settings, window: int | Literal["sentence"], corpus: Co
     if window != "sentence":
         context = 2 * window if settings.fixed_window else window + 1
     if context > FULL_RATE_CONTEXT:
-        blocks = sentence_lengths(corpus)
-        context = sum(each @ np.minimum(each - 1, context) for each in blocks) / corpus.tokens
+        lengths = sentence_lengths(corpus).items()
+        context = sum(n * count * min(n - 1, context) for n, count in lengths) / corpus.tokens
     crowding = max(context / FULL_RATE_CONTEXT, 1)
     return 0.05 / crowding if settings.combine == "mean" else 0.005 / crowding**2
 

@@ -14,9 +14,11 @@ from wordvane.settings.run import RunOptions
 from wordvane.settings.text import ReadingSettings
 from wordvane.settings.training import ChosenSettings
 from wordvane.text.corpus import Corpus
+from wordvane.text.spread import SpreadCorpus
 from wordvane.text.vocabulary import Vocabulary
 from wordvane.training.backends import open_stepper, require_room
-from wordvane.training.checkpoint import fingerprint
+from wordvane.training.checkpoint import corpus_fingerprint, fingerprint
+from wordvane.training.cluster.stepper import open_cluster
 from wordvane.training.course import Course, require_pairs, word_counts
 from wordvane.training.loop import Loop
 from wordvane.training.schedule import Epoch, Schedule
@@ -63,7 +65,8 @@ def fit(
     if start.given:
         parameters["input"][start.given[0], : settings.dim] = start.given[1]
     # Noise comes from this text alone, or the words that it lacks would only ever be pushed away.
-    network = Network.of(settings, word_counts(corpus, rows, len(vocabulary)), parameters)
+    counts = word_counts(corpus, rows, len(vocabulary))
+    network = Network.of(settings, counts, parameters)
     keep, widest = (
         keep_probabilities(vocabulary.counts, settings.subsample),
         network.architecture.widest,
@@ -75,6 +78,8 @@ def fit(
     def identity() -> dict[str, Any]:
         reading = {field.name for field in dataclasses.fields(ReadingSettings)}
         return {
+            "workers": options.workers,
+            "device": options.device,
             "the corpus": _described(corpus),
             **{name: value for name, value in settings.as_json().items() if name not in reading},
             "threads": settings.threads if settings.deterministic else None,
@@ -99,7 +104,11 @@ def fit(
         settings.patience,
         snapshot if after_epoch else None,
     )
-    with open_stepper(network, course, settings, start.frozen, options.device) as stepper:
+    with (
+        open_cluster(corpus, rows, network, settings, counts, keep, start.frozen, start.epochs)
+        if isinstance(corpus, SpreadCorpus)
+        else open_stepper(network, course, settings, start.frozen, options.device)
+    ) as stepper:
         history = loop.run(stepper)
     if not any(epoch.loss for epoch in history):
         raise NothingToLearnError(
@@ -133,4 +142,4 @@ def _validator(
 
 
 def _described(corpus: Corpus) -> str:
-    return f"{corpus.tokens:,} tokens ({fingerprint(corpus.ids, corpus.types.data)})"
+    return f"{corpus.tokens:,} tokens ({corpus_fingerprint(corpus)})"

@@ -11,16 +11,28 @@ which the opposite matrix settles many times faster than along any other. Left i
 two changes look alike, which costs skip-gram four points on the analogies with eight replicas.
 """
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from wordvane.jit.compile import inline, kernel
 from wordvane.jit.lanes import FLOAT_BYTES, REGISTER_BYTES, fma, load, store, total, zeros
 from wordvane.jit.memory import address_of
+from wordvane.network.network import Network
+
+Item = TypeVar("Item")
 
 ZERO, ONE = np.float32(0), np.float32(1)
 AXIS_ROWS = 512
+
+
+class Axis(NamedTuple):
+    """The direction that is set apart in one matrix."""
+
+    direction: np.ndarray
+    shares: np.ndarray
+    """Item n - 1 is each change's share along it, when n replicas changed a row."""
 
 
 @inline
@@ -70,14 +82,13 @@ def merge_replicas(
     changed: np.ndarray,
 ) -> None:
     """Merges some rows of the replicas at the addresses `replicas`, in that order, and hands the
-    result back to each. `shares[n - 1]` is the share along `axis` when n replicas changed a row.
-    `base` and `changed` are scratch."""
+    result back to each. `base` and `changed` are scratch."""
     row_bytes = shared.shape[1] * FLOAT_BYTES
     for at in range(start * row_bytes, stop * row_bytes, row_bytes):
         merged, count = address_of(shared) + at, 0
         for replica in replicas:
             changed[count] = replica + at
-            count += _differs(replica + at, merged, row_bytes)
+            count += differs(replica + at, merged, row_bytes)
         if count == 1:
             _copy(changed[0], merged, row_bytes)
         elif count:
@@ -87,6 +98,20 @@ def merge_replicas(
                 merge_row(merged, own, address_of(base), row_bytes, address_of(axis), share)
         for turn in range(len(replicas) if count else 0):
             _copy(merged, replicas[turn] + at, row_bytes)
+
+
+def axes_of(network: Network, matrices: Mapping[str, np.ndarray], replicas: int) -> dict[str, Axis]:
+    """Each matrix's axis, which is the one that the opposite matrix leans toward."""
+    outputs = [loss.name for loss in network.losses]
+    for_outputs = Axis(common_axis(matrices["input"]), axis_shares(replicas, is_output=True))
+    for_inputs = Axis(common_axis(matrices[outputs[-1]]), axis_shares(replicas, is_output=False))
+    return {name: for_outputs if name in outputs else for_inputs for name in matrices}
+
+
+def in_turn(replicas: list[Item], round_number: int) -> list[Item]:
+    """The first replica's change counts most, so each has its turn at being first."""
+    first = round_number % len(replicas)
+    return replicas[first:] + replicas[:first]
 
 
 def axis_shares(replicas: int, *, is_output: bool) -> np.ndarray:
@@ -113,7 +138,7 @@ def _copy(source: int, destination: int, size: int) -> None:
 
 
 @inline
-def _differs(first: int, second: int, size: int) -> bool:
+def differs(first: int, second: int, size: int) -> bool:
     squares = zeros(0)
     for offset in range(0, size, REGISTER_BYTES):
         change = load(first, offset) - load(second, offset)

@@ -10,16 +10,10 @@ from wordvane.network.network import Network
 from wordvane.network.rows import padded_copy, padded_zeros
 from wordvane.network.windows import STREAMS
 from wordvane.settings.training import ChosenSettings
+from wordvane.training.cadence import BETWEEN_THREADS as CADENCE
 from wordvane.training.chunks import Job, Learner, compiled_for
 from wordvane.training.course import Course
-from wordvane.training.merge import axis_shares, common_axis, merge_replicas
-
-# The longest rounds that cost eight replicas no quality. Fewer replicas tolerate longer ones.
-TUNED_REPLICAS = 8
-MOST_ROUND_IDS = 80_000
-FEWEST_ROUNDS = 1024  # in the whole run
-ROWS_EVERY_ROUND = 1024
-ROWS_GROWTH = 8
+from wordvane.training.merge import axes_of, in_turn, merge_replicas
 
 
 class Rounds:
@@ -35,8 +29,8 @@ class Rounds:
         settings: ChosenSettings,
     ) -> None:
         threads = settings.threads
-        round_ids = min(MOST_ROUND_IDS, len(course.text.ids) * settings.epochs // FEWEST_ROUNDS)
-        stream_ids = round_ids * max(TUNED_REPLICAS, threads) // (threads**2 * STREAMS)
+        round_ids = CADENCE.round_ids(threads, len(course.text.ids) * settings.epochs)
+        stream_ids = round_ids // (threads * STREAMS)
         course = course.with_piece(min(course.text.piece, stream_ids))
         self._round = threads * max(stream_ids // course.text.piece, 1)
         self._network, self._course, self._pool, self._threads = network, course, pool, threads
@@ -52,10 +46,7 @@ class Rounds:
         ]
         self._run_job = compiled_for(self._learners[0], course)
         self.steps, self._all_rows = course.text.chunks, max(map(len, network.matrices.values()))
-        rounds = 1
-        while rows_to_merge(rounds) < self._all_rows:
-            rounds *= 2
-        self.granule = rounds * self._round
+        self.granule = CADENCE.cycle(self._all_rows) * self._round
 
     def run(self, epoch: int, steps: range, rates: np.ndarray) -> np.ndarray:
         job = Job.of(self._course, epoch, steps, rates)
@@ -66,7 +57,7 @@ class Rounds:
                 (steps.start + start) // self._round + 1,
                 steps.start + stop == self.steps,
             )
-            self._merge(self._all_rows if ends_epoch else rows_to_merge(number), number)
+            self._merge(self._all_rows if ends_epoch else CADENCE.rows(number), number)
         return job.tallies
 
     def _learn(self, job: Job, start: int, stop: int, thread: int) -> None:
@@ -76,30 +67,22 @@ class Rounds:
         job.tallies[which] = share.tallies
 
     def _merge(self, rows: int, number: int) -> None:
-        first, outputs = self._replicas[0], [loss.name for loss in self._network.losses]
-        input_axis, output_axis = common_axis(first["input"]), common_axis(first[outputs[-1]])
-        # The first replica's change counts most, so each has its turn at being first.
-        order = self._replicas[number % self._threads :] + self._replicas[: number % self._threads]
+        axes = axes_of(self._network, self._replicas[0], self._threads)
+        order = in_turn(self._replicas, number)
         tasks = [
             (
                 shared,
                 np.array([replica[name].ctypes.data for replica in order], np.intp),
-                input_axis if name in outputs else output_axis,
-                axis_shares(self._threads, is_output=name in outputs),
+                axes[name],
             )
             for name, shared in self._network.matrices.items()
         ]
 
         def merge_part(thread: int) -> None:
-            for shared, replicas, axis, shares in tasks:
+            for shared, replicas, axis in tasks:
                 start, stop = (
                     min(rows, len(shared)) * at // self._threads for at in (thread, thread + 1)
                 )
-                merge_replicas(shared, replicas, start, stop, axis, shares, *self._scratch[thread])
+                merge_replicas(shared, replicas, start, stop, *axis, *self._scratch[thread])
 
         in_parallel(self._pool, merge_part, self._threads)
-
-
-def rows_to_merge(round_number: int) -> int:
-    """Every second round takes more rows, every fourth more again, and so on."""
-    return int(ROWS_EVERY_ROUND * ROWS_GROWTH ** ((round_number & -round_number).bit_length() - 1))

@@ -1,8 +1,9 @@
 """From the user's text and options to a trained state, afresh or from an earlier one."""
 
+import contextlib
 import dataclasses
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from wordvane.errors import WordvaneError
@@ -12,8 +13,10 @@ from wordvane.settings.training import ChosenSettings, Settings
 from wordvane.text.corpus import Corpus
 from wordvane.text.read import read_corpus
 from wordvane.text.report import corpus_report
+from wordvane.text.tokenizer import Tokenizer
 from wordvane.text.vocabulary import Vocabulary, select_vocabulary
 from wordvane.training.backends import check_device
+from wordvane.training.cluster.opening import spread_over_workers
 from wordvane.training.course import word_counts
 from wordvane.training.defaults import choose_settings
 from wordvane.training.fit import Parameters, Start, fit
@@ -47,17 +50,14 @@ def first_state(
         settings = dataclasses.replace(settings, dim=init.dim)
     elif freeze:
         raise WordvaneError("freeze holds the vectors of init still, and there is no init")
-    check_before_reading(options, settings.patience)
-    check_device(settings, options.device)
-    corpus = read_corpus(source, settings)
-    corpus.require_tokens()
-    novelty = None if init is None else uncovered_share(init, corpus)
-    chosen, names = choose_settings(settings, corpus, novelty=novelty)
-    if init is None:
-        vocabulary, start = select_vocabulary(corpus, chosen), Start()
-    else:
-        vocabulary, start = start_from(init, corpus, chosen, freeze=freeze)
-    return trained_state(corpus, vocabulary, chosen, names, options, observer, start)
+    with _corpus_of(source, settings, options) as corpus:
+        novelty = None if init is None else uncovered_share(init, corpus)
+        chosen, names = choose_settings(settings, corpus, novelty=novelty)
+        if init is None:
+            vocabulary, start = select_vocabulary(corpus, chosen), Start()
+        else:
+            vocabulary, start = start_from(init, corpus, chosen, freeze=freeze)
+        return trained_state(corpus, vocabulary, chosen, names, options, observer, start)
 
 
 def updated_state(
@@ -71,21 +71,30 @@ def updated_state(
     for name in changes.keys() - ADJUSTABLE:
         if changes[name] != carried[name]:
             raise WordvaneError(f"an update cannot change {name}; it takes {', '.join(ADJUSTABLE)}")
-    check_before_reading(options, settings.patience)
-    check_device(settings, options.device)
-    corpus = read_corpus(source, settings, tokenizer=state.tokenizer)
-    corpus.require_tokens()
-    novelty = corpus.tokens / (corpus.tokens + int(state.vocabulary.counts.sum()))
-    chosen, names = choose_settings(settings, corpus, novelty=novelty)
-    cap = changes.get("max_vocabulary", state.settings.max_vocabulary)
-    chosen = dataclasses.replace(chosen, max_vocabulary=cap)
-    vocabulary = state.vocabulary.extended(corpus, min_count=chosen.min_count, max_vocabulary=cap)
-    start = Start(state.parameters, len(state.history))
-    corpus = dataclasses.replace(corpus, tokenizer=state.tokenizer)
-    new = trained_state(corpus, vocabulary, chosen, names, options, observer, start, state.history)
+    with _corpus_of(source, settings, options, state.tokenizer) as corpus:
+        novelty = corpus.tokens / (corpus.tokens + int(state.vocabulary.counts.sum()))
+        chosen, names = choose_settings(settings, corpus, novelty=novelty)
+        cap = changes.get("max_vocabulary", state.settings.max_vocabulary)
+        chosen = dataclasses.replace(chosen, max_vocabulary=cap)
+        words = state.vocabulary.extended(corpus, min_count=chosen.min_count, max_vocabulary=cap)
+        start = Start(state.parameters, len(state.history))
+        corpus = dataclasses.replace(corpus, tokenizer=state.tokenizer)
+        new = trained_state(corpus, words, chosen, names, options, observer, start, state.history)
     return dataclasses.replace(
         new, chosen=tuple(name for name in state.chosen if name not in changes)
     )
+
+
+@contextlib.contextmanager
+def _corpus_of(
+    source: Any, settings: Settings, options: RunOptions, tokenizer: Tokenizer | None = None
+) -> Iterator[Corpus]:
+    check_before_reading(options, settings.patience)
+    check_device(settings, options.device)
+    with spread_over_workers(source, settings, options) as spread:
+        corpus = read_corpus(spread, settings, tokenizer=tokenizer)
+        corpus.require_tokens()
+        yield corpus
 
 
 def trained_state(

@@ -1,0 +1,169 @@
+"""Workers as Ray actors, on the user's cluster or on a Ray that is started for the run."""
+
+import contextlib
+import logging
+import signal
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+from wordvane.errors import WordvaneError, import_optional
+from wordvane.machine import require_memory
+from wordvane.training.cluster import local
+from wordvane.training.cluster.post import Lost
+from wordvane.training.cluster.replica import SLAB_BYTES
+from wordvane.training.cluster.team import Team
+from wordvane.training.cluster.worker import Worker
+
+ANSWER_SECONDS = 4
+WORKER_BYTES = 300_000_000  # Python, Numba and Ray, before any text
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
+CONNECTING = {
+    "log_to_driver": False,
+    "logging_level": logging.ERROR,
+    "_skip_env_hook": True,  # under `uv run`, Ray would upload the working folder
+}
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class RayContact:
+    actor: Any
+
+    def ask(self, method: str, *arguments: Any) -> Future[Any]:
+        answer: Future[Any] = Future()
+        call = getattr(self.actor, method).remote(*arguments).future()
+        call.add_done_callback(lambda done: _pass_on(done, answer))
+        return answer
+
+    def dismiss(self) -> None:
+        import ray
+
+        ray.kill(self.actor)
+
+
+def _pass_on(call: Future[Any], answer: Future[Any]) -> None:
+    """What the worker raised is raised as it is. Any other failure of Ray's is a loss."""
+    from ray.exceptions import RayError, RayTaskError
+
+    error = call.exception()
+    if isinstance(error, RayTaskError) and isinstance(error.cause, WordvaneError | Lost | RayError):
+        error = error.cause
+    if isinstance(error, RayError) and not isinstance(error, RayTaskError):
+        error = Lost(str(error))
+    if error:
+        answer.set_exception(error)
+    else:
+        answer.set_result(call.result())
+
+
+@contextlib.contextmanager
+def ray_team(workers: int, threads: int, address: str | None) -> Iterator[Team]:
+    ray = import_optional("ray", extra="ray")
+    with contextlib.ExitStack() as stack:
+        is_local = address is None and not ray.is_initialized()
+        if ray.is_initialized():
+            _require_connected_to(address, ray.get_runtime_context().gcs_address)
+        else:
+            if threading.current_thread() is threading.main_thread():  # Ray takes it over
+                stack.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
+            stack.enter_context(_connected(address) if address else _started(workers, threads))
+        if not is_local:
+            _require_processors(workers, threads)
+        # A worker takes in messages and answers the driver while it trains.
+        kind = ray.remote(num_cpus=threads, max_concurrency=4, scheduling_strategy="SPREAD")(Worker)
+        team = Team(lambda at: RayContact(kind.remote(at, threads)), workers, is_local=is_local)
+        stack.callback(team.dismiss)
+        yield team
+
+
+@contextlib.contextmanager
+def _started(workers: int, threads: int) -> Iterator[None]:
+    import ray
+
+    require_memory(workers * WORKER_BYTES, f"starting {workers:,} workers", "ask for fewer")
+    room = (workers + 1) * 4 * SLAB_BYTES
+    with local.seclusion():
+        try:
+            ray.init(
+                "local",
+                num_cpus=workers * threads,
+                object_store_memory=room,
+                **local.NODE,
+                **CONNECTING,
+            )
+            yield
+        finally:
+            ray.shutdown(wait_for_processes=True)
+
+
+@contextlib.contextmanager
+def _connected(address: str) -> Iterator[None]:
+    import ray
+
+    is_near = address != "auto" and _require_answer(address) in LOOPBACK
+    with local.on_loopback() if is_near else contextlib.nullcontext():
+        try:
+            try:
+                ray.init(address, **CONNECTING)
+            except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+                raise WordvaneError(
+                    f"cannot join the Ray cluster at {address} ({' '.join(str(error).split()):.200}); "
+                    "run this on one of its nodes, with the same Ray and the same token"
+                ) from error
+            yield
+        finally:
+            ray.shutdown()
+
+
+def _require_answer(address: str) -> str:
+    """Ray itself would try for many minutes. Returns the host."""
+    try:
+        parts = urlsplit(f"//{address}")
+        host, port = parts.hostname, parts.port
+    except ValueError:
+        host = port = None
+    if not (host and port) or "/" in address:
+        raise WordvaneError(
+            f"ray_address is {address!r}; give the HOST:PORT that `ray start --head` prints, or auto"
+        )
+    try:
+        socket.create_connection((host, port), ANSWER_SECONDS).close()
+    except OSError as error:
+        raise WordvaneError(
+            f"no Ray cluster answers at {address} ({error.strerror or error}); "
+            "start one with `ray start --head`, or leave ray_address out to train on this machine"
+        ) from error
+    return host
+
+
+def _require_connected_to(address: str | None, connected: str) -> None:
+    if address not in (None, "auto", connected):
+        raise WordvaneError(
+            f"this program has joined the Ray cluster at {connected}, and ray_address is {address}; "
+            "leave it out, or call ray.shutdown() first"
+        )
+
+
+def _require_processors(workers: int, threads: int) -> None:
+    """Ray would keep a worker waiting for ever. Processors just set free take a moment to show."""
+    from ray._private.state import available_resources_per_node
+
+    deadline = time.monotonic() + ANSWER_SECONDS
+    while True:
+        free = [int(node.get("CPU", 0)) for node in available_resources_per_node().values()]
+        if (room := sum(count // threads for count in free)) >= workers:
+            return
+        if time.monotonic() > deadline:
+            raise WordvaneError(
+                f"the cluster has room for {room} workers of {threads} threads, and workers is "
+                f"{workers} (free processors: {sum(free)} on {len(free)} nodes); "
+                "lower workers or threads, or add nodes"
+            )
+        time.sleep(0.1)

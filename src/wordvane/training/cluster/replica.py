@@ -1,0 +1,101 @@
+"""One worker's copy of the network, and its part in merging all the copies."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Executor
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from wordvane.network.network import Network
+from wordvane.network.rows import padded_copy
+from wordvane.training.cluster.changes import Changes
+from wordvane.training.cluster.post import Post
+from wordvane.training.merge import Axis, axes_of, in_turn
+
+SLAB_BYTES = 1 << 25  # of one matrix at a time, so that messages take bounded memory
+COPIES = 3
+
+
+class Replica:
+    """Training changes `network`. `base` is what all workers have merged so far, and `settled` is
+    what that was before the current span. Both are the same everywhere, so a death loses no row."""
+
+    def __init__(self, network: Network, pool: Executor, threads: int, span: int) -> None:
+        self.network, self.sent_bytes = network, 0
+        self._base = {name: padded_copy(matrix) for name, matrix in network.matrices.items()}
+        self._settled = {name: padded_copy(matrix) for name, matrix in network.matrices.items()}
+        self._span, self._threads = span, threads
+        self._map: Callable[..., Iterable[Any]] = pool.map if threads > 1 else map
+
+    def settled(self, span: int) -> Mapping[str, np.ndarray]:
+        """The matrices before a span. Only once all workers have finished the last may it be named."""
+        if span > self._span:
+            _overwrite(self._settled, self._base)
+            self._span = span
+        return self._settled
+
+    def begin(self, span: int) -> None:
+        """Undoes whatever an earlier attempt at the span has learned."""
+        if span == self._span:
+            _overwrite(self._base, self._settled)
+            _overwrite(self.network.matrices, self._settled)
+        self.settled(span)
+        self.sent_bytes = 0
+
+    def merge(self, rows: int, round_number: int, post: Post) -> None:
+        """Merges the first rows of every matrix. Each worker does that for a part of them."""
+        axes = axes_of(self.network, self.network.matrices, post.workers)
+        longest = max(map(len, self._base.values()))
+        for slab in slabs(min(rows, longest), self.network.dim):
+            parts = {
+                name: _divided(range(len(matrix))[slab.start : slab.stop], post.workers)
+                for name, matrix in self._base.items()
+            }
+            packed = list(
+                self._map(lambda at, parts=parts: self._pack(parts, at), range(post.workers))
+            )
+            received = in_turn(post.swap(packed), round_number)
+            merged = [
+                (name, changes)
+                for name, axis in axes.items()
+                for changes in self._merged(
+                    [each[name] for each in received], parts[name][post.place], axis
+                )
+            ]
+            results = [each for message in post.swap([merged] * post.workers) for each in message]
+            list(self._map(self._apply, results))
+            del packed[post.place]
+            self.sent_bytes += sum(each.size for message in packed for each in message.values())
+            self.sent_bytes += sum(each.size for _, each in merged) * (post.workers - 1)
+
+    def _pack(self, parts: Mapping[str, list[range]], owner: int) -> dict[str, Changes]:
+        own, dim = self.network.matrices, self.network.dim
+        return {
+            name: Changes.between(base, own[name], parts[name][owner], dim)
+            for name, base in self._base.items()
+        }
+
+    def _merged(self, replicas: list[Changes], rows: range, axis: Axis) -> Iterable[Changes]:
+        return self._map(
+            lambda some: Changes.merged([each.within(some) for each in replicas], axis),
+            _divided(rows, self._threads),
+        )
+
+    def _apply(self, result: tuple[str, Changes]) -> None:
+        name, changes = result
+        changes.apply(self._base[name], self.network.matrices[name])
+
+
+def slabs(rows: int, dim: int) -> Iterator[slice]:
+    step = max(SLAB_BYTES // (4 * dim), 1)
+    return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
+
+
+def _divided(rows: range, parts: int) -> list[range]:
+    return [rows[a:b] for a, b in pairwise(len(rows) * at // parts for at in range(parts + 1))]
+
+
+def _overwrite(matrices: Mapping[str, np.ndarray], source: Mapping[str, np.ndarray]) -> None:
+    for name, matrix in matrices.items():
+        matrix[:] = source[name]

@@ -1,0 +1,48 @@
+"""Workers as threads of this process: the same results as on a cluster, for tests and tuning."""
+
+import contextlib
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+from wordvane.training.cluster.post import Lost
+from wordvane.training.cluster.team import Team
+from wordvane.training.cluster.worker import Worker
+
+AT_ANY_TIME = ("greet", "deliver", "cancel")
+
+
+class ThreadContact:
+    def __init__(self, place: int, threads: int) -> None:
+        self._worker, self._thread = Worker(place, threads), ThreadPoolExecutor(1)
+        self._is_gone = False
+
+    def ask(self, method: str, *arguments: Any) -> Future[Any]:
+        if method not in AT_ANY_TIME:
+            return self._thread.submit(self._call, method, *arguments)
+        answer: Future[Any] = Future()
+        try:
+            answer.set_result(self._call(method, *arguments))
+        except Lost as error:
+            answer.set_exception(error)
+        return answer
+
+    def dismiss(self) -> None:
+        self._is_gone = True
+        self._worker.cancel(1 << 62)
+
+    def _call(self, method: str, *arguments: Any) -> Any:
+        answer = None if self._is_gone else getattr(self._worker, method)(*arguments)
+        if self._is_gone:
+            raise Lost
+        return answer
+
+
+@contextlib.contextmanager
+def simulated_team(workers: int, threads: int, address: str | None) -> Iterator[Team]:
+    """Stands in for `connection.ray_team`."""
+    team = Team(lambda place: ThreadContact(place, threads), workers, is_local=address is None)
+    try:
+        yield team
+    finally:
+        team.dismiss()

@@ -1,0 +1,110 @@
+"""The stepper for a team of workers. A step is a round: each trains, and then all merge."""
+
+import contextlib
+import logging
+from collections.abc import Iterator
+from typing import cast
+
+import numpy as np
+
+from wordvane.network.network import Network
+from wordvane.settings.training import ChosenSettings
+from wordvane.text.spread import SpreadCorpus
+from wordvane.training.cadence import BETWEEN_MACHINES
+from wordvane.training.cluster.replica import slabs
+from wordvane.training.cluster.team import Team
+from wordvane.training.cluster.worker import Outcome, Plan, Span, require_replicas
+
+log = logging.getLogger(__name__)
+
+
+class Cluster:
+    """The driver's matrices lag behind until they are collected. If all workers die at once, the
+    spans since then are trained again; otherwise only the span in which the death came."""
+
+    def __init__(self, team: Team, network: Network, plan: Plan) -> None:
+        self._team, self._network = team, network
+        self.steps = plan.rounds
+        self.granule = plan.cadence.cycle(max(map(len, network.matrices.values())))
+        self.sent_bytes = self.rounds_done = 0
+        self._number = 0
+        self._uncollected: list[Span] = []
+
+    def run(self, epoch: int, steps: range, rates: np.ndarray) -> np.ndarray:
+        span = Span(self._number, epoch, steps, rates)
+
+        def attempt() -> list[Outcome]:
+            self.equip()
+            return self._train(span)
+
+        outcomes = self._team.persist(attempt)
+        self._number += 1
+        self._uncollected.append(span)
+        self.sent_bytes += sum(outcome.sent_bytes for outcome in outcomes)
+        self.rounds_done += len(steps)
+        return np.sum([outcome.tallies for outcome in outcomes], axis=0)  # type: ignore[no-any-return]
+
+    def collect(self) -> None:
+        def attempt() -> None:
+            self.equip()
+            self._fetch(list(range(self._team.count)))
+
+        self._team.persist(attempt)
+
+    def equip(self) -> None:
+        """Gives the matrices to the workers that have none."""
+        team = self._team
+        if not (newcomers := sorted(team.newcomers)):
+            return
+        if holders := [at for at in range(team.count) if at not in newcomers]:
+            self._fetch(holders)
+        for name, matrix in self._network.matrices.items():
+            for rows in slabs(len(matrix), self._network.dim):
+                values = np.ascontiguousarray(matrix[rows, : self._network.dim])
+                order = self._number - len(self._uncollected), name, rows, values
+                team.call("store", [order] * team.count, newcomers)
+        for span in self._uncollected:
+            self._train(span)
+        team.newcomers.clear()
+
+    def _train(self, span: Span) -> list[Outcome]:
+        team = self._team
+        return team.call("train", [(span, team.contacts, team.attempt + 1)] * team.count)
+
+    def _fetch(self, holders: list[int]) -> None:
+        team, dim = self._team, self._network.dim
+        for name, matrix in self._network.matrices.items() if self._uncollected else ():
+            for turn, rows in enumerate(slabs(len(matrix), dim)):
+                orders = [(self._number, name, rows)] * team.count
+                (matrix[rows, :dim],) = team.call("fetch", orders, [holders[turn % len(holders)]])
+        self._uncollected.clear()
+
+
+@contextlib.contextmanager
+def open_cluster(
+    corpus: SpreadCorpus,
+    rows: np.ndarray,
+    network: Network,
+    settings: ChosenSettings,
+    counts: np.ndarray,
+    keep: np.ndarray,
+    frozen: np.ndarray | None,
+    earlier_epochs: int,
+) -> Iterator[Cluster]:
+    team, cadence = cast(Team, corpus.readers), BETWEEN_MACHINES
+    if team.is_local:
+        require_replicas(settings, len(counts), team.count)
+    cycle = cadence.cycle(max(map(len, network.matrices.values())))
+    round_ids = max(cadence.round_ids(team.count, corpus.length * settings.epochs), 1)
+    rounds = cycle * max(round(corpus.length / round_ids / cycle), 1)
+    plan = Plan(settings, counts, keep, frozen, network.tree, earlier_epochs, cadence, rounds)
+    team.teach("prepare", [(plan, rows[shard.types]) for shard in corpus.shards])
+    stepper = Cluster(team, network, plan)
+    team.persist(stepper.equip)
+    yield stepper
+    per_word = stepper.sent_bytes / max(corpus.tokens * stepper.rounds_done / rounds, 1)
+    log.info(
+        f"The workers exchanged {stepper.sent_bytes / 1e6:,.0f} MB in {stepper.rounds_done:,} "
+        f"rounds, {per_word:,.1f} bytes a word.",
+        extra={"bytes_per_word": per_word, "rounds": stepper.rounds_done},
+    )

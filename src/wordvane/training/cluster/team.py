@@ -1,0 +1,147 @@
+"""The workers as the driver sees them: it gives orders to all, and replaces any that dies."""
+
+import logging
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, Future, wait
+from typing import Any, TypeVar
+
+from wordvane.errors import WordvaneError
+from wordvane.text.corpus import Corpus
+from wordvane.training.checkpoint import corpus_fingerprint
+from wordvane.training.cluster.post import Contact, Lost
+from wordvane.training.cluster.worker import Worker
+
+Result = TypeVar("Result")
+Orders = Sequence[tuple[Any, ...]]
+"""For each worker, the arguments of a call."""
+
+START_SECONDS = 60  # for a new worker to be placed and to answer
+SILENT_SECONDS = 120  # a worker answers while it works, so after this long it counts as dead
+ROLL_CALL_SECONDS = 5
+MOST_ATTEMPTS = 4
+
+log = logging.getLogger(__name__)
+
+
+class Team:
+    """Keeps a journal of the orders that leave a mark, and gives them again to a replacement."""
+
+    def __init__(self, hire: Callable[[int], Contact], count: int, *, is_local: bool) -> None:
+        self.count, self.is_local, self.attempt = count, is_local, 0
+        self.contacts = [hire(place) for place in range(count)]
+        self.newcomers: set[int] = set()
+        """The places of the workers that hold no matrices yet, for the stepper to strike off."""
+        self._hire, self._hosts = hire, [""] * count
+        self._journal: list[tuple[str, Orders]] = []
+        self._untaught = set(range(count))
+        self._fingerprints: list[str] = []
+
+    def ask(self, question: Callable[[], Result]) -> Result:
+        return self.persist(lambda: self.call("answer", [(question,)], [0]))[0]  # type: ignore[no-any-return]
+
+    def read(self, readings: Sequence[Callable[[], Corpus]]) -> None:
+        self.teach("read", [(reading,) for reading in readings])
+        self._fingerprints = self.measure([corpus_fingerprint] * self.count)
+
+    def change(self, change: Callable[[Corpus], Corpus]) -> None:
+        self.teach("change", [(change,)] * self.count)
+
+    def measure(self, measures: Sequence[Callable[[Corpus], Result]]) -> list[Result]:
+        return self.persist(lambda: self.call("measure", [(measure,) for measure in measures]))
+
+    def teach(self, method: str, orders: Orders) -> None:
+        """Gives an order that every later replacement will get too."""
+        done: set[Contact] = set()
+
+        def give() -> None:
+            places = [at for at, contact in enumerate(self.contacts) if contact not in done]
+            done.update(self.contacts)  # whoever survives has carried it out
+            self.call(method, orders, places)
+
+        self.persist(give)
+        self._journal.append((method, orders))
+
+    def persist(self, job: Callable[[], Result]) -> Result:
+        """Does a job with a whole team, and again if a worker is lost over it."""
+        for _ in range(MOST_ATTEMPTS):
+            try:
+                self._bring_up()
+                return job()
+            except Lost:
+                self._replace_the_dead()
+        raise WordvaneError(
+            f"workers were lost {MOST_ATTEMPTS} times over the same work; "
+            "see whether their machines run out of memory, and Ray's logs there"
+        )
+
+    def call(self, method: str, orders: Orders, places: Sequence[int] | None = None) -> list[Any]:
+        """Calls some workers, or all. Unless a user's mistake ends it, none is left at work."""
+        self.attempt += 1
+        asked = {
+            at: self.contacts[at].ask(method, *orders[at])
+            for at in (range(self.count) if places is None else places)
+        }
+        while pending := {at: each for at, each in asked.items() if not each.done()}:
+            wait(pending.values(), ROLL_CALL_SECONDS, FIRST_EXCEPTION)
+            if self._any_lost(asked):
+                for contact in self.contacts:
+                    contact.ask("cancel", self.attempt)
+            if not any(each.done() for each in pending.values()):
+                self._absent()
+        self._any_lost(asked)
+        return [each.result() for each in asked.values()]
+
+    def dismiss(self) -> None:
+        for contact in self.contacts:
+            contact.dismiss()
+
+    def _any_lost(self, asked: dict[int, Future[Any]]) -> bool:
+        errors = {at: each.exception() for at, each in asked.items() if each.done()}
+        for at, error in errors.items():
+            if isinstance(error, WordvaneError) and not self.is_local:
+                raise type(error)(f"worker {at + 1} on {self._hosts[at]}: {error}") from error
+            if error and not isinstance(error, Lost):
+                raise error
+        return any(errors.values())
+
+    def _absent(self) -> list[int]:
+        """Calls the roll, and makes sure that whoever does not answer is gone."""
+        answers = [contact.ask("greet") for contact in self.contacts]
+        wait(answers, SILENT_SECONDS)
+        absent = [at for at, each in enumerate(answers) if not each.done() or each.exception()]
+        for at in absent:
+            self.contacts[at].dismiss()
+        return absent
+
+    def _replace_the_dead(self) -> None:
+        for at in {*self._absent(), *self._untaught}:
+            log.info(f"Worker {at + 1} was lost; another takes its place.")
+            self.contacts[at].dismiss()
+            self.contacts[at] = self._hire(at)
+            self._untaught.add(at)
+
+    def _bring_up(self) -> None:
+        """Takes new workers through everything that the others have done."""
+        if not (places := sorted(self._untaught)):
+            return
+        greetings = {at: self.contacts[at].ask("greet") for at in places}
+        if late := wait(greetings.values(), START_SECONDS).not_done:
+            raise WordvaneError(
+                f"Ray did not start {len(late)} of the {self.count} workers in {START_SECONDS} s; "
+                "give the cluster more free processors, or ask for fewer workers or threads"
+            )
+        for at, greeting in greetings.items():
+            self._hosts[at], theirs = greeting.result()
+            if theirs != (ours := Worker.greet().version):
+                raise WordvaneError(
+                    f"{self._hosts[at]} has wordvane {theirs}, and this is {ours}; "
+                    "install the same on every machine"
+                )
+        for method, orders in self._journal:
+            self.call(method, orders, places)
+            if method == "read" and self._fingerprints:
+                found = self.call("measure", [(corpus_fingerprint,)] * self.count, places)
+                if found != [self._fingerprints[at] for at in places]:
+                    raise WordvaneError("the corpus has changed since the run began; start again")
+        self.newcomers |= self._untaught
+        self._untaught = set()

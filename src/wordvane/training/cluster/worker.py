@@ -1,0 +1,158 @@
+"""A worker: it reads a shard of the corpus, trains a replica on it, and merges with the others."""
+
+import platform
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wordvane.machine import require_memory
+from wordvane.network.network import Network, matrix_rows
+from wordvane.network.rows import padded_width, padded_zeros
+from wordvane.network.windows import STREAMS
+from wordvane.settings.training import ChosenSettings
+from wordvane.text.corpus import Corpus
+from wordvane.training.cadence import Cadence
+from wordvane.training.cluster.post import Contact, Mailbox, Post
+from wordvane.training.cluster.replica import COPIES, Replica
+from wordvane.training.course import Course
+from wordvane.training.threads import FreeThreads
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """What all workers must know of a run. The arrays have an item for each word."""
+
+    settings: ChosenSettings
+    counts: np.ndarray
+    keep: np.ndarray
+    frozen: np.ndarray | None
+    tree: np.ndarray | None
+    earlier_epochs: int
+    cadence: Cadence
+    rounds: int
+    """In one epoch."""
+
+
+class Span(NamedTuple):
+    """Some rounds of an epoch, after which all rows are merged."""
+
+    number: int
+    epoch: int
+    rounds: range
+    rates: np.ndarray
+
+
+class Outcome(NamedTuple):
+    tallies: np.ndarray
+    sent_bytes: int
+
+
+class Greeting(NamedTuple):
+    host: str
+    version: str
+
+
+class Worker:
+    """`greet`, `deliver` and `cancel` may be called at any time; the rest, one at a time."""
+
+    _shard: Corpus
+    _trainer: "Trainer"
+
+    def __init__(self, place: int, threads: int) -> None:
+        self._place, self._threads, self._mailbox = place, threads, Mailbox()
+
+    @staticmethod
+    def greet() -> Greeting:
+        return Greeting(platform.node(), version("wordvane"))
+
+    def deliver(self, attempt: int, topic: int, sender: int, message: Any) -> None:
+        self._mailbox.put(attempt, topic, sender, message)
+
+    def cancel(self, attempt: int) -> None:
+        self._mailbox.cancel(attempt)
+
+    def answer(self, question: Callable[[], Any]) -> Any:
+        return question()
+
+    def read(self, reading: Callable[[], Corpus]) -> None:
+        self._shard = reading()
+
+    def change(self, change: Callable[[Corpus], Corpus]) -> None:
+        self._shard = change(self._shard)
+
+    def measure(self, measure: Callable[[Corpus], Any]) -> Any:
+        return measure(self._shard)
+
+    def prepare(self, plan: Plan, rows: np.ndarray) -> None:
+        """`rows` gives the word of each of the shard's types."""
+        self._trainer = Trainer(plan, self._shard, rows, self._place, self._threads)
+
+    def store(self, span: int, name: str, rows: slice, values: np.ndarray) -> None:
+        self._trainer.replica.settled(span)[name][rows, : values.shape[1]] = values
+
+    def fetch(self, span: int, name: str, rows: slice) -> np.ndarray:
+        replica = self._trainer.replica
+        return replica.settled(span)[name][rows, : replica.network.dim].copy()
+
+    def train(self, span: Span, team: Sequence[Contact], attempt: int) -> Outcome:
+        return self._trainer.run(span, Post(self._mailbox, team, self._place, attempt))
+
+
+class Trainer:
+    """Takes the same fraction of its shard in every round, however long the other shards are."""
+
+    def __init__(
+        self, plan: Plan, shard: Corpus, rows: np.ndarray, place: int, threads: int
+    ) -> None:
+        settings, sizes = plan.settings, matrix_rows(plan.settings, len(plan.counts))
+        require_replicas(settings, len(plan.counts), 1)
+        parameters = {name: padded_zeros(size, settings.dim) for name, size in sizes.items()}
+        tree = {} if plan.tree is None else {"tree": plan.tree.copy()}
+        network, pool = (
+            Network.of(settings, plan.counts, parameters | tree),
+            ThreadPoolExecutor(threads),
+        )
+        self.replica, self._plan = Replica(network, pool, threads, 0), plan
+        self._all_rows, self._learner = max(sizes.values()), None
+        if shard.length:
+            widest, frozen = network.architecture.widest, plan.frozen
+            course = Course.through(shard, rows, plan.keep, settings, widest, plan.earlier_epochs)
+            course = replace(course, kept=plan.counts * plan.keep, seed=(*course.seed, place))
+            # Whole chunks for every thread in every round, or some would wait for others.
+            pieces = STREAMS * threads * plan.rounds
+            pieces *= -(-shard.length // (pieces * course.text.piece))
+            course = course.with_piece(-(-shard.length // pieces))
+            frozen = None if frozen is None else frozen.copy()
+            self._learner = FreeThreads(network, course, frozen, pool, threads)
+
+    def run(self, span: Span, post: Post) -> Outcome:
+        self.replica.begin(span.number)
+        tallies = np.zeros((len(span.rounds), 2))
+        for at, step in enumerate(span.rounds):
+            tallies[at] = self._learn(span.epoch, step, span.rates[at])
+            is_last = step + 1 == span.rounds.stop
+            rows = self._all_rows if is_last else self._plan.cadence.rows(step + 1)
+            self.replica.merge(rows, span.epoch + step, post)
+        return Outcome(tallies, self.replica.sent_bytes)
+
+    def _learn(self, epoch: int, step: int, rate: float) -> np.ndarray:
+        learner, rounds = self._learner, self._plan.rounds
+        if learner and (
+            chunks := range(*(learner.steps * at // rounds for at in (step, step + 1)))
+        ):
+            return learner.run(epoch, chunks, np.full(len(chunks), rate)).sum(axis=0)  # type: ignore[no-any-return]
+        return np.zeros(2)
+
+
+def require_replicas(settings: ChosenSettings, words: int, workers: int) -> None:
+    """Refuses a run if this machine has no room for so many workers."""
+    size = 4 * padded_width(settings.dim) * sum(matrix_rows(settings, words).values())
+    require_memory(
+        workers * COPIES * size,
+        f"keeping {workers * COPIES} copies of {words:,} words of {settings.dim:,} dimensions",
+        f"each worker keeps {COPIES}; put fewer on a machine, or lower dim or max_vocabulary",
+    )
