@@ -113,8 +113,9 @@ def _connected(address: str) -> Iterator[None]:
             try:
                 ray.init(address, **CONNECTING)
             except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+                reason = " ".join(str(error).split())
                 raise WordvaneError(
-                    f"cannot join the Ray cluster at {address} ({' '.join(str(error).split()):.200}); "
+                    f"cannot join the Ray cluster at {address} ({reason:.200}); "
                     "run this on one of its nodes, with the same Ray and the same token"
                 ) from error
             yield
@@ -131,7 +132,7 @@ def _require_answer(address: str) -> str:
         host = port = None
     if not (host and port) or "/" in address:
         raise WordvaneError(
-            f"ray_address is {address!r}; give the HOST:PORT that `ray start --head` prints, or auto"
+            f"ray_address is {address!r}; give the head node's HOST:PORT, or auto"
         )
     try:
         socket.create_connection((host, port), ANSWER_SECONDS).close()
@@ -146,7 +147,7 @@ def _require_answer(address: str) -> str:
 def _require_connected_to(address: str | None, connected: str) -> None:
     if address not in (None, "auto", connected):
         raise WordvaneError(
-            f"this program has joined the Ray cluster at {connected}, and ray_address is {address}; "
+            f"this program has joined Ray at {connected}, and ray_address is {address}; "
             "leave it out, or call ray.shutdown() first"
         )
 

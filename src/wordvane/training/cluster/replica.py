@@ -29,7 +29,7 @@ class Replica:
         self._map: Callable[..., Iterable[Any]] = pool.map if threads > 1 else map
 
     def settled(self, span: int) -> Mapping[str, np.ndarray]:
-        """The matrices before a span. Only once all workers have finished the last may it be named."""
+        """The matrices before a span, which is named only once all have finished the last."""
         if span > self._span:
             _overwrite(self._settled, self._base)
             self._span = span
