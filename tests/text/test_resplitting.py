@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 
 import wordvane
 from wordvane.settings.text import TextSettings
@@ -78,9 +80,38 @@ def test_sentence_vectors_of_a_whole_table_are_refused():
         wordvane.Vectors(["a"], [[1.0]]).sentence_vectors({"a": ["a a"]})
 
 
-def test_raw_and_tokenised_sentences_may_share_a_batch():
-    model = wordvane.train_lm([*ENGLISH, *CHINESE], order=2)
-    texts = ["", *(query for _, query, _ in CASES), "", "cat\nsat."]
-    tokens = list(map(model.vocabulary.tokens_of, texts))
-    totals = (model.score(batch).log10_probabilities.tolist() for batch in (texts, tokens))
-    assert next(totals) == next(totals)
+PIECES = [
+    "the",
+    "Cat",
+    "don't",
+    "qzx",
+    " ",
+    " ",
+    ".",
+    ",",
+    "\n",
+    "改革",
+    "开放",
+    "雪橇",
+    "好",
+    "。",
+]
+
+
+@pytest.fixture(scope="module", params=[ENGLISH, CHINESE, [*ENGLISH, *CHINESE]])
+def model(request):
+    return wordvane.train_lm(request.param, order=2)
+
+
+@given(st.lists(st.lists(st.sampled_from(PIECES), max_size=8).map("".join), max_size=12))
+@settings(max_examples=150)
+@example(["", *(query for _, query, _ in CASES), "", "cat\nsat."])
+def test_raw_and_tokenised_sentences_may_share_a_batch(model, texts):
+    expected = model.score(list(map(model.vocabulary.tokens_of, texts))).log10_probabilities
+    assert model.score(texts).log10_probabilities.tolist() == expected.tolist()
+    assert [model.score(text).log10_probability for text in texts] == expected.tolist()
+
+
+def test_a_long_word_that_the_model_knows_does_not_make_a_sentence_raw():
+    corpus = wordvane.prepare([*CHINESE, "我们坚持改革 很 好 。"], tokenizer="whitespace")
+    assert corpus.tokenizer.tokenize("我们坚持改革 啊", corpus.types) == ["我们坚持改革", "啊"]

@@ -1,6 +1,5 @@
 """From a batch of texts to a language model's rows, with no Python object for a known word."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 from wordvane.lm.encoding import name_absent
 from wordvane.lm.vocabulary import MarkedVocabulary
 from wordvane.text.corpus import SENTENCE_END
-from wordvane.text.resplitting import any_mark
+from wordvane.text.interning import Interner
 from wordvane.text.scanning import ROWS, find_spans
 
 
@@ -35,30 +34,23 @@ def ids_at_once(texts: Sequence[Any], vocabulary: MarkedVocabulary) -> np.ndarra
         return ids_at_once([each.replace("\n", " ") for each in texts], vocabulary)
     if not len(absent) or not (tokenizer.chinese_unit or tokenizer.parts_punctuation):
         return ids
-    spans = map(slice, starts[absent].tolist(), ends[absent].tolist())
-    unknown = b"\n".join(map(encoded.__getitem__, spans)).decode("utf-8", "surrogatepass")
-    return _split_again(texts, vocabulary, ids, absent, unknown)
+    distinct = Interner(len(absent))
+    which = distinct.rows(data, starts[absent], ends[absent])
+    unknown: list[Any] = distinct.keys().keys
+    signs = tokenizer.signs_of_raw_text(unknown, vocabulary.words.rows)
+    suspect = np.fromiter(map(signs.__contains__, unknown), bool, len(unknown))[which]
+    if tokenizer.chinese_unit:  # or the only token of its text; the last id ends a text too
+        suspect |= (ids[absent - 1] == SENTENCE_END) & (ids[absent + 1] == SENTENCE_END)
+    return _cut_again(texts, vocabulary, ids, absent[suspect])
 
 
-def _split_again(
-    texts: Sequence[str],
-    vocabulary: MarkedVocabulary,
-    ids: np.ndarray,
-    places: np.ndarray,
-    unknown: str,
+def _cut_again(
+    texts: Sequence[str], vocabulary: MarkedVocabulary, ids: np.ndarray, places: np.ndarray
 ) -> np.ndarray:
-    """The ids with the unknown words of raw texts, given one a line, in the model's own words."""
-    tokenizer = vocabulary.tokenizer
-    if not tokenizer.chinese_unit and not any_mark(unknown):
-        return ids
-    owners = np.flatnonzero(ids == SENTENCE_END).searchsorted(places)
-    is_raw = functools.cache(lambda owner: tokenizer.looks_raw(texts[owner]))
-    pieces, done = list[Any](), 0
-    for place, owner, word in zip(
-        places.tolist(), owners.tolist(), unknown.split("\n"), strict=True
-    ):
-        if (tokenizer.chinese_unit or any_mark(word)) and is_raw(owner):
-            rows = vocabulary.rows_of(tokenizer.resplit([word], vocabulary.words.rows))
-            pieces += ids[done:place], rows
-            done = place + 1
-    return np.concatenate([*pieces, ids[done:]], dtype=np.int32)
+    """The ids, with each text that holds one of some places tokenised by itself."""
+    ends, pieces, done = np.flatnonzero(ids == SENTENCE_END), list[np.ndarray](), 0
+    for at in dict.fromkeys(ends.searchsorted(places).tolist()):
+        rows = np.array(vocabulary.rows_of(vocabulary.tokens_of(texts[at])), np.int32)
+        pieces += ids[done : ends[at - 1] + 1 if at else 0], rows
+        done = ends[at]
+    return np.concatenate([*pieces, ids[done:]])

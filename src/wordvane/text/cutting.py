@@ -151,7 +151,7 @@ def _segment_han(text: str) -> str:
 
 def is_raw_chinese(text: str, longest_word: int = 7, shortest_line: int = 3) -> bool:
     """Whether a fair share of a text is Han, and most of that has not been segmented."""
-    shows_it, raw = _signs_of_raw_chinese(longest_word), 0
+    shows_it, raw = signs_of_raw_chinese(longest_word), 0
     for line in text.split("\n"):
         pieces = line.split()
         if len(pieces) == 1 and (size := _count_han(line)) >= shortest_line:
@@ -162,7 +162,7 @@ def is_raw_chinese(text: str, longest_word: int = 7, shortest_line: int = 3) -> 
 
 
 @cache
-def _signs_of_raw_chinese(longest_word: int) -> Callable[[str], object]:
+def signs_of_raw_chinese(longest_word: int) -> Callable[[str], object]:
     """Finds a run too long for a word, or punctuation with no blank beside it."""
     marks = "[，。！？；：、,!?]"
     return re.compile(f"[{HAN}](?:[{HAN}]{{{longest_word}}}|{marks}|(?<={marks}.))").search

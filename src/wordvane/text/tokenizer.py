@@ -3,19 +3,21 @@
 import dataclasses
 import pickle
 import re
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import filterfalse
 from typing import Any, Self
 
 from wordvane.errors import WordvaneError
 from wordvane.storage.container import Record
 from wordvane.storage.keys import Key
-from wordvane.text.cutting import TOKENS, Cutter, is_raw_chinese
+from wordvane.text.cutting import TOKENS, Cutter, is_raw_chinese, signs_of_raw_chinese
 from wordvane.text.phrases import Phrases
-from wordvane.text.resplitting import is_raw_prose, part_punctuation, split_han
+from wordvane.text.resplitting import any_mark, is_raw_prose, part_punctuation, split_han
 
 WORD_SETS = ("stop_words", "user_words", "cased_words")
+LONGEST_WORD = 4  # in Han characters; a longer run in a query may be unsegmented
 
 
 @dataclass(frozen=True)
@@ -48,17 +50,28 @@ class Tokenizer:
         tokens: Any
         if self.name == "custom":
             tokens = [token for token in self.call(text) if str(token).strip()]
+        elif known is None or not self.looks_raw(text):
+            tokens = self._cut(text, chinese=known is None).split()
         else:
-            tokens = self._cut(text).split()
-            if known is not None and self.looks_raw(text):
-                tokens = self.resplit(tokens, known)
+            tokens = self._cut(text, chinese=False).split()
+            unknown = list(filterfalse(known.__contains__, tokens))
+            if self.signs_of_raw_text(unknown, known) or len(unknown) == len(tokens) == 1:
+                tokens = self.resplit(self._cut(text, chinese=True).split(), known)
         return self.finish(tokens) if self._has_more_steps else tokens
 
     def looks_raw(self, text: str) -> bool:
         """Whether a sentence is raw although the training text came tokenised."""
         if self.chinese_unit is not None and not text.isascii() and _is_raw_chinese_line(text):
             return True
-        return self.parts_punctuation and is_raw_prose(text)
+        return self.parts_punctuation and is_raw_prose(text.replace("\n", " "))
+
+    def signs_of_raw_text(self, unknown: Sequence[str], known: Container[Key]) -> set[str]:
+        """Those of some unknown tokens that are cause to split a text further if it looks raw."""
+        signs = set(
+            filter(signs_of_raw_chinese(LONGEST_WORD), unknown if self.chinese_unit else ())
+        )
+        marked = filter(any_mark, unknown if self.parts_punctuation else ())
+        return signs | {token for token in marked if self.resplit([token], known) != [token]}
 
     def resplit(self, tokens: Iterable[str], known: Container[Key]) -> list[str]:
         """Splits unknown tokens where the training text's own tokenizer most likely would have."""
@@ -83,9 +96,10 @@ class Tokenizer:
         """A text whose lines `str.split` cuts into what `tokenize` makes of the lines of `text`.
 
         None where tokens need more than cutting: a function, stop words or phrases.
-        Nothing is split again, so a caller that finds unknown words asks `looks_raw`.
+        A text that `looks_raw` and has unknown words must still go through `tokenize`.
         """
-        return None if self._has_more_steps or self.name == "custom" else self._cut(text)
+        needs_more = self._has_more_steps or self.name == "custom"
+        return None if needs_more else self._cut(text, chinese=False)
 
     def finish(self, tokens: Iterable[Key]) -> list[Key]:
         """What is done to tokens however they were cut: drops stop words and joins phrases."""
@@ -198,16 +212,13 @@ class Tokenizer:
         choices = "|".join(rf"{word}(?<!\S{word})" for word in words)
         return re.compile(rf"({choices})(?!\S)").split
 
-    def _cut(self, text: str) -> str:
+    def _cut(self, text: str, *, chinese: bool) -> str:
         if self.cutter:
             return self.cutter.cut(text)
         if not text.isascii():
             text = text.replace("\ufeff", " ")
-            if cutter := self.chinese_cutter:
-                text = "\n".join(
-                    cutter.cut(line) if _is_raw_chinese_line(line) else line
-                    for line in text.split("\n")
-                )
+            if chinese and self.chinese_cutter and _is_raw_chinese_line(text):
+                text = self.chinese_cutter.cut(text)
         return text if self.keep_case else self.fold(text)
 
     def _fields(self) -> dict[str, Any]:
@@ -215,4 +226,4 @@ class Tokenizer:
 
 
 def _is_raw_chinese_line(line: str) -> bool:
-    return is_raw_chinese(line, longest_word=4, shortest_line=1)
+    return is_raw_chinese(line.replace("\n", " "), longest_word=LONGEST_WORD, shortest_line=1)

@@ -50,14 +50,15 @@ class CompiledCalls(Calls):
 
     def totals(self, text: str, bos: bool, eos: bool) -> Totals:
         spaced = text if self._only_splits else self._vocabulary.tokenizer.spaced(text)
-        if (
-            spaced is not None
-            and len(data := spaced.encode(errors="surrogatepass")) <= SHORT_TEXT_BYTES
-        ):
-            totals = self._score_text(data, bos, eos, NO_PARTS)
-            if self._only_splits or not (totals[2] and self._vocabulary.tokenizer.looks_raw(text)):
-                return totals
-        return super().totals(text, bos, eos)  # which splits the unknown words of raw text again
+        if spaced is None or len(data := spaced.encode(errors="surrogatepass")) > SHORT_TEXT_BYTES:
+            return super().totals(text, bos, eos)
+        totals = self._score_text(data, bos, eos, NO_PARTS)
+        if totals[2] and not self._only_splits and self._vocabulary.tokenizer.looks_raw(text):
+            tokens: Any = self._vocabulary.tokens_of(text)
+            if len(data := " ".join(tokens).encode(errors="surrogatepass")) > SHORT_TEXT_BYTES:
+                return super().totals(text, bos, eos)
+            return self._score_text(data, bos, eos, NO_PARTS)
+        return totals
 
     def parts(self, text: str, bos: bool, eos: bool) -> list[Part]:
         if (
