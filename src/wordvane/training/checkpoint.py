@@ -112,7 +112,7 @@ def fingerprint(*arrays: np.ndarray) -> str:
 
 def corpus_fingerprint(corpus: Corpus) -> str:
     marks = corpus.measured(lambda shard: [checksum(shard.ids), checksum(shard.types.data)])
-    return fingerprint(np.array(marks))
+    return f"{checksum(np.array(marks)):08x}"
 
 
 class _Signalled(Exception):

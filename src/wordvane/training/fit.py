@@ -79,7 +79,7 @@ def fit(
         reading = {field.name for field in dataclasses.fields(ReadingSettings)}
         return {
             "workers": options.workers,
-            "device": options.device,
+            "device": None if options.device == "cpu" else options.device,
             "the corpus": _described(corpus),
             **{name: value for name, value in settings.as_json().items() if name not in reading},
             "threads": settings.threads if settings.deterministic else None,

@@ -7,7 +7,11 @@ from typing import Any, Protocol
 
 
 class Lost(Exception):
-    """A worker has died, or has given up some work because another has."""
+    """A worker has died, or cannot be reached."""
+
+
+class Cancelled(Lost):
+    """A worker has given up its part, because another was lost."""
 
 
 class Contact(Protocol):
@@ -39,7 +43,7 @@ class Mailbox:
         with self._changed:
             while len(self._messages.get((attempt, topic), ())) < senders:
                 if attempt <= self._cancelled:
-                    raise Lost
+                    raise Cancelled
                 self._changed.wait()
             return [message for _, message in sorted(self._messages.pop((attempt, topic)).items())]
 

@@ -21,11 +21,11 @@ class Replica:
     """Training changes `network`. `base` is what all workers have merged so far, and `settled` is
     what that was before the current span. Both are the same everywhere, so a death loses no row."""
 
-    def __init__(self, network: Network, pool: Executor, threads: int, span: int) -> None:
+    def __init__(self, network: Network, pool: Executor, threads: int) -> None:
         self.network, self.sent_bytes = network, 0
         self._base = {name: padded_copy(matrix) for name, matrix in network.matrices.items()}
         self._settled = {name: padded_copy(matrix) for name, matrix in network.matrices.items()}
-        self._span, self._threads = span, threads
+        self._span, self._threads = 0, threads
         self._map: Callable[..., Iterable[Any]] = pool.map if threads > 1 else map
 
     def settled(self, span: int) -> Mapping[str, np.ndarray]:
@@ -34,6 +34,10 @@ class Replica:
             _overwrite(self._settled, self._base)
             self._span = span
         return self._settled
+
+    def store(self, span: int, name: str, rows: slice, values: np.ndarray) -> None:
+        """Takes some rows of the matrices as they were before a span."""
+        self._span, self._settled[name][rows, : self.network.dim] = span, values
 
     def begin(self, span: int) -> None:
         """Undoes whatever an earlier attempt at the span has learned."""

@@ -7,6 +7,7 @@ from typing import cast
 
 import numpy as np
 
+from wordvane.errors import WordvaneError
 from wordvane.network.network import Network
 from wordvane.settings.training import ChosenSettings
 from wordvane.text.spread import SpreadCorpus
@@ -27,7 +28,7 @@ class Cluster:
         self.steps = plan.rounds
         self.granule = plan.cadence.cycle(max(map(len, network.matrices.values())))
         self.sent_bytes = self.rounds_done = 0
-        self._number = 0
+        self._number, self._is_half_fetched = 0, False
         self._uncollected: list[Span] = []
 
     def run(self, epoch: int, steps: range, rates: np.ndarray) -> np.ndarray:
@@ -35,7 +36,7 @@ class Cluster:
 
         def attempt() -> list[Outcome]:
             self.equip()
-            return self._train(span)
+            return self._team.call_together("train", span)
 
         outcomes = self._team.persist(attempt)
         self._number += 1
@@ -58,18 +59,19 @@ class Cluster:
             return
         if holders := [at for at in range(team.count) if at not in newcomers]:
             self._fetch(holders)
+        elif self._is_half_fetched:
+            raise WordvaneError(
+                "every worker was lost while the matrices were being fetched from them; "
+                "run the same again, which resumes if it has a checkpoint"
+            )
         for name, matrix in self._network.matrices.items():
             for rows in slabs(len(matrix), self._network.dim):
                 values = np.ascontiguousarray(matrix[rows, : self._network.dim])
                 order = self._number - len(self._uncollected), name, rows, values
                 team.call("store", [order] * team.count, newcomers)
         for span in self._uncollected:
-            self._train(span)
+            self._team.call_together("train", span)
         team.newcomers.clear()
-
-    def _train(self, span: Span) -> list[Outcome]:
-        team = self._team
-        return team.call("train", [(span, team.contacts, team.attempt + 1)] * team.count)
 
     def _fetch(self, holders: list[int]) -> None:
         team, dim = self._team, self._network.dim
@@ -77,7 +79,8 @@ class Cluster:
             for turn, rows in enumerate(slabs(len(matrix), dim)):
                 orders = [(self._number, name, rows)] * team.count
                 (matrix[rows, :dim],) = team.call("fetch", orders, [holders[turn % len(holders)]])
-        self._uncollected.clear()
+                self._is_half_fetched = True
+        self._uncollected, self._is_half_fetched = [], False
 
 
 @contextlib.contextmanager

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from wordvane.errors import WordvaneError
 from wordvane.text.corpus import Corpus
 from wordvane.training.checkpoint import corpus_fingerprint
-from wordvane.training.cluster.post import Contact, Lost
+from wordvane.training.cluster.post import Cancelled, Contact, Lost
 from wordvane.training.cluster.worker import Worker
 
 Result = TypeVar("Result")
@@ -27,13 +27,14 @@ class Team:
     """Keeps a journal of the orders that leave a mark, and gives them again to a replacement."""
 
     def __init__(self, hire: Callable[[int], Contact], count: int, *, is_local: bool) -> None:
-        self.count, self.is_local, self.attempt = count, is_local, 0
+        self.count, self.is_local = count, is_local
         self.contacts = [hire(place) for place in range(count)]
         self.newcomers: set[int] = set()
         """The places of the workers that hold no matrices yet, for the stepper to strike off."""
-        self._hire, self._hosts = hire, [""] * count
+        self._hire, self._hosts, self._attempt = hire, [""] * count, 0
         self._journal: list[tuple[str, Orders]] = []
         self._untaught = set(range(count))
+        self._lost: set[int] = set()
         self._fingerprints: list[str] = []
 
     def ask(self, question: Callable[[], Result]) -> Result:
@@ -68,7 +69,7 @@ class Team:
                 self._bring_up()
                 return job()
             except Lost:
-                self._replace_the_dead()
+                self._replace_the_lost()
         raise WordvaneError(
             f"workers were lost {MOST_ATTEMPTS} times over the same work; "
             "see whether their machines run out of memory, and Ray's logs there"
@@ -76,7 +77,6 @@ class Team:
 
     def call(self, method: str, orders: Orders, places: Sequence[int] | None = None) -> list[Any]:
         """Calls some workers, or all. Unless a user's mistake ends it, none is left at work."""
-        self.attempt += 1
         asked = {
             at: self.contacts[at].ask(method, *orders[at])
             for at in (range(self.count) if places is None else places)
@@ -85,11 +85,17 @@ class Team:
             wait(pending.values(), ROLL_CALL_SECONDS, FIRST_EXCEPTION)
             if self._any_lost(asked):
                 for contact in self.contacts:
-                    contact.ask("cancel", self.attempt)
+                    contact.ask("cancel", self._attempt)
             if not any(each.done() for each in pending.values()):
-                self._absent()
-        self._any_lost(asked)
+                self._call_the_roll()
+        if self._any_lost(asked):
+            raise Lost
         return [each.result() for each in asked.values()]
+
+    def call_together(self, method: str, *arguments: Any) -> list[Any]:
+        """Calls a method for which all workers need each other."""
+        self._attempt += 1
+        return self.call(method, [(*arguments, self.contacts, self._attempt)] * self.count)
 
     def dismiss(self) -> None:
         for contact in self.contacts:
@@ -102,23 +108,27 @@ class Team:
                 raise type(error)(f"worker {at + 1} on {self._hosts[at]}: {error}") from error
             if error and not isinstance(error, Lost):
                 raise error
+            if error and not isinstance(error, Cancelled):
+                self._lost.add(at)  # even if it comes back, nobody knows how far it got
         return any(errors.values())
 
-    def _absent(self) -> list[int]:
-        """Calls the roll, and makes sure that whoever does not answer is gone."""
+    def _call_the_roll(self) -> None:
+        """Ends whoever does not answer, so that nobody waits for them."""
         answers = [contact.ask("greet") for contact in self.contacts]
         wait(answers, SILENT_SECONDS)
-        absent = [at for at, each in enumerate(answers) if not each.done() or each.exception()]
-        for at in absent:
-            self.contacts[at].dismiss()
-        return absent
+        for at, answer in enumerate(answers):
+            if not answer.done() or answer.exception():
+                self.contacts[at].dismiss()
+                self._lost.add(at)
 
-    def _replace_the_dead(self) -> None:
-        for at in {*self._absent(), *self._untaught}:
+    def _replace_the_lost(self) -> None:
+        self._call_the_roll()
+        for at in sorted(self._lost):
             log.info(f"Worker {at + 1} was lost; another takes its place.")
             self.contacts[at].dismiss()
             self.contacts[at] = self._hire(at)
-            self._untaught.add(at)
+        self._untaught |= self._lost
+        self._lost.clear()
 
     def _bring_up(self) -> None:
         """Takes new workers through everything that the others have done."""
@@ -143,5 +153,5 @@ class Team:
                 found = self.call("measure", [(corpus_fingerprint,)] * self.count, places)
                 if found != [self._fingerprints[at] for at in places]:
                     raise WordvaneError("the corpus has changed since the run began; start again")
-        self.newcomers |= self._untaught
-        self._untaught = set()
+        self.newcomers.update(places)
+        self._untaught.difference_update(places)

@@ -92,7 +92,7 @@ class Worker:
         self._trainer = Trainer(plan, self._shard, rows, self._place, self._threads)
 
     def store(self, span: int, name: str, rows: slice, values: np.ndarray) -> None:
-        self._trainer.replica.settled(span)[name][rows, : values.shape[1]] = values
+        self._trainer.replica.store(span, name, rows, values)
 
     def fetch(self, span: int, name: str, rows: slice) -> np.ndarray:
         replica = self._trainer.replica
@@ -116,7 +116,7 @@ class Trainer:
             Network.of(settings, plan.counts, parameters | tree),
             ThreadPoolExecutor(threads),
         )
-        self.replica, self._plan = Replica(network, pool, threads, 0), plan
+        self.replica, self._plan = Replica(network, pool, threads), plan
         self._all_rows, self._learner = max(sizes.values()), None
         if shard.length:
             widest, frozen = network.architecture.widest, plan.frozen
