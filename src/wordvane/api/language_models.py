@@ -24,14 +24,16 @@ def train_lm(source: Any, **options: Any) -> LanguageModel:
     """
     run, rest = RunOptions.split_from(options)
     settings = LanguageModelSettings.from_options(rest, besides=vars(run))
+    if run.workers:
+        raise WordvaneError("workers train word vectors only; leave it out")
     if settings.method == "neural":
         from wordvane.lm.neural.training import train_neural
 
         return train_neural(source, settings, run)
     from wordvane.lm.counting.estimation import estimate
 
-    watching = "validation", "checkpoint", "callback"
-    settings.refuse_unless_neural({name: getattr(run, name) for name in watching})
+    asked = {name: getattr(run, name) for name in ("validation", "checkpoint", "callback")}
+    settings.refuse_unless_neural(asked | ({} if run.device == "cpu" else {"device": run.device}))
     return estimate(read_corpus(source, settings, for_language_model=True), settings)
 
 

@@ -7,6 +7,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from wordvane.network.arrays import namespace
+
 
 class GatedPass(NamedTuple):
     """A batch on its way through. `expand` is Aᵀ above Bᵀ, and `project` is C."""
@@ -32,7 +34,7 @@ class GatedPass(NamedTuple):
 
     def backward(self, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The gradients of the inputs, of `expand` and of `project`."""
-        inner = np.stack([self.values, self.gates])
+        inner = namespace(errors).stack([self.values, self.gates])
         inner *= self.project @ errors.T
         inner = inner.reshape(len(self.expand), -1)
         return inner.T @ self.expand, inner @ self.inputs, self.units @ errors

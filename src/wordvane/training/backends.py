@@ -3,17 +3,21 @@
 import contextlib
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from wordvane.errors import WordvaneError
 from wordvane.machine import require_memory
 from wordvane.network.network import Network, matrix_rows
 from wordvane.network.rows import padded_width
 from wordvane.settings.training import ChosenSettings, Settings
 from wordvane.training.batches import Batches
 from wordvane.training.course import Course
+from wordvane.training.gpu.device import on_gpu, refuse_on_gpu, require_gpu, require_gpu_memory
+from wordvane.training.gpu.plan import NOISE_WORDS, WIDEST_WINDOW, Plan
 from wordvane.training.loop import Stepper
 from wordvane.training.rounds import Rounds
 from wordvane.training.threads import HOT_ROWS, FreeThreads
@@ -24,8 +28,23 @@ BYTES_PER_THREAD = 1 << 20
 
 def check_device(settings: Settings, device: str) -> None:
     """Refuses, before any text is read, a device that is missing or cannot honour a setting."""
-    if device != "cpu":
-        raise WordvaneError(f"device {device} is not supported; give cpu")
+    if device == "cpu":
+        return
+    is_sparse = settings.loss != "softmax"
+    is_wide = settings.window == "sentence" or (settings.window or 0) > WIDEST_WINDOW
+    refuse_on_gpu(
+        {
+            "deterministic": settings.deterministic,
+            "two losses at once": len(settings.losses) > 1,
+            "position weights": is_sparse and settings.architecture == "positional",
+            "num_skips": is_sparse and settings.num_skips,
+            f"a window above {WIDEST_WINDOW}, or of whole sentences": is_sparse and is_wide,
+            f"negatives above {NOISE_WORDS}": (
+                settings.loss == "negative" and (settings.negatives or 0) > NOISE_WORDS
+            ),
+        }
+    )
+    require_gpu(for_kernels=is_sparse)
 
 
 @contextlib.contextmanager
@@ -36,7 +55,10 @@ def open_stepper(
     frozen: np.ndarray | None = None,
     device: str = "cpu",
 ) -> Iterator[Stepper]:
-    check_device(settings, device)
+    if device != "cpu":
+        with on_gpu(network.matrices, partial(_for_gpu, network, course, settings, frozen)) as each:
+            yield each
+        return
     if settings.loss == "softmax":
         with threadpool_limits(settings.threads, "blas"):
             yield Batches(network, course, frozen, settings.learning_rate)
@@ -66,9 +88,27 @@ def require_room(
     needed = (copies * sum(rows.values()) + derived) * row_bytes
     needed += words * BYTES_PER_WORD + settings.threads * per_thread
     advice = "lower dim or max_vocabulary, or raise min_count"
+    job = f"training {words:,} words of {settings.dim:,} dimensions"
+    if device != "cpu":  # validation has a copy of its own
+        held = (sum(rows.values()) + words * (settings.loss == "softmax")) * row_bytes
+        require_gpu_memory((1 + validates) * (held + words * BYTES_PER_WORD), job, advice)
     if _uses_replicas(settings):
         advice += "; deterministic keeps a copy for each thread, so fewer threads need less"
-    require_memory(needed, f"training {words:,} words of {settings.dim:,} dimensions", advice)
+    require_memory(needed, job, advice)
+
+
+def _for_gpu(
+    network: Network,
+    course: Course,
+    settings: ChosenSettings,
+    frozen: np.ndarray | None,
+    copies: dict[str, Any],
+) -> Stepper:
+    if settings.loss == "softmax":
+        return Batches(replace(network, matrices=copies), course, frozen, settings.learning_rate)
+    from wordvane.training.gpu.stepper import Tiles
+
+    return Tiles(network, copies, course, settings, Plan.of(network, course, settings, frozen))
 
 
 def _uses_replicas(settings: ChosenSettings) -> bool:

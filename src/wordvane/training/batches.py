@@ -1,4 +1,4 @@
-"""The stepper for full softmax: batches of examples through BLAS."""
+"""The stepper for full softmax: batches of examples through BLAS, or a GPU's products."""
 
 import math
 from typing import cast
@@ -6,6 +6,7 @@ from typing import cast
 import numpy as np
 
 from wordvane.network.architectures.cbow import Cbow
+from wordvane.network.arrays import on_host
 from wordvane.network.losses.softmax import FullSoftmax
 from wordvane.network.network import Network
 from wordvane.network.windows import Examples, Windows, cut_chunk
@@ -57,7 +58,9 @@ class Batches:
         That happens once the rate times the curvature passes 1, and the curvature in either
         matrix grows with the spread of the other's rows along their main direction.
         """
-        inputs, outputs = (self._matrices[name][self._common] for name in ("input", "softmax"))
+        inputs, outputs = (
+            on_host(self._matrices[name][self._common]) for name in ("input", "softmax")
+        )
         curvature = 0.0
         with np.errstate(all="ignore"):
             for rows in inputs, outputs - (self._shares * outputs).sum(axis=0):

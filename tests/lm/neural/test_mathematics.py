@@ -143,7 +143,8 @@ def test_adaptive_steps_follow_their_formulas():
     random, rate, rows = np.random.default_rng(0), 0.1, np.array([2, 0])
     matrices = {name: np.float32(random.normal(size=(3, 20))) for name in ("input", "expand")}
     inputs, dense = (matrix.astype(float) for matrix in matrices.values())
-    steps, mean, square, row_squares = optimizers.AdaptiveSteps(matrices), 0, 0, 0.1**2
+    steps = optimizers.AdaptiveSteps(matrices | optimizers.AdaptiveSteps.fresh_state(matrices))
+    mean, square, row_squares = 0, 0, 0.1**2
     for step in range(1, 60):
         values = np.float32(random.normal(size=(3, 20)))
         steps.apply(

@@ -8,6 +8,7 @@ import numpy as np
 
 from wordvane.lm.markers import START
 from wordvane.network.architectures.ngram import Gradient
+from wordvane.network.arrays import beside, namespace
 from wordvane.network.losses.base import SparseLoss, log_normalized
 from wordvane.network.losses.hierarchical import HierarchicalSoftmax
 from wordvane.network.losses.huffman import parents
@@ -77,15 +78,15 @@ class Softmax(Output):
         words, boosts = self._candidates(targets, batch.random)
         places = words.searchsorted(targets)
         # One more column, against a constant in the hidden rows, adds to each word's score.
-        offsets = (self._log_prior[words] + boosts).astype(outputs.dtype)
+        offsets, xp = beside(self._log_prior[words] + boosts, outputs), namespace(outputs)
         errors, changes, loss = self._loss.gradients(
-            np.column_stack([outputs[words], offsets]),
-            np.column_stack([hidden, np.ones(len(hidden), hidden.dtype)]),
+            xp.column_stack([outputs[words], offsets]),
+            xp.column_stack([hidden, xp.ones_like(hidden[:, 0])]),
             places[:, None],
             1.0,
         )
-        gradient = Gradient(self.matrix, changes[:, :-1].copy(), words)
-        return Lesson(errors[:, :-1].copy(), [gradient], loss + boosts[places].sum())
+        errors, changes = errors[:, :-1] + 0, changes[:, :-1] + 0  # contiguous copies
+        return Lesson(errors, [Gradient(self.matrix, changes, words)], loss + boosts[places].sum())
 
     def log_distribution(self, outputs: np.ndarray, hidden: np.ndarray) -> np.ndarray:
         return log_normalized(self._loss.log_probabilities(outputs, hidden) + self._log_prior)

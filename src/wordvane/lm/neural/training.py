@@ -1,6 +1,7 @@
 """From the user's text and options to a trained neural language model."""
 
 import dataclasses
+import functools
 import logging
 import math
 from collections.abc import Callable
@@ -26,7 +27,9 @@ from wordvane.text.corpus import Corpus
 from wordvane.text.parallel import MAX_WORKERS, spans
 from wordvane.text.read import read_corpus
 from wordvane.training.checkpoint import fingerprint
+from wordvane.training.gpu.device import on_gpu, refuse_on_gpu, require_gpu, require_gpu_memory
 from wordvane.training.loop import Loop, check_before_reading
+from wordvane.training.optimizers import AdaptiveSteps
 from wordvane.training.schedule import Epoch, Schedule
 
 FINAL_RATE = 1 / 250  # of the first
@@ -40,6 +43,10 @@ log = logging.getLogger(__name__)
 
 def train_neural(source: Any, settings: LanguageModelSettings, run: RunOptions) -> NeuralModel:
     check_before_reading(run, settings.patience)
+    if run.device != "cpu":
+        is_tiled = settings.loss in ("negative", "hierarchical")
+        refuse_on_gpu({"deterministic": settings.deterministic, f"loss {settings.loss}": is_tiled})
+        require_gpu(for_kernels=False)
     corpus = read_corpus(source, settings, for_language_model=True)
     vocabulary = _vocabulary(corpus, settings)
     stream = vocabulary.stream(corpus)
@@ -47,12 +54,13 @@ def train_neural(source: Any, settings: LanguageModelSettings, run: RunOptions) 
     np.add.at(counts, stream, 1)  # bincount would copy the stream at twice its width
     counts[START] = 0
     chosen = choose_settings(settings, counts, run.validation is not None)
-    is_shared = len(corpus.ids) >= FEWEST_SHARED_STEPS * chosen.batch_size
+    is_shared = run.device == "cpu" and len(corpus.ids) >= FEWEST_SHARED_STEPS * chosen.batch_size
     workers = min(settings.threads, MAX_WORKERS) if is_shared and not settings.deterministic else 1
-    _require_room(chosen, len(vocabulary), workers)
+    _require_room(chosen, len(vocabulary), workers, run.device)
 
     network = NgramNetwork.untrained(chosen, counts)
-    stepper, held_out = NgramBatches(network, stream, workers), None
+    state = {} if chosen.is_textbook else AdaptiveSteps.fresh_state(network.matrices)
+    matrices, held_out = network.matrices | state, None
     if run.validation is not None:
         text = read_corpus(
             run.validation, settings, tokenizer=corpus.tokenizer, for_language_model=True
@@ -73,7 +81,7 @@ def train_neural(source: Any, settings: LanguageModelSettings, run: RunOptions) 
         return run.callback and run.callback(model, history[-1])
 
     loop = Loop(
-        matrices=network.matrices | stepper.optimizer.state,
+        matrices=matrices,
         schedule=Schedule(chosen.epochs, chosen.learning_rate, chosen.learning_rate * FINAL_RATE),
         words=corpus.tokens,
         loss_limit=LOSS_LIMIT * network.output.untrained_loss,
@@ -83,9 +91,13 @@ def train_neural(source: Any, settings: LanguageModelSettings, run: RunOptions) 
         patience=chosen.patience,
         after_epoch=after_epoch if run.callback else None,
     )
+    create = functools.partial(NgramBatches, network, stream, workers)
+    if run.device != "cpu":
+        with on_gpu(matrices, create) as stepper:
+            return NeuralModel(vocabulary, network, loop.run(stepper))
     # BLAS serves one caller at a time once it has threads of its own.
     with threadpool_limits(settings.threads if workers == 1 and is_shared else 1, "blas"):
-        return NeuralModel(vocabulary, network, loop.run(stepper))
+        return NeuralModel(vocabulary, network, loop.run(create(matrices)))
 
 
 def _vocabulary(corpus: Corpus, settings: LanguageModelSettings) -> MarkedVocabulary:
@@ -99,7 +111,7 @@ def _vocabulary(corpus: Corpus, settings: LanguageModelSettings) -> MarkedVocabu
     return MarkedVocabulary.from_corpus(corpus, limited)
 
 
-def _require_room(settings: ChosenNeuralSettings, words: int, workers: int) -> None:
+def _require_room(settings: ChosenNeuralSettings, words: int, workers: int, device: str) -> None:
     architecture = architecture_for(settings)
     weights = sum(map(math.prod, architecture.shapes(words).values()))
     competing = words if settings.loss == "softmax" else settings.batch_size + settings.negatives
@@ -108,7 +120,11 @@ def _require_room(settings: ChosenNeuralSettings, words: int, workers: int) -> N
     # The weights again for outputs or moments, and for the best epoch's.
     numbers = 4 * weights + workers * per_worker
     job = f"a neural model of {words:,} words of {settings.dim:,} dimensions"
-    require_memory(4 * numbers, job, "lower dim, hidden, batch_size or max_vocabulary")
+    advice = "lower dim, hidden, batch_size or max_vocabulary"
+    if device != "cpu":
+        require_gpu_memory(4 * numbers, job, advice)
+        numbers -= per_worker
+    require_memory(4 * numbers, job, advice)
 
 
 def _validator(network: NgramNetwork, stream: np.ndarray, threads: int) -> Callable[[], float]:

@@ -12,13 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wordvane.jit.compile import kernel
-from wordvane.jit.memory import peek, poke
 from wordvane.network.architectures.base import Matrices
+from wordvane.network.architectures.histories import GAIN, gather_histories, scatter_histories
+from wordvane.network.arrays import zeros_beside
 from wordvane.network.gated import GatedPass
 
 NEAREST = 3  # words that the layer sees one by one
-GAIN = 4.0  # rows are short, as outputs must be, and the layer learns faster from longer ones
 SPREAD = 0.04
 
 Dropout = Callable[[np.ndarray], np.ndarray]
@@ -77,8 +76,8 @@ class Ngram:
         self, matrices: Matrices, histories: np.ndarray, dropout: Dropout | None = None
     ) -> Pass:
         inputs, dim = matrices["input"], self.dim
-        features = np.zeros((len(histories), (1 + self.nearest) * dim), inputs.dtype)
-        _gather(inputs, self._weights(matrices), histories, features)
+        features = zeros_beside((len(histories), (1 + self.nearest) * dim), inputs)
+        gather_histories(inputs, self._weights(matrices), histories, features)
         mask = dropout(features) if dropout else None
         if mask is not None:
             features *= mask
@@ -105,75 +104,12 @@ class Ngram:
             gradients += [Gradient("expand", expand), Gradient("project", project)]
         if made.mask is not None:
             errors *= made.mask
-        rows = np.empty(made.histories.size, np.intp)
-        changes = np.empty((min(len(rows), len(inputs)), self.dim), inputs.dtype)
         weights = self._weights(matrices)
-        places, moves = np.zeros(len(inputs), np.int32), np.zeros_like(weights)
-        count = _scatter(inputs, weights, made.histories, errors, places, rows, changes, moves)
-        gradients.append(Gradient("input", changes[:count], rows[:count]))
+        rows, changes, moves = scatter_histories(inputs, weights, made.histories, errors)
+        gradients.append(Gradient("input", changes, rows))
         return gradients + [Gradient("positions", moves * GAIN)] * self.positional
 
     def _weights(self, matrices: Matrices) -> np.ndarray:
         if self.positional:
             return matrices["positions"] * GAIN
-        return np.ones((self.reach, self.dim), matrices["input"].dtype)
-
-
-@kernel
-def _gather(
-    inputs: np.ndarray,
-    weights: np.ndarray,
-    histories: np.ndarray,
-    features: np.ndarray,
-) -> None:
-    """Fills each row of features: the weighted sum, then as many single words as fit."""
-    dim, width = inputs.shape[1], features.shape[1]
-    for example in range(len(histories)):
-        for place in range(histories.shape[1]):
-            word = histories[example, place]
-            if word < 0:
-                break
-            row, total, own = word * dim, example * width, example * width + (1 + place) * dim
-            for at in range(dim):
-                weighted = peek(inputs, row + at) * peek(weights, place * dim + at)
-                poke(features, total + at, peek(features, total + at) + weighted)
-            for at in range(dim if own < total + width else 0):
-                poke(features, own + at, peek(inputs, row + at) * np.float32(GAIN))
-
-
-@kernel
-def _scatter(
-    inputs: np.ndarray,
-    weights: np.ndarray,
-    histories: np.ndarray,
-    errors: np.ndarray,
-    places: np.ndarray,
-    rows: np.ndarray,
-    changes: np.ndarray,
-    moves: np.ndarray,
-) -> int:
-    """Lists and counts the distinct `rows`, and sums their `changes` and the weights' `moves`."""
-    dim, width, count = inputs.shape[1], errors.shape[1], 0
-    for example in range(len(histories)):
-        for place in range(histories.shape[1]):
-            word = histories[example, place]
-            if word < 0:
-                break
-            if not places[word]:
-                for at in range(dim):
-                    poke(changes, count * dim + at, 0)
-                rows[count] = word
-                count += 1
-                places[word] = count
-            row, change, weight = word * dim, (places[word] - 1) * dim, place * dim
-            total, own = example * width, example * width + (1 + place) * dim
-            for at in range(dim):
-                weighted = peek(errors, total + at) * peek(weights, weight + at)
-                poke(changes, change + at, peek(changes, change + at) + weighted)
-            for at in range(dim):
-                move = peek(errors, total + at) * peek(inputs, row + at)
-                poke(moves, weight + at, peek(moves, weight + at) + move)
-            for at in range(dim if own < total + width else 0):
-                single = peek(errors, own + at) * np.float32(GAIN)
-                poke(changes, change + at, peek(changes, change + at) + single)
-    return count
+        return zeros_beside((self.reach, self.dim), matrices["input"]) + 1  # type: ignore[no-any-return]

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from wordvane.network.arrays import add_at, beside, namespace
 from wordvane.network.losses.base import log_normalized
 
 
@@ -29,14 +30,14 @@ class FullSoftmax:
         """
         examples, places = (targets >= 0).nonzero()
         words = targets[examples, places]
-        scores = hidden @ outputs.T
-        scores -= scores.max(axis=1, keepdims=True)
-        matched = scores[examples, words].sum(dtype=np.float64)
-        np.exp(scores, out=scores)
-        sums = scores @ np.ones(len(outputs), scores.dtype)
+        scores, xp = hidden @ outputs.T, namespace(outputs)
+        scores -= xp.amax(scores, axis=1, keepdims=True)
+        matched = scores[examples, words].sum(dtype=xp.float64)
+        xp.exp(scores, out=scores)
+        sums = scores @ xp.ones_like(scores[0])
         # Normalising is left to the two narrow matrices, which spares a pass over the wide one.
-        unit = sums / np.bincount(examples, minlength=len(hidden)).astype(scores.dtype)
-        np.subtract.at(scores, (examples, words), unit[examples])
+        unit = sums / beside(np.bincount(examples, minlength=len(hidden)), scores)
+        add_at(scores, (examples, words), -unit[examples])
         scale = (-rate / unit)[:, None]
-        loss = float(np.log(sums[examples]).sum(dtype=np.float64) - matched)
+        loss = float(xp.log(sums[examples]).sum(dtype=xp.float64) - matched)
         return scores @ outputs * scale, scores.T @ (hidden * scale), loss

@@ -1,0 +1,1 @@
+"""Training on a GPU. `draws`, `tiles` and `stepper` need the extra to be imported."""

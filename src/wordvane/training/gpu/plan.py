@@ -1,0 +1,92 @@
+"""How many examples a GPU may learn from at once, and how fast each row may move meanwhile.
+
+The examples in flight all see the values from before each other's changes, and those changes add
+up. A row that many of them share would overshoot, once
+
+    rate · examples in flight · the row's uses for each example · curvature > about 1.
+
+So each row has a ceiling on its rate. Only frequent rows reach it, and they have steps to spare.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from wordvane.errors import WordvaneError
+from wordvane.network.network import Network
+from wordvane.network.windows import STREAMS
+from wordvane.settings.training import ChosenSettings
+from wordvane.training.course import FEWEST_CHUNKS, Course
+from wordvane.training.gpu.paths import Paths
+
+# A tile: consecutive centres, the tokens around them, and the output rows that they meet.
+CENTERS = 16
+NOISE_WORDS = 48
+PATH_NODES = 128
+WIDEST_WINDOW = 24
+NOISE_PER_TILE = 4 * NOISE_WORDS  # the most draws that a tile's noise words may stand in for
+
+# Two for each multiprocessor of an H100. It is fixed, so that quality is the same on every GPU.
+MOST_PROGRAMS = 256
+LONGEST_PIECE = 4096
+STEADY = 0.5  # 1 / curvature, with room to spare
+FEWEST_ROUNDS = 10_000  # in a run; a row at its ceiling learns the same amount in each
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    programs: int
+    """That run at once. Each takes one piece of the text, a tile after another."""
+    centers: int
+    """The most in one tile."""
+    piece: int
+    margin: int
+    """Ids on each side of a piece that are only context, so that no window is cut short."""
+    ceilings: dict[str, np.ndarray]
+    """For each row of each matrix, its highest rate."""
+    paths: Paths | None
+
+    @classmethod
+    def of(
+        cls, network: Network, course: Course, settings: ChosenSettings, frozen: np.ndarray | None
+    ) -> Self:
+        text, shares = course.text, course.kept / course.kept.sum()
+        paths = None if network.tree is None else Paths.of(network.tree)
+        if paths and (deepest := np.diff(paths.starts).max()) > PATH_NODES:
+            raise WordvaneError(
+                f"the tree is {deepest:,} deep, too deep for a GPU; give device cpu"
+            )
+        uses, falling = _uses(course, settings, paths), np.argsort(-shares)
+        median = falling[shares[falling].cumsum().searchsorted(0.5)]
+        # In a small vocabulary every word is frequent: half the text must keep its full rate.
+        unslowed = STEADY / (settings.learning_rate * uses["input"][median])
+        at_once = max(1, int(min(unslowed, course.kept.sum() * settings.epochs / FEWEST_ROUNDS)))
+        centers = min(at_once, CENTERS, tokens_in_tile(text.window) - 2 * text.window)
+        if paths is None:
+            centers = min(centers, NOISE_PER_TILE // settings.negatives)
+        programs = min(at_once // centers, MOST_PROGRAMS)
+        piece = min(LONGEST_PIECE, len(text.ids) // (programs * FEWEST_CHUNKS))
+        piece = STREAMS * max(piece // STREAMS, 1)
+        margin = math.ceil((2 * text.window + 16) * len(text.ids) / course.kept.sum())
+        with np.errstate(divide="ignore"):
+            others = programs * centers - 1
+            ceilings = {name: STEADY / np.float32(others * each) for name, each in uses.items()}
+        if frozen is not None:
+            ceilings["input"][frozen] = 0
+        return cls(programs, centers, piece, min(margin, LONGEST_PIECE), ceilings, paths)
+
+
+def tokens_in_tile(window: int) -> int:
+    return 32 if window <= 12 else 64
+
+
+def _uses(course: Course, settings: ChosenSettings, paths: Paths | None) -> dict[str, np.ndarray]:
+    """How much of a row's gradient an average example makes, against one pair of words."""
+    text, shares = course.text, course.kept / course.kept.sum()
+    context = 2 * text.reach if text.fixed_window else min(2 * text.reach, text.window + 1)
+    # In a sum, every word of the context lengthens the hidden row as well.
+    inputs = shares * context ** (2 if settings.combine == "sum" else 1)
+    # A word's output row curves as much as its input row; a decision has σ′ of at most 1/4.
+    return {"input": inputs, settings.loss: paths.node_sums(inputs) / 4 if paths else inputs}

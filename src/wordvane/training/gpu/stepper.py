@@ -1,0 +1,110 @@
+"""The stepper for sparse losses on a GPU: a step is a piece of text, and a launch is many."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+import torch
+
+from wordvane.network.losses.alias import alias_table
+from wordvane.network.losses.negative import NegativeSampling
+from wordvane.network.network import Network
+from wordvane.network.windows import STREAMS
+from wordvane.settings.training import ChosenSettings
+from wordvane.text.corpus import SENTENCE_END
+from wordvane.training.course import Course
+from wordvane.training.gpu.device import feed, upload
+from wordvane.training.gpu.draws import AT_ONCE, draw_noise, draw_tokens
+from wordvane.training.gpu.plan import NOISE_WORDS, Plan, tokens_in_tile
+from wordvane.training.gpu.tiles import learn_tiles
+
+# More stages would fetch rows earlier than they are used, and so make them staler.
+LAUNCH = {"num_warps": 4, "num_stages": 1, "enable_fp_fusion": True}
+
+
+class Drawn(NamedTuple):
+    """What the kernels of `draws` make of some pieces."""
+
+    tokens: Any
+    bounds: Any
+    noise: Any
+
+
+class Tiles:
+    def __init__(
+        self,
+        network: Network,
+        matrices: Mapping[str, Any],
+        course: Course,
+        settings: ChosenSettings,
+        plan: Plan,
+    ) -> None:
+        self._course = course.with_piece(plan.piece // STREAMS)  # a chunk is then one piece
+        self.steps, self.granule = self._course.text.chunks, plan.programs
+        self._settings, self._plan = settings, plan
+        self._inputs, self._outputs = matrices["input"], matrices[settings.loss]
+        self._ceilings = [upload(plan.ceilings[name]) for name in ("input", settings.loss)]
+        self._types, self._aliases, self._paths = upload(course.text.types), None, None
+        if plan.paths is None:
+            noise = np.exp(cast(NegativeSampling, network.losses[0]).log_noise)
+            self._aliases = upload(alias_table(noise))
+        else:
+            self._paths = [upload(part) for part in plan.paths]
+
+    def run(self, epoch: int, steps: range, rates: np.ndarray) -> np.ndarray:
+        seed, order = self._course.draws(epoch)
+        pieces, tallies = order[steps.start : steps.stop], []
+        # A launch returns at once, so the next block is gathered while the device learns.
+        for at in range(0, len(steps), self.granule):
+            drawn = self.draw(pieces[at : at + self.granule], seed + steps[at])
+            tallies.append(self.learn(drawn, float(rates[at])))
+        return torch.cat(tallies).cpu().numpy().astype(np.float64)  # type: ignore[no-any-return]
+
+    def draw(self, pieces: np.ndarray, seed: int) -> Drawn:
+        text, plan, ids = self._course.text, self._plan, feed(self._block(pieces))
+        count, length = ids.shape
+        tokens, bounds, noise = ids.new_empty((count, 3, length)), ids.new_empty((count, 3)), None
+        arguments = seed, length, plan.margin, text.window, text.fixed_window
+        draw_tokens[count,](ids, self._types, tokens, bounds, *arguments, **LAUNCH)
+        if self._aliases is not None:
+            noise = ids.new_empty((count, -(-plan.piece // plan.centers) * NOISE_WORDS))
+            draw_noise[-(-noise.numel() // AT_ONCE.value),](
+                self._aliases, noise, seed, len(self._aliases), noise.numel(), **LAUNCH
+            )
+        return Drawn(tokens, bounds, noise)
+
+    def learn(self, drawn: Drawn, rate: float) -> Any:
+        """Returns each piece's summed loss and number of predictions, on the device."""
+        settings, window = self._settings, self._course.text.window
+        count, _, length = drawn.tokens.shape
+        tallies = self._inputs.new_empty((count, 2))
+        learn_tiles[count,](
+            self._inputs,
+            self._outputs,
+            *self._ceilings,
+            drawn.tokens,
+            drawn.bounds,
+            *(self._paths or (drawn.noise, None)),
+            tallies,
+            rate,
+            settings.negatives / NOISE_WORDS,
+            length,
+            window,
+            self._plan.centers,
+            0 if drawn.noise is None else drawn.noise.shape[1],
+            WIDTH=self._inputs.shape[1],
+            TOKENS=tokens_in_tile(window),
+            SKIPGRAM=settings.architecture == "skipgram",
+            MEAN=settings.combine == "mean",
+            **LAUNCH,
+        )
+        return tallies
+
+    def _block(self, pieces: np.ndarray) -> np.ndarray:
+        """A row of ids for each piece, with its margins."""
+        ids, piece, margin = np.asarray(self._course.text.ids), self._plan.piece, self._plan.margin
+        block = np.full((len(pieces), piece + 2 * margin), SENTENCE_END, np.int32)
+        for row, start in zip(block, (pieces * piece - margin).tolist(), strict=True):
+            part = ids[max(start, 0) : start + len(row)]
+            row[max(-start, 0) :][: len(part)] = part
+        return block

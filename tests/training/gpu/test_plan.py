@@ -1,0 +1,74 @@
+"""How much a GPU may do at once. None of this needs torch."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+import reference
+from stepping import Setup, skewed_text
+
+from wordvane import WordvaneError
+from wordvane.training.gpu.paths import Paths
+from wordvane.training.gpu.plan import CENTERS, MOST_PROGRAMS, STEADY, Plan, tokens_in_tile
+
+
+def plan_for(words, tokens, **options):
+    """For a text of so many tokens, whose words are equally frequent."""
+    options = {"architecture": "skipgram", "window": 5, "epochs": 5} | options
+    setup = Setup([list(range(words))], **options)
+    text = setup.course.text._replace(ids=np.broadcast_to(0, tokens))
+    course = dataclasses.replace(setup.course, text=text, kept=np.full(words, tokens / words))
+    return Plan.of(setup.network, course, setup.settings, None)
+
+
+def in_flight(plan):
+    return plan.programs * plan.centers
+
+
+def test_only_a_large_corpus_with_a_large_vocabulary_fills_the_gpu():
+    assert in_flight(plan_for(5000, 10**8)) == MOST_PROGRAMS * CENTERS
+    assert in_flight(plan_for(5000, 10**5)) < 100
+    assert in_flight(plan_for(5000, 1000)) == 1
+
+
+@pytest.mark.parametrize("words", [2, 60, 1000])
+@pytest.mark.parametrize("rate", [0.025, 0.5, 50])
+def test_a_small_vocabulary_keeps_its_rate_by_doing_less_at_once(words, rate):
+    plan = plan_for(words, 10**9, learning_rate=rate)
+    assert plan.ceilings["input"].min() >= rate
+    assert (in_flight(plan) - 1) * rate * 6 / words <= STEADY
+
+
+def test_a_row_that_more_examples_share_has_a_lower_ceiling():
+    setup = Setup(skewed_text(20), loss="hierarchical", epochs=1000, learning_rate=1e-4)
+    frozen = np.arange(20) == 3
+    ceilings = Plan.of(setup.network, setup.course, setup.settings, frozen).ceilings
+    assert ceilings["input"][3] == 0
+    products = (ceilings["input"] * setup.course.kept)[~frozen]
+    np.testing.assert_allclose(products, products[0], rtol=1e-5)
+    assert ceilings["hierarchical"].argmin() == 0  # the root
+
+
+@pytest.mark.parametrize("window", range(1, 25))
+def test_a_tile_holds_the_whole_window_of_each_centre(window):
+    plan = plan_for(5000, 10**8, window=window)
+    assert plan.centers >= 8
+    assert plan.centers + 2 * window <= tokens_in_tile(window)
+
+
+def test_paths_lead_from_each_leaf_to_the_root():
+    tree = Setup(skewed_text(20), loss="hierarchical").network.tree
+    paths, passing = Paths.of(tree), np.zeros(19)
+    for word, path in enumerate(np.split(paths.decisions, paths.starts[1:-1])):
+        expected = reference.path_decisions(tree, word)
+        assert [(each >> 1, 1 - each % 2) for each in path[::-1]] == expected
+        passing[[node for node, _ in expected]] += word
+    assert paths.node_sums(np.arange(20)).tolist() == passing.tolist()
+
+
+def test_a_path_that_no_tile_holds_is_refused():
+    setup = Setup([list(range(130))], loss="hierarchical")
+    chain = np.int32([[~node, node + 1] for node in range(128)] + [[~128, ~129]])
+    network = dataclasses.replace(setup.network, tree=chain)
+    with pytest.raises(WordvaneError, match="129 deep"):
+        Plan.of(network, setup.course, setup.settings, None)

@@ -1,0 +1,136 @@
+"""The GPU's tiles against the plain reference that the processor's kernels are held to."""
+
+import numpy as np
+import pytest
+import reference
+from stepping import RATE, Setup, skewed_text
+from tiling import Launcher
+
+from wordvane.training.gpu.plan import NOISE_WORDS, PATH_NODES, tokens_in_tile
+
+pytestmark = pytest.mark.usefixtures("kernels")
+
+CASES = [
+    ("skipgram", "negative", {"dim": 128, "negatives": 5, "window": 5}),
+    ("skipgram", "negative", {"dim": 1, "negatives": NOISE_WORDS, "window": 1}),
+    ("skipgram", "negative", {"dim": 17, "negatives": 1, "window": 24}),
+    ("skipgram", "hierarchical", {"dim": 100, "window": 12}),
+    ("cbow", "negative", {"dim": 300, "negatives": 11, "window": 10}),
+    ("cbow", "negative", {"dim": 17, "window": 13, "combine": "sum"}),
+    ("cbow", "hierarchical", {"dim": 17, "window": 5}),
+    ("cbow", "hierarchical", {"dim": 33, "window": 2, "combine": "sum"}),
+]
+
+
+def example_loss(setup, matrices, target, noise):
+    """Under negative sampling, the mean over the noise words of `negatives` draws of each."""
+    if noise is None:
+        return reference.scored(matrices, target, tree=setup.network.tree)
+    weight = setup.settings.negatives / len(noise)
+
+    def loss(hidden):
+        yes, *noes = reference.negative_decisions(target, noise)
+        parts = (reference.logistic(matrices["negative"], hidden, each) for each in ([yes], noes))
+        value, errors, changes = (a + weight * b for a, b in zip(*parts, strict=True))
+        return value, errors, {"negative": changes}
+
+    return loss
+
+
+def reference_tile(setup, matrices, tokens, centers, noise):
+    """The loss, the predictions and the summed gradients of some centres' examples."""
+    words, sentences, reaches = tokens
+    total, predictions = 0, 0
+    gradients = {name: np.zeros_like(matrix) for name, matrix in matrices.items()}
+    for center in centers:
+        offsets = np.flatnonzero(sentences == sentences[center]) - center
+        offsets = offsets[(offsets != 0) & (np.abs(offsets) <= reaches[center])]
+        if not len(offsets):
+            continue
+        context, loss = words[center + offsets], example_loss(setup, matrices, words[center], noise)
+        if setup.settings.architecture == "skipgram":
+            (value, step), count = reference.skipgram(matrices, context, loss), len(context)
+        else:
+            mean = setup.settings.combine == "mean"
+            (value, step), count = reference.cbow(matrices, context, offsets, loss, mean=mean), 1
+        total, predictions = total + value, predictions + count
+        gradients = {name: gradients[name] + step[name] for name in gradients}
+    return total, predictions, gradients
+
+
+def reference_piece(setup, plan, matrices, tokens, bounds, noise, rate):
+    """Moves `matrices` a tile after another, and returns the piece's tally."""
+    (first, stop, end), tally, tree = bounds, np.zeros(2), setup.network.tree
+    noises = iter([] if noise is None else noise.reshape(-1, NOISE_WORDS))
+    while first < stop:
+        centers = np.arange(first, min(first + plan.centers, stop))
+        if tree is not None:
+            lengths = [len(reference.path_decisions(tree, word)) for word in tokens[0, centers]]
+            centers = centers[np.cumsum(lengths) <= PATH_NODES]
+        *tallied, gradients = reference_tile(
+            setup, matrices, tokens[:, :end], centers, next(noises, None)
+        )
+        for name, gradient in gradients.items():
+            matrices[name] += np.minimum(rate, plan.ceilings[name])[:, None] * gradient
+        first, tally = centers[-1] + 1, tally + tallied
+    return tally
+
+
+def random_piece(random, words, window, length):
+    """Sentences of one word and more, with words after the piece's end that must not count."""
+    ends = random.random(length) < np.where(np.arange(length) % 30 < 8, 0.5, 0.02)
+    reaches = np.minimum(random.integers(1, window + 3, length), window)
+    return np.stack([random.integers(words, size=length), ends.cumsum(), reaches])
+
+
+def assert_same_moves(setup, before, expected, has_gpu):
+    for name, matrix in setup.matrices().items():
+        assert not setup.network.matrices[name][:, setup.settings.dim :].any(), "padding moved"
+        moves = expected[name] - before[name]
+        # A GPU multiplies in TensorFloat-32, which has ten bits after the point.
+        allowed = (2e-2 if has_gpu else 1e-4) * np.abs(moves).max()
+        assert allowed > 1e-8
+        np.testing.assert_allclose(matrix - before[name], moves, atol=allowed + 3e-6, err_msg=name)
+
+
+@pytest.mark.parametrize("words", [3, 30])
+@pytest.mark.parametrize(("architecture", "loss", "options"), CASES, ids=str)
+def test_a_piece_of_tiles_matches_the_reference(architecture, loss, options, words, has_gpu):
+    setup = Setup(skewed_text(words), architecture=architecture, loss=loss, **options)
+    random, window, rate = np.random.default_rng(0), options["window"], RATE / 10
+    centers = min(16, tokens_in_tile(window) - 2 * window)
+    for bounds in (0, 21, 21), (window + 2, window + 21, 2 * window + 22), (12, 14, 15):
+        before = setup.randomize(random)
+        ceilings = {
+            name: np.float32(random.choice([rate / 3, np.inf], len(matrix)))
+            for name, matrix in before.items()
+        }
+        launcher = Launcher(setup, centers=centers, ceilings=ceilings)
+        tokens = random_piece(random, words, window, 80)
+        noise = random.integers(words, size=3 * NOISE_WORDS) if loss == "negative" else None
+        (tally,) = launcher.learn([tokens], [bounds], None if noise is None else [noise], rate)
+        expected = {name: matrix.copy() for name, matrix in before.items()}
+        tallied = reference_piece(setup, launcher.plan, expected, tokens, bounds, noise, rate)
+        np.testing.assert_allclose(tally, tallied, rtol=1e-2 if has_gpu else 1e-4)
+        assert_same_moves(setup, before, expected, has_gpu)
+
+
+def test_each_program_learns_from_its_own_piece_and_frozen_rows_stay(has_gpu):
+    """The pieces have no word in common, so the order of the programs does not matter."""
+    setup = Setup(skewed_text(30), architecture="skipgram", dim=17, window=5)
+    random, frozen = np.random.default_rng(0), np.arange(30) % 4 == 1
+    before = setup.randomize(random)
+    launcher = Launcher(setup, frozen, centers=5)
+    tokens = np.stack([random_piece(random, 10, 5, 20) for _ in range(3)])
+    tokens[:, 0] += [[0], [10], [20]]
+    noise = random.integers(10, size=(3, 2 * NOISE_WORDS)) + np.array([[0], [10], [20]])
+    bounds = [(2, 11, 20), (4, 4, 9), (0, 10, 12)]
+    tallies = launcher.learn(tokens, bounds, noise, RATE / 10)
+    expected = {name: matrix.copy() for name, matrix in before.items()}
+    tallied = [
+        reference_piece(setup, launcher.plan, expected, *piece, RATE / 10)
+        for piece in zip(tokens, bounds, noise, strict=True)
+    ]
+    np.testing.assert_allclose(tallies, tallied, rtol=1e-2 if has_gpu else 1e-4)
+    assert_same_moves(setup, before, expected, has_gpu)
+    assert np.array_equal(setup.matrices()["input"][frozen], before["input"][frozen])
