@@ -1,6 +1,6 @@
-"""Files, queries and evaluation, side by side with gensim.
+"""Files and queries on 200,000 × 300 vectors, memory, and approximate search.
 
-python benchmarks/vectors.py [small] [files] [queries] [open] [approximate]
+python benchmarks/vectors.py [files] [queries] [open] [approximate]
 """
 
 import sys
@@ -9,7 +9,7 @@ from functools import cache, partial
 
 import numpy as np
 from gensim.models import KeyedVectors
-from harness import DATA, WORK, best_seconds, corpus, print_header, print_row, run_python
+from harness import WORK, best_seconds, corpus, print_header, print_row, run_python
 
 import wordvane
 
@@ -53,9 +53,9 @@ def race(job, peer, ours, same=lambda theirs, ours: "", *, peer_repeats=3, peer_
     return their_seconds
 
 
-def fresh(job, setup, statement, path, their_seconds):
-    """A job as the first thing that a process does, with whatever it has to load for that."""
-    script = FRESH.format(setup=setup, statement=statement)
+def fresh_load(job, path, their_seconds):
+    """As the first thing that a process does, with whatever it has to load for that."""
+    script = FRESH.format(setup="", statement="load_vectors(path)")
     seconds = min(float(run_python("-c", script, path).output) for _ in range(2))
     ratio = f"{their_seconds / seconds:.1f}×"
     print_row(f"{job}, in a new process", 1e3 * their_seconds, 1e3 * seconds, ratio, "")
@@ -81,7 +81,7 @@ def files(vectors):
         load = partial(KeyedVectors.load_word2vec_format, ours, binary=binary)
         our_load = partial(wordvane.load_vectors, ours)
         their_seconds = race(f"load {name}", load, our_load, same_table, peer_repeats=repeats)
-        fresh(f"load {name}", "", "load_vectors(path)", ours, their_seconds)
+        fresh_load(f"load {name}", ours, their_seconds)
         theirs.unlink()
         ours.unlink()
 
@@ -96,35 +96,12 @@ def queries(vectors):
     def nearest():
         return [vectors.nearest(word) for word in some]
 
-    vectors.save(path := WORK / "query.wv")
-    setup = "v = load_vectors(path); v.matrix.sum(); words = v.words[::len(v) // 1000][:1000]"
-    seconds = race("200 queries, one at a time", gensim_nearest, nearest, same_neighbours)
-    fresh("200 queries", setup, "list(map(v.nearest, words[:200]))", path, seconds)
+    race("200 queries, one at a time", gensim_nearest, nearest, same_neighbours)
     batch = partial(vectors.nearest_batch, words)
-    seconds = race(
-        "1,000 queries in a batch", gensim_nearest, batch, same_neighbours, peer_share=0.2
-    )
-    fresh("1,000 in a batch", setup, "v.nearest_batch(words)", path, seconds)
+    race("1,000 queries in a batch", gensim_nearest, batch, same_neighbours, peer_share=0.2)
     held = vectors.edit()
     race("200 queries while `edit()` is held", gensim_nearest, nearest, same_neighbours)
     del held
-    gensim_import = partial(run_python, "-c", "import gensim.models")
-    command = partial(run_python, "-m", "wordvane", "nearest", path, words[0])
-    theirs, ours = (min(run().seconds for _ in range(3)) for run in (gensim_import, command))
-    job = "`wordvane nearest`, against `import gensim.models`"
-    print_row(job, 1e3 * theirs, 1e3 * ours, f"{theirs / ours:.1f}×", "")
-    path.unlink()
-
-
-def analogies(vectors):
-    peer, questions = vectors.to_gensim(), DATA / "eval" / "questions-words.txt"
-    race(
-        "the Google analogies, 30,000 words",
-        lambda: peer.evaluate_word_analogies(questions, restrict_vocab=30_000)[0],
-        lambda: wordvane.evaluate(vectors, questions).score,
-        lambda theirs, ours: f"{theirs:.2%}, {ours:.2%}",
-        peer_repeats=1,
-    )
 
 
 def opening():
@@ -162,10 +139,6 @@ def approximate(vectors):
 
 def main(topics):
     WORK.mkdir(exist_ok=True)
-    if "small" in topics:
-        header(trained_vectors())
-        for topic in files, queries, analogies:
-            topic(trained_vectors())
     if large := [topic for topic in (files, queries) if topic.__name__ in topics]:
         header(vectors := random_vectors(200_000, 300))
         for topic in large:
@@ -177,4 +150,4 @@ def main(topics):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["small", "files", "queries", "open", "approximate"])
+    main(sys.argv[1:] or ["files", "queries", "open", "approximate"])

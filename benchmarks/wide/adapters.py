@@ -2,7 +2,6 @@
 
 from functools import cache, partial
 
-import numpy as np
 from harness import DATA, WORK, corpus
 from wide.case import PYTHON, Case, process, warm
 from wide.tables import (
@@ -17,6 +16,8 @@ from wide.tables import (
     each_word,
     models,
 )
+
+import wordvane
 
 SEARCHES = ["wv.most_similar(w)", "wv.most_similar_cosmul([w, a], [b])"]
 CALLS = [
@@ -38,19 +39,17 @@ CALLS = [
     "wv.similar_by_vector(wv[w])",
 ]
 MODEL_CALLS = ["model.predict_output_word(few)", "model.score([few])", "model.score([few] * 100)"]
-SCRIPTS = {
-    "a script that trains on 100 sentences": """
+TRAINING = """
 from {package}.models import Word2Vec
 lines = [line.split() for line, _ in zip(open({text!r}, encoding="utf-8"), range(100))]
 print(Word2Vec(lines, min_count=1).wv.most_similar("the"))
-""",
-    "a script that holds wv.vectors for 300 queries": """
+"""
+HOLDING = """
 from {package}.models import KeyedVectors
 wv = KeyedVectors.load_word2vec_format({binary!r}, binary=True)
 matrix = wv.vectors
 print([wv.most_similar(word) for word in wv.index_to_key[:300]])
-""",
-}
+"""
 
 
 def cases():
@@ -61,10 +60,13 @@ def cases():
         yield both("`most_similar`, holding `wv.vectors`", table, held, agreement=agreement)
         if table is USUAL:
             yield from whole_tables(table)
-    yield both("`Word2Vec` on 100 sentences", TINY, small_training, name="2,000 words")
-    for feature, script in SCRIPTS.items():
-        table, name = (TINY, "2,000 words") if "Word2Vec" in script else (USUAL, None)
-        yield both(feature, table, partial(whole_script, script), name=name)
+    yield both("`Word2Vec(lists)`", TINY, partial(training, 100), name="100 sentences")
+    skipgram = partial(training, None, sg=1, vector_size=50, epochs=1, min_count=5, workers=2)
+    yield both("`Word2Vec(lists, sg=1)`", USUAL, skipgram, name="0.9 M words, 1 epoch")
+    yield both("a script that trains", TINY, partial(whole_script, TRAINING), name="100 sentences")
+    yield both(
+        "a script that holds `wv.vectors` for 300 queries", USUAL, partial(whole_script, HOLDING)
+    )
 
 
 def both(feature, table, timing, name=None, **figures):
@@ -75,9 +77,6 @@ def both(feature, table, timing, name=None, **figures):
 @cache
 def load_kernels():
     """As a process that has trained, or has asked many queries, has done."""
-    TINY.file()
-    import wordvane
-
     wordvane.load_vectors(TINY.file()).prepare()
 
 
@@ -100,11 +99,11 @@ def whole_tables(table):
 
     def timed(job, package):
         wv, files = table.keyed(package), (table.file(".bin"), saved(package))
-        return warm(lambda: job(wv, *files), budget=0.2)
+        return warm(lambda: job(wv, *files), budget=0.15)
 
     def add_one_by_one(wv, *_):
         grown = type(wv)(wv.vector_size)
-        for word in wv.index_to_key[:500]:
+        for word in wv.index_to_key[:5000]:
             grown[word] = wv[word]
 
     jobs = {
@@ -115,7 +114,7 @@ def whole_tables(table):
         "add_vectors": lambda wv, *_: type(wv)(wv.vector_size).add_vectors(
             wv.index_to_key, wv.vectors
         ),
-        "wv[word] = vector": add_one_by_one,
+        "wv[word] = vector for 5,000 new words": add_one_by_one,
         "vectors_for_all": lambda wv, *_: wv.vectors_for_all(wv.index_to_key[::10]),
         "get_normed_vectors": lambda wv, *_: wv.get_normed_vectors(),
         "evaluate_word_pairs": lambda wv, *_: wv.evaluate_word_pairs(
@@ -126,30 +125,28 @@ def whole_tables(table):
         ),
     }
     for name, job in jobs.items():
-        yield both(f"`{name}`", table, partial(timed, job))
+        yield both(name, table, partial(timed, job))
     for call in MODEL_CALLS:
         yield both(f"`{call}`", table, partial(model_call, table, call))
 
 
 @cache
 def model_of(table, package):
-    vectors, model = table.vectors(), models(package).Word2Vec(vector_size=50, hs=1, workers=2)
-    model.build_vocab_from_freq(dict(zip(vectors, vectors.counts.tolist(), strict=True)))
-    for matrix in model.wv.vectors, model.syn1, model.syn1neg:
-        matrix[:] = np.random.default_rng(0).normal(0, 0.1, matrix.shape)
-    return model
+    return table.word2vec(package, hs=1)
 
 
 def model_call(table, call, package):
     return each_word(call, table, model=model_of(table, package))
 
 
-def small_training(package):
-    lines = corpus("ptb.valid").read_text("utf-8").splitlines()[:100]
-    job = partial(models(package).Word2Vec, list(map(str.split, lines)), min_count=1)
-    return warm(job, budget=0.1, warm_up=True)
+def training(count, package, **options):
+    lines = list(map(str.split, corpus("ptb.train").read_text("utf-8").splitlines()[:count]))
+    train = partial(models(package).Word2Vec, **{"min_count": 1} | options)
+    train(lines[:100])
+    return warm(partial(train, lines), budget=0.2)
 
 
 def whole_script(script, package):
     files = {"text": str(corpus("ptb.valid")), "binary": str(USUAL.file(".bin"))}
-    return process(*PYTHON, script.format(package=package, **files), budget=1)
+    command = *PYTHON, script.format(package=package, **files)
+    return process(*command, budget=1, warm_up=package == ADAPTER)

@@ -9,7 +9,7 @@ import itertools
 import json
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache, partial
+from functools import partial
 from urllib.parse import quote, urlsplit
 
 import numpy as np
@@ -111,7 +111,6 @@ def both(feature, table, timing, **figures):
     return Case(feature, "JSON", table.size, table.name, ours, GENSIM, theirs, **figures)
 
 
-@lru_cache(2)
 def command(table, is_peer):
     if is_peer:
         return *PYTHON, THEIR_SERVER, table.file(".kv")
@@ -151,7 +150,8 @@ def first_answer(table, is_peer=False):
         with serving(table, is_peer) as connect:
             return connect()(question)
 
-    question, _ = spelt(QUESTIONS["nearest"], table)[0], command(table, is_peer)
+    question = spelt(QUESTIONS["nearest"], table)[0]
+    command(table, is_peer)  # writes the file
     return warm(start, budget=0.5)
 
 
@@ -161,7 +161,7 @@ def asking(question, table, is_peer=False):
     with serving(table, is_peer) as connect:
         ask = connect()
         ask(questions[0])
-        budget = 0.3 if is_peer else 1.2
+        budget = 0.3 if is_peer else 1
         return warm(lambda: list(map(ask, questions)), budget=budget, share=len(questions))
 
 

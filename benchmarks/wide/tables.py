@@ -23,13 +23,15 @@ class Table(NamedTuple):
     make: Callable[[], wordvane.Vectors | wordvane.Model]
 
     def file(self, suffix=".wv"):
-        """`.kv` is gensim's own file, and `.akv` what the adapter's `save` writes."""
+        """`.kv` and `.model` are gensim's own files, and `.akv` is the adapter's."""
 
         def write(path):
             if suffix == ".wv":
                 self.make().save(path)
             elif suffix == ".kv":
                 self.vectors().to_gensim().save(str(path))
+            elif suffix == ".model":
+                self.word2vec(GENSIM).save(str(path))
             elif suffix == ".akv":
                 self.keyed(ADAPTER).save(path)
             else:
@@ -42,6 +44,15 @@ class Table(NamedTuple):
 
     def keyed(self, package):
         return _keyed(self, package)
+
+    def word2vec(self, package, **options):
+        """A model of these words, with random weights."""
+        vectors = self.vectors()
+        model = models(package).Word2Vec(vector_size=vectors.dim, workers=2, **options)
+        model.build_vocab_from_freq(dict(zip(vectors, vectors.counts.tolist(), strict=True)))
+        for matrix in model.wv.vectors, model.syn1neg, vars(model).get("syn1", model.syn1neg):
+            matrix[:] = np.random.default_rng(0).normal(0, 0.1, matrix.shape)
+        return model
 
     def words(self, count=ASKED):
         vectors = self.vectors()

@@ -53,6 +53,11 @@ RETRAINED = Table("english-again", "usual", "", trained("en_wikipedia", 50, 3, s
 OUR_START = "import sys, wordvane; v = wordvane.load_vectors(sys.argv[1]); "
 THEIR_IMPORT = "import sys; from gensim.models import KeyedVectors as K; "
 THEIR_START = THEIR_IMPORT + "v = K.load(sys.argv[1], mmap='r'); "
+THEIR_PREDICTION = """
+import sys
+from gensim.models import Word2Vec
+print(Word2Vec.load(sys.argv[1], mmap="r").predict_output_word(["of", "united", "states"]))
+"""
 # What a user of gensim writes for `compare`.
 THEIR_COMPARISON = """
 from scipy.linalg import orthogonal_procrustes
@@ -105,7 +110,8 @@ def files(table):
         return warm(job, budget=0.1, share=len(keyed) / len(whole))
 
     def load(suffix):
-        return warm(partial(wordvane.load_vectors, table.file(suffix)), budget=0.2)
+        job = partial(wordvane.load_vectors, table.file(suffix))
+        return warm(job, budget=0.2, warm_up=table is not MILLION)
 
     def save(suffix):
         table.vectors().subset(top=1).save(out.with_suffix(suffix))  # loads what the format needs
@@ -171,9 +177,12 @@ def new_processes(table):
 
     def whole(feature, interface, ours, script, suffix=".kv", **figures):
         def theirs():
-            return process(*PYTHON, script, table.file(suffix), *table.words(3), budget=0)
+            code = script() if callable(script) else script
+            return process(*PYTHON, code, table.file(suffix), *table.words(3), budget=0)
 
-        timed = lambda: process(*ours(), budget=0.4)  # noqa: E731
+        def timed():
+            return process(*ours(), budget=0.3, warm_up=table is not MILLION)
+
         return Case(feature, interface, table.size, table.name, timed, GENSIM, theirs, **figures)
 
     def command(name, suffix, *rest, words=0):
@@ -208,6 +217,18 @@ def new_processes(table):
         analogy = command("analogy", ".wv", words=3)
         script = THEIR_START + "print(v.most_similar(sys.argv[3:], sys.argv[2]))"
         yield whole("analogy", "command line", analogy, script, agreement=same_words)
+        predict = command("predict", ".wv", "of", "_", "united", "states")
+        yield whole("predict", "command line", predict, THEIR_PREDICTION, ".model")
+        yield whole(
+            "compare",
+            "command line",
+            lambda: (*WORDVANE, "compare", table.file(), RETRAINED.file(), "--top", 5000),
+            lambda: (
+                THEIR_START
+                + f"first, second, top = v, K.load({str(RETRAINED.file('.kv'))!r}), 5000\n"
+                + THEIR_COMPARISON
+            ),
+        )
         yield whole("info", "command line", command("info", ".wv"), THEIR_START + "print(v)")
         pairs = DATA / "eval" / "wordsim353.tsv"
         script = THEIR_START + f"print(v.evaluate_word_pairs({str(pairs)!r}))"
@@ -274,6 +295,14 @@ def whole_tables():
     yield python("2,000 sentence vectors", USUAL, sentences, their_sentences, agreement=same_means)
     yield python("100 classes", USUAL, classes, their_classes, "scikit-learn", quality=closeness)
     yield python("compare", USUAL, comparison, their_comparison, quality="{:.3f}".format)
+    yield python(
+        "complete", USUAL, lambda: each_word("v.complete(w[:3])", USUAL, v=USUAL.vectors())
+    )
+    yield python(
+        "approximate nearest",
+        TINY,
+        lambda: each_word("v.nearest(w, approximate=True)", TINY, v=TINY.vectors()),
+    )
     yield python("to_embedding", USUAL, lambda: warm(USUAL.vectors().to_embedding, budget=0.1))
 
 

@@ -1,3 +1,7 @@
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 from programs import output_of, start_python
@@ -38,6 +42,15 @@ def test_output_is_utf8_in_any_locale_and_a_reader_may_leave_early(tmp_path):
         process.stdout.close()
         assert "Error" not in process.stderr.read()
     assert process.returncode == 0
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_results_that_do_not_fit_on_the_disk_are_one_line(tmp_path):
+    wordvane.Vectors(["a", "b"], np.eye(2)).save(tmp_path / "a.wv")
+    command = [sys.executable, "-m", "wordvane", "nearest", tmp_path / "a.wv", "a"]
+    with Path("/dev/full").open("w") as full:
+        finished = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (finished.returncode, finished.stderr.count("\n")) == (1, 1)
 
 
 def test_a_word_cannot_break_a_row_or_steer_the_terminal(capsys):

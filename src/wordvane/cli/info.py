@@ -20,9 +20,7 @@ def info(model: str, /, *, verify: bool = False, as_json: Json = False) -> None:
 
     loaded = wordvane.load(model, verify=verify)
     description: dict[str, Any]
-    if isinstance(loaded, wordvane.Vectors):
-        description = {"kind": "vectors", "words": len(loaded), "dim": loaded.dim}
-    elif isinstance(loaded, wordvane.Corpus):
+    if isinstance(loaded, wordvane.Corpus):
         description = {"kind": "corpus", "sentences": loaded.sentences, "tokens": loaded.tokens}
         description |= {"types": len(loaded.types), "tokenizer": loaded.tokenizer.name}
     else:

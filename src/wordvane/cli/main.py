@@ -1,5 +1,7 @@
 """The list of commands, and how a user's mistake ends a run."""
 
+import errno
+import gc
 import io
 import logging
 import os
@@ -12,6 +14,8 @@ from cyclopts import App, CycloptsError, Parameter
 from wordvane.errors import WordvaneError
 
 INTERRUPTED = 130
+CLOSED_PIPE = (errno.EPIPE, errno.EINVAL) if sys.platform == "win32" else (errno.EPIPE,)
+ALLOCATIONS_PER_COLLECTION = 50_000
 
 # Named by import path, so that a command loads only what it uses.
 COMMANDS: dict[str, tuple[str, str]] = {
@@ -81,8 +85,13 @@ def run(arguments: Sequence[str]) -> int:
     except KeyboardInterrupt:
         print("wordvane: interrupted", file=sys.stderr)
         return INTERRUPTED
-    except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        _discard(sys.stdout)
+    except OSError as error:
+        if error.errno not in (*CLOSED_PIPE, errno.ENOSPC):
+            raise
+        _discard(sys.stdout)  # a reader such as `head` has only seen enough
+        if error.errno == errno.ENOSPC:
+            print("wordvane:", error.strerror, file=sys.stderr)
+            return 1
     finally:
         library_log.removeHandler(notes)
     return 0
@@ -91,4 +100,8 @@ def run(arguments: Sequence[str]) -> int:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    sys.exit(run(sys.argv[1:]))
+    # Searching imported modules for garbage, as they load and at exit, slows a short run.
+    gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

@@ -9,6 +9,7 @@ import numpy as np
 from wordvane.errors import WordvaneError
 from wordvane.evaluation.sets import VectorSource, as_vectors
 from wordvane.settings.vectors import ComparisonSettings
+from wordvane.storage.container import require_intact
 from wordvane.storage.keys import Key
 from wordvane.vectors.directions import unit
 from wordvane.vectors.search import Index
@@ -98,6 +99,7 @@ def align(
     """All of `source`, turned so that its `top` shared words lie closest to those of `onto`."""
     moving, fixed = as_vectors(source), as_vectors(onto)
     own, others = _shared_rows([moving, fixed])[:, : ComparisonSettings(top=top).top]
+    require_intact(moving.matrix)
     rotation = _rotation(unit(moving.matrix[own]), unit(fixed.matrix[others])).astype(np.float32)
     return Vectors.sharing(moving.words, moving.matrix @ rotation, moving.counts, moving.tokenizer)
 

@@ -63,7 +63,7 @@ class Application:
                 "name": name,
                 "abilities": exhibit.abilities,
                 "losses": exhibit.losses,
-                "description": exhibit.describe(),
+                "description": exhibit.model.describe(),
             }
             for name, exhibit in self._exhibits.items()
         ]

@@ -67,11 +67,6 @@ class Exhibit:
         """Each epoch of a word model or a neural language model."""
         return [epoch._asdict() for epoch in getattr(self.model, "history", [])]
 
-    def describe(self) -> dict[str, Any]:
-        if isinstance(self.model, Vectors):
-            return {"kind": "vectors", "words": len(self.model), "dim": self.model.dim}
-        return self.model.describe()
-
 
 def open_exhibits(sources: Sequence[Source]) -> dict[str, Exhibit]:
     """Each under its file's name, with its folder or a number if that alone is ambiguous."""

@@ -160,6 +160,9 @@ class Vectors(LookupTable):
         """Readies the fastest search now. Otherwise a query does so, once several have come."""
         self._index.prepare()
 
+    def describe(self) -> dict[str, Any]:
+        return {"kind": "vectors", "words": len(self), "dim": self.dim}
+
     def _repr_html_(self) -> str:
         return description_html(repr(self), {"first words": self.words[:20]})
 

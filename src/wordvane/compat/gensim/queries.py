@@ -193,8 +193,9 @@ class Queries(Lengths):
                 is_pair = isinstance(item, (tuple, list)) and len(item) == 2
                 part, weight = item if is_pair else (item, sign)
                 if isinstance(part, KEY_TYPES):
-                    own.add(row := self.get_index(part))
-                    terms.append(Term(unit(self._rows[row]), weight, row))
+                    own.add(self.get_index(part))
+                    # So that a key and its vector give the very same numbers.
+                    terms.append(Term(self.get_vector(part, True), weight, -1))
                 else:
                     terms.append(Term(self._vector(part), weight, -1))
         if not terms:

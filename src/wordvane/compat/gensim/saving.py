@@ -31,6 +31,8 @@ from wordvane.vectors.loading import seekable
 
 PART = "gensim"
 PICKLE_MARK = b"\x80"
+# Programs load, train and save under one name, so Windows maps a copy instead.
+CAN_REPLACE_MAPPED_FILES = os.name != "nt"
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +70,7 @@ class Saved(abc.ABC):
         if mmap not in (None, "r", "c"):
             raise BadValueError(f"mmap is {mmap!r}; a saved file never changes, so give 'r' or 'c'")
         with raised_as(BadValueError):
-            record = _read(fname)
+            record = _read(fname, in_place=bool(mmap) or CAN_REPLACE_MAPPED_FILES)
             with interpreting(fname):
                 loaded = cls._from_record(record, mmap == "r")
         if loaded is None:
@@ -114,8 +116,8 @@ def _plain(value: Any) -> Any:
     return plain
 
 
-def _read(fname: Location) -> Record:
-    if is_container_file(fname):
+def _read(fname: Location, *, in_place: bool) -> Record:
+    if in_place and is_container_file(fname):
         return load_record(fname)
     with open_input(fname) as stream:
         if is_container(start := stream.read(ALIGNMENT)):

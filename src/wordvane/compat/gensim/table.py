@@ -2,8 +2,7 @@
 
 import contextlib
 import copy
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import compress, filterfalse
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -11,12 +10,11 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from wordvane.compat.errors import BadArgumentError, BadValueError
 from wordvane.compat.gensim.renamed import no_attribute
-from wordvane.errors import UnknownWordError, WordvaneError
+from wordvane.errors import UnknownWordError
 from wordvane.storage.arrays import read_only
 from wordvane.storage.container import require_intact
 from wordvane.storage.keys import KeyTable
 from wordvane.text.vocabulary import Vocabulary
-from wordvane.vectors.arguments import as_matrix, distinct_keys
 from wordvane.vectors.search import Index
 from wordvane.vectors.spelling import Explanation
 from wordvane.vectors.table import Vectors
@@ -82,58 +80,11 @@ class Table:
             return self._rows[self.get_index(key_or_keys)]  # type: ignore[no-any-return]
         return self._rows.take(list(map(self.get_index, key_or_keys)), axis=0)
 
-    def __setitem__(self, keys: Any, weights: ArrayLike) -> None:
-        self.add_vectors(keys, weights, replace=True)
-
     def __iter__(self) -> Iterator[np.ndarray]:
         return iter(self._rows)
 
     def __len__(self) -> int:
         return len(self.index_to_key)
-
-    def add_vectors(
-        self,
-        keys: Any,
-        weights: ArrayLike,
-        extras: Mapping[str, Sequence[Any]] | None = None,
-        replace: bool = False,
-    ) -> None:
-        """Keys that are already here keep their vectors and attributes, unless `replace`."""
-        if isinstance(keys, KEY_TYPES):
-            keys, weights = [keys], np.reshape(weights, (1, -1))
-        keys, given = self._checked(keys, weights)
-        known = self.key_to_index
-        is_old = list(map(known.__contains__, keys))
-        added = list(filterfalse(known.__contains__, keys)) if any(is_old) else keys
-        if replace and len(added) < len(keys):
-            self._edit()[[known[key] for key in compress(keys, is_old)]] = given[is_old]
-        if added:
-            fresh = given if len(added) == len(keys) else given[np.logical_not(is_old)]
-            first = self._checked_length()
-            self._hold(self._index.grown(fresh))
-            known.update(zip(added, range(first, first + len(added)), strict=True))
-            self.index_to_key += added
-            self.allocate_vecattrs()
-        for name, values in (extras or {}).items():
-            column = np.asarray(values)
-            self.allocate_vecattrs(
-                [name], [column.dtype if column.dtype.kind in "biuf" else object]
-            )
-            rows, is_set = (
-                np.array([known[key] for key in keys], np.intp),
-                ~np.array(is_old, bool) | replace,
-            )
-            self.expandos[name][rows[is_set]] = column[is_set]
-
-    def add_vector(self, key: Any, vector: ArrayLike) -> int:
-        """Sets one vector, in the next row that `count` reserved if there is one."""
-        row = len(self.key_to_index)
-        if key not in self.key_to_index and row < len(self) and self.index_to_key[row] is None:
-            self._edit()[row] = self._checked([key], np.reshape(vector, (1, -1)))[1]
-            self.index_to_key[row], self.key_to_index[key] = key, row
-        else:
-            self[key] = vector
-        return self.key_to_index[key]
 
     def allocate_vecattrs(
         self, attrs: Iterable[str] | None = None, types: Iterable[DTypeLike] | None = None
@@ -155,20 +106,6 @@ class Table:
         self.allocate_vecattrs([attr], [type(val) if is_number else object])
         self.expandos[attr][self.get_index(key)] = val
 
-    def sort_by_descending_frequency(self) -> None:
-        self._become(self, np.argsort(-self.expandos["count"], kind="stable"))
-
-    def vectors_for_all(
-        self, keys: Iterable[Any], allow_inference: bool = True, copy_vecattrs: bool = False
-    ) -> Self:
-        """A new table of those keys that are here. No vector is ever inferred."""
-        chosen = type(self)(self.vector_size)
-        rows = dict.fromkeys(self.get_index(key) for key in keys if key in self)
-        chosen._become(self, np.fromiter(rows, np.intp))
-        for column in () if copy_vecattrs else chosen.expandos.values():
-            column[:] = 0
-        return chosen
-
     def __getattr__(self, name: str) -> Any:
         raise no_attribute(self, name)
 
@@ -185,13 +122,6 @@ class Table:
     def __repr__(self) -> str:
         return f"{type(self).__name__}<vector_size={self.vector_size}, {len(self)} keys>"
 
-    def _checked(self, keys: Iterable[Any], weights: ArrayLike) -> tuple[list[Any], np.ndarray]:
-        try:  # not `raised_as`, which would take longer than the check
-            listed = distinct_keys(keys)
-            return listed, as_matrix(weights, listed, self.vector_size, self._rows.dtype)
-        except WordvaneError as error:
-            raise BadValueError(str(error)) from error
-
     def _hold(self, index: Index) -> None:
         self._index, self._rows, self._is_read_only = index, read_only(index.matrix), False
         self._lengths, self._lookups = None, 0
@@ -204,12 +134,6 @@ class Table:
         self.index_to_key = list(keys)
         self.key_to_index = dict(zip(self.index_to_key, range(len(keys)), strict=True))
         self._hold(Index(matrix, owned=matrix.flags.writeable))
-
-    def _become(self, source: "Table", rows: np.ndarray) -> None:
-        source.allocate_vecattrs()
-        self.expandos = {name: column[rows] for name, column in source.expandos.items()}
-        keys = list(map(source.index_to_key.__getitem__, rows.tolist()))
-        self._fill(keys, source._rows[rows])
 
     def _edit(self) -> np.ndarray:
         matrix, self._lengths, self._lookups = self._index.matrix, None, 0

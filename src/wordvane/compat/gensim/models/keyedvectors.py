@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike
 
 from wordvane.compat.errors import BadValueError, CutOffError, raised_as
 from wordvane.compat.gensim.queries import Queries
+from wordvane.compat.gensim.rearranging import Rearranging
 from wordvane.compat.gensim.saving import Saved, extras_of, plain_values, with_extras
 from wordvane.compat.gensim.scoring import Scoring
 from wordvane.machine import usable_cores
@@ -24,7 +25,7 @@ from wordvane.vectors.table import Vectors
 REAL = np.float32
 
 
-class KeyedVectors(Queries, Scoring, Saved):
+class KeyedVectors(Queries, Rearranging, Scoring, Saved):
     """A vector for each key. `wordvane.Vectors.from_gensim` makes wordvane's own table of it."""
 
     @classmethod
