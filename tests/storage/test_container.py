@@ -80,7 +80,7 @@ def test_opening_reads_no_array_until_it_is_asked_to_verify(path):
     path.write_bytes(path.read_bytes()[:-1] + b"\xff")
     record = load_record(path)
     with pytest.raises(WordvaneError, match="bytes fails its checksum"):
-        record.verify()
+        container.require_intact(record)
 
 
 def test_a_later_format_asks_for_a_newer_version(path, monkeypatch):

@@ -6,8 +6,8 @@ import math
 import mmap
 import os
 import zlib
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any, Self
 
@@ -37,8 +37,6 @@ class Record:
     values: dict[str, Any] = field(default_factory=dict)
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
     parts: dict[str, "Record"] = field(default_factory=dict)
-    verify: Callable[[], None] = field(default=lambda: None, repr=False, compare=False)
-    """Reads every array of a loaded file against its checksum."""
 
 
 class _Mapping(mmap.mmap):
@@ -163,7 +161,7 @@ def map_record(file: IO[bytes], path: Location, *, verify: bool = False) -> Reco
         record = _record(json.loads(metadata["record"]), arrays)
     if verify:
         content.verify()
-    return replace(record, verify=content.verify)
+    return record
 
 
 @contextlib.contextmanager

@@ -162,6 +162,6 @@ class KeyTable(Sequence[Key]):
     @cached_property
     def _hashed(self) -> tuple[np.ndarray, np.ndarray]:
         """The keys' CRC-32s in rising order, and the row of each."""
-        hashes = np.fromiter(map(zlib.crc32, self.encoded()), np.uint32, len(self))
-        rows = np.argsort(hashes, kind="stable").astype(np.int32)
-        return hashes[rows], rows
+        hashes = np.fromiter(map(zlib.crc32, self.encoded()), np.uint64, len(self))
+        pairs = np.sort(hashes << 32 | np.arange(len(self), dtype=np.uint64))
+        return (pairs >> 32).astype(np.uint32), pairs.astype(np.int32)

@@ -23,10 +23,7 @@ NO_SEGMENTER = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa
 
 def sample_text(corpus: Corpus) -> str:
     """Stretches from all over a corpus, as blank-separated lines."""
-    ids = corpus.ids
-    if len(ids) > SAMPLE_WINDOWS * WINDOW_IDS:
-        starts = np.linspace(0, len(ids) - WINDOW_IDS, SAMPLE_WINDOWS).astype(np.int64)
-        ids = ids[(starts[:, None] + np.arange(WINDOW_IDS)).ravel()]
+    ids = corpus.stretches(SAMPLE_WINDOWS, WINDOW_IDS).ids
     words, is_token = np.full(len(ids), "\n", object), ids != SENTENCE_END
     rows, places = np.unique(ids[is_token], return_inverse=True)
     spellings = [str(word)[:MAX_SAMPLE_TOKEN] for word in corpus.types.take(rows)]

@@ -1,6 +1,6 @@
 """Phrases that have been learned, and how they join the tokens of one sentence."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -10,6 +10,8 @@ import numpy as np
 
 from wordvane.storage.container import Record
 from wordvane.storage.keys import Key, KeyTable
+
+NONE: Container[Key] = ()
 
 
 class Phrase(NamedTuple):
@@ -96,16 +98,24 @@ class Phrases:
 
     def _replaced(self, tokens: Iterable[Key], phrases: Mapping[tuple[Key, ...], Any]) -> list[Any]:
         joined: list[Any] = []
-        connectors, first = self.connectors, -1
+        connectors, partners_of = self.connectors, self._partners.get
+        first, partners = 0, NONE  # the last word that may begin a phrase, and those that end one
         for token in tokens:
-            joined.append(token)
+            if token in partners and (words := (*joined[first:], token)) in phrases:
+                joined[first:], partners = [phrases[words]], NONE
+                continue
             if token not in connectors:
-                phrase = phrases.get(tuple(joined[first:])) if first >= 0 else None
-                if phrase is None:
-                    first = len(joined) - 1
-                else:
-                    joined[first:], first = [phrase], -1
+                first, partners = len(joined), partners_of(token, NONE)
+            joined.append(token)
         return joined
+
+    @cached_property
+    def _partners(self) -> dict[Key, Container[Key]]:
+        partners: dict[Key, Any] = {}
+        for first, *_, last in self.spellings:
+            if last not in self.connectors:
+                partners.setdefault(first, set()).add(last)
+        return partners
 
     def to_record(self) -> Record:
         values = {"delimiter": self.delimiter, "connectors": sorted(self.connectors, key=repr)}
