@@ -22,12 +22,12 @@ class Launcher:
 
     def learn(self, tokens, bounds, noise, rate):
         """Learns from pieces that are given as if drawn; returns their tallies."""
-        from wordvane.training.gpu.stepper import Drawn
+        from wordvane.training.gpu.launch import Drawn
 
         drawn = (
             None if each is None else upload(np.int32(each)) for each in (tokens, bounds, noise)
         )
-        tallies = self.tiles.learn(Drawn(*drawn), rate)
+        tallies = self.tiles.learner.learn(Drawn(*drawn), rate)
         for name, matrix in self._matrices.items():
             matrix[:] = self._copies[name].cpu().numpy()
         return tallies.cpu().numpy()

@@ -26,7 +26,7 @@ def zeros_beside(shape: tuple[int, ...], other: Any) -> Any:
 
 
 def on_host(array: Any) -> np.ndarray:
-    return array if isinstance(array, np.ndarray) else array.cpu().numpy()  # type: ignore[no-any-return]
+    return array if isinstance(array, np.ndarray) else array.cpu().numpy()
 
 
 def add_at(array: Any, indices: tuple[np.ndarray, ...], values: Any) -> None:

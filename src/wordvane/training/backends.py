@@ -108,7 +108,8 @@ def _for_gpu(
         return Batches(replace(network, matrices=copies), course, frozen, settings.learning_rate)
     from wordvane.training.gpu.stepper import Tiles
 
-    return Tiles(network, copies, course, settings, Plan.of(network, course, settings, frozen))
+    plan = Plan.of(network, course, settings, frozen)
+    return Tiles(network, copies, course, settings, plan).tried()
 
 
 def _uses_replicas(settings: ChosenSettings) -> bool:

@@ -6,6 +6,7 @@ import reference
 from stepping import RATE, Setup, skewed_text
 from tiling import Launcher
 
+from wordvane import WordvaneError
 from wordvane.training.gpu.plan import NOISE_WORDS, PATH_NODES, tokens_in_tile
 
 pytestmark = pytest.mark.usefixtures("kernels")
@@ -134,3 +135,28 @@ def test_each_program_learns_from_its_own_piece_and_frozen_rows_stay(has_gpu):
     np.testing.assert_allclose(tallies, tallied, rtol=1e-2 if has_gpu else 1e-4)
     assert_same_moves(setup, before, expected, has_gpu)
     assert np.array_equal(setup.matrices()["input"][frozen], before["input"][frozen])
+
+
+@pytest.mark.parametrize(("architecture", "loss", "options"), CASES, ids=str)
+def test_the_trial_passes_the_kernel_and_leaves_the_matrices(architecture, loss, options):
+    setup = Setup(skewed_text(5), architecture=architecture, loss=loss, **options)
+    centers = min(16, tokens_in_tile(options["window"]) - 2 * options["window"])
+    before = setup.randomize(np.random.default_rng(0))["input"]
+    tiles = Launcher(setup, centers=centers, piece=4).tiles.tried()
+    assert np.array_equal(tiles.learner.matrices[0].cpu().numpy()[:, : options["dim"]], before)
+
+
+@pytest.mark.parametrize("matrix", [0, 1])
+def test_the_trial_refuses_a_kernel_that_misplaces_some_changes(monkeypatch, matrix):
+    from wordvane.training.gpu.launch import Learner
+
+    learn = Learner.learn
+
+    def swap_two_dimensions(learner, drawn, rate):
+        rows, before = learner.matrices[matrix], learner.matrices[matrix].clone()
+        learn(learner, drawn, rate)
+        rows[:, :2] = before[:, :2] + (rows - before)[:, :2].flip(1)
+
+    monkeypatch.setattr(Learner, "learn", swap_two_dimensions)
+    with pytest.raises(WordvaneError, match="trial step on this GPU is off"):
+        Launcher(Setup(skewed_text(5), dim=64), centers=16, piece=4).tiles.tried()

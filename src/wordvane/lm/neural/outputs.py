@@ -13,6 +13,7 @@ from wordvane.network.losses.base import SparseLoss, log_normalized
 from wordvane.network.losses.hierarchical import HierarchicalSoftmax
 from wordvane.network.losses.huffman import parents
 from wordvane.network.losses.negative import NegativeSampling
+from wordvane.network.losses.path_scores import path_log_probabilities
 from wordvane.network.losses.softmax import FullSoftmax
 from wordvane.settings.neural import ChosenNeuralSettings
 from wordvane.text.parallel import spans
@@ -167,14 +168,7 @@ class Hierarchical(Output):
     def log_chances(
         self, outputs: np.ndarray, hidden: np.ndarray, targets: np.ndarray
     ) -> np.ndarray:
-        chances, climbing = np.zeros(len(targets)), np.arange(len(targets))
-        nodes = ~_leaves(targets)
-        while len(climbing):
-            nodes, codes = np.divmod(self._parents[nodes], 2)
-            scores = np.einsum("ij,ij->i", hidden[climbing], outputs[nodes])
-            chances[climbing] -= np.logaddexp(0, np.where(codes, scores, -scores))
-            climbing, nodes = climbing[nodes > 0], nodes[nodes > 0]
-        return chances
+        return path_log_probabilities(hidden, _leaves(targets), outputs, self._parents)
 
 
 def output_for(

@@ -1,1 +1,1 @@
-"""Training on a GPU. `draws`, `tiles` and `stepper` need the extra to be imported."""
+"""Training on a GPU. Only `device`, `paths` and `plan` can be imported without the extra."""

@@ -72,7 +72,7 @@ class Plan:
         margin = math.ceil((2 * text.window + 16) * len(text.ids) / course.kept.sum())
         with np.errstate(divide="ignore"):
             others = programs * centers - 1
-            ceilings = {name: STEADY / np.float32(others * each) for name, each in uses.items()}
+            ceilings = {name: (STEADY / (others * uses[name])).astype(np.float32) for name in uses}
         if frozen is not None:
             ceilings["input"][frozen] = 0
         return cls(programs, centers, piece, min(margin, LONGEST_PIECE), ceilings, paths)

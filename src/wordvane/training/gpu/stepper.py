@@ -1,7 +1,7 @@
 """The stepper for sparse losses on a GPU: a step is a piece of text, and a launch is many."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple, cast
+from typing import Any, Self, cast
 
 import numpy as np
 import torch
@@ -15,19 +15,9 @@ from wordvane.text.corpus import SENTENCE_END
 from wordvane.training.course import Course
 from wordvane.training.gpu.device import feed, upload
 from wordvane.training.gpu.draws import AT_ONCE, draw_noise, draw_tokens
-from wordvane.training.gpu.plan import NOISE_WORDS, Plan, tokens_in_tile
-from wordvane.training.gpu.tiles import learn_tiles
-
-# More stages would fetch rows earlier than they are used, and so make them staler.
-LAUNCH = {"num_warps": 4, "num_stages": 1, "enable_fp_fusion": True}
-
-
-class Drawn(NamedTuple):
-    """What the kernels of `draws` make of some pieces."""
-
-    tokens: Any
-    bounds: Any
-    noise: Any
+from wordvane.training.gpu.launch import LAUNCH, Drawn, Learner
+from wordvane.training.gpu.plan import NOISE_WORDS, Plan
+from wordvane.training.gpu.trial import require_right_changes
 
 
 class Tiles:
@@ -41,15 +31,25 @@ class Tiles:
     ) -> None:
         self._course = course.with_piece(plan.piece // STREAMS)  # a chunk is then one piece
         self.steps, self.granule = self._course.text.chunks, plan.programs
-        self._settings, self._plan = settings, plan
-        self._inputs, self._outputs = matrices["input"], matrices[settings.loss]
-        self._ceilings = [upload(plan.ceilings[name]) for name in ("input", settings.loss)]
-        self._types, self._aliases, self._paths = upload(course.text.types), None, None
+        self._plan, self._types, self._aliases = plan, upload(course.text.types), None
         if plan.paths is None:
             noise = np.exp(cast(NegativeSampling, network.losses[0]).log_noise)
             self._aliases = upload(alias_table(noise))
-        else:
-            self._paths = [upload(part) for part in plan.paths]
+        names = "input", settings.loss
+        self.learner = Learner(
+            settings,
+            course.text.window,
+            plan.centers,
+            [matrices[name] for name in names],
+            [upload(plan.ceilings[name]) for name in names],
+            list(map(upload, plan.paths)) if plan.paths else None,
+        )
+
+    def tried(self) -> Self:
+        """Compiles the kernels before the clock starts, and refuses one that computes wrongly."""
+        self.draw(np.array([self.steps]), 0)  # a piece past the text's end
+        require_right_changes(self.learner)
+        return self
 
     def run(self, epoch: int, steps: range, rates: np.ndarray) -> np.ndarray:
         seed, order = self._course.draws(epoch)
@@ -57,7 +57,7 @@ class Tiles:
         # A launch returns at once, so the next block is gathered while the device learns.
         for at in range(0, len(steps), self.granule):
             drawn = self.draw(pieces[at : at + self.granule], seed + steps[at])
-            tallies.append(self.learn(drawn, float(rates[at])))
+            tallies.append(self.learner.learn(drawn, float(rates[at])))
         return torch.cat(tallies).cpu().numpy().astype(np.float64)  # type: ignore[no-any-return]
 
     def draw(self, pieces: np.ndarray, seed: int) -> Drawn:
@@ -72,33 +72,6 @@ class Tiles:
                 self._aliases, noise, seed, len(self._aliases), noise.numel(), **LAUNCH
             )
         return Drawn(tokens, bounds, noise)
-
-    def learn(self, drawn: Drawn, rate: float) -> Any:
-        """Returns each piece's summed loss and number of predictions, on the device."""
-        settings, window = self._settings, self._course.text.window
-        count, _, length = drawn.tokens.shape
-        tallies = self._inputs.new_empty((count, 2))
-        learn_tiles[count,](
-            self._inputs,
-            self._outputs,
-            *self._ceilings,
-            drawn.tokens,
-            drawn.bounds,
-            *(self._paths or (drawn.noise, None)),
-            tallies,
-            rate,
-            settings.negatives / NOISE_WORDS,
-            length,
-            window,
-            self._plan.centers,
-            0 if drawn.noise is None else drawn.noise.shape[1],
-            WIDTH=self._inputs.shape[1],
-            TOKENS=tokens_in_tile(window),
-            SKIPGRAM=settings.architecture == "skipgram",
-            MEAN=settings.combine == "mean",
-            **LAUNCH,
-        )
-        return tallies
 
     def _block(self, pieces: np.ndarray) -> np.ndarray:
         """A row of ids for each piece, with its margins."""
