@@ -165,19 +165,16 @@ def load(_: Any, address: Any, offset: Any) -> Any:
 
 
 @intrinsic
-def load_signs(_: Any, address: Any, offset: Any) -> Any:
-    """-1, 0 or 1 for each of `SLOTS` consecutive int32 values."""
+def load_slots(_: Any, address: Any, offsets: Any) -> Any:
+    """`SLOTS` int32 values from each of two offsets, laid out as `totals` gives its result."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        integers = ir.VectorType(INT32, SLOTS)
-        (pointer,) = _pointers(context, builder, signature, arguments, integers)
-        values = builder.load(pointer, align=FLOAT_BYTES)
-        for name, limit in ("smin", 1), ("smax", -1):
-            operands = [values, integers([limit] * SLOTS)]
-            values = call_llvm(builder, f"llvm.{name}.v{SLOTS}i32", integers, operands)
-        return _pack(builder, [builder.sitofp(values, ir.VectorType(FLOAT, SLOTS))])
+        pointers = _pointers(context, builder, signature, arguments, ir.VectorType(INT32, SLOTS))
+        first, second = (builder.load(pointer, align=FLOAT_BYTES) for pointer in pointers)
+        both = _shuffle(builder, first, second, list(range(2 * SLOTS)))
+        return _pack(builder, [builder.sitofp(both, ir.VectorType(FLOAT, 2 * SLOTS))])
 
-    return Lanes(1, SLOTS)(address, offset), emit
+    return Lanes(1, 2 * SLOTS)(address, offsets), emit
 
 
 def _writer(adding: bool) -> Any:

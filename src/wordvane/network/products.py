@@ -1,12 +1,12 @@
 """A small matrix product between rows that lie anywhere: each destination += Σ gain · source."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from wordvane.jit.compile import inline
 from wordvane.jit.constant import Constant, value_of
-from wordvane.jit.lanes import REGISTER_BYTES, REGISTERS_PER_STRIP, add_to, fma, load, zeros
+from wordvane.jit.lanes import REGISTER_BYTES, REGISTERS_PER_STRIP, add_to, fma, load, store, zeros
 from wordvane.jit.memory import peek
 
 
@@ -27,41 +27,62 @@ class Strips(NamedTuple):
 
 
 class Side(NamedTuple):
+    """The rows at `addresses[start:][:rows]`."""
+
     addresses: np.ndarray
+    start: int
     rows: int
     places: np.ndarray
     """The gain between two rows is at the sum of their places."""
+    first_place: int
 
 
 @inline
-def add_products(destinations: Side, sources: Side, gains: np.ndarray, strips: Strips) -> None:
+def add_products(
+    destinations: Side, sources: Side, gains: np.ndarray, strips: Strips, keep: bool
+) -> None:
+    """Unless `keep`, what the destinations held is dropped."""
     for strip in range(value_of(strips.whole)):
-        _add_strip(destinations, sources, gains, strip * value_of(strips.size), strips.size)
+        _add_strip(destinations, sources, gains, strip * value_of(strips.size), strips.size, keep)
     last = value_of(strips.whole) * value_of(strips.size)
-    _add_strip(destinations, sources, gains, last, strips.last_size)
+    _add_strip(destinations, sources, gains, last, strips.last_size, keep)
 
 
 @inline
 def _add_strip(
-    destinations: Side, sources: Side, gains: np.ndarray, offset: int, size: Constant
+    destinations: Side, sources: Side, gains: np.ndarray, offset: int, size: Constant, keep: bool
 ) -> None:
     # Two destinations at a time share the loads of the sources.
     for to in range(0, destinations.rows - 1, 2):
         first = second = zeros(size)
         for at in range(sources.rows):
-            source = load(peek(sources.addresses, at) + offset, size)
+            source = load(_address(sources, at) + offset, size)
             first = fma(_gain(gains, destinations, to, sources, at), source, first)
             second = fma(_gain(gains, destinations, to + 1, sources, at), source, second)
-        add_to(peek(destinations.addresses, to) + offset, size, first)
-        add_to(peek(destinations.addresses, to + 1) + offset, size, second)
+        _write(_address(destinations, to) + offset, size, first, keep)
+        _write(_address(destinations, to + 1) + offset, size, second, keep)
     if destinations.rows & 1:
         to, first = destinations.rows - 1, zeros(size)
         for at in range(sources.rows):
-            source = load(peek(sources.addresses, at) + offset, size)
+            source = load(_address(sources, at) + offset, size)
             first = fma(_gain(gains, destinations, to, sources, at), source, first)
-        add_to(peek(destinations.addresses, to) + offset, size, first)
+        _write(_address(destinations, to) + offset, size, first, keep)
+
+
+@inline
+def _write(address: int, size: Constant, value: Any, keep: bool) -> None:
+    if keep:
+        add_to(address, size, value)
+    else:
+        store(address, size, value)
+
+
+@inline
+def _address(side: Side, at: int) -> int:
+    return peek(side.addresses, side.start + at)  # type: ignore[no-any-return]
 
 
 @inline
 def _gain(gains: np.ndarray, destinations: Side, to: int, sources: Side, at: int) -> float:
-    return peek(gains, peek(destinations.places, to) + peek(sources.places, at))  # type: ignore[no-any-return]
+    place = peek(destinations.places, destinations.first_place + to)
+    return peek(gains, place + peek(sources.places, sources.first_place + at))  # type: ignore[no-any-return]

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wordvane.jit.compile import in_python, inline, kernel
-from wordvane.jit.memory import peek, pick, poke
+from wordvane.jit.memory import peek, pick, poke, prefetch
 from wordvane.jit.random import below, random_bits
 from wordvane.text.corpus import SENTENCE_END
 
@@ -13,6 +13,7 @@ from wordvane.text.corpus import SENTENCE_END
 # other are then unrelated, so they can share noise words and overlap in the processor.
 STREAMS = 4
 DROPPED = -2
+LOOK_UPS_AHEAD = 96  # training pushes the table of types out of the cache
 ALWAYS = 1 << 30  # the keep threshold of a word that is never dropped
 SUBSAMPLING_DRAWS, WINDOW_DRAWS = 0, 1 << 61
 
@@ -39,7 +40,6 @@ class Text(NamedTuple):
 class Examples(NamedTuple):
     """A chunk's kept tokens, and its examples as positions among them."""
 
-    looked_up: np.ndarray
     words: np.ndarray
     sentences: np.ndarray
     """For each token, the position of its sentence's first token."""
@@ -49,6 +49,7 @@ class Examples(NamedTuple):
     """The same rows, interleaved."""
     targets: np.ndarray
     """The centre word of each row of `spans`."""
+    window: int
 
     @classmethod
     def create(cls, text: Text) -> "Examples":
@@ -57,9 +58,7 @@ class Examples(NamedTuple):
         examples = STREAMS * text.piece * per_token
         words, sentences = np.zeros((2, tokens), np.int32)
         listed, spans = np.zeros((2, examples, 3), np.int32)
-        return cls(
-            np.zeros(512, np.int32), words, sentences, listed, spans, np.zeros(examples, np.int32)
-        )
+        return cls(words, sentences, listed, spans, np.zeros(examples, np.int32), text.window)
 
 
 class Windows(NamedTuple):
@@ -165,16 +164,13 @@ def _margin(text: Text, seed: int, position: int, direction: int) -> tuple[int, 
 def _subsample(text: Text, seed: int, start: int, stop: int, examples: Examples, end: int) -> int:
     """Appends the kept tokens. Each is written and then perhaps overwritten, to save a branch."""
     sentence = end
-    for block in range(start, stop, len(examples.looked_up)):
-        size = min(stop - block, len(examples.looked_up))
-        for at in range(size):  # apart from the next loop, so that its cache misses overlap
-            poke(examples.looked_up, at, _look_up(text, seed, block + at))
-        for at in range(size):
-            word = peek(examples.looked_up, at)
-            sentence = pick(word == SENTENCE_END, end, sentence)
-            poke(examples.words, end, max(word, 0))
-            poke(examples.sentences, end, sentence)
-            end += word >= 0
+    for position in range(start, stop):
+        prefetch(text.types, 2 * peek(text.ids, min(position + LOOK_UPS_AHEAD, stop - 1)) + 2)
+        word = _look_up(text, seed, position)
+        sentence = pick(word == SENTENCE_END, end, sentence)
+        poke(examples.words, end, max(word, 0))
+        poke(examples.sentences, end, sentence)
+        end += word >= 0
     return end
 
 

@@ -7,14 +7,16 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from wordvane.jit.compile import inline, kernel, specialized
-from wordvane.jit.memory import peek, take_ticket
+from wordvane.jit.constant import Constant, value_of
+from wordvane.jit.memory import take_ticket
 from wordvane.jit.random import random_bits
-from wordvane.network.architectures.base import Matrices, gather, scatter
-from wordvane.network.losses.base import AHEAD, Both, SparseLoss, begin, learn, look_ahead
+from wordvane.network.architectures.base import Matrices, learn
+from wordvane.network.losses.base import Both, SparseLoss, begin
 from wordvane.network.network import Network
-from wordvane.network.rows import Rows, padded_copy, prefetch_row
-from wordvane.network.tile import Step, Workspace
-from wordvane.network.windows import Examples, Text, cut_examples, span
+from wordvane.network.rows import Rows, padded_copy
+from wordvane.network.steps import Step
+from wordvane.network.windows import STREAMS, Examples, Text, cut_examples
+from wordvane.network.workspace import Workspace
 from wordvane.training.course import Course
 from wordvane.training.merge import publish, refresh
 
@@ -26,6 +28,8 @@ class Learner(NamedTuple):
     loss: Any
     examples: Examples
     work: Workspace
+    group: Constant
+    """The examples in one step."""
     hot_rows: tuple[tuple[np.ndarray, np.ndarray, np.ndarray], ...]
     """For each matrix: the shared rows, this thread's copies, and what those started from."""
 
@@ -42,9 +46,10 @@ class Learner(NamedTuple):
         ]
         return cls(
             network.architecture.for_kernel(rows, frozen),
-            functools.reduce(Both, losses),
+            functools.reduce(Both, losses[::-1]),
             examples,
-            Workspace.create(network.dim),
+            Workspace.create(network.dim, grouped=network.architecture.grouped),
+            Constant(STREAMS if network.architecture.grouped else 1),
             tuple((each.shared, each.own, padded_copy(each.own)) for each in rows.values()),
         )
 
@@ -92,7 +97,7 @@ def run_job(learner: Learner, text: Text, job: Job) -> None:
         for shared, own, base in learner.hot_rows:
             refresh(shared, own, base)
         seed = int(np.intp(random_bits(job.seed - chunk - 1)))
-        learn_examples(learner, count, text.window, job.rates[ticket], seed, job.measure_every)
+        learn_examples(learner, count, job.rates[ticket], seed, job.measure_every)
         for shared, own, base in learner.hot_rows:
             publish(shared, own, base, work.blank)
         job.tallies[ticket, 0], job.tallies[ticket, 1] = work.tally[0], work.tally[1]
@@ -100,23 +105,14 @@ def run_job(learner: Learner, text: Text, job: Job) -> None:
 
 @inline
 def learn_examples(
-    learner: Learner, count: int, window: int, rate: float, seed: int, measure_every: int
+    learner: Learner, count: int, rate: float, seed: int, measure_every: int
 ) -> None:
-    architecture, loss, examples, work, _ = learner
+    architecture, loss, examples, work, group, _ = learner
     begin(loss, count, seed)
-    next_measured = seed % measure_every
-    for index in range(-AHEAD, count):
-        if index + AHEAD < count:
-            look_ahead(loss, index + AHEAD, peek(examples.targets, index + AHEAD))
-            entering = peek(examples.words, span(examples, index + AHEAD)[0] + window)
-            prefetch_row(architecture.inputs, entering)
-        if index >= 0:
-            measured = index == next_measured
-            hidden_rows = gather(architecture, examples, index, work)
-            learn(
-                loss, work, hidden_rows, Step(index, peek(examples.targets, index), rate, measured)
-            )
-            scatter(architecture, examples, index, work)
-            if measured:
-                work.tally[1] += hidden_rows
-                next_measured += measure_every
+    next_measured = seed % measure_every * value_of(group)
+    for start in range(0, count, value_of(group)):
+        stop, measured = min(start + value_of(group), count), start == next_measured
+        learn(
+            architecture, loss, examples, work, Step(start, stop, examples.targets, rate, measured)
+        )
+        next_measured += measured * measure_every * value_of(group)

@@ -6,10 +6,12 @@ import numpy as np
 
 from wordvane.jit.compile import kernel
 from wordvane.jit.lanes import load, store
-from wordvane.jit.memory import address_of, peek, poke
-from wordvane.network.losses.base import AHEAD, SparseLoss, begin, learn, look_ahead
+from wordvane.jit.memory import address_of, poke
+from wordvane.network.losses.base import SparseLoss, begin
 from wordvane.network.rows import Rows, padded_copy, padded_zeros
-from wordvane.network.tile import Step, Workspace, hidden_address
+from wordvane.network.steps import Step, learn_group
+from wordvane.network.windows import STREAMS
+from wordvane.network.workspace import Workspace, hidden_address
 
 MEASURE_EVERY = 8
 
@@ -22,12 +24,12 @@ def learn_in_tiles(
     rate: float,
     seed: int,
 ) -> tuple[np.ndarray, float]:
-    """Moves `outputs`, whose rows are padded in memory, one example after another.
+    """Moves `outputs`, whose rows are padded in memory, a few examples at a time.
 
     Returns the gradient of each hidden row, and an estimate of the summed loss.
     """
     count, dim = hidden.shape
-    work, errors = Workspace.create(dim), padded_zeros(count, dim)
+    work, errors = Workspace.create(dim, grouped=True), padded_zeros(count, dim)
     padded = np.lib.stride_tricks.as_strided(outputs, (len(outputs), errors.shape[1]))
     driven = loss.for_kernel(Rows.of(padded), count)
     _learn_rows(driven, work, padded_copy(hidden), targets, errors, rate, seed)
@@ -45,14 +47,12 @@ def _learn_rows(
     seed: int,
 ) -> None:
     begin(loss, len(targets), seed)
-    for index in range(-AHEAD, len(targets)):
-        if index + AHEAD < len(targets):
-            look_ahead(loss, index + AHEAD, peek(targets, index + AHEAD))
-        if index >= 0:
-            offset, measured = index * hidden.strides[0], index % MEASURE_EVERY == 0
-            row = load(address_of(hidden) + offset, work.row_bytes)
-            store(hidden_address(work, 0), work.row_bytes, row)
-            poke(work.sinks, 0, address_of(errors) + offset)
-            step = Step(index, peek(targets, index), np.float32(rate), measured)  # type: ignore[arg-type]
-            learn(loss, work, 1, step)
-            work.tally[1] += measured
+    for start in range(0, len(targets), STREAMS):
+        stop = min(start + STREAMS, len(targets))
+        for row in range(stop - start):
+            offset = (start + row) * hidden.strides[0]
+            values = load(address_of(hidden) + offset, work.row_bytes)
+            store(hidden_address(work, row), work.row_bytes, values)
+            poke(work.sinks, row, address_of(errors) + offset)
+        measured = start // STREAMS % MEASURE_EVERY == 0
+        learn_group(loss, work, Step(start, stop, targets, np.float32(rate), measured))  # type: ignore[arg-type]

@@ -7,14 +7,20 @@ import numpy as np
 
 from wordvane.jit.compile import inline
 from wordvane.jit.memory import address_of, peek
-from wordvane.network.rows import Rows
-from wordvane.network.tile import Workspace
-from wordvane.network.windows import Examples, Windows
+from wordvane.network.losses.base import AHEAD
+from wordvane.network.rows import Rows, prefetch_row
+from wordvane.network.steps import Step
+from wordvane.network.windows import Examples, Windows, span
+from wordvane.network.workspace import Workspace
 
 Matrices = Mapping[str, np.ndarray]
 
 
 class Architecture(Protocol):
+    @property
+    def grouped(self) -> bool:
+        """Whether an example has one hidden row, so that a kernel's step takes several."""
+
     @property
     def widest(self) -> int:
         """The most context words that one example may have."""
@@ -28,17 +34,19 @@ class Architecture(Protocol):
         """Adds each hidden row's gradient, already scaled by the rate, to what made the row."""
 
     def for_kernel(self, rows: Mapping[str, Rows], frozen: np.ndarray | None) -> Any:
-        """A NamedTuple with a field `inputs`, which implements `gather` and `scatter`."""
+        """A NamedTuple that implements `learn`."""
 
 
-def gather(architecture: Any, examples: Examples, index: int, work: Workspace) -> int:
-    """Fills the workspace's hidden rows and their sinks for one example, and counts them."""
+def learn(architecture: Any, loss: Any, examples: Examples, work: Workspace, step: Step) -> None:
+    """Makes the step's hidden rows, has the loss score them, and passes their gradients back."""
     raise NotImplementedError("only kernels call this")
 
 
-def scatter(architecture: Any, examples: Examples, index: int, work: Workspace) -> None:
-    """Passes on whatever gradient the sinks have collected."""
-    raise NotImplementedError("only kernels call this")
+@inline
+def prefetch_entering(inputs: Rows, examples: Examples, index: int) -> None:
+    """Prefetches the word that enters the window of an example somewhat after `index`."""
+    center = span(examples, min(index + AHEAD, len(examples.spans) - 1))[0]
+    prefetch_row(inputs, peek(examples.words, center + examples.window))
 
 
 @inline

@@ -13,14 +13,22 @@ import numpy as np
 from wordvane.jit.compile import implements, inline
 from wordvane.jit.lanes import add_to, load, store, zeros
 from wordvane.jit.memory import address_of, peek, poke
-from wordvane.network.architectures.base import Matrices, gather, scatter, sink_of, unfrozen
+from wordvane.network.architectures.base import (
+    Matrices,
+    learn,
+    prefetch_entering,
+    sink_of,
+    unfrozen,
+)
 from wordvane.network.rows import Rows, add_rows, padded_zeros, row_address
-from wordvane.network.tile import Workspace, hidden_address
-from wordvane.network.windows import Examples, Windows, context_token, span
+from wordvane.network.steps import Step, learn_group
+from wordvane.network.windows import STREAMS, Examples, Windows, context_token, span
+from wordvane.network.workspace import Workspace, hidden_address
 
 # Every example moves the position weights, so they take smaller steps than a word's row.
 POSITION_RATE = 0.01
 # In a kernel they learn from one example in this many, with steps that much longer.
+# It exceeds STREAMS, so a step has at most one such example.
 POSITION_SAMPLE = 7
 
 
@@ -30,6 +38,7 @@ class Cbow:
 
     window: int
     mean: bool
+    grouped = True
 
     @property
     def widest(self) -> int:
@@ -76,8 +85,25 @@ class SummedRows(NamedTuple):
     mean: bool
 
 
-@implements(gather, SummedRows)
-def _gather(architecture: SummedRows, examples: Examples, index: int, work: Workspace) -> int:
+@implements(learn, SummedRows)
+def _learn(
+    architecture: SummedRows, loss: Any, examples: Examples, work: Workspace, step: Step
+) -> None:
+    for row in range(step.stop - step.start):
+        prefetch_entering(architecture.inputs, examples, step.start + row)
+        _gather(architecture, examples, step.start + row, hidden_address(work, row), work)
+        poke(work.sinks, row, hidden_address(work, STREAMS + row))  # spare rows take the errors
+    learn_group(loss, work, step)
+    _find_changes(architecture.positions, architecture.inputs, examples, work, step)
+    for row in range(step.stop - step.start):
+        _scatter(architecture, examples, step.start + row, peek(work.sinks, row), work)
+    _apply_changes(architecture.positions, examples, step)
+
+
+@inline
+def _gather(
+    architecture: SummedRows, examples: Examples, index: int, hidden: int, work: Workspace
+) -> None:
     center, first, size = span(examples, index)
     total = zeros(work.row_bytes)
     for at in range(size):
@@ -85,24 +111,20 @@ def _gather(architecture: SummedRows, examples: Examples, index: int, work: Work
         row = load(row_address(architecture.inputs, peek(examples.words, token)), work.row_bytes)
         total = total + _weighted(architecture.positions, token - center, row)
     share = np.float32(1) / np.float32(size if architecture.mean else 1)
-    store(hidden_address(work, 0), work.row_bytes, total * share)
-    # The second hidden row is free to collect the error.
-    store(hidden_address(work, 1), work.row_bytes, zeros(work.row_bytes))
-    poke(work.sinks, 0, hidden_address(work, 1))
-    return 1
+    store(hidden, work.row_bytes, total * share)
 
 
-@implements(scatter, SummedRows)
-def _scatter(architecture: SummedRows, examples: Examples, index: int, work: Workspace) -> None:
+@inline
+def _scatter(
+    architecture: SummedRows, examples: Examples, index: int, gradient: int, work: Workspace
+) -> None:
     center, first, size = span(examples, index)
-    error = load(hidden_address(work, 1), work.row_bytes)
-    _find_changes(architecture.positions, architecture.inputs, examples, index, error)
+    error = load(gradient, work.row_bytes)
     for at in range(size):
         token = context_token(center, first, at)
         word = peek(examples.words, token)
         sink = sink_of(row_address(architecture.inputs, word), word, architecture.frozen, work)
         add_to(sink, work.row_bytes, _weighted(architecture.positions, token - center, error))
-    _apply_changes(architecture.positions, examples, index)
 
 
 @inline
@@ -113,27 +135,34 @@ def _weighted(positions: Positions | None, offset: int, value: Any) -> Any:
 
 
 @inline
-def _find_changes(
-    positions: Positions | None, inputs: Rows, examples: Examples, index: int, error: Any
-) -> None:
-    if positions is None:
-        return
-    center, first, size = span(examples, index)
-    for at in range(0 if index % POSITION_SAMPLE else size):
-        word = peek(examples.words, context_token(center, first, at))
-        change = error * load(row_address(inputs, word), inputs.row_bytes)
-        store(
-            _change_at(positions, at), inputs.row_bytes, change * (POSITION_SAMPLE * POSITION_RATE)
-        )
+def _sampled(examples: Examples, step: Step) -> tuple[int, int, int, int]:
+    """The row and the span of the example that moves the positions; its size is 0 if none does."""
+    row = -step.start % POSITION_SAMPLE
+    center, first, size = span(examples, min(step.start + row, step.stop - 1))
+    return row, center, first, size if step.start + row < step.stop else 0
 
 
 @inline
-def _apply_changes(positions: Positions | None, examples: Examples, index: int) -> None:
+def _find_changes(
+    positions: Positions | None, inputs: Rows, examples: Examples, work: Workspace, step: Step
+) -> None:
     if positions is None:
         return
-    center, first, size = span(examples, index)
+    row, center, first, size = _sampled(examples, step)
+    for at in range(size):
+        word = peek(examples.words, context_token(center, first, at))
+        error = load(peek(work.sinks, row), work.row_bytes)
+        change = error * load(row_address(inputs, word), work.row_bytes)
+        store(_change_at(positions, at), work.row_bytes, change * (POSITION_SAMPLE * POSITION_RATE))
+
+
+@inline
+def _apply_changes(positions: Positions | None, examples: Examples, step: Step) -> None:
+    if positions is None:
+        return
+    _, center, first, size = _sampled(examples, step)
     row_bytes = positions.weights.row_bytes
-    for at in range(0 if index % POSITION_SAMPLE else size):
+    for at in range(size):
         weights = _weights_at(positions, context_token(center, first, at) - center)
         add_to(weights, row_bytes, load(_change_at(positions, at), row_bytes))
 

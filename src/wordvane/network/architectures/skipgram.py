@@ -5,20 +5,27 @@ pairs are the same in expectation, and a whole window then shares its output row
 """
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from wordvane.jit.compile import implements
-from wordvane.jit.lanes import load, store
 from wordvane.jit.memory import peek, poke
-from wordvane.network.architectures.base import Matrices, gather, scatter, sink_of, unfrozen
+from wordvane.network.architectures.base import (
+    Matrices,
+    learn,
+    prefetch_entering,
+    sink_of,
+    unfrozen,
+)
 from wordvane.network.rows import Rows, add_rows, row_address
-from wordvane.network.tile import MAX_HIDDEN, Workspace, hidden_address
+from wordvane.network.steps import Step, learn_one_target
 from wordvane.network.windows import Examples, Windows, context_token, span
+from wordvane.network.workspace import MAX_HIDDEN, Workspace
 
 
 class SkipGram:
+    grouped = False
     widest = MAX_HIDDEN
 
     def forward(self, matrices: Matrices, windows: Windows) -> tuple[np.ndarray, np.ndarray]:
@@ -38,18 +45,15 @@ class EachRow(NamedTuple):
     frozen: np.ndarray | None
 
 
-@implements(gather, EachRow)
-def _gather(architecture: EachRow, examples: Examples, index: int, work: Workspace) -> int:
-    center, first, size = span(examples, index)
+@implements(learn, EachRow)
+def _learn(
+    architecture: EachRow, loss: Any, examples: Examples, work: Workspace, step: Step
+) -> None:
+    prefetch_entering(architecture.inputs, examples, step.start)
+    center, first, size = span(examples, step.start)
     for at in range(size):
         word = peek(examples.words, context_token(center, first, at))
         row = row_address(architecture.inputs, word)
+        poke(work.origins, at, row)
         poke(work.sinks, at, sink_of(row, word, architecture.frozen, work))
-        # A copy, because a word that is repeated must not see its own change.
-        store(hidden_address(work, at), work.row_bytes, load(row, work.row_bytes))
-    return size
-
-
-@implements(scatter, EachRow)
-def _scatter(architecture: EachRow, examples: Examples, index: int, work: Workspace) -> None:
-    """The sinks were the input rows themselves."""
+    learn_one_target(loss, work, size, step)

@@ -3,10 +3,11 @@
 import numpy as np
 
 from wordvane.jit.compile import inline, kernel
-from wordvane.jit.memory import peek, pick
-from wordvane.jit.random import below
+from wordvane.jit.memory import peek, pick, poke, prefetch
+from wordvane.jit.random import below, random_bits
 
 SCALE = 1 << 30
+DRAWS_AHEAD = 64  # training pushes the table out of the cache
 
 
 def alias_table(probabilities: np.ndarray) -> np.ndarray:
@@ -18,10 +19,13 @@ def alias_table(probabilities: np.ndarray) -> np.ndarray:
 
 
 @inline
-def draw(table: np.ndarray, bits: np.uint64) -> int:
-    slot = below(bits, len(table))
-    stays = np.intp(bits & np.uint64(SCALE - 1)) < peek(table, 2 * slot)
-    return pick(stays, slot, peek(table, 2 * slot + 1))  # type: ignore[no-any-return]
+def draw_many(table: np.ndarray, seed: int, drawn: np.ndarray, count: int) -> None:
+    for at in range(count):
+        prefetch(table, 2 * below(random_bits(seed + at + DRAWS_AHEAD), len(table)))
+        bits = random_bits(seed + at)
+        slot = below(bits, len(table))
+        stays = np.intp(bits & np.uint64(SCALE - 1)) < peek(table, 2 * slot)
+        poke(drawn, at, pick(stays, slot, peek(table, 2 * slot + 1)))
 
 
 @kernel

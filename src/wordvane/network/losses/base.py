@@ -4,9 +4,10 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from wordvane.jit.compile import implements
+from wordvane.jit.compile import implements, inline
+from wordvane.jit.memory import peek
 from wordvane.network.rows import Rows
-from wordvane.network.tile import Step, Workspace
+from wordvane.network.workspace import OUTPUTS, Workspace, tiles_for
 
 AHEAD = 4  # examples between the prefetch of a row and its use
 
@@ -26,7 +27,7 @@ class SparseLoss(Loss, Protocol):
     """A loss that touches few output rows, and so learns in tiles."""
 
     def for_kernel(self, outputs: Rows, examples: int) -> Any:
-        """A NamedTuple that implements `begin`, `look_ahead` and `learn` for so many examples."""
+        """A NamedTuple that implements the four functions below, for so many examples."""
 
 
 def begin(loss: Any, examples: int, seed: int) -> None:
@@ -34,18 +35,28 @@ def begin(loss: Any, examples: int, seed: int) -> None:
     raise NotImplementedError("only kernels call this")
 
 
-def look_ahead(loss: Any, index: int, target: int) -> None:
-    """Prepares an example. It is called for each in order, at most `AHEAD` before `learn`."""
+def list_decisions(loss: Any, work: Workspace, tile: int, index: int, target: int) -> int:
+    """Lists an example's decisions in whole tiles from `tile` on, and counts them."""
     raise NotImplementedError("only kernels call this")
 
 
-def learn(loss: Any, work: Workspace, count: int, step: Step) -> None:
-    """Moves the outputs toward the target, and adds each hidden row's gradient to its sink."""
+def shared_decisions(loss: Any) -> int:
+    """The lists of a group of `STREAMS` examples all start with this many of the same rows."""
     raise NotImplementedError("only kernels call this")
+
+
+def look_ahead(loss: Any, targets: np.ndarray, index: int, half: int) -> None:
+    """Prefetches one half, 0 or 1, of what an example somewhat after `index` will need."""
+    raise NotImplementedError("only kernels call this")
+
+
+@inline
+def target_ahead(targets: np.ndarray, index: int) -> int:
+    return peek(targets, min(index + AHEAD, len(targets) - 1))  # type: ignore[no-any-return]
 
 
 class Both(NamedTuple):
-    """Two losses on the same hidden rows."""
+    """Two losses on the same hidden rows. Only the first may share decisions."""
 
     first: Any
     second: Any
@@ -57,16 +68,21 @@ def _begin(loss: Both, examples: int, seed: int) -> None:
     begin(loss.second, examples, seed)
 
 
+@implements(list_decisions, Both)
+def _list_decisions(loss: Both, work: Workspace, tile: int, index: int, target: int) -> int:
+    tiles: int = tiles_for(list_decisions(loss.first, work, tile, index, target))
+    return tiles * OUTPUTS + list_decisions(loss.second, work, tile + tiles, index, target)
+
+
+@implements(shared_decisions, Both)
+def _shared_decisions(loss: Both) -> int:
+    return shared_decisions(loss.first)
+
+
 @implements(look_ahead, Both)
-def _look_ahead(loss: Both, index: int, target: int) -> None:
-    look_ahead(loss.first, index, target)
-    look_ahead(loss.second, index, target)
-
-
-@implements(learn, Both)
-def _learn(loss: Both, work: Workspace, count: int, step: Step) -> None:
-    learn(loss.first, work, count, step)
-    learn(loss.second, work, count, step)
+def _look_ahead(loss: Both, targets: np.ndarray, index: int, half: int) -> None:
+    look_ahead(loss.first, targets, index, half)
+    look_ahead(loss.second, targets, index, half)
 
 
 def log_normalized(scores: np.ndarray) -> np.ndarray:

@@ -2,26 +2,27 @@
 
 import math
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from wordvane.errors import WordvaneError
-from wordvane.jit.compile import implements, in_python, kernel
-from wordvane.jit.lanes import SLOTS
-from wordvane.jit.memory import peek, poke, prefetch
-from wordvane.network.losses.base import AHEAD, begin, learn, look_ahead
-from wordvane.network.losses.huffman import depths, parents, path_sums
-from wordvane.network.rows import Rows, prefetch_row
-from wordvane.network.tile import (
-    MAX_DECISIONS,
-    OUTPUTS,
-    Step,
-    Workspace,
-    decide,
-    decision_slots,
-    slot_of,
+from wordvane.jit.compile import implements, in_python, inline, kernel
+from wordvane.jit.memory import peek, prefetch
+from wordvane.network.losses.base import (
+    AHEAD,
+    begin,
+    list_decisions,
+    look_ahead,
+    shared_decisions,
+    target_ahead,
 )
+from wordvane.network.losses.huffman import depths, parents, path_sums
+from wordvane.network.rows import Rows, prefetch_row, row_address
+from wordvane.network.workspace import MAX_DECISIONS, OUTPUTS, Workspace, list_decision, tiles_for
+
+NO_DECISION = 1  # the root, with a sign of 0
+NODES_AHEAD = 6  # only the lowest nodes of a path are rare enough to be worth a prefetch
 
 
 class Branch(NamedTuple):
@@ -46,20 +47,22 @@ class HierarchicalSoftmax:
 
     def path(self, outputs: np.ndarray, hidden: np.ndarray, word: int) -> list[Branch]:
         """The branches from the root to a word, as one hidden row sees them."""
-        path = self._paths[1][word, ::-1]
-        nodes, codes = np.abs(path[path != 0]) - 1, (path[path != 0] < 0).astype(int)
+        lengths, decisions = self._paths
+        nodes, signs = in_python(_unpacked)(decisions[word, : lengths[word]][::-1])
+        codes = (signs < 0).astype(int)
         taken = np.exp(_log_branches(outputs[nodes] @ hidden)[np.arange(len(nodes)), codes])
         return list(map(Branch, nodes.tolist(), codes.tolist(), taken.tolist()))
 
     def for_kernel(self, outputs: Rows, examples: int) -> "Paths":
-        return Paths(outputs, *self._paths, np.zeros(AHEAD, np.intp))
+        return Paths(outputs, *self._paths)
 
     @cached_property
     def _paths(self) -> tuple[np.ndarray, np.ndarray]:
         lengths = depths(self.tree).astype(np.int32)
         if lengths.max() > MAX_DECISIONS:
             raise WordvaneError(f"the tree is {lengths.max():,} deep; train a new model")
-        decisions = np.zeros((len(lengths), in_python(decision_slots)(lengths.max())), np.int32)
+        slots = in_python(tiles_for)(lengths.max()) * OUTPUTS
+        decisions = np.full((len(lengths), slots), NO_DECISION, np.int32)
         _write_paths(parents(self.tree), lengths, decisions)
         return lengths, decisions
 
@@ -76,16 +79,20 @@ def _write_paths(above: np.ndarray, lengths: np.ndarray, decisions: np.ndarray) 
         node = ~word
         for height in range(lengths[word]):
             node, branch = above[node] >> 1, above[node] & 1
-            decisions[word, slot_of(height)] = -(node + 1) if branch else node + 1
+            decisions[word, height] = 4 * node + (0 if branch else 2)
 
 
 class Paths(NamedTuple):
     outputs: Rows
     lengths: np.ndarray
     decisions: np.ndarray
-    """A row for each word, from its leaf up to the root."""
-    coming: np.ndarray
-    """The targets that were last looked ahead to."""
+    """A row for each word, from its leaf up: 4 * node + sign + 1."""
+
+
+@inline
+def _unpacked(decision: Any) -> tuple[Any, Any]:
+    """A decision's node and sign."""
+    return decision >> 2, (decision & 3) - 1
 
 
 @implements(begin, Paths)
@@ -93,20 +100,28 @@ def _begin(loss: Paths, examples: int, seed: int) -> None:
     """Nothing is drawn."""
 
 
+@implements(list_decisions, Paths)
+def _list_decisions(loss: Paths, work: Workspace, tile: int, index: int, target: int) -> int:
+    length: int = peek(loss.lengths, target)
+    path = target * loss.decisions.shape[1]
+    for part in range(tiles_for(length)):
+        for at in range(OUTPUTS):
+            node, sign = _unpacked(peek(loss.decisions, path + part * OUTPUTS + at))
+            list_decision(work, tile + part, at, row_address(loss.outputs, node), sign)
+    return length
+
+
+@implements(shared_decisions, Paths)
+def _shared_decisions(loss: Paths) -> int:
+    return 0
+
+
 @implements(look_ahead, Paths)
-def _look_ahead(loss: Paths, index: int, target: int) -> None:
-    # In two stages: first the path itself, and later its lowest nodes, which are the rarest.
-    slots = loss.decisions.shape[1]
-    prefetch(loss.lengths, target)
-    prefetch(loss.decisions, target * slots)
-    prefetch(loss.decisions, target * slots + 2 * SLOTS)
-    poke(loss.coming, index % AHEAD, target)
-    nearer = peek(loss.coming, (index + AHEAD // 2) % AHEAD)
-    for slot in range(OUTPUTS):
-        prefetch_row(loss.outputs, abs(peek(loss.decisions, nearer * slots + slot)) - 1)
-
-
-@implements(learn, Paths)
-def _learn(loss: Paths, work: Workspace, count: int, step: Step) -> None:
-    start, length = step.target * loss.decisions.shape[1], peek(loss.lengths, step.target)
-    decide(loss.outputs, loss.decisions, start, length, work, count, step)
+def _look_ahead(loss: Paths, targets: np.ndarray, index: int, half: int) -> None:
+    # In two stages: first the path itself, and later its nodes.
+    slots, further = loss.decisions.shape[1], target_ahead(targets, index + AHEAD)
+    prefetch(loss.lengths, further)
+    prefetch(loss.decisions, further * slots + half * 3 * OUTPUTS)
+    path = target_ahead(targets, index) * slots
+    for at in range(NODES_AHEAD // 2):
+        prefetch_row(loss.outputs, _unpacked(peek(loss.decisions, path + 2 * at + half))[0])

@@ -6,19 +6,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wordvane.jit.compile import implements, in_python
+from wordvane.jit.compile import implements
 from wordvane.jit.constant import Constant, value_of
-from wordvane.jit.memory import peek, poke
-from wordvane.jit.random import random_bits
-from wordvane.network.losses.alias import alias_table, draw
-from wordvane.network.losses.base import AHEAD, begin, learn, log_normalized, look_ahead
-from wordvane.network.rows import Rows, prefetch_row
-from wordvane.network.tile import Step, Workspace, decide, decision_slots, slot_of
+from wordvane.jit.memory import address_of, peek, pick
+from wordvane.network.losses.alias import alias_table, draw_many
+from wordvane.network.losses.base import (
+    begin,
+    list_decisions,
+    log_normalized,
+    look_ahead,
+    shared_decisions,
+    target_ahead,
+)
+from wordvane.network.rows import Rows, prefetch_row, row_address
 from wordvane.network.windows import STREAMS
+from wordvane.network.workspace import OUTPUTS, Workspace, list_decision, tiles_for
 
 NOISE_DRAWS = 1 << 60
 UNSEEN = -30  # the log weight of a word that the text lacks, against the least likely other
-PENDING = 2 * AHEAD  # lists of decisions that are kept at once
+GROUPS_AHEAD = 2  # between the prefetch of a noise row and its use
 
 
 class NegativeSampling:
@@ -37,9 +43,8 @@ class NegativeSampling:
         return (1 + self.negatives) * math.log(2)
 
     def for_kernel(self, outputs: Rows, examples: int) -> "NoiseWords":
-        noise = np.zeros((examples // STREAMS + 2, self.negatives), np.int32)
-        decisions = np.zeros((PENDING, in_python(decision_slots)(1 + self.negatives)), np.int32)
-        return NoiseWords(outputs, Constant(self.negatives), self._aliases, noise, decisions)
+        noise = np.zeros((examples // STREAMS + 1 + GROUPS_AHEAD, self.negatives), np.int32)
+        return NoiseWords(outputs, Constant(self.negatives), self._aliases, noise)
 
     @cached_property
     def _aliases(self) -> np.ndarray:
@@ -53,35 +58,38 @@ class NoiseWords(NamedTuple):
     noise: np.ndarray
     """A row for every `STREAMS` examples. Fetching noise rows is what training mostly waits on,
     and examples from unrelated places can share them at no cost in quality."""
-    decisions: np.ndarray
 
 
 @implements(begin, NoiseWords)
 def _begin(loss: NoiseWords, examples: int, seed: int) -> None:
-    for at in range((examples // STREAMS + 2) * loss.noise.shape[1]):
-        poke(loss.noise, at, draw(loss.aliases, random_bits(seed + NOISE_DRAWS + at)))
+    count = (examples // STREAMS + 1) * value_of(loss.negatives)
+    draw_many(loss.aliases, seed + NOISE_DRAWS, loss.noise, count)
+
+
+@implements(list_decisions, NoiseWords)
+def _list_decisions(loss: NoiseWords, work: Workspace, tile: int, index: int, target: int) -> int:
+    negatives: int = value_of(loss.negatives)
+    for at in range(negatives):
+        word = peek(loss.noise, index // STREAMS * negatives + at)
+        list_decision(work, tile, at, row_address(loss.outputs, word), pick(word == target, 0, -1))
+    list_decision(work, tile, negatives, row_address(loss.outputs, target), 1)
+    for at in range(negatives + 1, tiles_for(negatives + 1) * OUTPUTS):
+        list_decision(work, tile, at, address_of(work.blank), 0)
+    return negatives + 1
+
+
+@implements(shared_decisions, NoiseWords)
+def _shared_decisions(loss: NoiseWords) -> int:
+    return value_of(loss.negatives)  # type: ignore[no-any-return]
 
 
 @implements(look_ahead, NoiseWords)
-def _look_ahead(loss: NoiseWords, index: int, target: int) -> None:
+def _look_ahead(loss: NoiseWords, targets: np.ndarray, index: int, half: int) -> None:
     negatives = value_of(loss.negatives)
-    drawn, start = (
-        index // STREAMS * negatives,
-        index % PENDING * decision_slots(1 + value_of(loss.negatives)),
-    )
-    poke(loss.decisions, start, target + 1)
-    for at in range(negatives):
-        word = peek(loss.noise, drawn + at)
-        poke(loss.decisions, start + slot_of(at + 1), -(word + 1) * (word != target))
-    prefetch_row(loss.outputs, target)
-    at = index % STREAMS  # each example of a group fetches its share of the next group's noise
+    drawn = (index // STREAMS + GROUPS_AHEAD) * negatives
+    if not half:
+        prefetch_row(loss.outputs, target_ahead(targets, index))
+    at = index % STREAMS + (1 - half) * STREAMS  # the examples of a group take turns
     while at < negatives:
-        prefetch_row(loss.outputs, peek(loss.noise, drawn + negatives + at))
-        at += STREAMS
-
-
-@implements(learn, NoiseWords)
-def _learn(loss: NoiseWords, work: Workspace, count: int, step: Step) -> None:
-    size = 1 + value_of(loss.negatives)
-    start = step.number % PENDING * decision_slots(size)
-    decide(loss.outputs, loss.decisions, start, size, work, count, step)
+        prefetch_row(loss.outputs, peek(loss.noise, drawn + at))
+        at += 2 * STREAMS
