@@ -76,16 +76,23 @@ class Setup:
                 for center, words, offsets in zip(*Windows.of(examples, 0, count), strict=True):
                     yield int(center), words[words >= 0].tolist(), offsets[words >= 0].tolist()
 
-    def sparse_step(self, window, rate, seed, frozen):
-        """One example through the kernel. Returns its loss and the noise words that it drew."""
+    def sparse_step(self, windows, rate, seed, frozen):
+        """One step of the kernel, on as many of the windows as a step takes.
+
+        Returns those windows, their loss, and the noise words that were drawn.
+        """
         learner = Learner.of(self.network, self.network.matrices, self.course.text, frozen, 0)
-        tokens = [*window.before, window.center, *window.after]
-        learner.examples.words[: len(tokens)] = tokens
-        learner.examples.spans[0] = len(window.before), 0, len(window.words)
-        learner.examples.targets[0] = window.center
-        learn(learner, np.float32(rate), seed)
-        sampler = getattr(learner.loss, "second", learner.loss)
-        return learner.work.tally[0], sampler.noise[0].tolist() if hasattr(sampler, "noise") else []
+        windows, start = windows[: learner.group.value], 0
+        for at, window in enumerate(windows):
+            tokens = [*window.before, window.center, *window.after]
+            learner.examples.words[start : start + len(tokens)] = tokens
+            learner.examples.spans[at] = start + len(window.before), start, len(window.words)
+            learner.examples.targets[at] = window.center
+            start += len(tokens)
+        learn(learner, len(windows), np.float32(rate), seed)
+        sampler = getattr(learner.loss, "first", learner.loss)
+        noise = sampler.noise[0].tolist() if hasattr(sampler, "noise") else []
+        return windows, learner.work.tally[0], noise
 
     def softmax_step(self, windows, rate, frozen):
         contexts = np.full((len(windows), 2 * WINDOW), -1)
@@ -113,8 +120,8 @@ class Setup:
 
 
 @kernel
-def learn(learner, rate, seed):
-    learn_examples(learner, 1, WINDOW, rate, seed, 1)
+def learn(learner, count, rate, seed):
+    learn_examples(learner, count, rate, seed, 1)
 
 
 def skewed_text(words):
@@ -126,13 +133,21 @@ def hold_sparse_steps_to_the_reference(words=3, freeze=False, **options):
     setup, random = Setup(skewed_text(words), **options), np.random.default_rng(0)
     frozen = np.arange(words) % 3 == 1 if freeze else None
     for seed, size in enumerate(2 * [*range(1, 2 * WINDOW + 1)]):
-        before, window = setup.randomize(random), random_window(random, words, size)
-        measured, noise = setup.sparse_step(window, RATE, seed, frozen)
-        loss = reference.scored(before, window.center, noise, setup.network.tree)
-        if setup.settings.architecture == "skipgram":
-            value, gradients = reference.skipgram(before, window.words, loss)
-        else:
-            mean = setup.settings.combine == "mean"
-            value, gradients = reference.cbow(before, window.words, window.offsets, loss, mean=mean)
-        np.testing.assert_allclose(measured, value, rtol=1e-3, atol=1e-4)
+        sizes = [size, *random.integers(1, 2 * WINDOW + 1, random.integers(STREAMS))]
+        before, windows = setup.randomize(random), [random_window(random, words, n) for n in sizes]
+        windows, measured, noise = setup.sparse_step(windows, RATE, seed, frozen)
+        steps = [reference_step(setup, before, window, noise) for window in windows]
+        gradients = {name: sum(step[name] for _, step in steps) for name in before}
+        if "positions" in before:  # they learn from a sample, which is the first example
+            gradients["positions"] = steps[0][1]["positions"]
+        expected = sum(value for value, _ in steps)
+        np.testing.assert_allclose(measured, expected, rtol=1e-3, atol=1e-4)
         setup.assert_moved(before, gradients, RATE, frozen)
+
+
+def reference_step(setup, matrices, window, noise):
+    loss = reference.scored(matrices, window.center, noise, setup.network.tree)
+    if setup.settings.architecture == "skipgram":
+        return reference.skipgram(matrices, window.words, loss)
+    mean = setup.settings.combine == "mean"
+    return reference.cbow(matrices, window.words, window.offsets, loss, mean=mean)

@@ -15,6 +15,7 @@ CASES = [
     ("skipgram", "hierarchical+negative", {"dim": 300, "negatives": 5}),
     ("cbow", "negative", {"dim": 17, "negatives": 13}),
     ("cbow", "hierarchical", {"dim": 100, "freeze": True}),
+    ("cbow", "hierarchical+negative", {"dim": 300, "negatives": 1}),
     ("positional", "negative", {"dim": 100, "negatives": 5}),
     ("positional", "hierarchical", {"dim": 1}),
 ]

@@ -49,12 +49,12 @@ def test_a_chunk_stays_inside_its_buffers(lengths, window, options, keep, piece)
     setup = Setup(numbered(lengths), keep, window=window, fixed_window=True, **options)
     text = setup.course.with_piece(piece).text
     needed = Examples.create(text)
-    roomy = Examples(*(np.full((9 * len(each), *each.shape[1:]), -7, np.int32) for each in needed))
-    roomy = roomy._replace(looked_up=needed.looked_up)  # its length is the size of a block
+    buffers = (np.full((9 * len(each), *each.shape[1:]), -7, np.int32) for each in needed[:-1])
+    roomy = Examples(*buffers, text.window)
     for chunk in range(text.chunks):
         count = cut_chunk(text, chunk, 0, roomy)
         assert (roomy.spans[:count, 0] + text.window < len(needed.words)).all()  # the prefetch
-    for written, allowed in zip(roomy, needed, strict=True):
+    for written, allowed in zip(roomy[:-1], needed[:-1], strict=True):
         assert (written[len(allowed) :] == -7).all()
 
 

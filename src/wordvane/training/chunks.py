@@ -15,7 +15,7 @@ from wordvane.network.losses.base import Both, SparseLoss, begin
 from wordvane.network.network import Network
 from wordvane.network.rows import Rows, padded_copy
 from wordvane.network.steps import Step
-from wordvane.network.windows import STREAMS, Examples, Text, cut_examples
+from wordvane.network.windows import Examples, Text, cut_examples
 from wordvane.network.workspace import Workspace
 from wordvane.training.course import Course
 from wordvane.training.merge import publish, refresh
@@ -40,16 +40,16 @@ class Learner(NamedTuple):
         """A learner of `matrices`, with copies of the first `hot` rows of each."""
         rows = {name: Rows.of(matrix, hot) for name, matrix in matrices.items()}
         examples = Examples.create(text)
-        losses = [
-            cast(SparseLoss, loss).for_kernel(rows[loss.name], len(examples.spans))
-            for loss in network.losses
-        ]
+        # Negative sampling comes last in a network, and must come first in `Both`.
+        losses = cast(tuple[SparseLoss, ...], network.losses[::-1])
+        compiled = [loss.for_kernel(rows[loss.name], len(examples.spans)) for loss in losses]
+        grouped = network.architecture.grouped
         return cls(
             network.architecture.for_kernel(rows, frozen),
-            functools.reduce(Both, losses[::-1]),
+            functools.reduce(Both, compiled),
             examples,
-            Workspace.create(network.dim, grouped=network.architecture.grouped),
-            Constant(STREAMS if network.architecture.grouped else 1),
+            Workspace.create(network.dim, grouped=grouped),
+            Constant(losses[0].group if grouped else 1),
             tuple((each.shared, each.own, padded_copy(each.own)) for each in rows.values()),
         )
 

@@ -20,7 +20,8 @@ from wordvane.network.architectures.base import (
     sink_of,
     unfrozen,
 )
-from wordvane.network.rows import Rows, add_rows, padded_zeros, row_address
+from wordvane.network.arrays import add_rows, beside
+from wordvane.network.rows import Rows, padded_zeros, row_address
 from wordvane.network.steps import Step, learn_group
 from wordvane.network.windows import STREAMS, Examples, Windows, context_token, span
 from wordvane.network.workspace import Workspace, hidden_address
@@ -50,7 +51,7 @@ class Cbow:
         rows = matrices["input"][windows.contexts]
         if "positions" in matrices:
             rows *= matrices["positions"][windows.offsets + self.window]
-        return (shares[:, None, :] @ rows)[:, 0], windows.centers[:, None]
+        return (beside(shares, rows)[:, None, :] @ rows)[:, 0], windows.centers[:, None]
 
     def backward(
         self, matrices: Matrices, windows: Windows, errors: np.ndarray, frozen: np.ndarray | None

@@ -18,7 +18,8 @@ from wordvane.network.architectures.base import (
     sink_of,
     unfrozen,
 )
-from wordvane.network.rows import Rows, add_rows, row_address
+from wordvane.network.arrays import add_rows
+from wordvane.network.rows import Rows, row_address
 from wordvane.network.steps import Step, learn_one_target
 from wordvane.network.windows import Examples, Windows, context_token, span
 from wordvane.network.workspace import MAX_HIDDEN, Workspace

@@ -26,6 +26,9 @@ class Loss(Protocol):
 class SparseLoss(Loss, Protocol):
     """A loss that touches few output rows, and so learns in tiles."""
 
+    group: int
+    """How many examples of one hidden row each make the quickest step; at most `STREAMS`."""
+
     def for_kernel(self, outputs: Rows, examples: int) -> Any:
         """A NamedTuple that implements the four functions below, for so many examples."""
 

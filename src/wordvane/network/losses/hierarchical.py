@@ -35,6 +35,7 @@ class Branch(NamedTuple):
 
 class HierarchicalSoftmax:
     name = "hierarchical"
+    group = 2  # the paths of more would not fit in the nearest cache
 
     def __init__(self, tree: np.ndarray) -> None:
         self.tree = tree

@@ -29,6 +29,7 @@ GROUPS_AHEAD = 2  # between the prefetch of a noise row and its use
 
 class NegativeSampling:
     name = "negative"
+    group = STREAMS
 
     def __init__(self, counts: np.ndarray, negatives: int = 5, exponent: float = 0.75) -> None:
         self.negatives = negatives
