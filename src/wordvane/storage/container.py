@@ -155,6 +155,7 @@ def map_record(file: IO[bytes], path: Location, *, verify: bool = False) -> Reco
     file.seek(0)
     if not is_container(file.read(ALIGNMENT)):
         raise WordvaneError(f"{path}: not a wordvane file")
+    file.flush()  # drops the read-ahead: Windows moves the position to map, and close would fail
     content = _Mapping(file, path)
     with interpreting(path):
         metadata, arrays = content.contents()
