@@ -40,6 +40,8 @@ class RunOptions:
             raise WordvaneError(f"device is {self.device!r}; give cpu or cuda")
         if not (self.workers is None or (type(self.workers) is int and self.workers >= 1)):
             raise WordvaneError(f"workers is {self.workers!r}; give a whole number, at least 1")
+        if not isinstance(self.ray_address, str | None):
+            raise WordvaneError(f"ray_address is {self.ray_address!r}; give HOST:PORT as text")
         if self.ray_address is not None and self.workers is None:
             raise WordvaneError("ray_address names a cluster for workers; give workers too")
         if self.workers and self.device != "cpu":

@@ -1,26 +1,29 @@
 """How often replicas are merged: the most used rows after every round, rarer ones ever less."""
 
+import sys
 from typing import NamedTuple
 
 TUNED_REPLICAS = 8
+LONGEST_CYCLE = 32
 
 
 class Cadence(NamedTuple):
-    """Rounds that are as long as `TUNED_REPLICAS` can bear. Fewer replicas bear longer ones."""
-
-    most_ids: float
-    """In one round, over all replicas."""
     fewest_rounds: int
-    """In the whole run."""
+    """In a whole run of `TUNED_REPLICAS` or more."""
+    leeway: int
+    """Half as many replicas bear rounds that are longer by two to this power."""
     first_rows: int
     growth: int
 
     def round_ids(self, replicas: int, run_ids: int) -> int:
-        longest = int(min(self.most_ids, run_ids // self.fewest_rounds))
-        return longest * max(TUNED_REPLICAS, replicas) // replicas
+        """The length of a round, over all replicas."""
+        tuned = run_ids // self.fewest_rounds
+        return int(tuned * max(TUNED_REPLICAS, replicas) ** self.leeway // replicas**self.leeway)
 
     def rows(self, round_number: int) -> int:
         """Every second round takes more rows, every fourth more again, and so on."""
+        if round_number % LONGEST_CYCLE == 0:
+            return sys.maxsize
         doublings = (round_number & -round_number).bit_length() - 1
         return int(self.first_rows * self.growth**doublings)
 
@@ -33,5 +36,6 @@ class Cadence(NamedTuple):
 
 
 # Threads merge cheaply, so their rounds cost next to no quality.
-BETWEEN_THREADS = Cadence(most_ids=80_000, fewest_rounds=1024, first_rows=1024, growth=8)
-BETWEEN_MACHINES = Cadence(most_ids=float("inf"), fewest_rounds=512, first_rows=1024, growth=4)
+BETWEEN_THREADS = Cadence(fewest_rounds=1024, leeway=1, first_rows=1024, growth=8)
+# Every round between machines costs messages, so these give up a fraction of a point.
+BETWEEN_MACHINES = Cadence(fewest_rounds=1280, leeway=2, first_rows=128, growth=4)

@@ -15,6 +15,8 @@ from wordvane.training.chunks import Job, Learner, compiled_for
 from wordvane.training.course import Course
 from wordvane.training.merge import axes_of, in_turn, merge_replicas
 
+LONG_RUN_IDS = 80_000 * CADENCE.fewest_rounds  # longer rounds would gain no speed
+
 
 class Rounds:
     """After every round the replicas are merged in a fixed order: the most used rows each time,
@@ -29,7 +31,8 @@ class Rounds:
         settings: ChosenSettings,
     ) -> None:
         threads = settings.threads
-        round_ids = CADENCE.round_ids(threads, len(course.text.ids) * settings.epochs)
+        run_ids = min(len(course.text.ids) * settings.epochs, LONG_RUN_IDS)
+        round_ids = CADENCE.round_ids(threads, run_ids)
         stream_ids = round_ids // (threads * STREAMS)
         course = course.with_piece(min(course.text.piece, stream_ids))
         self._round = threads * max(stream_ids // course.text.piece, 1)

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import os
 import signal
 import socket
 import threading
@@ -20,7 +21,9 @@ from wordvane.training.cluster.replica import SLAB_BYTES
 from wordvane.training.cluster.team import Team
 from wordvane.training.cluster.worker import Worker
 
-ANSWER_SECONDS = 4
+ANSWER_SECONDS, FREEING_SECONDS = 4, 3
+HTTP2_GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
+HTTP2_SETTINGS = b"\x04"
 WORKER_BYTES = 300_000_000  # Python, Numba and Ray, before any text
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 CONNECTING = {
@@ -73,12 +76,12 @@ def ray_team(workers: int, threads: int, address: str | None) -> Iterator[Team]:
         else:
             if threading.current_thread() is threading.main_thread():  # Ray takes it over
                 stack.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
-            stack.enter_context(_connected(address) if address else _started(workers, threads))
+            stack.enter_context(_started(workers, threads) if address is None else _connected(address))
         if not is_local:
             _require_processors(workers, threads)
         # A worker takes in messages and answers the driver while it trains.
         kind = ray.remote(num_cpus=threads, max_concurrency=4, scheduling_strategy="SPREAD")(Worker)
-        team = Team(lambda at: RayContact(kind.remote(at, threads)), workers, is_local=is_local)
+        team = Team(lambda *job: RayContact(kind.remote(*job)), workers, threads, is_local=is_local)
         stack.callback(team.dismiss)
         yield team
 
@@ -106,8 +109,14 @@ def _started(workers: int, threads: int) -> Iterator[None]:
 @contextlib.contextmanager
 def _connected(address: str) -> Iterator[None]:
     import ray
+    from ray._private.services import find_node_ids
 
     is_near = address != "auto" and _require_answer(address) in LOOPBACK
+    if not find_node_ids():
+        raise WordvaneError(
+            f"ray_address is {address}, and no Ray node runs on this machine; "
+            "run this on the head node, or join the cluster with `ray start --address`"
+        )
     with local.on_loopback() if is_near else contextlib.nullcontext():
         try:
             try:
@@ -135,7 +144,11 @@ def _require_answer(address: str) -> str:
             f"ray_address is {address!r}; give the head node's HOST:PORT, or auto"
         )
     try:
-        socket.create_connection((host, port), ANSWER_SECONDS).close()
+        with socket.create_connection((host, port), ANSWER_SECONDS) as line:
+            if os.environ.get("RAY_USE_TLS", "0").lower() not in ("1", "true"):
+                line.sendall(HTTP2_GREETING)  # Ray speaks gRPC; its dashboard's port does not
+                if line.recv(4, socket.MSG_WAITALL)[3:] != HTTP2_SETTINGS:
+                    raise ConnectionError("another program does")
     except OSError as error:
         raise WordvaneError(
             f"no Ray cluster answers at {address} ({error.strerror or error}); "
@@ -156,7 +169,7 @@ def _require_processors(workers: int, threads: int) -> None:
     """Ray would keep a worker waiting for ever. Processors just set free take a moment to show."""
     from ray._private.state import available_resources_per_node
 
-    deadline = time.monotonic() + ANSWER_SECONDS
+    deadline = time.monotonic() + FREEING_SECONDS
     while True:
         free = [int(node.get("CPU", 0)) for node in available_resources_per_node().values()]
         if (room := sum(count // threads for count in free)) >= workers:

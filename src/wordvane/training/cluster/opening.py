@@ -21,7 +21,7 @@ def spread_over_workers(source: Any, settings: Settings, options: RunOptions) ->
         yield source
         return
     # `threads` is for each machine, and without an address there is only this one.
-    threads = settings.threads if options.ray_address else max(settings.threads // workers, 1)
+    threads = max(settings.threads // (workers if options.ray_address is None else 1), 1)
     if settings.loss == "softmax":
         raise WordvaneError(
             "full softmax changes every row at every step, which workers cannot exchange; "

@@ -1,10 +1,11 @@
-"""Workers as threads of this process: the same results as on a cluster, for tests and tuning."""
+"""Stand-ins for a real cluster, for tests and benchmarks."""
 
 import contextlib
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
+from wordvane.training.cluster import local
 from wordvane.training.cluster.post import Lost
 from wordvane.training.cluster.team import Team
 from wordvane.training.cluster.worker import Worker
@@ -13,6 +14,8 @@ AT_ANY_TIME = ("greet", "deliver", "cancel")
 
 
 class ThreadContact:
+    """A worker in a thread of this process. It learns just what it would learn under Ray."""
+
     def __init__(self, place: int, threads: int) -> None:
         self._worker, self._thread = Worker(place, threads), ThreadPoolExecutor(1)
         self._is_gone = False
@@ -41,8 +44,23 @@ class ThreadContact:
 @contextlib.contextmanager
 def simulated_team(workers: int, threads: int, address: str | None) -> Iterator[Team]:
     """Stands in for `connection.ray_team`."""
-    team = Team(lambda place: ThreadContact(place, threads), workers, is_local=address is None)
+    team = Team(ThreadContact, workers, threads, is_local=address is None)
     try:
         yield team
     finally:
         team.dismiss()
+
+
+@contextlib.contextmanager
+def local_nodes(nodes: int, processors: int) -> Iterator[Any]:
+    """Several Ray nodes on this machine, each with its own scheduler and object store."""
+    from ray.cluster_utils import Cluster
+
+    with local.seclusion():
+        cluster = Cluster()
+        try:
+            for _ in range(nodes):
+                cluster.add_node(num_cpus=processors, object_store_memory=1 << 29, **local.NODE)
+            yield cluster
+        finally:
+            cluster.shutdown()

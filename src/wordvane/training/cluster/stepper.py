@@ -16,6 +16,10 @@ from wordvane.training.cluster.replica import slabs
 from wordvane.training.cluster.team import Team
 from wordvane.training.cluster.worker import Outcome, Plan, Span, require_replicas
 
+# In one round. Beyond this, messages already cost little, and a death would cost more.
+IDS_PER_THREAD = 1_000_000
+SHORTEST_ROUND = 100
+
 log = logging.getLogger(__name__)
 
 
@@ -97,9 +101,7 @@ def open_cluster(
     team, cadence = cast(Team, corpus.readers), BETWEEN_MACHINES
     if team.is_local:
         require_replicas(settings, len(counts), team.count)
-    cycle = cadence.cycle(max(map(len, network.matrices.values())))
-    round_ids = max(cadence.round_ids(team.count, corpus.length * settings.epochs), 1)
-    rounds = cycle * max(round(corpus.length / round_ids / cycle), 1)
+    rounds = rounds_per_epoch(corpus.length, settings.epochs, team.count, team.threads)
     plan = Plan(settings, counts, keep, frozen, network.tree, earlier_epochs, cadence, rounds)
     team.teach("prepare", [(plan, rows[shard.types]) for shard in corpus.shards])
     stepper = Cluster(team, network, plan)
@@ -111,3 +113,8 @@ def open_cluster(
         f"rounds, {per_word:,.1f} bytes a word.",
         extra={"bytes_per_word": per_word, "rounds": stepper.rounds_done},
     )
+
+
+def rounds_per_epoch(ids: int, epochs: int, workers: int, threads: int) -> int:
+    longest = min(BETWEEN_MACHINES.round_ids(workers, ids * epochs), IDS_PER_THREAD * workers * threads)
+    return max(round(ids / max(longest, SHORTEST_ROUND)), 1)

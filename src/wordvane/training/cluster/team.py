@@ -26,9 +26,9 @@ log = logging.getLogger(__name__)
 class Team:
     """Keeps a journal of the orders that leave a mark, and gives them again to a replacement."""
 
-    def __init__(self, hire: Callable[[int], Contact], count: int, *, is_local: bool) -> None:
-        self.count, self.is_local = count, is_local
-        self.contacts = [hire(place) for place in range(count)]
+    def __init__(self, hire: Callable[[int, int], Contact], count: int, threads: int, *, is_local: bool) -> None:
+        self.count, self.threads, self.is_local = count, threads, is_local
+        self.contacts = [hire(place, threads) for place in range(count)]
         self.newcomers: set[int] = set()
         """The places of the workers that hold no matrices yet, for the stepper to strike off."""
         self._hire, self._hosts, self._attempt = hire, [""] * count, 0
@@ -81,12 +81,11 @@ class Team:
             at: self.contacts[at].ask(method, *orders[at])
             for at in (range(self.count) if places is None else places)
         }
-        while pending := {at: each for at, each in asked.items() if not each.done()}:
-            wait(pending.values(), ROLL_CALL_SECONDS, FIRST_EXCEPTION)
+        while pending := [each for each in asked.values() if not each.done()]:
             if self._any_lost(asked):
                 for contact in self.contacts:
                     contact.ask("cancel", self._attempt)
-            if not any(each.done() for each in pending.values()):
+            if not wait(pending, ROLL_CALL_SECONDS, FIRST_EXCEPTION).done:
                 self._call_the_roll()
         if self._any_lost(asked):
             raise Lost
@@ -126,7 +125,7 @@ class Team:
         for at in sorted(self._lost):
             log.info(f"Worker {at + 1} was lost; another takes its place.")
             self.contacts[at].dismiss()
-            self.contacts[at] = self._hire(at)
+            self.contacts[at] = self._hire(at, self.threads)
         self._untaught |= self._lost
         self._lost.clear()
 
