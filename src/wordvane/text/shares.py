@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 from types import SimpleNamespace
@@ -12,7 +13,7 @@ from typing import IO, Any, NamedTuple
 
 from wordvane.errors import WordvaneError
 from wordvane.settings.text import ReadingSettings
-from wordvane.text.blocks import END_OF_SENTENCE, Block
+from wordvane.text.blocks import BLOCK_BYTES, END_OF_SENTENCE, Block
 from wordvane.text.decoding import read_chunk, whole_lines
 from wordvane.text.locations import URL, Files, files_at, opened
 from wordvane.text.sources import file_blocks, holds_lines, plain_blocks
@@ -95,7 +96,8 @@ def _boundary(file: IO[bytes], part: Part, offset: int, cut_long_lines: bool) ->
         return offset
     file.seek(offset)
     chunks = iter(lambda: read_chunk(file, part.file), b"")
-    lines = next(whole_lines(chunks, cut_long_lines=cut_long_lines))
+    may_cut = cut_long_lines and part.size - offset > BLOCK_BYTES  # not a last line left unended
+    lines = next(whole_lines(chunks, cut_long_lines=may_cut))
     return min(offset + _line_end(Block(lines, is_text=True), 0), part.size)
 
 
@@ -103,9 +105,12 @@ def _skimmed_blocks(
     part: Part, settings: ReadingSettings, cut_long_lines: bool, plain: bool
 ) -> Iterator[Block]:
     """A file that can only be read from its start is read twice: first, for its length."""
-    length = sum(len(b.data) for b in file_blocks(part.file, settings, cut_long_lines, plain=plain))
+    blocks = partial(file_blocks, part.file, settings, plain=plain)
+    length = open_blocks = 0
+    for block in blocks(cut_long_lines):
+        length, open_blocks = length + len(block.data), open_blocks + _is_open(block)
     start, stop = (length * at // part.size for at in (part.start, part.stop))
-    with contextlib.closing(file_blocks(part.file, settings, cut_long_lines, plain=plain)) as whole:
+    with contextlib.closing(blocks(open_blocks > 1)) as whole:  # one is a last line left unended
         yield from _between(whole, start, stop)
 
 
@@ -114,10 +119,14 @@ def _between(blocks: Iterable[Block], start: int, stop: int) -> Iterator[Block]:
         first, last = (_line_end(block, at) if at > 0 else 0 for at in (start, stop))
         start, stop = start - len(block.data), stop - len(block.data)
         if data := block.data[first:last]:
-            is_cut_short = stop <= 0 and block.is_text and not data.endswith((b"\n", b"\r"))
+            is_cut_short = stop <= 0 and _is_open(block._replace(data=data))
             yield block._replace(data=data + b"\n" if is_cut_short else data)
         if stop <= 0:
             return
+
+
+def _is_open(block: Block) -> bool:
+    return block.is_text and not block.data.endswith((b"\n", b"\r"))
 
 
 def _line_end(block: Block, offset: int) -> int:

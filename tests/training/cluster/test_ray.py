@@ -1,5 +1,6 @@
 """Real Ray, on this machine's loopback."""
 
+import contextlib
 import ipaddress
 import os
 import shutil
@@ -137,10 +138,14 @@ def test_a_local_ray_stays_on_loopback_and_a_dead_driver_resumes(corpus, expecte
         everybody = [psutil.Process(driver.pid), *family]
         sockets = [each for process in everybody for each in process.net_connections()]
         commands = " ".join(part for process in family for part in process.cmdline())
+        agents = [process for process in family if "Agent" in process.cmdline()[0]]
         mode = Path(folder).stat().st_mode
     finally:
         driver.send_signal(signal.SIGKILL)
         driver.communicate()
+    for agent in agents:  # they would spend a minute trying to report the death
+        with contextlib.suppress(psutil.NoSuchProcess):
+            agent.kill()
     shutil.rmtree(folder, ignore_errors=True)
     assert len(sockets) > 5
     assert all(is_loopback(end.ip) for each in sockets for end in (each.laddr, each.raddr) if end)

@@ -76,7 +76,9 @@ def ray_team(workers: int, threads: int, address: str | None) -> Iterator[Team]:
         else:
             if threading.current_thread() is threading.main_thread():  # Ray takes it over
                 stack.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
-            stack.enter_context(_started(workers, threads) if address is None else _connected(address))
+            stack.enter_context(
+                _started(workers, threads) if address is None else _connected(address)
+            )
         if not is_local:
             _require_processors(workers, threads)
         # A worker takes in messages and answers the driver while it trains.
@@ -140,9 +142,7 @@ def _require_answer(address: str) -> str:
     except ValueError:
         host = port = None
     if not (host and port) or "/" in address:
-        raise WordvaneError(
-            f"ray_address is {address!r}; give the head node's HOST:PORT, or auto"
-        )
+        raise WordvaneError(f"ray_address is {address!r}; give the head node's HOST:PORT, or auto")
     try:
         with socket.create_connection((host, port), ANSWER_SECONDS) as line:
             if os.environ.get("RAY_USE_TLS", "0").lower() not in ("1", "true"):

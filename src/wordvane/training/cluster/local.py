@@ -52,6 +52,7 @@ def seclusion() -> Iterator[None]:
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_enable_metrics_collection": "0",
             "RAY_worker_niceness": "0",
+            "RAY_preallocate_plasma_memory": "1",
         }
         stack.callback(reset_auth_token_state)
         stack.enter_context(_environment(settings))

@@ -1,6 +1,6 @@
 """One worker's copy of the network, and its part in merging all the copies."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from itertools import pairwise
 from typing import Any
@@ -27,6 +27,10 @@ class Replica:
         self._settled = {name: padded_copy(matrix) for name, matrix in network.matrices.items()}
         self._span, self._threads = 0, threads
         self._map: Callable[..., Iterable[Any]] = pool.map if threads > 1 else map
+        # Compiled now, so that the first round is not taken for a slow one.
+        nothing = self._pack(dict.fromkeys(self._base, (range(0),)), 0)["input"]
+        axis = axes_of(network, self._base, 1)["input"]
+        self._apply(("input", Changes.merged([nothing], axis)))
 
     def settled(self, span: int) -> Mapping[str, np.ndarray]:
         """The matrices before a span, which is named only once all have finished the last."""
@@ -73,7 +77,7 @@ class Replica:
             self.sent_bytes += sum(each.size for message in packed for each in message.values())
             self.sent_bytes += sum(each.size for _, each in merged) * (post.workers - 1)
 
-    def _pack(self, parts: Mapping[str, list[range]], owner: int) -> dict[str, Changes]:
+    def _pack(self, parts: Mapping[str, Sequence[range]], owner: int) -> dict[str, Changes]:
         own, dim = self.network.matrices, self.network.dim
         return {
             name: Changes.between(base, own[name], parts[name][owner], dim)

@@ -116,5 +116,7 @@ def open_cluster(
 
 
 def rounds_per_epoch(ids: int, epochs: int, workers: int, threads: int) -> int:
-    longest = min(BETWEEN_MACHINES.round_ids(workers, ids * epochs), IDS_PER_THREAD * workers * threads)
+    longest = min(
+        BETWEEN_MACHINES.round_ids(workers, ids * epochs), IDS_PER_THREAD * workers * threads
+    )
     return max(round(ids / max(longest, SHORTEST_ROUND)), 1)

@@ -26,7 +26,9 @@ log = logging.getLogger(__name__)
 class Team:
     """Keeps a journal of the orders that leave a mark, and gives them again to a replacement."""
 
-    def __init__(self, hire: Callable[[int, int], Contact], count: int, threads: int, *, is_local: bool) -> None:
+    def __init__(
+        self, hire: Callable[[int, int], Contact], count: int, threads: int, *, is_local: bool
+    ) -> None:
         self.count, self.threads, self.is_local = count, threads, is_local
         self.contacts = [hire(place, threads) for place in range(count)]
         self.newcomers: set[int] = set()

@@ -1,0 +1,175 @@
+"""Ray workers against one process, on Wikipedia: python benchmarks/cluster.py [PART...]
+
+speed       two one-thread workers on two nodes against one thread; then with one killed
+eight       eight workers on four nodes
+many        4 and 32 workers, simulated in this process
+models      CBOW and hierarchical softmax with 2 and 8 workers, simulated
+rounds      whether quality follows the length of a round or the number of rounds, simulated
+projection  the bytes that a formula expects, here and for 100 billion words
+
+Workers of one thread learn the same bytes simulated as under Ray; the tests check that.
+"""
+
+import contextlib
+import logging
+import sys
+import threading
+from typing import NamedTuple
+from unittest import mock
+
+import numpy as np
+import psutil
+from harness import corpus, print_header, print_row
+from scores import scores, shown
+
+import wordvane
+from wordvane.network.windows import STREAMS, keep_probabilities
+from wordvane.training.cadence import BETWEEN_MACHINES
+from wordvane.training.cluster import opening, stepper
+from wordvane.training.cluster.simulated import local_nodes, simulated_team
+
+RECIPE = {
+    "architecture": "skipgram",
+    "window": 5,
+    "negatives": 5,
+    "subsample": 1e-3,
+    "epochs": 5,
+    "threads": 1,
+}
+LINK_BYTES = 10e9 / 8 * 0.7  # a second; the rest is allowed for protocols and pauses
+SWAP_SECONDS = 0.01
+MACHINE_WORDS = 30e6  # a second: 32 threads at 300 dimensions, assumed
+
+
+class Result(NamedTuple):
+    model: wordvane.Model
+    speed: float
+
+
+class Figures(logging.Handler):
+    """Keeps what training reports beside its notes."""
+
+    words_per_second = bytes_per_word = rounds = losses = 0
+
+    def emit(self, record):
+        for name in vars(record).keys() & {"words_per_second", "bytes_per_word", "rounds"}:
+            setattr(self, name, getattr(record, name))
+        self.losses += "was lost" in record.getMessage()
+
+
+def run(title, **options):
+    log, figures = logging.getLogger("wordvane"), Figures()
+    log.setLevel(logging.INFO)
+    log.addHandler(figures)
+    model = wordvane.train(corpus("en_wikipedia"), **RECIPE | options)
+    log.removeHandler(figures)
+    traffic = figures.rounds, float(figures.bytes_per_word), figures.losses
+    print_row(title, figures.words_per_second / 1e6, *traffic, shown(scores(model.vectors)))
+    return Result(model, figures.words_per_second)
+
+
+def header():
+    print_header("Run", "M words/s", "Rounds", "Bytes a word", "Deaths", "Quality")
+
+
+def simulating():
+    return mock.patch.object(opening, "ray_team", simulated_team)
+
+
+def kill_a_worker():
+    for child in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            if "".join(child.cmdline()).startswith("ray::Worker"):
+                child.kill()
+                return
+
+
+def speed():
+    def kill_soon(model, epoch):
+        if epoch.epoch == 2:
+            threading.Timer(0.7, kill_a_worker).start()
+
+    header()
+    alone = run("one thread")
+    run("two threads", threads=2)
+    local = run("2 workers, no address", workers=2)
+    with local_nodes(2, 1) as cluster:
+        options = {"workers": 2, "ray_address": cluster.address}
+        apart = run("2 workers on 2 nodes", **options)
+        killed = run("the same, one killed", callback=kill_soon, **options)
+    ratios = (f"{each.speed / alone.speed:.2f}" for each in (local, apart))
+    print(f"\nTwo workers over one thread: {' and '.join(ratios)}")
+    is_same = np.array_equal(killed.model.input_vectors, apart.model.input_vectors)
+    print(f"The killed run ends with the same bytes: {is_same}")
+
+
+def eight():
+    header()
+    with local_nodes(4, 2) as cluster:
+        run("8 workers on 4 nodes", workers=8, ray_address=cluster.address)
+
+
+def many():
+    header()
+    with simulating():
+        for workers in (4, 32):
+            run(f"{workers} workers", workers=workers)
+
+
+def models():
+    header()
+    for model in ({"architecture": "cbow"}, {"loss": "hierarchical"}):
+        for workers in (None, 2, 8):
+            with simulating():
+                run(f"{next(iter(model.values()))}, workers {workers}", workers=workers, **model)
+
+
+def rounds():
+    """Both runs of eight workers have rounds of the same length."""
+    header()
+    fewer = BETWEEN_MACHINES._replace(fewest_rounds=BETWEEN_MACHINES.fewest_rounds // 4)
+    with simulating():
+        with mock.patch.object(stepper, "BETWEEN_MACHINES", fewer):
+            run("5 epochs, 8 workers", workers=8)
+        run("20 epochs, 8 workers", workers=8, epochs=20)
+    run("20 epochs, one thread", epochs=20)
+
+
+def expected_traffic(counts, subsample, dim, epochs, workers, threads):
+    """Skip-gram's rounds and bytes in a run, if words fell at random."""
+    per_epoch = stepper.rounds_per_epoch(int(counts.sum()), epochs, workers, threads)
+    inputs, noise = counts * keep_probabilities(counts, subsample), counts**0.75
+    outputs = inputs + noise / noise.sum() * inputs.sum() * RECIPE["negatives"] / STREAMS
+    merges = [min(BETWEEN_MACHINES.rows(step), len(counts)) for step in range(1, per_epoch)]
+    last_merged, rows_sent = np.zeros(len(counts)), 0.0
+    for step, rows in enumerate([*merges, len(counts)], 1):
+        share, last_merged[:rows] = (step - last_merged[:rows]) / per_epoch, step
+        for touches in (inputs[:rows] * share, outputs[:rows] * share):
+            by_one, by_any = -np.expm1(-touches / workers), -np.expm1(-touches)
+            rows_sent += (workers - 1) * (by_one.sum() + by_any.sum())
+    return per_epoch * epochs, rows_sent * epochs * (4 + 2 * dim)
+
+
+def projection():
+    counts = np.sort(wordvane.prepare(corpus("en_wikipedia")).counts)[::-1]
+    print_header("Workers on Wikipedia", "Expected bytes a word")
+    for workers in (2, 4, 8, 32):
+        _, size = expected_traffic(counts[counts >= 5], 1e-3, 100, 5, workers, 1)
+        print_row(workers, float(size / (5 * counts.sum())))
+
+    zipf, machines, epochs = 1 / np.arange(1, 3_000_001), 32, 3
+    titles = "Rounds", "Bytes a word", "GB a machine", "Training s", "Exchange s", "Speed-up"
+    print_header("Billion words", *titles)
+    for words in (1e9, 1e10, 1e11):
+        count, size = expected_traffic(zipf / zipf.sum() * words, 1e-4, 300, epochs, machines, 32)
+        alone, each = words * epochs / MACHINE_WORDS, float(size / machines)
+        exchange = each / LINK_BYTES + 2 * count * SWAP_SECONDS
+        traffic = count, float(size / (words * epochs)), each / 1e9
+        seconds = alone / machines, exchange
+        print_row(int(words / 1e9), *traffic, *seconds, alone / sum(seconds))
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (speed, eight, many, models, rounds, projection)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()
