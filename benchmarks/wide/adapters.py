@@ -54,7 +54,8 @@ print([wv.most_similar(word) for word in wv.index_to_key[:300]])
 
 def cases():
     for table in TINY, USUAL, MILLION, CHINESE, ITEMS:
-        for call in SEARCHES + CALLS * (table is USUAL):
+        searches = SEARCHES[:1] if table is ITEMS else SEARCHES  # gensim's cosmul takes no ids
+        for call in searches + CALLS * (table is USUAL):
             yield both(f"`{call}`", table, partial(keyed_call, table, call), agreement=agreement)
         held = partial(holding, table)
         yield both("`most_similar`, holding `wv.vectors`", table, held, agreement=agreement)

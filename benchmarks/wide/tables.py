@@ -117,7 +117,8 @@ def each_word(expression, table, **names):
     words = table.words()
     names |= {"a": words[1], "b": words[2], "few": words[3:13]}
     loop, asked = _loop(expression, tuple(names)), words[13:]
-    return warm(lambda: loop(asked, **names), budget=0.06, warm_up=True, share=len(asked))
+    loop(asked * 2, **names)
+    return warm(lambda: loop(asked, **names), budget=0.06, share=len(asked))
 
 
 def agreement(ours, theirs):

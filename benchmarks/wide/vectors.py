@@ -166,6 +166,8 @@ def queries(table):
         return warm(lambda: list(map(keyed.most_similar, words)), budget=0.1, share=0.02)
 
     for feature, (one, other) in (SEARCHES | (SMALL_QUERIES if table is USUAL else {})).items():
+        if feature == "3CosMul" and table is ITEMS:  # gensim's takes no integer keys
+            continue
         yield python(
             feature, table, partial(ours, one), partial(theirs, other), agreement=agreement
         )

@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from wordvane import Vectors, WordvaneError
+from wordvane.vectors import spelling
 
 
 def assert_same(ours, theirs):
@@ -130,3 +133,13 @@ def test_a_table_of_queries_is_asked_by_its_rows():
     items = Vectors(range(4), [[1, 0], [0, 1], [1, 1], [2, 1]])
     queries = pytest.importorskip("pandas").DataFrame(items.matrix[[2, 3, 0]])
     assert [found[0].word for found in items.nearest_batch(queries)] == [2, 3, 0]
+
+
+KEYS = st.text("a1é北\0", max_size=3) | st.integers(-12, 120)
+
+
+@given(keys=st.lists(KEYS, unique=True), prefix=st.text("a1é北-", max_size=4), k=st.integers(1, 5))
+def test_completion_gives_the_first_keys_that_start_so(monkeypatch, keys, prefix, k):
+    monkeypatch.setattr(spelling, "COMPLETION_BLOCK", 3)
+    expected = [key for key in keys if str(key).startswith(prefix)][:k]
+    assert Vectors(keys, np.ones((len(keys), 1))).complete(prefix, k) == expected

@@ -98,8 +98,9 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     # Searching imported modules for garbage, as they load and at exit, slows a short run.
     gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
     status = run(sys.argv[1:])

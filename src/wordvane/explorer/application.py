@@ -30,6 +30,7 @@ MEDIA_TYPES = {
 }
 # Up to this many numbers, a search takes no longer than handing it to a thread and back.
 QUICK_NUMBERS = 2e7
+SEARCHES = (complete, nearest, analogy)
 SEARCHES_BEFORE_PREPARING = 30
 CLIENT_LEFT = 499
 
@@ -83,7 +84,9 @@ class Application:
             return refusal(400, error)
         exhibit, run = self._exhibits[name], asyncio.get_running_loop().run_in_executor
         if question is not map_of_words:
-            if question in (complete, nearest, analogy) and self._searches_at_once(exhibit):
+            # 3CosMul has a kernel of its own, which may still have to be compiled.
+            is_ready = question in SEARCHES and arguments.get("method") != "multiplicative"
+            if is_ready and self._searches_at_once(exhibit):
                 return _respond(question, exhibit, arguments)
             return await run(self._quick, _respond, question, exhibit, arguments)
         async with self._turn_to_map:

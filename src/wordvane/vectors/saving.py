@@ -12,7 +12,7 @@ from wordvane.errors import WordvaneError
 from wordvane.settings.vectors import Format, SaveSettings
 from wordvane.storage.files import Location, format_suffix, open_output
 from wordvane.storage.keys import INTEGER_MARK, KeyTable
-from wordvane.text.parallel import in_order
+from wordvane.text.parallel import in_order, spans
 from wordvane.vectors.formats.binary import binary_rows
 from wordvane.vectors.formats.parquet import write_parquet
 from wordvane.vectors.formats.rows import Content
@@ -93,13 +93,8 @@ def _write_rows(
     encode: Callable[[slice, np.ndarray], bytes | memoryview],
     threads: int,
 ) -> None:
-    step = max(1, BLOCK_NUMBERS // matrix.shape[1])
-
-    def encoded(start: int) -> bytes | memoryview:
-        rows = slice(start, start + step)
-        return encode(rows, matrix[rows])
-
-    for piece in in_order(encoded, range(0, len(matrix), step), threads, most=threads):
+    blocks = spans(len(matrix), BLOCK_NUMBERS // matrix.shape[1] + 1)
+    for piece in in_order(lambda rows: encode(rows, matrix[rows]), blocks, threads, most=threads):
         file.write(piece)
 
 

@@ -10,6 +10,7 @@ from wordvane.errors import WordvaneError
 from wordvane.machine import require_memory
 from wordvane.settings.vectors import LoadSettings
 from wordvane.storage.keys import Key, KeyTable, decode_key
+from wordvane.text.parallel import spans
 from wordvane.vectors.formats.layout import Layout
 
 LARGE_BYTES = 1 << 28
@@ -102,11 +103,9 @@ def first_occurrences(keys: list[bytes], name: str) -> tuple[list[bytes], slice 
 
 def first_bad_row(matrix: np.ndarray) -> int | None:
     """The first row that holds NaN or an infinity."""
-    step = BLOCK_NUMBERS // matrix.shape[1] + 1
-    for start in range(0, len(matrix), step):
-        finite = np.isfinite(matrix[start : start + step])
-        if not finite.flat[first := int(finite.argmin())]:
-            return int(start + first // matrix.shape[1])
+    for span in spans(len(matrix), BLOCK_NUMBERS // (matrix.shape[1] + 1) + 1):
+        if np.count_nonzero(finite := np.isfinite(matrix[span])) < finite.size:
+            return int(span.start + finite.all(axis=1).argmin())
     return None
 
 
