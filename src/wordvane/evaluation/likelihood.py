@@ -1,18 +1,16 @@
 """The log-likelihood of sentences under hierarchical softmax, with windows at full reach."""
 
-import math
 from collections.abc import Iterable
 from itertools import chain, islice
 
 import numpy as np
 
-from wordvane.jit.compile import inline, kernel
+from wordvane.jit.compile import kernel
+from wordvane.network.losses.path_scores import path_log_probability
 from wordvane.storage.arrays import read_only
 from wordvane.text.parallel import in_order
 
 SENTENCES_PER_BLOCK = 256
-# A product of this many factors of at most 2 is still finite.
-FACTORS_PER_LOGARITHM = 512
 
 
 def log_likelihoods(
@@ -47,24 +45,6 @@ def log_likelihoods(
     return np.concatenate([first, *in_order(score, blocks, threads)])
 
 
-@inline
-def _log_probability(
-    hidden: np.ndarray, row: int, word: int, outputs: np.ndarray, above: np.ndarray
-) -> float:
-    """Σ log σ(x) up a word's path, as Σ min(x, 0) − log ∏ (1 + exp −|x|)."""
-    total, product, factors, step = 0.0, 1.0, 0, above[~word]
-    while step >= 0:
-        node, score = step >> 1, np.float32(0)
-        for column in range(outputs.shape[1]):
-            score += hidden[row, column] * outputs[node, column]
-        total += min(float(-score if step & 1 else score), 0.0)
-        product *= 1 + math.exp(-abs(score))
-        step, factors = above[node], factors + 1
-        if step < 0 or factors % FACTORS_PER_LOGARITHM == 0:
-            total, product = total - math.log(product), 1.0
-    return total
-
-
 @kernel
 def _add_up(
     words: np.ndarray,
@@ -88,11 +68,11 @@ def _add_up(
             for other in range(first, last):
                 word = words[other]
                 if other != center and is_skipgram:
-                    totals[sentence] += _log_probability(
+                    totals[sentence] += path_log_probability(
                         inputs, word, words[center], outputs, above
                     )
                 elif other != center:
                     for column in range(hidden.shape[1]):
                         hidden[0, column] += share * inputs[word, column]
             if not is_skipgram:
-                totals[sentence] += _log_probability(hidden, 0, words[center], outputs, above)
+                totals[sentence] += path_log_probability(hidden, 0, words[center], outputs, above)
