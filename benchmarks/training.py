@@ -70,29 +70,35 @@ def run_gensim(text, output, **options):
     return run_python("-c", GENSIM, text, output, json.dumps(options))
 
 
-def run_gensim_as(options, output, threads, seed=1):
+def gensim_options(options):
+    """Settings like those of `classic`, in gensim's words."""
     is_tree = options["loss"] == "hierarchical"
-    return run_gensim(
-        corpus("en_wikipedia"),
-        output,
-        sg=int(options["architecture"] == "skipgram"),
-        hs=int(is_tree),
-        negative=0 if is_tree else options["negatives"],
-        vector_size=options["dim"],
-        window=options["window"],
-        min_count=options["min_count"],
-        sample=options["subsample"],
-        epochs=options["epochs"],
-        alpha=options["learning_rate"],
-        workers=threads,
-        seed=seed,
-    )
+    return {
+        "sg": int(options["architecture"] == "skipgram"),
+        "hs": int(is_tree),
+        "negative": 0 if is_tree else options["negatives"],
+        "vector_size": options["dim"],
+        "window": options["window"],
+        "min_count": options["min_count"],
+        "sample": options["subsample"],
+        "epochs": options["epochs"],
+        "alpha": options["learning_rate"],
+        "workers": options["threads"],
+    }
+
+
+def run_gensim_as(options, output, threads, seed=1):
+    named = gensim_options(options | {"threads": threads})
+    return run_gensim(corpus("en_wikipedia"), output, **named, seed=seed)
+
+
+def as_flags(options):
+    return [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
 
 
 def run_ours(text, **options):
     """The whole command; the model is left in WORK/ours.wv."""
-    flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
-    return run_python("-c", COMMAND, "train", text, "-o", WORK / "ours.wv", *flags)
+    return run_python("-c", COMMAND, "train", text, "-o", WORK / "ours.wv", *as_flags(options))
 
 
 def measure_ours(**options):
