@@ -107,3 +107,18 @@ def test_typed_digits_are_the_ids_of_a_model_of_items(command, tmp_path):
         model.score([[1, 2, 3]])[0].log10_probability, abs=1e-5
     )
     assert command("lm", "next", tmp_path / "items.wv", 1, "-k", 1).out.split()[0] == "2"
+
+
+def test_convert_goes_to_arpa_and_back_without_loss(command, trained):
+    assert command("lm", "convert", "model.wv", "-o", "out.arpa").status == 0
+    assert command("lm", "convert", "out.arpa", "-o", "back.wv").status == 0
+    assert wordvane.load("back.wv").trie.weights.tolist() == trained.trie.weights.tolist()
+    assert "would be lost" in command("lm", "convert", "model.wv", "-o", "model.wv").err
+
+
+def test_each_token_is_printed_with_its_control_characters_spelt_out(command, trained, tmp_path):
+    (tmp_path / "odd.txt").write_text("the \x1b[2J\n")
+    rows = command("lm", "score", "model.wv", tmp_path / "odd.txt", "--per-token").out.split("\n")
+    first = trained.per_token("the")[0]
+    assert rows[0] == f"the\t{first.log10_probability:.6f}\t{first.matched_order}\tFalse"
+    assert "\x1b" not in "".join(rows)

@@ -202,3 +202,10 @@ def test_bad_calls_are_named(model, call, message):
 def test_a_history_given_as_text_is_cut_into_words():
     model = train_lm(["the cat sat", "the dog sat"], order=3)
     assert model.score_word("<s> the", "cat") == model.per_token("the cat")[1]
+
+
+def test_perplexity_cuts_a_long_sentence_without_changing_a_score(any_model, monkeypatch):
+    monkeypatch.setattr("wordvane.lm.perplexity.IDS_PER_STREAM", 3)
+    sentences = [list(any_model.words[3:12]) * 5, any_model.words[3:7], any_model.words[5:6]]
+    expected = any_model.score(sentences).log10_probabilities.sum()
+    assert any_model.perplexity(sentences).log10_probability == pytest.approx(expected, rel=1e-6)

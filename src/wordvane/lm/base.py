@@ -15,7 +15,8 @@ from wordvane.lm.calls import Calls
 from wordvane.lm.destination import check_destination, names_arpa
 from wordvane.lm.drawing import draw_rows
 from wordvane.lm.markers import END, MARKERS, NO_CONTEXT, START, UNKNOWN
-from wordvane.lm.results import Perplexity, Score, Scores, TokenScore, perplexity_of
+from wordvane.lm.perplexity import measure_perplexity
+from wordvane.lm.results import Perplexity, Score, Scores, TokenScore
 from wordvane.lm.spelling import as_text
 from wordvane.lm.vocabulary import MarkedVocabulary, Sentence
 from wordvane.network.prediction import Prediction, likeliest, top_rows
@@ -28,7 +29,7 @@ from wordvane.storage.keys import Key, KeyTable
 from wordvane.text.parallel import spans
 from wordvane.text.tokenizer import Tokenizer
 
-SENTENCES_PER_BLOCK = 1024
+BLOCK_LENGTH = 1 << 18  # in characters, or tokens
 
 
 class LanguageModel(abc.ABC):
@@ -97,7 +98,8 @@ class LanguageModel(abc.ABC):
         if set(map(type, batch)) != {str}:
             tokens_of = self.vocabulary.tokens_of
             batch = [each if isinstance(each, str) else tokens_of(each) for each in batch]
-        blocks = (batch[span] for span in spans(len(batch), SENTENCES_PER_BLOCK))
+        each_block = 1 + BLOCK_LENGTH * len(batch) // (1 + len(batch) + sum(map(len, batch)))
+        blocks = (batch[span] for span in spans(len(batch), each_block))
         score = functools.partial(self.calls.block_totals, bos=bos, eos=eos)
         totals = score_blocks(score, blocks, threads)
         return Scores(batch, np.hstack([np.empty((3, 0)), *totals]), self, bos, eos)
@@ -135,24 +137,8 @@ class LanguageModel(abc.ABC):
     def perplexity(self, source: Any, **options: Any) -> Perplexity:
         """Measures any source that training takes. The options are `HeldOutSettings`."""
         settings = HeldOutSettings.from_options(options)
-
-        def measure(stream: np.ndarray) -> list[Any]:
-            scores, unknown = self.score_stream(stream)[0], stream == UNKNOWN
-            sums = [scores.sum(dtype=np.float64, where=part) for part in (~unknown, unknown)]
-            return [*sums, np.count_nonzero(stream == START), len(stream), unknown.sum()]
-
-        measures = score_blocks(measure, self.read_streams(source, settings), settings.threads)
-        known, unknown, *counts = np.sum(measures, axis=0).tolist()
-        sentences, length, unknown_words = map(int, counts)
-        tokens = length - sentences
-        return Perplexity(
-            perplexity_of(known + unknown, tokens),
-            perplexity_of(known, tokens - unknown_words),
-            known + unknown,
-            sentences,
-            tokens,
-            unknown_words,
-        )
+        streams = self.read_streams(source, settings)
+        return measure_perplexity(self.score_stream, self.order, streams, settings.threads)
 
     def read_streams(self, source: Any, settings: HeldOutSettings) -> Iterator[np.ndarray]:
         """Held-out text, cut as the training text was."""

@@ -113,11 +113,8 @@ class Phrases(_Scored):
         self.min_count, self.threshold, self.delimiter = min_count, threshold, delimiter
         self.scoring = SCORERS[scoring] if isinstance(scoring, str) else scoring
         self.connector_words = frozenset(connector_words)
-        self.max_vocab_size, self.progress_per, self.corpus_word_count = (
-            max_vocab_size,
-            progress_per,
-            0,
-        )
+        self.max_vocab_size, self.progress_per = max_vocab_size, progress_per
+        self.corpus_word_count = 0
         self._tallies: list[Tally] = []
         self._scored_with: dict[str, Any] | None = None
         self._vocab: dict[Key, int] | None = None
@@ -132,10 +129,8 @@ class Phrases(_Scored):
         self.corpus_word_count += corpus.tokens
         self._scored_with = self._vocab = None
         # Merging only once the new parts outweigh the first keeps many small additions linear.
-        first, *later = self._tallies
-        if len(later) > 1000 or sum(len(part.candidates.counts) for part in later) >= len(
-            first.candidates.counts
-        ):
+        first, *later = (len(part.candidates.counts) for part in self._tallies)
+        if len(later) > 1000 or sum(later) >= first:
             self._tally()
 
     @property

@@ -1,36 +1,24 @@
-"""`wordvane lm`: training and using language models."""
+"""The commands that ask a language model about text."""
 
 import dataclasses
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from cyclopts import App, Parameter
+from cyclopts import Parameter
 
 from wordvane.cli.output import Json, print_json, print_results, print_rows
 from wordvane.cli.prepare import Sources
-from wordvane.cli.train import Watching
-from wordvane.errors import WordvaneError
 from wordvane.notebook import printable
 from wordvane.settings.base import ALL_CORES
-from wordvane.settings.language_model import (
-    GenerationSettings,
-    HeldOutSettings,
-    LanguageModelSettings,
-)
+from wordvane.settings.language_model import GenerationSettings, HeldOutSettings
 
 if TYPE_CHECKING:
     from wordvane.lm.base import LanguageModel
     from wordvane.lm.results import Scores
 
 ModelFile = Annotated[str, Parameter(help="A language model: our .wv file, or ARPA.")]
-Output = Annotated[Path, Parameter(alias="-o", help="Where to write the model: .wv or .arpa.")]
 HeldOut = Annotated[HeldOutSettings | None, Parameter(name="*")]
 Flag = Annotated[bool, Parameter(negative=())]
-
-app = App(name="lm", help="Train and use language models.")
-# So that one option takes several numbers, as in --prune 0 0 1.
-SEVERAL = Parameter(consume_multiple=True)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -38,30 +26,6 @@ class _Drawing(GenerationSettings):
     threads: Annotated[int, Parameter(parse=False)] = 1  # each word waits for the one before
 
 
-@app.command
-def train(
-    corpus: Sources,
-    /,
-    *,
-    output: Output,
-    settings: Annotated[LanguageModelSettings | None, Parameter(name="*"), SEVERAL] = None,
-    watching: Annotated[Watching | None, Parameter(name="*")] = None,
-    as_json: Json = False,
-) -> None:
-    """Estimate a language model from text."""
-    import wordvane
-    from wordvane.lm.destination import check_destination, names_arpa
-    from wordvane.text.locations import Files
-
-    settings, watching = settings or LanguageModelSettings(), watching or Watching()
-    check_destination(output, inputs=[*corpus, *filter(None, [watching.validation])])
-    if settings.method == "neural" and names_arpa(output):
-        raise WordvaneError(f"{output}: ARPA cannot hold a neural model; save it as .wv")
-    options = settings.as_options() | watching.as_options(output)
-    _save(wordvane.train_lm(Files(corpus), **options), output, as_json)
-
-
-@app.command
 def score(
     model: ModelFile,
     text: Annotated[str, Parameter(allow_leading_hyphen=True)] = "-",
@@ -99,7 +63,6 @@ def score(
         sys.stdout.flush()
 
 
-@app.command
 def perplexity(
     model: ModelFile, text: Sources, /, *, settings: HeldOut = None, as_json: Json = False
 ) -> None:
@@ -109,10 +72,9 @@ def perplexity(
     result = _load_for_text(model).perplexity(
         Files(text), **(settings or HeldOutSettings()).as_options()
     )
-    _print_fields(dataclasses.asdict(result), as_json)
+    print_fields(dataclasses.asdict(result), as_json)
 
 
-@app.command(name="next")
 def predict_next(
     model: ModelFile,
     /,
@@ -137,7 +99,6 @@ def predict_next(
     )
 
 
-@app.command
 def generate(
     model: ModelFile,
     /,
@@ -163,81 +124,15 @@ def generate(
         print_rows(zip(drawn))
 
 
-@app.command
-def mix(
-    models: list[str],
-    /,
-    *,
-    output: Output,
-    weights: Annotated[list[float] | None, SEVERAL] = None,
-    validation: list[str] | None = None,
-    settings: HeldOut = None,
-    as_json: Json = False,
-) -> None:
-    """Interpolate models. A mix of count models can be written as one ARPA file.
-
-    Parameters
-    ----------
-    models
-        Two or more language models.
-    weights
-        A weight for each model. By default they are equal.
-    validation
-        Held-out text to fit the weights on.
-    """
-    import wordvane
-    from wordvane.lm.destination import check_destination
-    from wordvane.text.locations import Files
-
-    check_destination(output, inputs=[*models, *(validation or ())])
-    options = (settings or HeldOutSettings()).as_options()
-    held_out = Files(validation) if validation else None
-    _save(wordvane.mix(models, weights=weights, validation=held_out, **options), output, as_json)
-
-
-@app.command
-def prune(
-    model: ModelFile,
-    /,
-    *,
-    output: Output,
-    threshold: float | None = None,
-    size: int | None = None,
-    as_json: Json = False,
-) -> None:
-    """Shrink a back-off model by dropping the n-grams that matter least.
-
-    Parameters
-    ----------
-    threshold
-        Drop n-grams whose loss raises the perplexity by less than this share. By default 1e-8.
-    size
-        Keep at most this many n-grams instead.
-    """
-    from wordvane.lm.destination import check_destination
-
-    check_destination(output, inputs=[model])
-    _save(_load(model).prune(threshold, size=size), output, as_json)
-
-
-def _load(location: str) -> "LanguageModel":
-    from wordvane.lm.loading import load_language_model
-
-    return load_language_model(location)
-
-
 def _load_for_text(location: str) -> "LanguageModel":
     """The model with any item ids spelt as digits, since a command line has only text."""
-    model = _load(location)
+    from wordvane.lm.loading import load_language_model
+
+    model = load_language_model(location)
     return model.with_tokenizer(model.vocabulary.tokenizer)
 
 
-def _save(model: "LanguageModel", output: Path, as_json: bool) -> None:
-    model.save(output)
-    _print_fields(model.describe(), as_json)
-
-
-def _print_fields(fields: dict[str, Any], as_json: bool) -> None:
+def print_fields(fields: dict[str, Any], as_json: bool) -> None:
     if as_json:
         print_json(fields)
         return
