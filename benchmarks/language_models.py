@@ -1,18 +1,18 @@
-"""Count language models, beside KenLM: `python benchmarks/language_models.py [JOB...]`."""
+"""Count language models' quality and growth: `python benchmarks/language_models.py [JOB...]`.
+
+Times beside KenLM are in wide/language_models.py.
+"""
 
 import random
 import sys
 import time
 
 from generated import generated_corpus
-from harness import WORK, best_seconds, corpus, print_header, print_row, run_python
+from harness import WORK, corpus, print_header, print_row, run_python
 
 import wordvane
-from wordvane.lm.loading import load_language_model
 
 WIKIPEDIA_TOKENS = 17_000_000
-# KenLM's lmplz and build_binary, in units of gensim's vocabulary scan of the same file.
-KENLM_IN_SCANS = 16
 
 
 def train(path, output, *options):
@@ -23,95 +23,20 @@ def lines_of(name):
     return corpus(name).read_text("utf-8").splitlines()
 
 
-def training():
-    """Order 5 from text to a saved model, in a fresh process."""
-    from gensim.models import Word2Vec
-
-    path, output = corpus("en_wikipedia"), WORK / "wikipedia-lm.wv"
-    train(corpus("ptb.valid"), output)  # fills the compile cache
-    scan = best_seconds(lambda: Word2Vec().scan_vocab(corpus_file=str(path)), repeats=1)
-    run = train(path, output)
-    print_header("n-grams", "seconds", "gensim's scan", "scans", "KenLM's", "peak MB", "file MB")
-    ngrams, size = sum(load_language_model(output).trie.counts), output.stat().st_size / 1e6
-    in_scans = run.seconds / scan
-    print_row(f"{ngrams:,}", run.seconds, scan, in_scans, KENLM_IN_SCANS, run.peak_megabytes, size)
-
-
 def scaling():
-    """Ten times the tokens. It needs about 12 GB of memory."""
-    print_header("tokens", "n-grams", "seconds", "times the first", "peak MB")
-    runs, output = [], WORK / "generated-lm.wv"
-    for tokens in WIKIPEDIA_TOKENS, 10 * WIKIPEDIA_TOKENS:
-        runs.append(run := train(generated_corpus(tokens), output))
-        ngrams, ratio = sum(load_language_model(output).trie.counts), run.seconds / runs[0].seconds
-        print_row(f"{tokens:,}", f"{ngrams:,}", run.seconds, ratio, run.peak_megabytes)
+    """Order 5 from text to a saved model, in a fresh process. It needs about 12 GB of memory."""
+    print_header("corpus", "n-grams", "seconds", "peak MB", "file MB")
+    output = WORK / "scaling-lm.wv"
+    train(corpus("ptb.valid"), output)  # fills the compile cache
+    for name, path in {
+        "en_wikipedia": corpus("en_wikipedia"),
+        "generated, 1×": generated_corpus(WIKIPEDIA_TOKENS),
+        "generated, 10×": generated_corpus(10 * WIKIPEDIA_TOKENS),
+    }.items():
+        run = train(path, output)
+        ngrams, size = sum(wordvane.load(output).trie.counts), output.stat().st_size / 1e6
+        print_row(name, f"{ngrams:,}", run.seconds, run.peak_megabytes, size)
         output.unlink()
-
-
-def beside_kenlm(name, model, held_out, repeats):
-    import kenlm
-
-    arpa, mapped, loaded = WORK / "peer.arpa", WORK / "peer.wv", {}
-    quiet = kenlm.Config()
-    quiet.show_progress, quiet.arpa_complain = False, kenlm.ARPALoadComplain.NONE
-    print_header(name, "wordvane", "kenlm", "times as fast")
-
-    def compare(job, ours, theirs, scale=1.0, repeats=5):
-        mine, peers = (best_seconds(each, repeats) * scale for each in (ours, theirs))
-        print_row(job, mine, peers, peers / mine)
-
-    print_row("write ARPA, s", best_seconds(lambda: model.save(arpa), 1), "", "")
-    compare(
-        "load ARPA, s",
-        lambda: load_language_model(arpa),
-        lambda: loaded.update(peer=kenlm.Model(str(arpa), quiet)),
-        repeats=repeats,
-    )
-    model.save(mapped)
-    model, peer = load_language_model(mapped), loaded["peer"]
-    scores = model.score(held_out)
-    loops = [lambda each=each: list(map(each.score, held_out)) for each in (model, peer)]
-    per_token, per_call = 1e9 / float(scores.tokens.sum()), 1e6 / len(held_out)
-    for threads in 2, 1:
-        job = f"batch with threads={threads}, ns a token"
-        compare(job, lambda n=threads: model.score(held_out, threads=n), loops[1], per_token)
-    compare(f"one call, {scores.tokens.mean():.0f} tokens, µs", *loops, per_call)
-    held_out = [" ".join(line.split()[:4]) for line in held_out]
-    compare("one call, 5 tokens, µs", *loops, per_call)
-    gaps = (abs(model.score(line).log10_probability - peer.score(line)) for line in held_out)
-    print(f"\nLargest difference in a sentence's log10 probability: {max(gaps):.1e}")
-    arpa.unlink()
-
-
-def treebank():
-    model = wordvane.train_lm(corpus("ptb.train"))
-    print(f"\nPenn Treebank test perplexity: {model.perplexity(corpus('ptb.test')).perplexity:.2f}")
-    beside_kenlm("Penn Treebank", model, (lines_of("ptb.valid") + lines_of("ptb.test")) * 5, 3)
-
-
-def wikipedia():
-    """Every fortieth paragraph is held out."""
-    lines = lines_of("en_wikipedia")
-    model = wordvane.train_lm(line for at, line in enumerate(lines) if at % 40)
-    beside_kenlm("Wikipedia", model, lines[::40], 1)
-
-
-def shuffled_arpa():
-    """Our own files are in the trie's order, which other tools' need not be."""
-    import kenlm
-
-    path, random_order = WORK / "shuffled.arpa", random.Random(0).sample
-    wordvane.train_lm(corpus("ptb.train")).save(path)
-    header, *sections, end = (part.splitlines() for part in path.read_text().split("\n\n"))
-    sections = [[title, *random_order(lines, len(lines))] for title, *lines in sections]
-    path.write_text("\n\n".join(map("\n".join, [header, *sections, end])) + "\n")
-    ours = best_seconds(lambda: load_language_model(path))
-    peers = best_seconds(lambda: kenlm.Model(str(path)))
-    print_header("Penn Treebank, lines shuffled", "wordvane", "kenlm", "times as fast")
-    print_row("load ARPA, s", ours, peers, peers / ours)
-    ours = run_python("-c", f"import wordvane; wordvane.load({str(path)!r})")
-    peers = run_python("-c", f"import kenlm; kenlm.Model({str(path)!r})")
-    print_row("with start-up, s", ours.seconds, peers.seconds, peers.seconds / ours.seconds)
 
 
 def pruning():
@@ -146,7 +71,7 @@ def chinese(variants=({}, {"tokenizer": "characters"}), every=1):
         )
 
 
-JOBS = training, treebank, wikipedia, shuffled_arpa, pruning, chinese, scaling
+JOBS = pruning, chinese, scaling
 
 if __name__ == "__main__":
     for job in JOBS:

@@ -13,7 +13,7 @@ from wordvane.errors import WordvaneError
 from wordvane.lm.markers import MARKERS, UNKNOWN, UNKNOWN_IN_CAPITALS
 from wordvane.settings.text import TextSettings
 from wordvane.storage.container import Record
-from wordvane.storage.keys import Key, KeyTable
+from wordvane.storage.keys import KEY_TYPES, Key, KeyTable
 from wordvane.text.corpus import SENTENCE_END, Corpus
 from wordvane.text.cutting import HAN
 from wordvane.text.tokenizer import Tokenizer
@@ -80,7 +80,7 @@ class MarkedVocabulary:
             raise WordvaneError(f"{sentence!r:.60} is no sentence; give text or a list of tokens")
         tokens = sentence.tolist() if isinstance(sentence, np.ndarray) else list(sentence)
         for token in tokens:
-            if not isinstance(token, str | int | np.integer):
+            if not isinstance(token, KEY_TYPES):
                 raise WordvaneError(f"{token!r:.60} cannot be a token; tokens are text or integers")
         return [token for token in tokens if not isinstance(token, str) or token.strip()]
 

@@ -13,6 +13,7 @@ from wordvane.errors import WordvaneError
 from wordvane.storage.container import Record
 
 Key = str | int
+KEY_TYPES = (str, int, np.integer)
 
 # UTF-8 never uses these two bytes, so they cannot be part of a word.
 TERMINATOR = b"\xfe"
@@ -82,7 +83,7 @@ class KeyTable(Sequence[Key]):
 
     def find(self, key: object) -> int:
         """The row of a key, or -1."""
-        if not isinstance(key, str | int | np.integer):
+        if not isinstance(key, KEY_TYPES):
             return -1
         if self._lookups_left <= 0:
             return self.rows.get(key, -1)  # type: ignore[arg-type]
