@@ -29,13 +29,13 @@ REACH = WINDOW + 2  # a character that starts in a window may end after it
 SPACE = ord(" ")
 CARRIAGE_RETURN, LINE_FEED = b"\r\n"
 TOKEN_END, SENTENCE_END = END_OF_TOKEN + END_OF_SENTENCE
-BYTES_PER_TYPE, MOST_EXPECTED_TYPES = 16, 30_000
 
 
 class Scanner(threading.local):
     """Keeps each thread's room for spans from one block to the next."""
 
     _room = np.empty((2, 0), np.int64)
+    _expected_types = 30_000  # at first; then as many as the last block had
 
     def scan(self, block: Block) -> tuple[np.ndarray, KeyTable]:
         """The block as ids, with -1 for each line end, and the tokens that the ids stand for."""
@@ -47,8 +47,10 @@ class Scanner(threading.local):
             self._room = np.frombuffer(pages, np.int64).reshape(2, -1)
         starts, ends = self._room
         spans = find_spans(data, LINES if block.is_text else TOKENS, starts, ends)
-        table = Interner(min(len(data) // BYTES_PER_TYPE, MOST_EXPECTED_TYPES))
-        return table.rows(data, starts[:spans], ends[:spans]), table.keys()
+        table = Interner(min(spans, self._expected_types))
+        ids = table.rows(data, starts[:spans], ends[:spans])
+        self._expected_types = len(table)
+        return ids, table.keys()
 
 
 @intrinsic
