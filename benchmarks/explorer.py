@@ -93,7 +93,7 @@ def queries(path):
     vectors.prepare()
     with serving(path) as address:
         ask = client(address)
-        for question in ["map?size=40", *["nearest?word=w1"] * 20]:  # imports and preparation
+        for question in ["map?size=40", *["nearest?word=w1"] * 100]:  # imports and preparation
             ask(question)
         print_header("Median, in ms", "over HTTP", "in Python")
         jobs = {

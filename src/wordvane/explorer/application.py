@@ -28,8 +28,10 @@ MEDIA_TYPES = {
     ".js": "text/javascript",
     ".svg": "image/svg+xml",
 }
-# Up to this many numbers, a search takes no longer than handing it to a thread and back.
-QUICK_NUMBERS = 2e7
+# Below this many numbers, NumPy's search is quicker than the request around it.
+KERNEL_WORTH_NUMBERS = 1e7
+# Up to this many, a search takes about as long as handing it to a thread and back.
+QUICK_NUMBERS = 1e8
 SEARCHES = (complete, nearest, analogy)
 SEARCHES_BEFORE_PREPARING = 30
 CLIENT_LEFT = 499
@@ -93,7 +95,8 @@ class Application:
             if await request.is_disconnected():  # whoever clicks on has no use for earlier maps
                 return Response(status_code=CLIENT_LEFT)
             response = await run(self._slow, _respond, question, exhibit, arguments)
-        if response.status_code == HTTPStatus.OK and exhibit.vectors.matrix.size > QUICK_NUMBERS:
+        is_drawn = response.status_code == HTTPStatus.OK
+        if is_drawn and exhibit.vectors.matrix.size > KERNEL_WORTH_NUMBERS:
             self._prepare(exhibit)  # a first map takes a while to look at, so nobody waits
         return response
 
