@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from wordvane import WordvaneError, prepare
 from wordvane.text import decoding
+from wordvane.text.records import json_blocks
 
 SENTENCES = [["red", "fox"], ["blue", "hen"], ["old", "cat"]]
 CELLS = ["red fox", None, "blue\nhen", "", "old cat"]
@@ -200,3 +201,34 @@ def test_a_table_with_no_header_offers_its_columns_by_number(saved):
 def test_ids_that_empty_cells_turned_into_floats_are_still_integers():
     baskets = pytest.importorskip("pandas").DataFrame([[55, 2], [7, None]]).to_numpy()
     assert repr(list(prepare(baskets))) == "[[55, 2], [7]]"
+
+
+ODD_LINES = ["", "{}", '{"Text": "cased"}', '{"text": 7}', '{"text": null}', '{"text": "a\\nb"}\r']
+
+
+@given(
+    st.lists(st.sampled_from([*ODD_LINES, '{"n": [1, {}], "text": "\\u96ea \\"x"}']), max_size=6)
+)
+def test_later_pieces_of_json_lines_are_read_as_the_first_is(lines):
+    first, later = b'{"text": "red fox"}\n' * 300, "".join(f"{line}\n" for line in lines).encode()
+    together, apart = (
+        b"".join(block.data for block in json_blocks(iter(chunks), "a", "text", may_be_array=False))
+        for chunks in ([first + later], [first, later, b""])
+    )
+    assert apart == together
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ('{"text": "a"} {"text": "b"}', "line 302: not valid JSON"),
+        ('{"text":\n"a"}', "line 302: not valid JSON"),
+        ('{"text": ["a"]}', "item 302: found list"),
+        ('{"text": "\\udc00"}', "item 302: .* half of a character"),
+        ("7", "line 302: 7 is not a record"),
+    ],
+)
+def test_a_mistake_in_a_later_piece_of_json_lines_is_named(line, message):
+    chunks = b'{"text": "red fox"}\n' * 300, b'{"text": "hen"}\n', f"{line}\n".encode()
+    with pytest.raises(WordvaneError, match=message):
+        list(json_blocks(iter(chunks), "a", "text", may_be_array=False))

@@ -1,9 +1,10 @@
 """The form that every source is brought to: blocks of bytes, each of whole tokens."""
 
+import contextlib
 import itertools
 import sys
 from array import array
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ MAX_LEADING_NUMBERS = 1000
 END_OF_TOKEN = b"\0"
 END_OF_SENTENCE = b"\xfd"  # UTF-8 never uses it
 BLOCK_INTEGERS = 1 << 17
+SHORT_ITEMS = 1 << 15
 
 
 class Block(NamedTuple):
@@ -34,15 +36,44 @@ def item_blocks(items: Iterable[Any], where: str = "the corpus") -> Iterator[Blo
     if isinstance(items, np.ndarray) and items.ndim == 2 and np.can_cast(items.dtype, np.int64):
         yield from _matrix_blocks(items)
         return
-    items, head, numbers = iter(items), [], 0
-    for item in items:  # to the first that tells which kind they are
+    rest, head, numbers = iter(items), [], 0
+    for item in rest:  # to the first that tells which kind they are
         head.append(item)
         if not is_missing(item):
             numbers += 1
             if not isinstance(item, int | float) or numbers > MAX_LEADING_NUMBERS:
                 break
-    pack = _text_blocks if not numbers or isinstance(head[-1], str) else _integer_blocks
-    yield from pack(enumerate(itertools.chain(head, items), 1), where)
+    pack = text_blocks if not numbers or isinstance(head[-1], str) else _integer_blocks
+    if not isinstance(items, list | tuple):  # an iterator may hand out one list again and again
+        yield from pack(enumerate(itertools.chain(head, rest), 1), where)
+        return
+    at_once = _texts_at_once if pack is text_blocks else _tokens_at_once
+    for start in range(0, len(items), SHORT_ITEMS):
+        some = items[start : start + SHORT_ITEMS]
+        block = at_once(some)
+        yield from [block] if block else pack(enumerate(some, start + 1), where)
+
+
+def _texts_at_once(texts: Sequence[Any]) -> Block | None:
+    """Short, plain texts without a Python step for each; None for any others."""
+    with contextlib.suppress(TypeError, UnicodeEncodeError):
+        if sum(map(len, texts)) <= 2 * BLOCK_BYTES:
+            data = "\n".join([*texts, ""]).encode()
+            if count_byte(data, b"\n") == len(texts) and b"\r" not in data:
+                return Block(data, is_text=True)
+    return None
+
+
+def _tokens_at_once(sentences: Sequence[Any]) -> Block | None:
+    """The same for short lists of words."""
+    with contextlib.suppress(TypeError, UnicodeEncodeError):
+        if set(map(type, sentences)) <= {list, tuple}:
+            lengths = list(map(len, sentences))
+            if sum(lengths) <= BLOCK_BYTES // 2:
+                data = END_OF_SENTENCE.join([*map(str.encode, map("\0".join, sentences)), b""])
+                if count_byte(data, END_OF_TOKEN) == sum(lengths) - len(lengths) + lengths.count(0):
+                    return Block(data, is_text=False)
+    return None
 
 
 def is_missing(item: Any) -> bool:
@@ -86,7 +117,7 @@ def _spelled(values: Any, ends: Any) -> Block:
     return Block(spell_integers(*arrays, END_OF_TOKEN[0], END_OF_SENTENCE[0]), is_text=False)
 
 
-def _text_blocks(items: Iterable[tuple[int, Any]], where: str) -> Iterator[Block]:
+def text_blocks(items: Iterable[tuple[int, Any]], where: str) -> Iterator[Block]:
     lines: list[str] = []
     size = 0
     for number, item in items:

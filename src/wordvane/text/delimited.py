@@ -8,9 +8,10 @@ from typing import Any
 
 from wordvane.errors import WordvaneError
 from wordvane.text.blocks import Block, count_byte
+from wordvane.text.columns import choose_column
 from wordvane.text.decoding import whole_lines
 from wordvane.text.layouts import Layout, find_layout
-from wordvane.text.tables import arrow_blocks, choose_column
+from wordvane.text.tables import arrow_blocks
 
 # Appended to each piece as a last row. If it does not come back, the piece ended within quotes.
 PROBE = "\x01end"

@@ -7,8 +7,8 @@ import re
 from collections import Counter
 from typing import Any, NamedTuple
 
+from wordvane.text.columns import SAMPLE_ROWS, is_text, same_name
 from wordvane.text.cutting import HAN
-from wordvane.text.tables import SAMPLE_ROWS, is_text, same_name
 
 SEPARATORS = ",;\t|"
 MAX_TITLE_ROWS = 30

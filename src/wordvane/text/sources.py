@@ -29,13 +29,8 @@ from wordvane.text.locations import (
     unpacked,
     zip_members,
 )
-from wordvane.text.tables import (
-    frame_blocks,
-    json_blocks,
-    parquet_blocks,
-    record_blocks,
-    starts_with_record,
-)
+from wordvane.text.records import json_blocks, record_blocks, starts_with_record
+from wordvane.text.tables import frame_blocks, parquet_blocks
 
 __all__ = ["Files", "file_blocks", "holds_lines", "plain_blocks", "source_blocks"]
 
@@ -118,7 +113,7 @@ def _iterable_blocks(
             f"column is {settings.column!r}, but a {type(source).__name__} has no columns; "
             "give the table or its file's name, or leave column out"
         )
-    return item_blocks(source if isinstance(source, np.ndarray) else items)
+    return item_blocks(source if isinstance(source, np.ndarray | list | tuple) else items)
 
 
 def plain_blocks(

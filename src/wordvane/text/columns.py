@@ -1,0 +1,53 @@
+"""Which column of a table holds the text."""
+
+import logging
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from wordvane.errors import WordvaneError
+
+SAMPLE_ROWS = 200
+# Numbers, dates and times, however they are punctuated, flags, and a spreadsheet's errors.
+NOT_TEXT = re.compile(
+    r"[\W\d]*(?:(?<=\d)[TeE][\W\d]+Z?)?|true|false|nan|null|#?n/?a|-?inf(?:inity)?"
+    r"|#(?:div/0|ref|value|name|num)[!?]",
+    re.IGNORECASE,
+)
+
+log = logging.getLogger(__name__)
+
+
+def same_name(name: object, column: str) -> bool:
+    return str(name).replace("\ufeff", "").strip().casefold() == column.strip().casefold()
+
+
+def choose_column(
+    names: Sequence[Any], column: str | None, where: str, sample: Callable[[int], Iterable[Any]]
+) -> int:
+    """The position of the column that was asked for, or else of the only one that holds text."""
+    listed = ", ".join(f"{str(name)[:40]!r}" for name in names[:30])
+    positions = range(len(names))
+    if column is not None:
+        found = [at for at in positions if names[at] == column]
+        found = found or [at for at in positions if same_name(names[at], column)]
+        if not found and column.isdecimal():  # its number, from 1
+            found = [at for at in positions if str(at + 1) == column]
+        if len(found) != 1:
+            problem = f"{len(found)} columns are" if found else "no column is"
+            raise WordvaneError(f"{where}: {problem} named {column!r}; its columns are {listed}")
+        return found[0]
+    found = [at for at in positions if len(names) == 1 or any(map(is_text, sample(at)))]
+    if len(found) != 1:
+        raise WordvaneError(
+            f"{where}: say which column holds the text with --column (column= in Python); "
+            f"its columns are {listed}"
+        )
+    log.info("Reading the column %.60r.", names[found[0]])
+    return found[0]
+
+
+def is_text(cell: Any) -> bool:
+    if isinstance(cell, str):
+        return not NOT_TEXT.fullmatch(cell.strip())
+    return isinstance(cell, Iterable) and not isinstance(cell, Mapping | bytes)
