@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 from wordvane import WordvaneError, prepare
 from wordvane.settings.text import TextSettings
 from wordvane.storage.container import load_record, save_record
+from wordvane.storage.keys import KeyTable
 from wordvane.text import vocabulary as module
 from wordvane.text.report import corpus_report
-from wordvane.text.vocabulary import Vocabulary, select_vocabulary
+from wordvane.text.vocabulary import Vocabulary, rows_in, select_vocabulary
 
 
 def select(source, **options):
@@ -79,3 +80,8 @@ def test_the_report_says_what_was_read_and_dropped():
         "subsampling keeps 50.0%"
     )
     assert json.loads(json.dumps(dataclasses.asdict(report)))["rare_share"] == 0.2
+
+
+def test_keys_are_found_in_a_table_that_holds_an_empty_one_and_integers():
+    table, keys = KeyTable.from_keys(["b", "", 7, "a"]), KeyTable.from_keys(["a", "7", 7, "c", "b"])
+    assert rows_in(table, keys).tolist() == [3, -1, 2, -1, 0]

@@ -99,7 +99,7 @@ def _read_afresh(source: Any, settings: ReadingSettings, for_language_model: boo
             tokenizer = named("chinese")
         corpus = read(tokenizer, tokenizer.cutter)
     if tokenizer.name == "whitespace":
-        sample = _sample(corpus)
+        sample = choosing.sample_text(corpus)
         if choice == "auto" and head is not None:
             tokenizer = named(choosing.choose_tokenizer(sample))
         if cutter := tokenizer.cutter:
@@ -130,7 +130,7 @@ def _read_to_match(
     if folds and any(lines != tokenizer.fold(lines) for lines in corpus.type_lines()):
         corpus = corpus.changed(partial(recut, cut=tokenizer.fold))
     if known is not None and head is not None and tokenizer.name == "whitespace":
-        sample = _sample(corpus) if tokenizer.parts_punctuation else ""
+        sample = choosing.sample_text(corpus) if tokenizer.parts_punctuation else ""
         if cutter or choosing.is_prose(sample.split()):
 
             def resplit(lines: str) -> str:
@@ -139,10 +139,6 @@ def _read_to_match(
 
             corpus = recut(corpus, resplit)
     return replace(corpus, tokenizer=replace(tokenizer, phrases=()))
-
-
-def _sample(corpus: Corpus) -> str:
-    return choosing.sample_text(corpus.stretches(choosing.SAMPLE_WINDOWS, choosing.WINDOW_IDS))
 
 
 @contextlib.contextmanager

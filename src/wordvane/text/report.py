@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from wordvane.text.corpus import Corpus
 from wordvane.text.vocabulary import Vocabulary
 
@@ -32,8 +34,12 @@ class CorpusReport:
         return f"{read}\n{chosen}"
 
 
-def corpus_report(corpus: Corpus, vocabulary: Vocabulary, kept_share: float = 1.0) -> CorpusReport:
-    rare_tokens = int(corpus.counts[vocabulary.rows_of(corpus) < 0].sum())
+def corpus_report(
+    corpus: Corpus, vocabulary: Vocabulary, kept_share: float = 1.0, rows: np.ndarray | None = None
+) -> CorpusReport:
+    """`rows` is `vocabulary.rows_of(corpus)`, if that is at hand."""
+    rows = vocabulary.rows_of(corpus) if rows is None else rows
+    rare_tokens = int(corpus.counts[rows < 0].sum())
     return CorpusReport(
         sentences=corpus.sentences,
         tokens=corpus.tokens,

@@ -1,7 +1,7 @@
 """Which of a corpus's token types a model learns."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -25,19 +25,13 @@ class Vocabulary:
     min_count: int
     rare_words: KeyTable
     rare_counts: np.ndarray
-    _origin: tuple[KeyTable, np.ndarray] | None = field(default=None, repr=False)
-    """The types of the corpus that this came from, and which of them each word is."""
 
     def __len__(self) -> int:
         return len(self.words)
 
     def rows_of(self, corpus: Corpus) -> np.ndarray:
         """The row of each of the corpus's types, or -1, as int32."""
-        if self._origin is None or self._origin[0] is not corpus.types:
-            return _rows_in(self.words, corpus.types)
-        rows = np.full(len(corpus.types), -1, np.int32)
-        rows[self._origin[1]] = np.arange(len(self))
-        return rows
+        return rows_in(self.words, corpus.types)
 
     def rare_count(self, key: Key) -> int:
         """How often a word that was left out was seen; 0 if it is not remembered."""
@@ -59,7 +53,7 @@ class Vocabulary:
 
         unknown = np.flatnonzero(rows < 0)
         newcomers, new_counts = corpus.types.take(unknown), corpus.counts[unknown]
-        rare_rows, rare_counts = _rows_in(self.rare_words, newcomers), self.rare_counts.copy()
+        rare_rows, rare_counts = rows_in(self.rare_words, newcomers), self.rare_counts.copy()
         rare_counts[rare_rows[rare_rows >= 0]] += new_counts[rare_rows >= 0]
         unseen = np.flatnonzero(rare_rows < 0)
         waiting = self.rare_words.joined(newcomers.take(unseen))
@@ -99,11 +93,18 @@ class Vocabulary:
         )
 
 
-def select_vocabulary(corpus: Corpus, settings: TextSettings) -> Vocabulary:
-    """The words seen `min_count` times, at most `max_vocabulary`, with any `keep_words`."""
+def select_vocabulary(
+    corpus: Corpus, settings: TextSettings, also: np.ndarray | None = None
+) -> Vocabulary:
+    """The words seen `min_count` times, at most `max_vocabulary`, with any `keep_words`.
+
+    `also` marks more types that stay however rare they are.
+    """
     counts, min_count, cap = corpus.counts, settings.min_count or 1, settings.max_vocabulary
     corpus.require_tokens()
     kept = _kept_types(corpus, settings)
+    if also is not None:
+        kept = np.union1d(kept, np.flatnonzero(also))
     if cap is not None and len(kept) > cap:
         raise WordvaneError(
             f"keep_words holds {len(kept):,} words of the corpus and max_vocabulary is {cap:,}; "
@@ -121,14 +122,14 @@ def select_vocabulary(corpus: Corpus, settings: TextSettings) -> Vocabulary:
             f"min_count {workable:,} would keep {int((counts >= workable).sum()):,}"
         )
     words, rare = corpus.types.take(chosen), _left_out(corpus.types, counts, chosen)
-    return Vocabulary(words, counts[chosen], min_count, *rare, (corpus.types, chosen))
+    return Vocabulary(words, counts[chosen], min_count, *rare)
 
 
 def _kept_types(corpus: Corpus, settings: TextSettings) -> np.ndarray:
     spellings = corpus.tokenizer.spellings(word_list(settings.keep_words))
     if not spellings:
         return np.empty(0, np.intp)
-    return np.flatnonzero(_rows_in(KeyTable.from_keys(spellings), corpus.types) >= 0)
+    return np.flatnonzero(rows_in(KeyTable.from_keys(spellings), corpus.types) >= 0)
 
 
 def _commonest(counts: np.ndarray, rows: np.ndarray, limit: int | None) -> np.ndarray:
@@ -145,5 +146,11 @@ def _left_out(
     return types.take(rows), counts[rows]
 
 
-def _rows_in(table: KeyTable, keys: KeyTable) -> np.ndarray:
-    return np.fromiter(map(table.find, keys), np.int32, len(keys))
+def rows_in(table: KeyTable, keys: KeyTable) -> np.ndarray:
+    """The row of each key in a table, or -1, as int32."""
+    from wordvane.text.interning import Interner
+
+    index, rows = Interner(len(table)), np.full(len(table) + 1, -1, np.int32)
+    numbers = index.rows_of_keys(table)  # an empty key gets none
+    rows[numbers[numbers >= 0]] = np.flatnonzero(numbers >= 0)
+    return rows[index.rows_of_keys(keys, add=False)]

@@ -8,15 +8,44 @@ from typing import Literal, Self
 import numpy as np
 
 from wordvane.errors import NothingToLearnError, WordvaneError
-from wordvane.network.windows import STREAMS, Text, examples_per_token, type_table
+from wordvane.network.windows import (
+    STREAMS,
+    Text,
+    examples_per_token,
+    keep_probabilities,
+    type_table,
+)
 from wordvane.settings.training import MAX_WINDOW, ChosenSettings
 from wordvane.text.corpus import SENTENCE_END, Corpus
+from wordvane.text.vocabulary import Vocabulary
 
 LONGEST_PIECE = 2500
 WIDE_WINDOW = 16  # beyond this, it pays to find out whether any sentence is that long
 FEWEST_CHUNKS = 32  # so that even a small corpus sees the rate fall
 MOST_OPERATIONS = 2e9  # in one chunk, so that Ctrl-C is heard
 MEASURED_PER_EPOCH = 40_000  # gives the mean loss to about half a percent
+
+
+@dataclass(frozen=True, eq=False)
+class Material:
+    """A corpus in the terms of a vocabulary."""
+
+    corpus: Corpus
+    rows: np.ndarray
+    """Each type's word, or -1."""
+    counts: np.ndarray
+    """How often each word occurs in this corpus."""
+    keep: np.ndarray
+    """Each word's chance of passing subsampling."""
+
+    @classmethod
+    def of(cls, corpus: Corpus, vocabulary: Vocabulary, subsample: float) -> Self:
+        rows, keep = vocabulary.rows_of(corpus), keep_probabilities(vocabulary.counts, subsample)
+        return cls(corpus, rows, _word_counts(corpus, rows, len(vocabulary)), keep)
+
+    @property
+    def kept(self) -> np.ndarray:
+        return self.counts * self.keep  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +79,7 @@ class Course:
         is_fixed = settings.fixed_window or settings.window == "sentence"
         types = type_table(rows, keep)
         text = Text(corpus.ids, types, window, reach, is_fixed, num_skips, widest, 0, 0)
-        kept = word_counts(corpus, rows, len(keep)) * keep
+        kept = _word_counts(corpus, rows, len(keep)) * keep
         return cls(text, kept, (settings.seed, earlier_epochs)).with_piece(piece)
 
     def with_piece(self, piece: int) -> Self:
@@ -76,7 +105,7 @@ class Course:
         return {}
 
 
-def word_counts(corpus: Corpus, rows: np.ndarray, words: int) -> np.ndarray:
+def _word_counts(corpus: Corpus, rows: np.ndarray, words: int) -> np.ndarray:
     """How often each word of a vocabulary occurs in a corpus."""
     counts = np.zeros(words, np.int64)
     counts[rows[rows >= 0]] = corpus.counts[rows >= 0]

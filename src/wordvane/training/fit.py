@@ -9,7 +9,6 @@ import numpy as np
 
 from wordvane.errors import NothingToLearnError, WordvaneError
 from wordvane.network.network import Network, trainable_parameters
-from wordvane.network.windows import keep_probabilities
 from wordvane.settings.run import RunOptions
 from wordvane.settings.text import ReadingSettings
 from wordvane.settings.training import ChosenSettings
@@ -19,7 +18,7 @@ from wordvane.text.vocabulary import Vocabulary
 from wordvane.training.backends import open_stepper, require_room
 from wordvane.training.checkpoint import corpus_fingerprint, fingerprint
 from wordvane.training.cluster.stepper import open_cluster
-from wordvane.training.course import Course, require_pairs, word_counts
+from wordvane.training.course import Course, Material, require_pairs
 from wordvane.training.loop import Loop
 from wordvane.training.schedule import Epoch, Schedule
 
@@ -43,7 +42,7 @@ class Start:
 
 
 def fit(
-    corpus: Corpus,
+    material: Material,
     held_out: Corpus | None,
     vocabulary: Vocabulary,
     settings: ChosenSettings,
@@ -57,7 +56,7 @@ def fit(
             f"the vocabulary has one word, {vocabulary.words[0]!r}, and training needs two; "
             "lower min_count, or check the tokenizer"
         )
-    rows = vocabulary.rows_of(corpus)
+    corpus, rows, keep = material.corpus, material.rows, material.keep
     require_pairs(corpus, rows, "the corpus")
     copies = bool(settings.patience) + bool(after_epoch)
     require_room(settings, len(vocabulary), copies, options.device, validates=held_out is not None)
@@ -65,13 +64,8 @@ def fit(
     if start.given:
         parameters["input"][start.given[0], : settings.dim] = start.given[1]
     # Noise comes from this text alone, or the words that it lacks would only ever be pushed away.
-    counts = word_counts(corpus, rows, len(vocabulary))
-    network = Network.of(settings, counts, parameters)
-    keep, widest = (
-        keep_probabilities(vocabulary.counts, settings.subsample),
-        network.architecture.widest,
-    )
-    course = Course.through(corpus, rows, keep, settings, widest, start.epochs)
+    network = Network.of(settings, material.counts, parameters)
+    course = Course.through(corpus, rows, keep, settings, network.architecture.widest, start.epochs)
     matrices = {name: network.parameters()[name] for name in network.matrices}
     untrained = sum(loss.untrained_loss(course.kept / course.kept.sum()) for loss in network.losses)
 
@@ -105,7 +99,7 @@ def fit(
         snapshot if after_epoch else None,
     )
     with (
-        open_cluster(corpus, rows, network, settings, counts, keep, start.frozen, start.epochs)
+        open_cluster(network, material, settings, start.frozen, start.epochs)
         if isinstance(corpus, SpreadCorpus)
         else open_stepper(network, course, settings, start.frozen, options.device)
     ) as stepper:

@@ -1,43 +1,39 @@
 """Starting from vectors that were trained elsewhere."""
 
-import dataclasses
 import logging
 
 import numpy as np
 
 from wordvane.errors import WordvaneError
 from wordvane.settings.training import ChosenSettings
+from wordvane.storage.container import require_intact
 from wordvane.text.corpus import Corpus
-from wordvane.text.vocabulary import Vocabulary, select_vocabulary
-from wordvane.text.wordlists import word_list
+from wordvane.text.vocabulary import Vocabulary, rows_in, select_vocabulary
 from wordvane.training.fit import Start
 from wordvane.vectors.table import Vectors
 
 log = logging.getLogger(__name__)
 
 
-def uncovered_share(given: Vectors, corpus: Corpus) -> float:
-    """The share of the corpus's tokens whose words have no given vector."""
-    lacking = np.fromiter((word not in given.words for word in corpus.types), bool)
-    return float(corpus.counts[lacking].sum() / corpus.tokens)
-
-
-def start_from(
-    given: Vectors, corpus: Corpus, settings: ChosenSettings, *, freeze: bool
-) -> tuple[Vocabulary, Start]:
-    """A vocabulary of the corpus's words and every given word, and a start from their vectors."""
-    shared = [word for word in corpus.types if word in given.words]
-    if not shared:
+def covered_types(given: Vectors, corpus: Corpus) -> np.ndarray:
+    """For each of the corpus's types, whether it has a given vector."""
+    require_intact(given.words.data)
+    covered: np.ndarray = rows_in(given.words, corpus.types) >= 0
+    if not covered.any():
         raise WordvaneError(
             f"init has none of the corpus's words: its keys are like {given.words[:3]}, and the "
             f"corpus's like {corpus.types[:3]}; check the tokenizer and the letter case"
         )
+    return covered
+
+
+def start_from(
+    given: Vectors, covered: np.ndarray, corpus: Corpus, settings: ChosenSettings, *, freeze: bool
+) -> tuple[Vocabulary, Start]:
+    """A vocabulary of the corpus's words and every given word, and a start from their vectors."""
     cap = settings.max_vocabulary
-    keep_words = (
-        word_list(settings.keep_words) if cap else [*shared, *word_list(settings.keep_words)]
-    )
-    seen = select_vocabulary(corpus, dataclasses.replace(settings, keep_words=keep_words))
-    rows = np.fromiter(map(seen.words.find, given.words), np.intp, len(given))
+    seen = select_vocabulary(corpus, settings, None if cap else covered)
+    rows = rows_in(seen.words, given.words)
     unseen = np.flatnonzero(rows < 0)[: cap and cap - len(seen)]
     rows[unseen] = len(seen) + np.arange(len(unseen))
     words = seen.words.joined(given.words.take(unseen))

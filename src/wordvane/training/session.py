@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from wordvane.errors import WordvaneError
-from wordvane.network.windows import keep_probabilities
 from wordvane.settings.run import RunOptions
 from wordvane.settings.training import ChosenSettings, Settings
 from wordvane.text.corpus import Corpus
@@ -17,10 +16,10 @@ from wordvane.text.tokenizer import Tokenizer
 from wordvane.text.vocabulary import Vocabulary, select_vocabulary
 from wordvane.training.backends import check_device
 from wordvane.training.cluster.opening import spread_over_workers
-from wordvane.training.course import word_counts
+from wordvane.training.course import Material
 from wordvane.training.defaults import choose_settings
 from wordvane.training.fit import Parameters, Start, fit
-from wordvane.training.given import start_from, uncovered_share
+from wordvane.training.given import covered_types, start_from
 from wordvane.training.loop import check_before_reading
 from wordvane.training.schedule import Epoch
 from wordvane.training.state import State
@@ -51,12 +50,14 @@ def first_state(
     elif freeze:
         raise WordvaneError("freeze holds the vectors of init still, and there is no init")
     with _corpus_of(source, settings, options) as corpus:
-        novelty = None if init is None else uncovered_share(init, corpus)
-        chosen, names = choose_settings(settings, corpus, novelty=novelty)
         if init is None:
+            chosen, names = choose_settings(settings, corpus)
             vocabulary, start = select_vocabulary(corpus, chosen), Start()
         else:
-            vocabulary, start = start_from(init, corpus, chosen, freeze=freeze)
+            covered = covered_types(init, corpus)
+            novelty = float(corpus.counts[~covered].sum() / corpus.tokens)
+            chosen, names = choose_settings(settings, corpus, novelty=novelty)
+            vocabulary, start = start_from(init, covered, corpus, chosen, freeze=freeze)
         return trained_state(corpus, vocabulary, chosen, names, options, observer, start)
 
 
@@ -108,9 +109,9 @@ def trained_state(
     earlier: tuple[Epoch, ...] = (),
 ) -> State:
     """Trains on a corpus with a vocabulary and settings that are already decided."""
-    counts = word_counts(corpus, vocabulary.rows_of(corpus), len(vocabulary))
-    kept = counts @ keep_probabilities(vocabulary.counts, settings.subsample)
-    report = corpus_report(corpus, vocabulary, kept / max(counts.sum(), 1))
+    material = Material.of(corpus, vocabulary, settings.subsample)
+    kept_share = material.kept.sum() / max(material.counts.sum(), 1)
+    report = corpus_report(corpus, vocabulary, kept_share, material.rows)
     log.info(str(report))
     if chosen:
         described = (f"{name} {_shown(getattr(settings, name))}" for name in chosen)
@@ -127,7 +128,7 @@ def trained_state(
         )
 
     after_epoch = (lambda *learned: observer(state_of(*learned))) if observer else None
-    return state_of(*fit(corpus, held_out, vocabulary, settings, options, start, after_epoch))
+    return state_of(*fit(material, held_out, vocabulary, settings, options, start, after_epoch))
 
 
 def _shown(value: object) -> str:

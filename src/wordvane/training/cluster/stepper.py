@@ -15,6 +15,7 @@ from wordvane.training.cadence import BETWEEN_MACHINES
 from wordvane.training.cluster.replica import slabs
 from wordvane.training.cluster.team import Team
 from wordvane.training.cluster.worker import Outcome, Plan, Span, require_replicas
+from wordvane.training.course import Material
 
 # In one round. Beyond this, messages already cost little, and a death would cost more.
 IDS_PER_THREAD = 1_000_000
@@ -89,21 +90,20 @@ class Cluster:
 
 @contextlib.contextmanager
 def open_cluster(
-    corpus: SpreadCorpus,
-    rows: np.ndarray,
     network: Network,
+    material: Material,
     settings: ChosenSettings,
-    counts: np.ndarray,
-    keep: np.ndarray,
     frozen: np.ndarray | None,
     earlier_epochs: int,
 ) -> Iterator[Cluster]:
+    """For the material of a corpus that a `Team` has read."""
+    corpus, counts, keep = cast(SpreadCorpus, material.corpus), material.counts, material.keep
     team, cadence = cast(Team, corpus.readers), BETWEEN_MACHINES
     if team.is_local:
         require_replicas(settings, len(counts), team.count)
     rounds = rounds_per_epoch(corpus.length, settings.epochs, team.count, team.threads)
     plan = Plan(settings, counts, keep, frozen, network.tree, earlier_epochs, cadence, rounds)
-    team.teach("prepare", [(plan, rows[shard.types]) for shard in corpus.shards])
+    team.teach("prepare", [(plan, material.rows[shard.types]) for shard in corpus.shards])
     stepper = Cluster(team, network, plan)
     team.persist(stepper.equip)
     yield stepper
