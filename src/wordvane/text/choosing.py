@@ -7,7 +7,7 @@ import numpy as np
 
 from wordvane.errors import WordvaneError
 from wordvane.text.corpus import SENTENCE_END, Corpus
-from wordvane.text.cutting import ABBREVIATIONS, HAN, any_han, is_raw_chinese
+from wordvane.text.cutting import ABBREVIATIONS, HAN, is_raw_chinese
 
 SAMPLE_WINDOWS, WINDOW_IDS, MAX_SAMPLE_TOKEN = 128, 64, 200
 MAX_CASED_WORDS = 8
@@ -18,7 +18,7 @@ CLOSER = r"""["'”’»)]"""
 ATTACHED = re.compile(rf"""["“‘«(¿¡]*{WORD}(?:{CLOSER}*[,;:!?…،।]+{CLOSER}*|\.?["”»)][.,]?)""")
 FULL_STOP = re.compile(rf"(?!(?i:{ABBREVIATIONS}|.)\.){WORD}\.+")
 # Thai, Lao, Myanmar, Khmer and Japanese kana.
-NO_SEGMENTER = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa]")
+NO_SEGMENTER = "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa]"
 
 
 def sample_text(corpus: Corpus) -> str:
@@ -36,13 +36,13 @@ def choose_tokenizer(sample: str) -> str:
     tokens = sample.split()
     if not sample.isascii():
         long_runs = "".join(piece for piece in tokens if len(piece) > 12)
-        if len(NO_SEGMENTER.findall(long_runs)) > 0.15 * len(sample):
+        if len(re.findall(NO_SEGMENTER, long_runs)) > 0.15 * len(sample):
             raise WordvaneError(
                 "the text looks like Japanese, Thai or another language written without blanks, "
                 "for which wordvane has no segmenter; give a function as the tokenizer, "
                 "or choose characters or whitespace"
             )
-        if any_han(sample) and (is_raw_chinese(sample) or _has_chinese_prose(sample)):
+        if re.search(f"[{HAN}]", sample) and (is_raw_chinese(sample) or _has_chinese_prose(sample)):
             return "chinese"
     if is_prose(tokens):
         # `words` would spell Chinese out; `chinese` treats everything else as `words` does.

@@ -37,11 +37,12 @@ SENTENCE_BREAK = (
     r"\K[^\S\r\n]*+(?=[^\r\n]{0,20}?\w)"
 )
 
-any_han = re.compile(f"[{HAN}]").search
-# Marks that are tokens wherever they stand. Runs go on through them, since fewer runs are quicker.
-_around_han = re.compile(f"([{HAN}][{HAN}，。、！？；：“”]*)").split
+
+# Patterns that hold HAN take milliseconds to compile, so `re` is left to do that on first use.
+# Marks that are tokens wherever they stand are part of a run, since fewer runs are quicker.
+HAN_RUN = f"([{HAN}][{HAN}，。、！？；：“”]*)"
 # The marks that keep their width, in runs with characters that NFKC would not change.
-_around_unfolded = re.compile("([{0}][{0}。、“” \n]*)".format("，！？：；（）…\u4e00-\u9fff")).split
+UNFOLDED_RUN = "([{0}][{0}。、“” \n]*)".format("，！？：；（）…\u4e00-\u9fff")
 
 
 @cache
@@ -79,7 +80,7 @@ class Cutter:
         if not self.normalize:
             return text
         if not text.isascii():
-            parts = _around_unfolded(text.replace("’", "'").replace("\xad", ""))
+            parts = re.split(UNFOLDED_RUN, text.replace("’", "'").replace("\xad", ""))
             parts[::2] = [unicodedata.normalize("NFKC", part) for part in parts[::2]]
             text = "".join(parts)
         return text if self.keep_case else unicodedata.normalize("NFC", text.casefold())
@@ -140,7 +141,7 @@ def _spell_out(text: str) -> str:
 
 def _segment_han(text: str) -> str:
     """Segments the Han runs alone: rjieba would cut `café` in two."""
-    parts = _around_han(text)
+    parts = re.split(HAN_RUN, text)
     for start in range(1, len(parts), 2 * RUNS_PER_CALL):
         import rjieba
 

@@ -13,7 +13,7 @@ from wordvane.text.cutting import HAN
 SEPARATORS = ",;\t|"
 MAX_TITLE_ROWS = 30
 SAMPLE_BYTES = 128_000  # under the csv module's limit on a field
-NAME = re.compile(rf"[{HAN}]{{0,4}}|[^\W\d{HAN}][^\W{HAN}]*|Unnamed: \d+")
+NAME = rf"[{HAN}]{{0,4}}|[^\W\d{HAN}][^\W{HAN}]*|Unnamed: \d+"
 
 
 class Layout(NamedTuple):
@@ -84,7 +84,7 @@ def _is_header(row: list[str], below: list[list[str]]) -> bool:
         if is_words and any(cells) and not any(map(is_text, cells)):
             return True
     return all(
-        NAME.fullmatch(name) and not (name and name in cells)
+        re.fullmatch(NAME, name) and not (name and name in cells)
         for name, cells in zip(names, columns, strict=True)
     )
 

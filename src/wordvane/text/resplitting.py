@@ -20,7 +20,6 @@ _clinging_mark = re.compile(
 ).search
 _lone_mark = re.compile(r"[.,;:!?](?<!\S.)(?!\S)").search
 _with_clitic = re.compile(r"(\w+?)(n't|'[a-z]{1,2})").fullmatch
-_is_han = re.compile(f"[{HAN}]+").fullmatch
 
 
 def is_raw_prose(line: str) -> bool:
@@ -57,7 +56,7 @@ def split_han(token: str, is_known: IsKnown) -> list[str]:
         return [token]
     if is_known(wide := token.translate(FULL_WIDTH)):  # as newspapers print digits and letters
         return [wide]
-    if len(token) > LONGEST_CHINESE_WORD or not _is_han(token):
+    if len(token) > LONGEST_CHINESE_WORD or not re.fullmatch(f"[{HAN}]+", token):
         return [token]
     best: dict[int, list[str]] = {0: []}
     for end in range(1, len(token) + 1):

@@ -67,11 +67,9 @@ class Tokenizer:
 
     def signs_of_raw_text(self, unknown: Sequence[str], known: Container[Key]) -> set[str]:
         """Those of some unknown tokens that are cause to split a text further if it looks raw."""
-        signs = set(
-            filter(signs_of_raw_chinese(LONGEST_WORD), unknown if self.chinese_unit else ())
-        )
+        signs = filter(signs_of_raw_chinese(LONGEST_WORD), unknown) if self.chinese_unit else ()
         marked = filter(any_mark, unknown if self.parts_punctuation else ())
-        return signs | {token for token in marked if self.resplit([token], known) != [token]}
+        return {*signs, *(token for token in marked if self.resplit([token], known) != [token])}
 
     def resplit(self, tokens: Iterable[str], known: Container[Key]) -> list[str]:
         """Splits unknown tokens where the training text's own tokenizer most likely would have."""
