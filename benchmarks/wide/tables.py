@@ -94,10 +94,10 @@ def generated(count, dim, key):
     return make
 
 
-TINY = Table("tiny", "tiny", "2,000 × 32", trained("ptb.valid", 32, 20))
+TINY = Table("tiny", "tiny", "1,900 × 32", trained("ptb.valid", 32, 20))
 USUAL = Table("english", "usual", "76,000 × 50", trained("en_wikipedia", 50, 3))
 MILLION = Table("million", "tenfold", "1,000,000 × 50", generated(1_000_000, 50, "w{}".format))
-CHINESE = Table("chinese", "special", "Chinese × 200", trained("zh_news", 200, 3))
+CHINESE = Table("chinese", "special", "60,000 Chinese × 200", trained("zh_news", 200, 3))
 ITEMS = Table(
     "items", "special", "30,000 integers × 512", generated(30_000, 512, lambda row: 10**6 + 7 * row)
 )

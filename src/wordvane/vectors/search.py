@@ -132,8 +132,8 @@ class Index:
     def narrow_copy(self, queries: int, k: int, end: int) -> "NarrowCopy | None":
         """The copy at one byte a number, once it is worth making, if it suits this search."""
         if (narrow := self._learnt.get("narrow")) is None:
-            self._queries += queries
-            if not self._has_kernels(queries, end) or self._queries < NARROW_WORTH_QUERIES:
+            self._count_towards_kernels(queries, end)
+            if self._queries < NARROW_WORTH_QUERIES or not self._has_kernels():
                 return None
             if self.may_change or self.matrix.shape[1] > MAX_NARROW_DIM:
                 return None
@@ -144,17 +144,20 @@ class Index:
         if narrow := self.narrow_copy(queries, k, end):
             return narrow
         # NumPy is as quick, unless it has to measure the rows first.
-        if "lengths" in self._learnt or k > MAX_KERNEL_K or not self._has_kernels(0, 0):
+        if "lengths" in self._learnt or k > MAX_KERNEL_K or not self._has_kernels():
             return None
         scanner: Scanner = importlib.import_module(KERNELS).Scanner(self.matrix)
         return scanner if scanner.suits(queries, end) else None
 
-    def _has_kernels(self, queries: int, end: int) -> bool:
-        """Counts what NumPy would spend on a search towards loading them."""
-        matrix = self.matrix
-        if self._seconds or queries > 1:  # a single query never loads them
+    def _count_towards_kernels(self, queries: int, end: int) -> None:
+        """Adds up what NumPy would spend, except on a first query, which may be the only one."""
+        if self._seconds or queries > 1:
             scans = 1 + queries / QUERIES_PER_SCAN + SCANS_PER_MEASURING * self.may_change
-            self._seconds += scans * end * matrix.shape[1] / NUMBERS_PER_SECOND
-        self._seconds += SECONDS_PER_CALL * bool(queries)
+            self._seconds += scans * end * self.matrix.shape[1] / NUMBERS_PER_SECOND
+        self._seconds += SECONDS_PER_CALL
+        self._queries += queries
+
+    def _has_kernels(self) -> bool:
+        matrix = self.matrix
         is_readable = matrix.dtype == np.float32 and matrix.strides[1] == matrix.itemsize
         return is_readable and repays_loading(KERNELS, self._seconds)
