@@ -7,6 +7,7 @@ the test sets in `WORDVANE_DATA`. It needs the `gpu` extra, and no peer.
 import argparse
 import platform
 
+import numpy as np
 from harness import WORK, corpus, print_header, print_row, run_python
 from scores import scores, shown
 from training import COMMAND, classic, millions, run_ours
@@ -30,9 +31,10 @@ print(f"{name}, torch {torch.__version__}, Triton {triton.__version__}")
 
 def quality():
     try:
-        return scores(WORK / "ours.wv")
-    except wordvane.WordvaneError:  # no test sets, or none of their words
+        scored = scores(WORK / "ours.wv")
+    except wordvane.WordvaneError:  # the test sets are missing
         return None
+    return None if np.isnan(scored).all() else scored
 
 
 def measure(text, **options):

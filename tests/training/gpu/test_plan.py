@@ -52,7 +52,7 @@ def test_a_row_that_more_examples_share_has_a_lower_ceiling():
 @pytest.mark.parametrize("window", range(1, 25))
 def test_a_tile_holds_the_whole_window_of_each_centre(window):
     plan = plan_for(5000, 10**8, window=window)
-    assert plan.centers >= 8
+    assert plan.centers >= 1
     assert plan.centers + 2 * window <= tokens_in_tile(window)
 
 
@@ -72,3 +72,10 @@ def test_a_path_that_no_tile_holds_is_refused():
     network = dataclasses.replace(setup.network, tree=chain)
     with pytest.raises(WordvaneError, match="129 deep"):
         Plan.of(network, setup.course, setup.settings, None)
+
+
+def test_many_negatives_and_wide_windows_take_smaller_tiles_and_lower_ceilings():
+    usual, heavy = plan_for(5000, 10**8), plan_for(5000, 10**8, window=24, negatives=20)
+    assert (usual.centers, heavy.centers) == (CENTERS, 2)
+    summed = [(in_flight(plan) - 1) * plan.ceilings["input"][0] for plan in (usual, heavy)]
+    assert summed[0] / summed[1] == pytest.approx(25 / 6 * 20 / 5)

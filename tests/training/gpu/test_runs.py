@@ -21,6 +21,7 @@ def whole_tiles(monkeypatch):
     monkeypatch.setattr(plan, "FEWEST_CHUNKS", 1)
     monkeypatch.setattr(plan, "MOST_PROGRAMS", 1)
     monkeypatch.setattr(plan, "STEADY", 100)
+    monkeypatch.setattr(plan, "TILE_GAIN", 100)
 
 
 @pytest.mark.parametrize(

@@ -12,13 +12,13 @@ class FullSoftmax:
     name = "softmax"
 
     def __init__(self, words: int) -> None:
-        self.output_rows = words
+        self._words = words
 
     def log_probabilities(self, outputs: np.ndarray, hidden: np.ndarray) -> np.ndarray:
         return log_normalized((hidden @ outputs.T).astype(np.float64))
 
     def untrained_loss(self, shares: np.ndarray) -> float:
-        return math.log(self.output_rows)
+        return math.log(self._words)
 
     def gradients(
         self, outputs: np.ndarray, hidden: np.ndarray, targets: np.ndarray, rate: float

@@ -32,6 +32,8 @@ NOISE_PER_TILE = 4 * NOISE_WORDS  # the most draws that a tile's noise words may
 MOST_PROGRAMS = 256
 LONGEST_PIECE = 4096
 STEADY = 0.5  # 1 / curvature, with room to spare
+USUAL_NEGATIVES = 5  # more than this lower the ceilings
+TILE_GAIN = 1  # the most that a tile's rows may amplify each other's changes
 FEWEST_ROUNDS = 10_000  # in a run; a row at its ceiling learns the same amount in each
 
 
@@ -65,7 +67,7 @@ class Plan:
         at_once = max(1, int(min(unslowed, course.kept.sum() * settings.epochs / FEWEST_ROUNDS)))
         centers = min(at_once, CENTERS, tokens_in_tile(text.window) - 2 * text.window)
         if paths is None:
-            centers = min(centers, NOISE_PER_TILE // settings.negatives)
+            centers = min(centers, _centers_sharing_noise(course, settings))
         programs = min(at_once // centers, MOST_PROGRAMS)
         piece = min(LONGEST_PIECE, len(text.ids) // (programs * FEWEST_CHUNKS))
         piece = STREAMS * max(piece // STREAMS, 1)
@@ -82,10 +84,29 @@ def tokens_in_tile(window: int) -> int:
     return 32 if window <= 12 else 64
 
 
+def _context(course: Course) -> int:
+    """The words in an average window of a long sentence."""
+    text = course.text
+    return 2 * text.reach if text.fixed_window else min(2 * text.reach, text.window + 1)
+
+
+def _centers_sharing_noise(course: Course, settings: ChosenSettings) -> int:
+    """Within a tile too, changes add up: the tokens' push the noise rows, and those push back.
+
+    The product of the two pushes must stay small, or they feed each other.
+    """
+    is_mean = settings.architecture == "cbow" and settings.combine == "mean"
+    on_token = settings.learning_rate * settings.negatives
+    on_noise = on_token * (1 if is_mean else _context(course)) / NOISE_WORDS
+    steady = int(TILE_GAIN * (on_token * on_noise) ** -0.5)
+    return max(1, min(steady, NOISE_PER_TILE // settings.negatives))
+
+
 def _uses(course: Course, settings: ChosenSettings, paths: Paths | None) -> dict[str, np.ndarray]:
     """How much of a row's gradient an average example makes, against one pair of words."""
-    text, shares = course.text, course.kept / course.kept.sum()
-    context = 2 * text.reach if text.fixed_window else min(2 * text.reach, text.window + 1)
+    shares, context = course.kept / course.kept.sum(), _context(course)
+    if paths is None:  # until the scores settle, every noise word pushes with its full weight
+        shares = shares * max(1, settings.negatives / USUAL_NEGATIVES)
     # In a sum, every word of the context lengthens the hidden row as well.
     inputs = shares * context ** (2 if settings.combine == "sum" else 1)
     # A word's output row curves as much as its input row; a decision has σ′ of at most 1/4.
