@@ -54,8 +54,12 @@ def row_address(rows: Rows, row: int) -> int:
 
 @inline
 def prefetch_row(rows: Rows, row: int) -> None:
-    address = row_address(rows, row)
-    for offset in range(0, value_of(rows.row_bytes), CACHE_LINE):
+    prefetch_bytes(row_address(rows, row), value_of(rows.row_bytes))
+
+
+@inline
+def prefetch_bytes(address: int, size: int) -> None:
+    for offset in range(0, size, CACHE_LINE):
         prefetch_address(address + offset)
 
 

@@ -13,12 +13,12 @@ from wordvane.jit.random import random_bits
 from wordvane.network.architectures.base import Matrices, learn
 from wordvane.network.losses.base import Both, SparseLoss, begin
 from wordvane.network.network import Network
-from wordvane.network.rows import Rows, padded_copy
+from wordvane.network.rows import Rows
 from wordvane.network.steps import Step
 from wordvane.network.windows import Examples, Text, cut_examples
 from wordvane.network.workspace import Workspace
 from wordvane.training.course import Course
-from wordvane.training.merge import publish, refresh
+from wordvane.training.hot_rows import HotRows, exchange
 
 
 class Learner(NamedTuple):
@@ -30,8 +30,7 @@ class Learner(NamedTuple):
     work: Workspace
     group: Constant
     """The examples in one step."""
-    hot_rows: tuple[tuple[np.ndarray, np.ndarray, np.ndarray], ...]
-    """For each matrix: the shared rows, this thread's copies, and what those started from."""
+    hot_rows: tuple[HotRows, ...]
 
     @classmethod
     def of(
@@ -50,7 +49,7 @@ class Learner(NamedTuple):
             examples,
             Workspace.create(network.dim, grouped=grouped),
             Constant(losses[0].group if grouped else 1),
-            tuple((each.shared, each.own, padded_copy(each.own)) for each in rows.values()),
+            tuple(map(HotRows.of, rows.values())),
         )
 
 
@@ -88,18 +87,16 @@ def compiled_for(learner: Learner, course: Course) -> Callable[[Learner, Text, J
 def run_job(learner: Learner, text: Text, job: Job) -> None:
     work = learner.work
     while True:
+        for hot in learner.hot_rows:
+            exchange(hot, work.blank)
         ticket = take_ticket(job.tickets)
         if ticket >= len(job.chunks):
             return
         chunk = job.chunks[ticket]
         count = cut_examples(text, chunk, job.seed, learner.examples)
         work.tally[0] = work.tally[1] = 0
-        for shared, own, base in learner.hot_rows:
-            refresh(shared, own, base)
         seed = int(np.intp(random_bits(job.seed - chunk - 1)))
         learn_examples(learner, count, job.rates[ticket], seed, job.measure_every)
-        for shared, own, base in learner.hot_rows:
-            publish(shared, own, base, work.blank)
         job.tallies[ticket, 0], job.tallies[ticket, 1] = work.tally[0], work.tally[1]
 
 

@@ -13,8 +13,7 @@ HOT_ROWS = 256
 
 
 class FreeThreads:
-    """Each thread has its own copy of the most used rows, which would otherwise bounce between
-    the processors' caches, and merges it after every chunk."""
+    """Each thread has its own copy of the most used rows, and merges it after every chunk."""
 
     def __init__(
         self,
@@ -26,7 +25,8 @@ class FreeThreads:
     ) -> None:
         self.steps, self.granule = course.text.chunks, threads
         self._course, self._pool = course, pool
-        hot = HOT_ROWS if threads > 1 else 0
+        # A short chunk would spend longer on merging them than on its text.
+        hot = min(HOT_ROWS, course.text.piece // 2) if threads > 1 else 0
         self._learners = [
             Learner.of(network, network.matrices, course.text, frozen, hot)
             for _ in range(min(threads, self.steps))
