@@ -10,15 +10,15 @@ LONGEST_CYCLE = 32
 class Cadence(NamedTuple):
     fewest_rounds: int
     """In a whole run of `TUNED_REPLICAS` or more."""
-    leeway: int
+    leeway: float
     """Half as many replicas bear rounds that are longer by two to this power."""
     first_rows: int
     growth: int
 
     def round_ids(self, replicas: int, run_ids: int) -> int:
         """The length of a round, over all replicas."""
-        tuned = run_ids // self.fewest_rounds
-        return int(tuned * max(TUNED_REPLICAS, replicas) ** self.leeway // replicas**self.leeway)
+        tuned, replicas = run_ids // self.fewest_rounds, min(max(replicas, 2), TUNED_REPLICAS)
+        return int(tuned * TUNED_REPLICAS**self.leeway // replicas**self.leeway)
 
     def rows(self, round_number: int) -> int:
         """Every second round takes more rows, every fourth more again, and so on."""
@@ -38,4 +38,4 @@ class Cadence(NamedTuple):
 # Threads merge cheaply, so their rounds cost next to no quality.
 BETWEEN_THREADS = Cadence(fewest_rounds=1024, leeway=1, first_rows=1024, growth=8)
 # Every round between machines costs messages, so these give up a fraction of a point.
-BETWEEN_MACHINES = Cadence(fewest_rounds=1280, leeway=2, first_rows=128, growth=4)
+BETWEEN_MACHINES = Cadence(fewest_rounds=1280, leeway=2.5, first_rows=128, growth=4)

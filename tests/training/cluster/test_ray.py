@@ -79,7 +79,7 @@ class TestOnThreeNodes:
         assert stranger.returncode == 1
         assert "same token" in err.splitlines()[-1]
 
-    def test_a_killed_worker_changes_no_byte(self, cluster, corpus, expected, caplog):
+    def test_a_killed_worker_changes_no_byte(self, cluster, corpus, expected, caplog, capsys):
         nodes = []
 
         def kill_one(model, epoch):
@@ -93,6 +93,7 @@ class TestOnThreeNodes:
                 corpus, ray_address=cluster.address, callback=kill_one, **OPTIONS
             )
         assert len(nodes) == 2
+        assert not capsys.readouterr().out
         assert caplog.text.count("was lost; another takes its place") == 1
         assert topic_purity(model.vectors) > 0.95
         assert np.array_equal(model.input_vectors, expected.input_vectors)

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
+from unittest import mock
 from urllib.parse import urlsplit
 
 from wordvane.errors import WordvaneError, import_optional
@@ -26,11 +27,6 @@ HTTP2_GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 HTTP2_SETTINGS = b"\x04"
 WORKER_BYTES = 300_000_000  # Python, Numba and Ray, before any text
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
-CONNECTING = {
-    "log_to_driver": False,
-    "logging_level": logging.ERROR,
-    "_skip_env_hook": True,  # under `uv run`, Ray would upload the working folder
-}
 
 log = logging.getLogger(__name__)
 
@@ -96,13 +92,7 @@ def _started(workers: int, threads: int) -> Iterator[None]:
     room = (workers + 1) * 4 * SLAB_BYTES
     with local.seclusion():
         try:
-            ray.init(
-                "local",
-                num_cpus=workers * threads,
-                object_store_memory=room,
-                **local.NODE,
-                **CONNECTING,
-            )
+            _init("local", num_cpus=workers * threads, object_store_memory=room, **local.NODE)
             yield
         finally:
             ray.shutdown(wait_for_processes=True)
@@ -122,7 +112,7 @@ def _connected(address: str) -> Iterator[None]:
     with local.on_loopback() if is_near else contextlib.nullcontext():
         try:
             try:
-                ray.init(address, **CONNECTING)
+                _init(address)
             except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
                 reason = " ".join(str(error).split())
                 raise WordvaneError(
@@ -132,6 +122,15 @@ def _connected(address: str) -> Iterator[None]:
             yield
         finally:
             ray.shutdown()
+
+
+def _init(address: str, **options: Any) -> None:
+    import ray
+
+    # Ray would print deaths to standard output and, under `uv run`, upload the working folder.
+    quiet = {"log_to_driver": False, "logging_level": logging.ERROR, "_skip_env_hook": True}
+    with mock.patch("ray._private.worker.listen_error_messages"):
+        ray.init(address, **quiet, **options)
 
 
 def _require_answer(address: str) -> str:

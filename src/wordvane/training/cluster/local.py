@@ -51,6 +51,9 @@ def seclusion() -> Iterator[None]:
             "RAY_AUTH_TOKEN": secrets.token_hex(32),
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_enable_metrics_collection": "0",
+            # Ray shares the processors with the workers here, so its chores are cut down.
+            "RAY_task_events_report_interval_ms": "0",
+            "RAY_event_stats": "0",
             "RAY_worker_niceness": "0",
             "RAY_preallocate_plasma_memory": "1",
         }

@@ -13,7 +13,8 @@ from wordvane.training.cluster.changes import Changes
 from wordvane.training.cluster.post import Post
 from wordvane.training.merge import Axis, axes_of, in_turn
 
-SLAB_BYTES = 1 << 25  # of one matrix at a time, so that messages take bounded memory
+# Of one matrix at a time. Small messages reuse memory, which is quicker than touching more.
+SLAB_BYTES, BYTES_PER_WORKER = 1 << 25, 1 << 22
 COPIES = 3
 
 
@@ -55,7 +56,7 @@ class Replica:
         """Merges the first rows of every matrix. Each worker does that for a part of them."""
         axes = axes_of(self.network, self.network.matrices, post.workers)
         longest = max(map(len, self._base.values()))
-        for slab in slabs(min(rows, longest), self.network.dim):
+        for slab in slabs(min(rows, longest), self.network.dim, post.workers):
             parts = {
                 name: _divided(range(len(matrix))[slab.start : slab.stop], post.workers)
                 for name, matrix in self._base.items()
@@ -95,8 +96,8 @@ class Replica:
         changes.apply(self._base[name], self.network.matrices[name])
 
 
-def slabs(rows: int, dim: int) -> Iterator[slice]:
-    step = max(SLAB_BYTES // (4 * dim), 1)
+def slabs(rows: int, dim: int, workers: int) -> Iterator[slice]:
+    step = max(min(SLAB_BYTES, workers * BYTES_PER_WORKER) // (4 * dim), 1)
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
 
 

@@ -70,7 +70,7 @@ class Cluster:
                 "run the same again, which resumes if it has a checkpoint"
             )
         for name, matrix in self._network.matrices.items():
-            for rows in slabs(len(matrix), self._network.dim):
+            for rows in slabs(len(matrix), self._network.dim, team.count):
                 values = np.ascontiguousarray(matrix[rows, : self._network.dim])
                 order = self._number - len(self._uncollected), name, rows, values
                 team.call("store", [order] * team.count, newcomers)
@@ -81,7 +81,7 @@ class Cluster:
     def _fetch(self, holders: list[int]) -> None:
         team, dim = self._team, self._network.dim
         for name, matrix in self._network.matrices.items() if self._uncollected else ():
-            for turn, rows in enumerate(slabs(len(matrix), dim)):
+            for turn, rows in enumerate(slabs(len(matrix), dim, team.count)):
                 orders = [(self._number, name, rows)] * team.count
                 (matrix[rows, :dim],) = team.call("fetch", orders, [holders[turn % len(holders)]])
                 self._is_half_fetched = True
