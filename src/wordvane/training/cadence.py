@@ -10,7 +10,7 @@ LONGEST_CYCLE = 32
 class Cadence(NamedTuple):
     fewest_rounds: int
     """In a whole run of `TUNED_REPLICAS` or more."""
-    leeway: float
+    leeway: int
     """Half as many replicas bear rounds that are longer by two to this power."""
     first_rows: int
     growth: int
@@ -38,4 +38,4 @@ class Cadence(NamedTuple):
 # Threads merge cheaply, so their rounds cost next to no quality.
 BETWEEN_THREADS = Cadence(fewest_rounds=1024, leeway=1, first_rows=1024, growth=8)
 # Every round between machines costs messages, so these give up a fraction of a point.
-BETWEEN_MACHINES = Cadence(fewest_rounds=1280, leeway=2.5, first_rows=128, growth=4)
+BETWEEN_MACHINES = Cadence(fewest_rounds=1280, leeway=2, first_rows=128, growth=4)

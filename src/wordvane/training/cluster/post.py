@@ -1,7 +1,7 @@
 """Messages between workers, which go straight from one to another."""
 
 import threading
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future
 from typing import Any, Protocol
 
@@ -64,7 +64,7 @@ class Post:
         self.place, self.workers = place, len(team)
         self._mailbox, self._team, self._attempt, self._topic = mailbox, team, attempt, 0
 
-    def swap(self, messages: Sequence[Any]) -> list[Any]:
+    def swap(self, messages: Sequence[Any], meanwhile: Callable[[], None]) -> list[Any]:
         """Sends each worker its message, and returns what each has sent to this one."""
         self._topic += 1
         address = self._attempt, self._topic, self.place
@@ -74,6 +74,7 @@ class Post:
                 self._sent
             )
         self._mailbox.put(*address, messages[self.place])
+        meanwhile()
         return self._mailbox.take(self._attempt, self._topic, self.workers)
 
     def _sent(self, delivery: Future[None]) -> None:

@@ -1,8 +1,8 @@
 """One worker's copy of the network, and its part in merging all the copies."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
-from itertools import pairwise
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -29,9 +29,10 @@ class Replica:
         self._span, self._threads = 0, threads
         self._map: Callable[..., Iterable[Any]] = pool.map if threads > 1 else map
         # Compiled now, so that the first round is not taken for a slow one.
-        nothing = self._pack(dict.fromkeys(self._base, (range(0),)), 0)["input"]
-        axis = axes_of(network, self._base, 1)["input"]
-        self._apply(("input", Changes.merged([nothing], axis)))
+        base, axis = self._base["input"], axes_of(network, self._base, 1)["input"]
+        nothing = Changes.merged([Changes.between(base, base, range(0), network.dim)], axis)
+        nothing.apply(base, base)
+        nothing.add_to(base)
 
     def settled(self, span: int) -> Mapping[str, np.ndarray]:
         """The matrices before a span, which is named only once all have finished the last."""
@@ -52,48 +53,58 @@ class Replica:
         self.settled(span)
         self.sent_bytes = 0
 
-    def merge(self, rows: int, round_number: int, post: Post) -> None:
-        """Merges the first rows of every matrix. Each worker does that for a part of them."""
+    def merge(
+        self, rows: int, turn: int, post: Post, meanwhile: Callable[[], None] | None = None
+    ) -> None:
+        """Merges the first rows of every matrix. Each worker does that for a part of them.
+
+        `meanwhile` trains while messages travel. What it learns stays here until the next merge.
+        """
         axes = axes_of(self.network, self.network.matrices, post.workers)
-        longest = max(map(len, self._base.values()))
+        longest, wait = max(map(len, self._base.values())), meanwhile or (lambda: None)
         for slab in slabs(min(rows, longest), self.network.dim, post.workers):
-            parts = {
-                name: _divided(range(len(matrix))[slab.start : slab.stop], post.workers)
-                for name, matrix in self._base.items()
-            }
-            packed = list(
-                self._map(lambda at, parts=parts: self._pack(parts, at), range(post.workers))
-            )
-            received = in_turn(post.swap(packed), round_number)
+            parts = [self._part(slab, owner, post.workers) for owner in range(post.workers)]
+            packed = list(self._map(self._pack, parts))
+            received = in_turn(post.swap(packed, wait), turn)
             merged = [
                 (name, changes)
-                for name, axis in axes.items()
-                for changes in self._merged(
-                    [each[name] for each in received], parts[name][post.place], axis
-                )
+                for name, part in parts[post.place].items()
+                for changes in self._merged([each[name] for each in received], part, axes[name])
             ]
-            results = [each for message in post.swap([merged] * post.workers) for each in message]
-            list(self._map(self._apply, results))
+            results = chain.from_iterable(post.swap([merged] * post.workers, wait))
+            if meanwhile:
+                list(self._map(self._withdraw, packed))
+            list(self._map(self._add if meanwhile else self._apply, results))
             del packed[post.place]
             self.sent_bytes += sum(each.size for message in packed for each in message.values())
             self.sent_bytes += sum(each.size for _, each in merged) * (post.workers - 1)
 
-    def _pack(self, parts: Mapping[str, Sequence[range]], owner: int) -> dict[str, Changes]:
+    def _part(self, slab: slice, owner: int, workers: int) -> dict[str, range]:
+        rows = {name: range(len(matrix))[slab] for name, matrix in self._base.items()}
+        return {name: _part(some, owner, workers) for name, some in rows.items()}
+
+    def _pack(self, part: Mapping[str, range]) -> dict[str, Changes]:
         own, dim = self.network.matrices, self.network.dim
-        return {
-            name: Changes.between(base, own[name], parts[name][owner], dim)
-            for name, base in self._base.items()
-        }
+        return {name: Changes.between(self._base[name], own[name], part[name], dim) for name in own}
 
     def _merged(self, replicas: list[Changes], rows: range, axis: Axis) -> Iterable[Changes]:
         return self._map(
             lambda some: Changes.merged([each.within(some) for each in replicas], axis),
-            _divided(rows, self._threads),
+            [_part(rows, thread, self._threads) for thread in range(self._threads)],
         )
 
     def _apply(self, result: tuple[str, Changes]) -> None:
         name, changes = result
         changes.apply(self._base[name], self.network.matrices[name])
+
+    def _withdraw(self, sent: Mapping[str, Changes]) -> None:
+        for name, changes in sent.items():
+            changes.add_to(self.network.matrices[name], -1)
+
+    def _add(self, result: tuple[str, Changes]) -> None:
+        name, changes = result
+        changes.add_to(self._base[name])
+        changes.add_to(self.network.matrices[name])
 
 
 def slabs(rows: int, dim: int, workers: int) -> Iterator[slice]:
@@ -101,8 +112,8 @@ def slabs(rows: int, dim: int, workers: int) -> Iterator[slice]:
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
 
 
-def _divided(rows: range, parts: int) -> list[range]:
-    return [rows[a:b] for a, b in pairwise(len(rows) * at // parts for at in range(parts + 1))]
+def _part(rows: range, number: int, parts: int) -> range:
+    return rows[len(rows) * number // parts : len(rows) * (number + 1) // parts]
 
 
 def _overwrite(matrices: Mapping[str, np.ndarray], source: Mapping[str, np.ndarray]) -> None:

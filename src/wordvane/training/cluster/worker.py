@@ -4,6 +4,7 @@ import platform
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
@@ -20,6 +21,8 @@ from wordvane.training.cluster.post import Contact, Mailbox, Post
 from wordvane.training.cluster.replica import COPIES, Replica
 from wordvane.training.course import Course
 from wordvane.training.threads import FreeThreads
+
+LEADS_PER_ROUND = 8  # so much of a round is trained while each of its two messages travels
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +120,7 @@ class Trainer:
             ThreadPoolExecutor(threads),
         )
         self.replica, self._plan = Replica(network, pool, threads), plan
-        self._all_rows, self._learner = max(sizes.values()), None
+        self._all_rows, self._threads, self._learner = max(sizes.values()), threads, None
         if shard.length:
             widest, frozen = network.architecture.widest, plan.frozen
             course = Course.through(shard, rows, plan.keep, settings, widest, plan.earlier_epochs)
@@ -133,19 +136,27 @@ class Trainer:
         self.replica.begin(span.number)
         tallies = np.zeros((len(span.rounds), 2))
         for at, step in enumerate(span.rounds):
-            tallies[at] = self._learn(span.epoch, step, span.rates[at])
-            is_last = step + 1 == span.rounds.stop
-            rows = self._all_rows if is_last else self._plan.cadence.rows(step + 1)
-            self.replica.merge(rows, span.epoch + step, post)
+            chunks = self._chunks(step)
+            learn = partial(self._learn, span.epoch, span.rates[at], tallies[at])
+            if at:  # the last round's merge, behind the first chunks of this one
+                lead = len(chunks) // (LEADS_PER_ROUND * self._threads) * self._threads
+                leads = [chunks[:lead], chunks[lead : 2 * lead]]
+                meanwhile = partial(learn, leads) if lead else None
+                rows = self._plan.cadence.rows(step)
+                self.replica.merge(rows, span.epoch + step - 1, post, meanwhile)
+                chunks = chunks[2 * lead :]
+            learn([chunks])
+        self.replica.merge(self._all_rows, span.epoch + step, post)
         return Outcome(tallies, self.replica.sent_bytes)
 
-    def _learn(self, epoch: int, step: int, rate: float) -> np.ndarray:
-        learner, rounds = self._learner, self._plan.rounds
-        if learner and (
-            chunks := range(*(learner.steps * at // rounds for at in (step, step + 1)))
-        ):
-            return learner.run(epoch, chunks, np.full(len(chunks), rate)).sum(axis=0)  # type: ignore[no-any-return]
-        return np.zeros(2)
+    def _chunks(self, step: int) -> range:
+        chunks, rounds = self._learner.steps if self._learner else 0, self._plan.rounds
+        return range(chunks * step // rounds, chunks * (step + 1) // rounds)
+
+    def _learn(self, epoch: int, rate: float, tally: np.ndarray, waiting: list[range]) -> None:
+        """Takes the first of some runs of chunks, if one is left."""
+        if self._learner and waiting and (chunks := waiting.pop(0)):
+            tally += self._learner.run(epoch, chunks, np.full(len(chunks), rate)).sum(axis=0)
 
 
 def require_replicas(settings: ChosenSettings, words: int, workers: int) -> None:
