@@ -1,4 +1,4 @@
-"""Workers as Ray actors, on the user's cluster or on a Ray that is started for the run."""
+"""Joining the user's Ray cluster, or starting a Ray for the run."""
 
 import contextlib
 import logging
@@ -8,8 +8,6 @@ import socket
 import threading
 import time
 from collections.abc import Iterator
-from concurrent.futures import Future
-from dataclasses import dataclass
 from typing import Any
 from unittest import mock
 from urllib.parse import urlsplit
@@ -17,10 +15,9 @@ from urllib.parse import urlsplit
 from wordvane.errors import WordvaneError, import_optional
 from wordvane.machine import require_memory
 from wordvane.training.cluster import local
-from wordvane.training.cluster.post import Lost
+from wordvane.training.cluster.actors import RayContact
 from wordvane.training.cluster.replica import SLAB_BYTES
 from wordvane.training.cluster.team import Team
-from wordvane.training.cluster.worker import Worker
 
 ANSWER_SECONDS, FREEING_SECONDS = 4, 3
 HTTP2_GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
@@ -29,37 +26,6 @@ WORKER_BYTES = 300_000_000  # Python, Numba and Ray, before any text
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True, eq=False)
-class RayContact:
-    actor: Any
-
-    def ask(self, method: str, *arguments: Any) -> Future[Any]:
-        answer: Future[Any] = Future()
-        call = getattr(self.actor, method).remote(*arguments).future()
-        call.add_done_callback(lambda done: _pass_on(done, answer))
-        return answer
-
-    def dismiss(self) -> None:
-        import ray
-
-        ray.kill(self.actor)
-
-
-def _pass_on(call: Future[Any], answer: Future[Any]) -> None:
-    """What the worker raised is raised as it is. Any other failure of Ray's is a loss."""
-    from ray.exceptions import RayError, RayTaskError
-
-    error = call.exception()
-    if isinstance(error, RayTaskError) and isinstance(error.cause, WordvaneError | Lost | RayError):
-        error = error.cause
-    if isinstance(error, RayError) and not isinstance(error, RayTaskError):
-        error = Lost(str(error))
-    if error:
-        answer.set_exception(error)
-    else:
-        answer.set_result(call.result())
 
 
 @contextlib.contextmanager
@@ -77,9 +43,7 @@ def ray_team(workers: int, threads: int, address: str | None) -> Iterator[Team]:
             )
         if not is_local:
             _require_processors(workers, threads)
-        # A worker takes in messages and answers the driver while it trains.
-        kind = ray.remote(num_cpus=threads, max_concurrency=4, scheduling_strategy="SPREAD")(Worker)
-        team = Team(lambda *job: RayContact(kind.remote(*job)), workers, threads, is_local=is_local)
+        team = Team(RayContact.hire, workers, threads, is_local=is_local)
         stack.callback(team.dismiss)
         yield team
 
@@ -89,7 +53,7 @@ def _started(workers: int, threads: int) -> Iterator[None]:
     import ray
 
     require_memory(workers * WORKER_BYTES, f"starting {workers:,} workers", "ask for fewer")
-    room = (workers + 1) * 4 * SLAB_BYTES
+    room = (workers + 3) * SLAB_BYTES
     with local.seclusion():
         try:
             _init("local", num_cpus=workers * threads, object_store_memory=room, **local.NODE)

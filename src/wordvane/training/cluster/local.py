@@ -54,9 +54,7 @@ def seclusion() -> Iterator[None]:
             # Ray shares the processors with the workers here, so its chores are cut down.
             "RAY_task_events_report_interval_ms": "0",
             "RAY_event_stats": "0",
-            "RAY_memory_monitor_refresh_ms": "0",
             "RAY_worker_niceness": "0",
-            "RAY_preallocate_plasma_memory": "1",
         }
         stack.callback(reset_auth_token_state)
         stack.enter_context(_environment(settings))

@@ -81,10 +81,14 @@ class Cluster:
     def _fetch(self, holders: list[int]) -> None:
         team, dim = self._team, self._network.dim
         for name, matrix in self._network.matrices.items() if self._uncollected else ():
-            for turn, rows in enumerate(slabs(len(matrix), dim, team.count)):
-                orders = [(self._number, name, rows)] * team.count
-                (matrix[rows, :dim],) = team.call("fetch", orders, [holders[turn % len(holders)]])
-                self._is_half_fetched = True
+            waiting = list(slabs(len(matrix), dim, team.count))
+            while turn := dict(zip(holders, waiting, strict=False)):
+                orders = [(self._number, name, turn.get(at)) for at in range(team.count)]
+                for rows, values in zip(
+                    waiting, team.call("fetch", orders, list(turn)), strict=False
+                ):
+                    matrix[rows, :dim], self._is_half_fetched = values, True
+                del waiting[: len(turn)]
         self._uncollected, self._is_half_fetched = [], False
 
 
