@@ -157,7 +157,7 @@ def batches():
 
     def batch(model, text, threads=-1, **more):
         sides = partial(ours, model, text, threads), "kenlm", partial(theirs, model, text)
-        feature = "score a list" + ", one thread" * (threads == 1)
+        feature = "score a list" + ", one thread" * (threads == 1) + ", seen" * (model is text)
         return case(feature, "Python", text, *sides, agreement=close, **more)
 
     for model, text in HELD_OUT.items():
@@ -177,6 +177,7 @@ def commands():
         return process("query", "-v", detail, saved(model, ".bin"), input=text.path, budget=0.1)
 
     def perplexity(said):
+        """On the long line, the two differ because query adds a sentence up in float32."""
         return format(
             float(re.search(r"(?i)perplexity(?: including OOVs:)?\s+(\S+)", said)[1]), ".2f"
         )

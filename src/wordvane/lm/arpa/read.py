@@ -167,7 +167,7 @@ def _marked_words(file: Sections, index: Interner, unigrams: _Table) -> tuple[Ke
         log.info("%s has no <unk>; unknown words get a log10 probability of -100.", file.name)
     if markers[END] < 0:
         log.warning("%s has no </s>; score without it, or each sentence loses 100.", file.name)
-    others = np.setdiff1d(np.arange(len(listed)), markers)
+    others = np.delete(np.arange(len(listed)), markers[markers >= 0])
     rows = np.empty(len(listed), np.int32)
     rows[others] = len(MARKERS) + np.arange(len(others))
     rows[markers[markers >= 0]] = np.flatnonzero(markers >= 0)

@@ -43,7 +43,8 @@ def count_ngrams(stream: np.ndarray, words: int, order: int, threads: int) -> It
     histories, suffixes = np.zeros((2, words), np.int32)
     last_words, firsts = np.arange(words, dtype=np.int32), np.arange(words + 1)
     for length in range(1, order):
-        tops = np.column_stack([piles[:-1], np.full(words, -1)]).astype(np.int32).ravel()
+        tops = np.full(2 * words, -1, np.int32)
+        tops[::2] = piles[:-1]
         adjusted = np.empty(len(counts), np.int32)
         distinct = _deal(stream, places, counts, tops, dealt, adjusted)
         yield Ngrams(histories, suffixes, last_words, counts, adjusted)
