@@ -54,22 +54,6 @@ def merge_row(merged: int, own: int, base: int, row_bytes: int, axis: int, share
         store(merged, offset, fma(change, weight, value))
 
 
-@inline
-def refresh(shared: np.ndarray, own: np.ndarray, base: np.ndarray) -> None:
-    """Copies the first rows of `shared` to a thread's own."""
-    _copy(address_of(shared), address_of(base), base.size * FLOAT_BYTES)
-    _copy(address_of(base), address_of(own), base.size * FLOAT_BYTES)
-
-
-@inline
-def publish(shared: np.ndarray, own: np.ndarray, base: np.ndarray, blank: np.ndarray) -> None:
-    """Merges what a thread's own rows have learned since `refresh`. `blank` is a row of zeros."""
-    row_bytes = shared.shape[1] * FLOAT_BYTES
-    for at in range(0, len(base) * row_bytes, row_bytes):
-        merged, start = address_of(shared) + at, address_of(base) + at
-        merge_row(merged, address_of(own) + at, start, row_bytes, address_of(blank), ONE)
-
-
 @kernel
 def merge_replicas(
     shared: np.ndarray,
