@@ -1,7 +1,9 @@
 import io
 import itertools
 import logging
+import pickle
 import sys
+from collections import Counter
 from concurrent.futures import Future
 
 import numpy as np
@@ -9,8 +11,9 @@ import pytest
 from programs import SMALL, topic_purity, topic_text, write_text
 
 import wordvane
+from wordvane.training import course
 from wordvane.training.cadence import Cadence
-from wordvane.training.cluster import replica, stepper, team
+from wordvane.training.cluster import replica, stepper, team, worker
 from wordvane.training.cluster.simulated import ThreadContact
 from wordvane.training.cluster.worker import Greeting, Worker
 
@@ -22,6 +25,7 @@ def _few_rounds_and_several_tiers_and_slabs(monkeypatch):
     cadence = stepper.BETWEEN_MACHINES._replace(fewest_rounds=192, leeway=1, first_rows=4, growth=4)
     monkeypatch.setattr(stepper, "BETWEEN_MACHINES", cadence)
     monkeypatch.setattr(replica, "SLAB_BYTES", 25 * 4 * SMALL["dim"])
+    monkeypatch.setattr(replica, "LEAST_PART_BYTES", 8 * 4 * SMALL["dim"])
 
 
 def train(corpus, **options):
@@ -96,6 +100,33 @@ def test_each_example_is_trained_on_once_an_epoch(corpus, monkeypatch):
     assert np.vstack(measured)[:, 1].sum() == 2 * 1000 * 14  # the pairs of eight words in a row
 
 
+def test_training_while_messages_travel_loses_nothing(corpus, monkeypatch):
+    """A single worker's merges change nothing but the rounding, whenever they take place."""
+    monkeypatch.setattr(course, "LONGEST_PIECE", 4)
+    withdrawn, withdraw = [], replica.Replica._withdraw
+    monkeypatch.setattr(replica.Replica, "_withdraw", lambda *a: withdrawn.append(withdraw(*a)))
+    overlapped, together = train(corpus, workers=1), train(corpus, workers=2)
+    assert withdrawn
+    assert topic_purity(together.vectors) > 0.95
+    monkeypatch.setattr(worker, "LEADS_PER_ROUND", 10**6)
+    waiting = train(corpus, workers=1)
+    np.testing.assert_allclose(overlapped.input_vectors, waiting.input_vectors, atol=0.01)
+    assert np.abs(waiting.input_vectors).max() > 0.5
+
+
+def test_no_worker_receives_much_more_than_its_share(corpus, monkeypatch):
+    received, deliver = Counter(), Worker.deliver
+
+    def weighed(receiver, *message):
+        received[receiver] += len(pickle.dumps(message))
+        deliver(receiver, *message)
+
+    monkeypatch.setattr(Worker, "deliver", weighed)
+    monkeypatch.setattr(replica, "LEAST_PART_BYTES", 4 * SMALL["dim"])
+    train(corpus, workers=4)
+    assert max(received.values()) < 0.3 * received.total()
+
+
 def test_more_workers_than_lines_is_no_error(tmp_path):
     model = train(write_text(tmp_path / "short.txt", topic_text(2)), workers=5)
     assert model.report.sentences == 2
@@ -122,10 +153,10 @@ def test_rare_rows_are_sent_less_often(corpus, monkeypatch, caplog):
         ("store", {4}, None),
         ("train", {4}, None),
         ("deliver", {1}, None),
-        ("deliver", {200, 420}, None),
-        ("deliver", {200}, [0, 2]),
-        ("deliver", {200}, [0, 1, 2]),
-        ("deliver", {200, 260}, [0, 1, 2]),
+        ("deliver", {120, 260}, None),
+        ("deliver", {120}, [0, 2]),
+        ("deliver", {120}, [0, 1, 2]),
+        ("deliver", {120, 150}, [0, 1, 2]),
         ("fetch", {1}, None),
     ],
     ids=str,
@@ -171,7 +202,7 @@ def test_workers_that_keep_dying_end_the_run(corpus, monkeypatch):
 
 
 def test_half_fetched_matrices_are_not_trained_on(corpus, monkeypatch):
-    kill(monkeypatch, "fetch", {1}, [0, 1, 2])
+    kill(monkeypatch, "fetch", {2}, [0, 1, 2])
     with pytest.raises(wordvane.WordvaneError, match="every worker was lost"):
         train(corpus)
 
@@ -259,9 +290,9 @@ def test_text_that_only_the_driver_has_is_refused_unread(monkeypatch):
 def test_a_file_that_one_worker_cannot_see_is_named_with_the_worker(corpus, monkeypatch):
     read = Worker.read
 
-    def unmounted(worker, reading):
+    def unmounted(reader, reading):
         corpus.unlink(missing_ok=True)
-        read(worker, reading)
+        read(reader, reading)
 
     monkeypatch.setattr(Worker, "read", unmounted)
     with pytest.raises(wordvane.WordvaneError, match=r"worker \d on .*corpus.txt: no such file"):

@@ -1,7 +1,7 @@
 """Messages between workers, which go straight from one to another."""
 
 import threading
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from typing import Any, Protocol
 
@@ -29,16 +29,16 @@ class Mailbox:
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
-        self._messages: dict[tuple[int, Hashable], dict[int, Any]] = {}
+        self._messages: dict[tuple[int, int], dict[int, Any]] = {}
         self._cancelled = -1
 
-    def put(self, attempt: int, topic: Hashable, sender: int, message: Any) -> None:
+    def put(self, attempt: int, topic: int, sender: int, message: Any) -> None:
         with self._changed:
             if attempt > self._cancelled:
                 self._messages.setdefault((attempt, topic), {})[sender] = message
                 self._changed.notify()
 
-    def take(self, attempt: int, topic: Hashable, senders: int) -> list[Any]:
+    def take(self, attempt: int, topic: int, senders: int) -> list[Any]:
         """Waits for everybody's message on a topic."""
         with self._changed:
             while len(self._messages.get((attempt, topic), ())) < senders:
@@ -64,18 +64,21 @@ class Post:
         self.place, self.workers = place, len(team)
         self._mailbox, self._team, self._attempt, self._topic = mailbox, team, attempt, 0
 
-    def swap(self, messages: Sequence[Any], meanwhile: Callable[[], None]) -> list[Any]:
-        """Sends each worker its message, and returns what each has sent to this one."""
+    def swap(
+        self, messages: Mapping[int, Any], senders: int, meanwhile: Callable[[], None]
+    ) -> list[Any]:
+        """Sends some workers a message each, and returns what so many have sent to this one."""
         self._topic += 1
         address = self._attempt, self._topic, self.place
-        for step in range(1, self.workers):  # not all to the same worker first
-            place = (self.place + step) % self.workers
-            self._team[place].ask("deliver", *address, messages[place]).add_done_callback(
-                self._sent
-            )
-        self._mailbox.put(*address, messages[self.place])
+        # Each begins with its neighbour, so that they do not all send to the same worker first.
+        for place in sorted(messages, key=lambda at: (at - self.place - 1) % self.workers):
+            if place == self.place:
+                self._mailbox.put(*address, messages[place])
+            else:
+                delivery = self._team[place].ask("deliver", *address, messages[place])
+                delivery.add_done_callback(self._sent)
         meanwhile()
-        return self._mailbox.take(self._attempt, self._topic, self.workers)
+        return self._mailbox.take(self._attempt, self._topic, senders) if senders else []
 
     def _sent(self, delivery: Future[None]) -> None:
         if delivery.exception():

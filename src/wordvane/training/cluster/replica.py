@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
+from functools import cache, partial
 from itertools import chain
 from typing import Any
 
@@ -14,7 +15,8 @@ from wordvane.training.cluster.post import Post
 from wordvane.training.merge import Axis, axes_of, in_turn
 
 # Of one matrix at a time. Small messages reuse memory, which is quicker than touching more.
-SLAB_BYTES, BYTES_PER_WORKER = 1 << 25, 1 << 22
+SLAB_BYTES, BYTES_PER_WORKER = 1 << 25, 1 << 20
+LEAST_PART_BYTES = 1 << 18
 COPIES = 3
 
 
@@ -56,32 +58,42 @@ class Replica:
     def merge(
         self, rows: int, turn: int, post: Post, meanwhile: Callable[[], None] | None = None
     ) -> None:
-        """Merges the first rows of every matrix. Each worker does that for a part of them.
+        """Merges the first rows of every matrix. The workers take a part of them each.
 
         `meanwhile` trains while messages travel. What it learns stays here until the next merge.
         """
-        axes = axes_of(self.network, self.network.matrices, post.workers)
-        longest, wait = max(map(len, self._base.values())), meanwhile or (lambda: None)
+        longest = max(map(len, self._base.values()))
+        axes = cache(partial(axes_of, self.network, self.network.matrices, post.workers))
         for slab in slabs(min(rows, longest), self.network.dim, post.workers):
-            parts = [self._part(slab, owner, post.workers) for owner in range(post.workers)]
-            packed = list(self._map(self._pack, parts))
-            received = in_turn(post.swap(packed, wait), turn)
+            wait, parts = meanwhile or (lambda: None), self._parts(slab, turn, post.workers)
+            packed = dict(zip(parts, self._map(self._pack, parts.values()), strict=True))
+            mine = parts.get(post.place, {})
+            received = post.swap(packed, post.workers if mine else 0, wait)
             merged = [
                 (name, changes)
-                for name, part in parts[post.place].items()
-                for changes in self._merged([each[name] for each in received], part, axes[name])
+                for name, part in mine.items()
+                for changes in self._merged(
+                    [each[name] for each in in_turn(received, turn)], part, axes()[name]
+                )
             ]
-            results = chain.from_iterable(post.swap([merged] * post.workers, wait))
+            announced = dict.fromkeys(range(post.workers) if mine else (), merged)
+            results = chain.from_iterable(post.swap(announced, len(parts), wait))
             if meanwhile:
-                list(self._map(self._withdraw, packed))
+                list(self._map(self._withdraw, packed.values()))
             list(self._map(self._add if meanwhile else self._apply, results))
-            del packed[post.place]
-            self.sent_bytes += sum(each.size for message in packed for each in message.values())
+            packed.pop(post.place, None)
+            self.sent_bytes += sum(each.size for part in packed.values() for each in part.values())
             self.sent_bytes += sum(each.size for _, each in merged) * (post.workers - 1)
 
-    def _part(self, slab: slice, owner: int, workers: int) -> dict[str, range]:
+    def _parts(self, slab: slice, turn: int, workers: int) -> dict[int, dict[str, range]]:
+        """Which worker merges which rows. A few rows take few workers, to save messages."""
+        count = -(-(slab.stop - slab.start) * 4 * self.network.dim // LEAST_PART_BYTES)
+        owners = in_turn(list(range(workers)), turn)[:count]
         rows = {name: range(len(matrix))[slab] for name, matrix in self._base.items()}
-        return {name: _part(some, owner, workers) for name, some in rows.items()}
+        return {
+            owner: {name: _part(some, number, len(owners)) for name, some in rows.items()}
+            for number, owner in enumerate(owners)
+        }
 
     def _pack(self, part: Mapping[str, range]) -> dict[str, Changes]:
         own, dim = self.network.matrices, self.network.dim
