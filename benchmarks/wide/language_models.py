@@ -108,6 +108,7 @@ def training():
     for text in (*SIZES, SHORT, LINE, MILLION, CHINESE, ITEMS):
         yield beside_kenlm("train", "Python", text, partial(in_python, text))
         yield beside_kenlm("train", "command line", text, partial(command, text, ".wv"))
+    for text in (*SIZES, MILLION):
         ours = partial(command, text, ".arpa")
         yield beside_kenlm("train to ARPA", "command line", text, ours, to_arpa=True)
     prune = "--prune", "0", "0", "1"

@@ -235,7 +235,7 @@ def phrases():
     def left(tokens):
         return "a timing of its first tenth" if tokens is None else f"{tokens:,} tokens left"
 
-    for text in (*SIZES, SHORT, MILLION, ITEMS):
+    for text in (*SIZES, SHORT, MILLION):
         sides = partial(ours, text), "gensim", partial(theirs, text)
         yield Case("learn and join phrases", "Python", text.size, text.name, *sides, quality=left)
 

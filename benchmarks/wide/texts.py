@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,7 +25,12 @@ class Text(NamedTuple):
         return self.path.read_text("utf-8").splitlines()
 
     def sentences(self):
-        return list(map(str.split, self.lines()))
+        return _sentences(self)
+
+
+@lru_cache(1)  # for the two sides of a case
+def _sentences(text):
+    return list(map(str.split, text.lines()))
 
 
 @cache
