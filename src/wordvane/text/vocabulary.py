@@ -153,4 +153,4 @@ def rows_in(table: KeyTable, keys: KeyTable) -> np.ndarray:
     index, rows = Interner(len(table)), np.full(len(table) + 1, -1, np.int32)
     numbers = index.rows_of_keys(table)  # an empty key gets none
     rows[numbers[numbers >= 0]] = np.flatnonzero(numbers >= 0)
-    return rows[index.rows_of_keys(keys, add=False)]
+    return rows[index.rows_of_keys(keys, add=False)]  # type: ignore[no-any-return]

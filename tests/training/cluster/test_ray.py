@@ -99,6 +99,22 @@ class TestOnThreeNodes:
         assert np.array_equal(model.input_vectors, expected.input_vectors)
         assert model.history == expected.history
 
+    def test_a_lost_node_changes_no_byte(self, cluster, corpus, expected, caplog):
+        def remove_one(model, epoch):
+            if epoch.epoch == 1:
+                busy = {worker.ppid(): worker for worker in workers_below(psutil.Process())}
+                nodes = {n.all_processes["raylet"][0].process.pid: n for n in cluster.worker_nodes}
+                scheduler = min(busy.keys() & nodes.keys())
+                cluster.remove_node(nodes[scheduler], allow_graceful=False)
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    busy[scheduler].kill()  # it would outlive its node by a second
+
+        with caplog.at_level("INFO", "wordvane"):
+            options = OPTIONS | {"ray_address": cluster.address, "callback": remove_one}
+            model = wordvane.train(corpus, **options)
+        assert "was lost" in caplog.text
+        assert np.array_equal(model.input_vectors, expected.input_vectors)
+
 
 # Fails the run if Python code in the driver so much as looks up another machine.
 WATCHED_DRIVER = """

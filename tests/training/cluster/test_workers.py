@@ -3,6 +3,7 @@ import itertools
 import logging
 import pickle
 import sys
+import threading
 from collections import Counter
 from concurrent.futures import Future
 
@@ -11,7 +12,7 @@ import pytest
 from programs import SMALL, topic_purity, topic_text, write_text
 
 import wordvane
-from wordvane.training import course
+from wordvane.training import course, loop
 from wordvane.training.cadence import Cadence
 from wordvane.training.cluster import replica, stepper, team, worker
 from wordvane.training.cluster.simulated import ThreadContact
@@ -112,6 +113,32 @@ def test_training_while_messages_travel_loses_nothing(corpus, monkeypatch):
     waiting = train(corpus, workers=1)
     np.testing.assert_allclose(overlapped.input_vectors, waiting.input_vectors, atol=0.01)
     assert np.abs(waiting.input_vectors).max() > 0.5
+
+
+def test_the_result_does_not_depend_on_how_the_clock_groups_rounds(corpus, monkeypatch):
+    monkeypatch.setattr(course, "LONGEST_PIECE", 4)
+    monkeypatch.setattr(loop, "SPAN_SECONDS", 0)
+    in_short_spans = train(corpus, workers=2)
+    monkeypatch.setattr(loop, "SPAN_SECONDS", 1000)
+    assert_same(train(corpus, workers=2), in_short_spans)
+
+
+def test_a_message_that_goes_astray_repeats_the_span(corpus, monkeypatch):
+    """The last of a span is the one that its sender has no later reason to wait for."""
+    ask, sent, astray = ThreadContact.ask, [], []
+
+    def asked(contact, method, *arguments):
+        if method == "deliver":
+            sent.append(arguments[:3])
+            if arguments[:3] in astray:
+                threading.Timer(0.05, (failed := Future()).set_exception, [team.Lost()]).start()
+                return failed
+        return ask(contact, method, *arguments)
+
+    monkeypatch.setattr(ThreadContact, "ask", asked)
+    undisturbed = train(corpus, workers=2)
+    astray.append(max(address for address in sent if address[0] == 1))
+    assert_same(train(corpus, workers=2), undisturbed)
 
 
 def test_no_worker_receives_much_more_than_its_share(corpus, monkeypatch):

@@ -63,6 +63,7 @@ class Post:
     def __init__(self, mailbox: Mailbox, team: Sequence[Contact], place: int, attempt: int) -> None:
         self.place, self.workers = place, len(team)
         self._mailbox, self._team, self._attempt, self._topic = mailbox, team, attempt, 0
+        self._deliveries: list[Future[None]] = []
 
     def swap(
         self, messages: Mapping[int, Any], senders: int, meanwhile: Callable[[], None]
@@ -77,8 +78,14 @@ class Post:
             else:
                 delivery = self._team[place].ask("deliver", *address, messages[place])
                 delivery.add_done_callback(self._sent)
+                self._deliveries.append(delivery)
         meanwhile()
         return self._mailbox.take(self._attempt, self._topic, senders) if senders else []
+
+    def finish(self) -> None:
+        """Waits until all that was sent has arrived, or others might wait for it for ever."""
+        if any(delivery.exception() for delivery in self._deliveries):
+            raise Cancelled
 
     def _sent(self, delivery: Future[None]) -> None:
         if delivery.exception():

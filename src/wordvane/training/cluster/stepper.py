@@ -84,9 +84,8 @@ class Cluster:
             waiting = list(slabs(len(matrix), dim, team.count))
             while turn := dict(zip(holders, waiting, strict=False)):
                 orders = [(self._number, name, turn.get(at)) for at in range(team.count)]
-                for rows, values in zip(
-                    waiting, team.call("fetch", orders, list(turn)), strict=False
-                ):
+                fetched = team.call("fetch", orders, list(turn))
+                for rows, values in zip(turn.values(), fetched, strict=True):
                     matrix[rows, :dim], self._is_half_fetched = values, True
                 del waiting[: len(turn)]
         self._uncollected, self._is_half_fetched = [], False

@@ -115,10 +115,8 @@ class Trainer:
         require_replicas(settings, len(plan.counts), 1)
         parameters = {name: padded_zeros(size, settings.dim) for name, size in sizes.items()}
         tree = {} if plan.tree is None else {"tree": plan.tree.copy()}
-        network, pool = (
-            Network.of(settings, plan.counts, parameters | tree),
-            ThreadPoolExecutor(threads),
-        )
+        network = Network.of(settings, plan.counts, parameters | tree)
+        pool = ThreadPoolExecutor(threads)
         self.replica, self._plan = Replica(network, pool, threads), plan
         self._all_rows, self._threads, self._learner = max(sizes.values()), threads, None
         if shard.length:
@@ -139,14 +137,18 @@ class Trainer:
             chunks = self._chunks(step)
             learn = partial(self._learn, span.epoch, span.rates[at], tallies[at])
             if at:  # the last round's merge, behind the first chunks of this one
-                lead = len(chunks) // (LEADS_PER_ROUND * self._threads) * self._threads
+                rows, threads = self._plan.cadence.rows(step), self._threads
+                # Not where a span could end, or the result would depend on the clock.
+                lead = (
+                    len(chunks) // (LEADS_PER_ROUND * threads) * threads * (rows < self._all_rows)
+                )
                 leads = [chunks[:lead], chunks[lead : 2 * lead]]
                 meanwhile = partial(learn, leads) if lead else None
-                rows = self._plan.cadence.rows(step)
                 self.replica.merge(rows, span.epoch + step - 1, post, meanwhile)
                 chunks = chunks[2 * lead :]
             learn([chunks])
         self.replica.merge(self._all_rows, span.epoch + step, post)
+        post.finish()
         return Outcome(tallies, self.replica.sent_bytes)
 
     def _chunks(self, step: int) -> range:
