@@ -2,8 +2,8 @@
 
     python benchmarks/training.py [JOB...]
 
-The jobs are `speed` (about 25 minutes, and 28 more the first time, for gensim's other seeds),
-`threads`, `deterministic`, `softmax` and `defaults`.
+The jobs are `speed` (9 minutes), `quality` (4, and 45 more the first time, for gensim), `whole`,
+`defaults`, `threads`, `deterministic` and `softmax`.
 """
 
 import json
@@ -114,46 +114,45 @@ def millions(run):
     return float(run.output) / 1e6
 
 
-def speed(models=MODELS):
-    """One thread runs one epoch. Two threads run five, and the quality is the mean of 3 seeds."""
-    print_header(
-        "Model",
-        *(f"{side} on {threads}" for threads in (1, 2) for side in ("gensim", "wordvane", "Ratio")),
-        *(
-            f"{what}, {side}"
-            for what in ("Seconds", "MB", "Quality")
-            for side in ("gensim", "ours")
-        ),
-    )
-    for model in models:
-        options, text = classic(*model), corpus("en_wikipedia")
+def speed():
+    """One epoch on each side, on one thread and on two."""
+    sides = "gensim", "wordvane", "Ratio"
+    titles = (f"{side} on {threads}" for threads in (1, 2) for side in sides)
+    print_header("Model", *titles, "gensim, MB", "wordvane, MB")
+    for model in MODELS:
+        options, cells = classic(*model) | {"epochs": 1}, []
         warm_up(**options)
-        brief = options | {"epochs": 1}
-        pairs = [(run_gensim_as(brief, WORK / "gensim.bin", 1), run_ours(text, **brief, threads=1))]
-        # gensim is slow, so only its last seed is trained again once the others are on disk.
-        saved = [WORK / f"gensim-{'-'.join(map(str, model))}-{seed}.bin" for seed in SEEDS]
-        for seed, path in zip(SEEDS, saved, strict=True):
-            if seed == SEEDS[-1] or not path.exists():
-                peer = run_gensim_as(options, path, 2, seed)
-        runs, ours = zip(
-            *[measure_ours(**options, threads=2, seed=seed) for seed in SEEDS], strict=True
-        )
-        middle = sorted(runs, key=millions)[len(runs) // 2]
-        pairs.append((peer, middle))
-        print_row(
-            ", ".join(map(str, model)),
-            *(
-                cell
-                for a, b in pairs
-                for cell in (millions(a), millions(b), millions(b) / millions(a))
-            ),
-            peer.seconds,
-            middle.seconds,
-            peer.peak_megabytes,
-            max(run.peak_megabytes for run in runs),
-            shown(np.mean([scores(path) for path in saved], axis=0)),
-            shown(np.mean(ours, axis=0)),
-        )
+        for count in 1, 2:
+            peer = run_gensim_as(options, WORK / "gensim.bin", count)
+            ours = run_ours(corpus("en_wikipedia"), **options, threads=count)
+            cells += [millions(peer), millions(ours), millions(ours) / millions(peer)]
+        print_row(", ".join(map(str, model)), *cells, peer.peak_megabytes, ours.peak_megabytes)
+
+
+def quality():
+    """The mean of three seeds. gensim is slow, so its vectors are kept."""
+    print_header("Model", "gensim", "wordvane")
+    for model in MODELS:
+        options, theirs = classic(*model), []
+        for seed in SEEDS:
+            saved = WORK / f"gensim-{'-'.join(map(str, model))}-{seed}.bin"
+            if not saved.exists():
+                run_gensim_as(options, saved, 2, seed)
+            theirs.append(scores(saved))
+        ours = [measure_ours(**options, threads=2, seed=seed)[1] for seed in SEEDS]
+        print_row(", ".join(map(str, model)), *(shown(np.mean(x, axis=0)) for x in (theirs, ours)))
+
+
+def whole():
+    """Five epochs, from the start of the process to its end."""
+    print_header("Model", "gensim, s", "Quality", "wordvane, s", "Quality")
+    for model in MODELS[:2]:
+        options = classic(*model)
+        warm_up(**options)
+        peer = run_gensim_as(options, WORK / "gensim.bin", 2)
+        run, ours = measure_ours(**options, threads=2)
+        theirs = shown(scores(WORK / "gensim.bin"))
+        print_row(", ".join(map(str, model)), peer.seconds, theirs, run.seconds, shown(ours))
 
 
 def threads():
@@ -221,7 +220,9 @@ def defaults():
         print_row(name, peer.seconds, ours.seconds, ours.peak_megabytes, *quality)
 
 
-JOBS = {job.__name__: job for job in (speed, threads, deterministic, softmax, defaults)}
+JOBS = {
+    job.__name__: job for job in (speed, quality, whole, defaults, threads, deterministic, softmax)
+}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or JOBS:
