@@ -41,7 +41,7 @@ def variants():
 
 
 def textbook():
-    treebank_rows({"history": "sum"})
+    treebank_rows({"history": "sum", "epochs": 1}, {"history": "sum"})
 
 
 def chinese():

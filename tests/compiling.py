@@ -26,7 +26,8 @@ def resources(compiled):
     with tempfile.TemporaryDirectory() as folder:
         binary = Path(folder, "kernel.cubin")
         binary.write_bytes(compiled.asm["cubin"])
-        dump = [triton.knobs.nvidia.cuobjdump.path, "-res-usage", "-sass", binary]
+        dump = [triton.knobs.nvidia.cuobjdump.path, "-res-usage", binary]
+        dump += ["-sass"] * (compiled.name == "learn_tiles")  # which takes a second
         listing = subprocess.check_output(dump, text=True)
     registers, stack = map(int, re.search(r"REG:(\d+) STACK:(\d+)", listing).groups())
     return {

@@ -105,6 +105,13 @@ def test_a_seed_repeats_a_model(texts):
     assert not same_weights(first, other)
 
 
+def test_textbook_batches_are_taken_in_turn_on_many_threads(texts):
+    """Two at once make the Penn Treebank diverge at the default rate."""
+    options = {"method": "neural", "history": "sum", "epochs": 1, "batch_size": 32}
+    one, many = (train_lm(texts, **options, threads=count) for count in (1, 4))
+    np.testing.assert_allclose(many.network.outputs, one.network.outputs, atol=1e-5)
+
+
 def test_many_threads_learn_as_well_as_one(neural, texts, held_out):
     shared = train_lm(texts, method="neural", threads=16)
     alone, together = (each.perplexity(held_out).perplexity for each in (neural, shared))

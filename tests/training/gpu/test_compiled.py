@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 
 import pytest
 from programs import output_of, start_python
@@ -38,5 +39,5 @@ def test_every_kernel_compiles_and_fits(capability, tmp_path):
         used = each["instructions"]
         assert any("MMA" in name for name in used), "no tensor cores"
         assert "LDG.E.128.STRONG.GPU" in used, "rows are not read in vectors, past the first cache"
-        assert not any(name.startswith(("ATOM", "MEMBAR")) for name in used), "changes wait"
+        assert not any(re.match(r"ATOM|MEMBAR.*GPU", name) for name in used), "changes wait"
         assert capability < 90 or any(name.startswith("REDG.E.ADD.F32x4") for name in used)

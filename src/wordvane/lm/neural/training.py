@@ -55,7 +55,9 @@ def train_neural(source: Any, settings: LanguageModelSettings, run: RunOptions) 
     counts[START] = 0
     chosen = choose_settings(settings, counts, run.validation is not None)
     is_shared = run.device == "cpu" and len(corpus.ids) >= FEWEST_SHARED_STEPS * chosen.batch_size
-    workers = min(settings.threads, MAX_WORKERS) if is_shared and not settings.deterministic else 1
+    # A textbook batch is already as large as is steady, and several at once would add up.
+    is_in_turn = settings.deterministic or chosen.is_textbook
+    workers = min(settings.threads, MAX_WORKERS) if is_shared and not is_in_turn else 1
     _require_room(chosen, len(vocabulary), workers, run.device)
 
     network = NgramNetwork.untrained(chosen, counts)
