@@ -131,14 +131,15 @@ def loading():
         return process(*PYTHON, code, saved(text, suffix), budget=0.1)
 
     for feature, own, others in ("open ARPA", ".arpa", ".arpa"), ("open binary", ".wv", ".bin"):
+        peer = "kenlm" if others == ".arpa" else "kenlm, from build_binary"
         for text in (*SIZES, MILLION):
             ours = partial(in_process, wordvane.load, text, own)
             theirs = partial(in_process, kenlm_model, text, others)
-            yield case(f"{feature} and score", "Python", text, ours, "kenlm", theirs)
+            yield case(f"{feature} and score", "Python", text, ours, peer, theirs)
         for text in TINY, USUAL:
             ours = partial(afresh, "from wordvane.compat import kenlm", text, own)
             theirs = partial(afresh, "import kenlm", text, others)
-            yield case(f"start, {feature} and score", "adapter", text, ours, "kenlm", theirs)
+            yield case(f"start, {feature} and score", "adapter", text, ours, peer, theirs)
 
 
 def close(ours, theirs):
