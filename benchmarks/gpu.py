@@ -74,7 +74,7 @@ def products(text, changes):
             run_python(*arguments)
             run = run_python(*arguments)
             loss = f"{wordvane.load(output).history[-1].loss:.4f}"
-            print_row(command, device, float(run.output), run.seconds, loss)
+            print_row(command, device, float(run.output.split()[0]), run.seconds, loss)
 
 
 JOBS = {job.__name__: job for job in (models, threads, products)}

@@ -28,7 +28,8 @@ def require_right_changes(learner: Learner) -> None:
     if learner.paths:
         starts = DEPTH * np.arange(len(words) + 1, dtype=np.int64)
         nodes, branches = np.arange(starts[-1]) % PATH_NODES, random.integers(2, size=starts[-1])
-        learner = replace(learner, paths=[upload(np.int32(2 * nodes + branches)), upload(starts)])
+        decisions = (2 * nodes + branches).astype(np.int32)
+        learner = replace(learner, paths=[upload(decisions), upload(starts)])
         for at, path in enumerate(starts[centers, None] + np.arange(DEPTH)):
             yes[at, nodes[path]], no[at, nodes[path]] = 1 - branches[path], branches[path]
     else:
