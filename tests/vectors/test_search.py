@@ -31,6 +31,19 @@ def assert_exact(vectors, queries, k, top=None):
         assert [score for _, score in found] == pytest.approx(cosines, abs=1e-6)
 
 
+def assert_best_products(vectors, terms, signs, k, top=None):
+    matrix = vectors.matrix[:top].astype(np.float64)
+    rows = np.flatnonzero(matrix.any(axis=1))
+    a, b = (each / np.linalg.norm(each, axis=1)[:, None] for each in (terms, matrix[rows]))
+    closeness = (1 + a @ b.T) / 2
+    scores = closeness[signs > 0].prod(axis=0) / (closeness[signs < 0].prod(axis=0) + 1e-6)
+    order = np.argsort(-scores.astype(np.float32), kind="stable")[:k]
+    positive, negative = (list(terms[signs == sign]) for sign in (1, -1))
+    found = vectors.nearest(positive, k, negative=negative, top=top, method="multiplicative")
+    assert [vectors.row(word) for word, _ in found] == rows[order].tolist()
+    assert [score for _, score in found] == pytest.approx(scores[order], rel=1e-6)
+
+
 @given(
     count=st.sampled_from([1, 2, 31, 33, 300, 5000]),
     dim=st.sampled_from([1, 2, 5, 16, 37, 100]),
@@ -66,15 +79,14 @@ def test_every_scan_gives_the_best_products(either_scan, count, dim, signs, top)
     random = np.random.default_rng(count + dim)
     matrix = random.standard_normal((count, dim)) * (np.arange(count) % 7 < 6)[:, None]
     vectors, terms = Vectors(range(count), matrix), random.standard_normal((len(signs), dim))
-    rows, signs = np.flatnonzero(matrix[:top].any(axis=1)), np.array(signs)
-    a, b = (each / np.linalg.norm(each, axis=1)[:, None] for each in (terms, matrix[rows]))
-    closeness = (1 + a @ b.T) / 2
-    scores = closeness[signs > 0].prod(axis=0) / (closeness[signs < 0].prod(axis=0) + 1e-6)
-    order = np.argsort(-scores)[:5]
-    positive, negative = (list(terms[signs == sign]) for sign in (1, -1))
-    found = vectors.nearest(positive, 5, negative=negative, top=top, method="multiplicative")
-    assert [word for word, _ in found] == rows[order].tolist()
-    assert [score for _, score in found] == pytest.approx(scores[order], rel=0.02)
+    assert_best_products(vectors, terms, np.array(signs), 5, top)
+
+
+def test_products_are_exact_among_rows_that_float32_cannot_tell_apart(either_scan):
+    random = np.random.default_rng(0)
+    matrix = 1 + random.standard_normal((3000, 100)) / 3000
+    vectors = Vectors(range(len(matrix)), matrix)
+    assert_best_products(vectors, matrix[:3], np.array([1, 1, -1]), 5)
 
 
 def test_work_split_over_threads_and_blocks_gives_the_same(either_scan, cloud, monkeypatch):
@@ -85,6 +97,7 @@ def test_work_split_over_threads_and_blocks_gives_the_same(either_scan, cloud, m
     monkeypatch.setattr(products, "QUERIES", 7)
     queries = np.random.default_rng(1).standard_normal((30, cloud.dim))
     assert_exact(cloud, queries, 4)
+    assert_best_products(cloud, queries[:3], np.array([1, -1, 1]), 200)
     loan = cloud.edit()
     assert_exact(cloud, queries, 4)
     del loan

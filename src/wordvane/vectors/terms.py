@@ -8,9 +8,17 @@ import numpy as np
 
 from wordvane.errors import WordvaneError
 from wordvane.storage.keys import Key
+from wordvane.text.parallel import spans
 from wordvane.vectors.directions import unit
 from wordvane.vectors.lookup import LookupTable
-from wordvane.vectors.products import COSMUL_EPSILON, Matches, best_rows, cosines
+from wordvane.vectors.products import (
+    BLOCK_NUMBERS,
+    COSMUL_EPSILON,
+    Matches,
+    best_rows,
+    cosines,
+    rounding_margin,
+)
 from wordvane.vectors.search import Index
 
 Query = Key | np.ndarray | Iterable[Any]
@@ -60,10 +68,14 @@ def multiplicative(index: Index, terms: list[Term], k: int, top: int | None) -> 
     turned = positives + [-term.vector for term in terms if term.weight == -1]
     if end and len(turned) == len(terms) and (narrow := index.narrow_copy(1, k, end)):
         return narrow.by_product(unit(np.array(turned)), len(positives), k, end)
-    # float32 picks some to spare, and float64 ranks them as the kernel would.
-    rows = best_rows(multiplicative_scores(index, terms, top), 2 * k + 10)
-    exact = unit(np.array([term.vector for term in terms])) @ unit(index.matrix[rows]).T
-    scores = _three_cos_mul(exact, terms).astype(np.float32)
+    # float32 picks some to spare, with all that it cannot tell from them; float64 ranks them.
+    rough, dim = multiplicative_scores(index, terms, top), index.matrix.shape[1]
+    floor = float(rough[best_rows(rough, 2 * k + 10)].min(initial=np.inf))
+    (rows,) = (rough >= floor - abs(floor) * len(terms) * rounding_margin(dim)).nonzero()
+    directions = unit(np.array([term.vector for term in terms]))
+    scores = np.empty(len(rows), np.float32)
+    for span in spans(len(rows), BLOCK_NUMBERS // dim + 1):
+        scores[span] = _three_cos_mul(directions @ unit(index.matrix[rows[span]]).T, terms)
     order = np.argsort(-scores, kind="stable")[:k]
     return rows[order].tolist(), scores[order].tolist()
 
