@@ -1,3 +1,4 @@
+import errno
 import subprocess
 import sys
 from pathlib import Path
@@ -7,6 +8,7 @@ import pytest
 from programs import output_of, start_python
 
 import wordvane
+from wordvane.cli import main
 from wordvane.cli.main import COMMANDS
 from wordvane.cli.output import print_json, print_rows
 
@@ -42,6 +44,16 @@ def test_output_is_utf8_in_any_locale_and_a_reader_may_leave_early(tmp_path):
         process.stdout.close()
         assert "Error" not in process.stderr.read()
     assert process.returncode == 0
+
+
+def test_a_name_that_windows_refuses_is_not_taken_for_a_reader_that_left(monkeypatch):
+    def refuse(*_, **__):
+        raise OSError(errno.EINVAL, "Invalid argument", "what?.wv")
+
+    monkeypatch.setattr(main, "CLOSED_PIPE", (errno.EPIPE, errno.EINVAL))
+    monkeypatch.setattr(main, "app", refuse)
+    with pytest.raises(OSError, match="what"):
+        main.run([])
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")

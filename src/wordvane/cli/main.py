@@ -86,7 +86,8 @@ def run(arguments: Sequence[str]) -> int:
         print("wordvane: interrupted", file=sys.stderr)
         return INTERRUPTED
     except OSError as error:
-        if error.errno not in (*CLOSED_PIPE, errno.ENOSPC):
+        is_closed_pipe = error.errno in CLOSED_PIPE and error.filename is None
+        if not is_closed_pipe and error.errno != errno.ENOSPC:
             raise
         _discard(sys.stdout)  # a reader such as `head` has only seen enough
         if error.errno == errno.ENOSPC:
