@@ -1,4 +1,4 @@
-"""The tests' one way into the kernels: a single step, and the examples of an epoch."""
+"""The tests' one way into the kernels: a few steps, and the examples of an epoch."""
 
 from typing import NamedTuple
 
@@ -6,6 +6,7 @@ import numpy as np
 import reference
 
 from wordvane.jit.compile import kernel
+from wordvane.network.architectures.cbow import POSITION_RATE, POSITION_SAMPLE
 from wordvane.network.network import Network, trainable_parameters
 from wordvane.network.windows import STREAMS, Examples, Windows, cut_chunk
 from wordvane.settings.training import Settings
@@ -17,6 +18,8 @@ from wordvane.training.defaults import choose_settings
 
 WINDOW = 8
 RATE = 0.1
+RUN_RATE = 0.002  # longer steps would magnify rounding from one to the next
+POSITION_STEP = POSITION_SAMPLE * POSITION_RATE
 
 
 class Window(NamedTuple):
@@ -76,13 +79,14 @@ class Setup:
                 for center, words, offsets in zip(*Windows.of(examples, 0, count), strict=True):
                     yield int(center), words[words >= 0].tolist(), offsets[words >= 0].tolist()
 
-    def sparse_step(self, windows, rate, seed, frozen):
-        """One step of the kernel, on as many of the windows as a step takes.
+    def sparse_steps(self, windows, rate, seed, frozen, most_steps):
+        """Some steps of the kernel, on as many of the windows as they take.
 
-        Returns those windows, their loss, and the noise words that were drawn.
+        Returns each step's examples as (number, window, noise words), and their loss.
         """
         learner = Learner.of(self.network, self.network.matrices, self.course.text, frozen, 0)
-        windows, start = windows[: learner.group.value], 0
+        group = learner.group.value
+        windows, start = windows[: most_steps * group], 0
         for at, window in enumerate(windows):
             tokens = [*window.before, window.center, *window.after]
             learner.examples.words[start : start + len(tokens)] = tokens
@@ -91,8 +95,10 @@ class Setup:
             start += len(tokens)
         learn(learner, len(windows), np.float32(rate), seed)
         sampler = getattr(learner.loss, "first", learner.loss)
-        noise = sampler.noise[0].tolist() if hasattr(sampler, "noise") else []
-        return windows, learner.work.tally[0], noise
+        noise = getattr(sampler, "noise", np.zeros((len(windows), 0))).tolist()
+        examples = [(at, window, noise[at // STREAMS]) for at, window in enumerate(windows)]
+        steps = [examples[at : at + group] for at in range(0, len(examples), group)]
+        return steps, learner.work.tally[0]
 
     def softmax_step(self, windows, rate, frozen):
         contexts = np.full((len(windows), 2 * WINDOW), -1)
@@ -130,19 +136,36 @@ def skewed_text(words):
 
 
 def hold_sparse_steps_to_the_reference(words=3, freeze=False, **options):
+    """Single steps with every size of window, then runs that end on every size of group."""
     setup, random = Setup(skewed_text(words), **options), np.random.default_rng(0)
     frozen = np.arange(words) % 3 == 1 if freeze else None
     for seed, size in enumerate(2 * [*range(1, 2 * WINDOW + 1)]):
         sizes = [size, *random.integers(1, 2 * WINDOW + 1, random.integers(STREAMS))]
-        before, windows = setup.randomize(random), [random_window(random, words, n) for n in sizes]
-        windows, measured, noise = setup.sparse_step(windows, RATE, seed, frozen)
-        steps = [reference_step(setup, before, window, noise) for window in windows]
-        gradients = {name: sum(step[name] for _, step in steps) for name in before}
-        if "positions" in before:  # they learn from a sample, which is the first example
-            gradients["positions"] = steps[0][1]["positions"]
-        expected = sum(value for value, _ in steps)
-        np.testing.assert_allclose(measured, expected, rtol=1e-3, atol=1e-4)
-        setup.assert_moved(before, gradients, RATE, frozen)
+        hold_to_the_reference(setup, random, sizes, RATE, seed, frozen, 1)
+    for count in range(2 * STREAMS + 1, 3 * STREAMS + 1):
+        sizes = random.integers(1, 2 * WINDOW + 1, count)
+        hold_to_the_reference(setup, random, sizes, RUN_RATE, count, frozen, count)
+
+
+def hold_to_the_reference(setup, random, sizes, rate, seed, frozen, most_steps):
+    before = setup.randomize(random)
+    windows = [random_window(random, len(before["input"]), size) for size in sizes]
+    steps, measured = setup.sparse_steps(windows, rate, seed, frozen, most_steps)
+    after, expected = {name: matrix.copy() for name, matrix in before.items()}, 0
+    for step in steps:
+        results = [(at, *reference_step(setup, after, *example)) for at, *example in step]
+        for at, loss, gradients in results:
+            expected += loss
+            if frozen is not None:
+                gradients["input"][frozen] = 0
+            if "positions" in after:  # they learn from a sample
+                gradients["positions"] *= (at % POSITION_SAMPLE == 0) * POSITION_STEP
+            for name, matrix in after.items():
+                matrix += rate * gradients[name]
+    np.testing.assert_allclose(measured, expected, rtol=1e-3, atol=1e-4)
+    setup.assert_moved(
+        before, {name: (after[name] - before[name]) / rate for name in before}, rate, frozen
+    )
 
 
 def reference_step(setup, matrices, window, noise):

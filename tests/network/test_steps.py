@@ -1,4 +1,4 @@
-"""One step of every architecture with every loss, against the plain reference."""
+"""Steps of every architecture with every loss, against the plain reference."""
 
 import numpy as np
 import pytest
@@ -35,7 +35,7 @@ def combinations(architecture):
 
 @pytest.mark.parametrize("words", [3, 20])
 @pytest.mark.parametrize(("architecture", "loss", "options"), CASES, ids=str)
-def test_a_sparse_step_matches_the_reference(architecture, loss, options, words):
+def test_sparse_steps_match_the_reference(architecture, loss, options, words):
     for combine in combinations(architecture):
         hold_sparse_steps_to_the_reference(
             words, architecture=architecture, loss=loss, combine=combine, **options
