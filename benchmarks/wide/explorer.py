@@ -1,6 +1,8 @@
 """The explorer's JSON and plots, beside what a user of gensim would write for each.
 
-That is the same web server, Starlette under Uvicorn, or scikit-learn's t-SNE and Matplotlib.
+That is the same web server, Starlette under Uvicorn, or scikit-learn's t-SNE and Matplotlib. Like
+the explorer, the peer answers one client without a hand-over to a thread; for a crowd, it is timed
+both ways and the quicker counts.
 """
 
 import contextlib
@@ -10,6 +12,7 @@ import json
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from operator import attrgetter
 from urllib.parse import quote, urlsplit
 
 import numpy as np
@@ -45,13 +48,19 @@ def word_map(size):
     return {"points": [{"x": x, "y": y} for x, y in places]}
 
 def route(name, answer):
-    return Route(f"/api/{name}", lambda request: JSONResponse(answer(**request.query_params)))
+    def on_a_thread(request):
+        return JSONResponse(answer(**request.query_params))
+
+    async def at_once(request):
+        return on_a_thread(request)
+
+    return [Route(f"/api/{name}", at_once), Route(f"/api/threads/{name}", on_a_thread)]
 
 routes = [
-    route("nearest", lambda word: neighbors(word)),
-    route("analogy", lambda a, b, c: neighbors([b, c], [a])),
-    route("complete", complete),
-    route("map", word_map),
+    *route("nearest", lambda word: neighbors(word)),
+    *route("analogy", lambda a, b, c: neighbors([b, c], [a])),
+    *route("complete", complete),
+    *route("map", word_map),
 ]
 listener = socket.create_server(("127.0.0.1", 0))
 listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -161,8 +170,7 @@ def asking(question, table, is_peer=False):
     with serving(table, is_peer) as connect:
         ask = connect()
         ask(questions[0])
-        budget = 0.3 if is_peer else 1
-        return warm(lambda: list(map(ask, questions)), budget=budget, share=len(questions))
+        return warm(lambda: list(map(ask, questions)), budget=1, share=len(questions))
 
 
 def crowd(table, is_peer=False):
@@ -170,11 +178,16 @@ def crowd(table, is_peer=False):
     with serving(table, is_peer) as connect, ThreadPoolExecutor(CLIENTS) as pool:
         clients = [connect() for _ in range(CLIENTS)]
         clients[0](questions[0])
-        return warm(
-            lambda: list(pool.map(lambda ask: list(map(ask, questions)), clients)),
-            budget=0.5 if is_peer else 1.2,
-            share=CLIENTS * len(questions),
-        )
+
+        def timed(way):
+            asked = [way + question for question in questions]
+            return warm(
+                lambda: list(pool.map(lambda ask: list(map(ask, asked)), clients)),
+                budget=1.2,
+                share=CLIENTS * len(asked),
+            )
+
+        return min(map(timed, ("", "threads/") if is_peer else ("",)), key=attrgetter("seconds"))
 
 
 def mapping(table, is_peer=False):

@@ -100,14 +100,14 @@ def files(table):
         limit = their_rows() if suffix == ".vec" else len(table.vectors())
         load, path = models(GENSIM).KeyedVectors.load_word2vec_format, table.file(suffix)
         job = partial(load, path, binary=suffix == ".bin", limit=limit)
-        return warm(job, budget=0.1, share=limit / len(table.vectors()))
+        return warm(job, budget=0.2, share=limit / len(table.vectors()))
 
     def their_save(suffix):
         keyed = whole = table.keyed(GENSIM)
         if suffix == ".vec":
             keyed = whole.vectors_for_all(whole.index_to_key[: their_rows()], copy_vecattrs=True)
         job = partial(keyed.save_word2vec_format, out.with_suffix(suffix), binary=suffix == ".bin")
-        return warm(job, budget=0.1, share=len(keyed) / len(whole))
+        return warm(job, budget=0.2, share=len(keyed) / len(whole))
 
     def load(suffix):
         job = partial(wordvane.load_vectors, table.file(suffix))
@@ -132,14 +132,14 @@ def files(table):
         "save its own file",
         table,
         partial(save, ".wv"),
-        lambda: warm(partial(table.keyed(GENSIM).save, str(out.with_suffix(".kv"))), budget=0.1),
+        lambda: warm(partial(table.keyed(GENSIM).save, str(out.with_suffix(".kv"))), budget=0.2),
     )
     yield python(
         "open its own file",
         table,
         partial(load, ".wv"),
         lambda: warm(
-            partial(models(GENSIM).KeyedVectors.load, str(table.file(".kv")), mmap="r"), budget=0.1
+            partial(models(GENSIM).KeyedVectors.load, str(table.file(".kv")), mmap="r"), budget=0.2
         ),
     )
     if table is USUAL:
@@ -180,7 +180,7 @@ def new_processes(table):
     def whole(feature, interface, ours, script, suffix=".kv", **figures):
         def theirs():
             code = script() if callable(script) else script
-            return process(*PYTHON, code, table.file(suffix), *table.words(3), budget=0)
+            return process(*PYTHON, code, table.file(suffix), *table.words(3), budget=0.3)
 
         def timed():
             return process(*ours(), budget=0.3, warm_up=table is not MILLION)
