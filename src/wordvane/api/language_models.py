@@ -1,8 +1,7 @@
 """Training and mixing language models."""
 
 import os
-from collections.abc import Iterable, Iterator
-from types import SimpleNamespace
+from collections.abc import Iterable
 from typing import Any
 
 from wordvane.errors import WordvaneError
@@ -12,8 +11,6 @@ from wordvane.lm.mixture import MixedModel
 from wordvane.settings.language_model import HeldOutSettings, LanguageModelSettings
 from wordvane.settings.run import RunOptions
 from wordvane.storage.files import Location
-from wordvane.text.decoding import lines_of, utf8_chunks, whole_lines
-from wordvane.text.locations import STANDARD_INPUT, opened, unpacked
 from wordvane.text.read import read_corpus
 
 
@@ -56,16 +53,6 @@ def mix(
         raise WordvaneError(f"{models!r:.60} is not a list; give the models to mix as one")
     mixed = MixedModel(list(map(_model, models)), weights)
     return mixed if validation is None else mixed.fitted(validation, settings)
-
-
-def arriving_lines(location: Location, settings: HeldOutSettings) -> Iterator[list[str]]:
-    """Every line of a file or of standard input, blank ones too, in batches as they arrive."""
-    with opened(os.fspath(location)) as (name, raw):
-        stream: Any = unpacked(name, raw)
-        if location == STANDARD_INPUT:  # `read` waits for a whole block; the sender may not
-            stream = SimpleNamespace(read=stream.read1)
-        chunks = utf8_chunks(stream, name, settings.for_text().encoding)
-        yield from map(lines_of, whole_lines(chunks))
 
 
 def _model(model: Any) -> LanguageModel:
