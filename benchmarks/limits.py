@@ -2,8 +2,8 @@
 
     python benchmarks/limits.py
 
-Two floors under the time of a word: its multiply-adds at the peak rate, and its row updates at the
-rate of the cache. The rate of updates in main memory is printed too, since rare rows pay that.
+The floor under the time of a word is its multiply-adds, padding included, at the peak rate. Beside
+it stands what its row updates would cost if all were in the second-level cache, or all in memory.
 """
 
 import numpy as np

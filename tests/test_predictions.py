@@ -68,7 +68,9 @@ def test_is_an_on_the_predicts_apple(architecture, loss):
 
 def test_position_weights_tell_before_from_after():
     text = [["left", "middle", "right"]] * 1000
-    model = wordvane.train(text, **SMALL | {"architecture": "positional", "window": 1, "epochs": 9})
+    # The weights start equal and the text is symmetric, so only noise moves them apart at first.
+    options = {"architecture": "positional", "window": 1, "epochs": 30}
+    model = wordvane.train(text, **SMALL | options)
     assert model.predict_center(["middle"], position=0)[0].word == "left"
     assert model.predict_center(["middle"], position=1)[0].word == "right"
 

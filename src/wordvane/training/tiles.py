@@ -10,7 +10,6 @@ from wordvane.jit.memory import address_of, poke
 from wordvane.network.losses.base import SparseLoss, begin
 from wordvane.network.rows import Rows, padded_copy, padded_zeros
 from wordvane.network.steps import Step, learn_group
-from wordvane.network.windows import STREAMS
 from wordvane.network.workspace import Workspace, hidden_address
 
 MEASURE_EVERY = 8
@@ -24,7 +23,7 @@ def learn_in_tiles(
     rate: float,
     seed: int,
 ) -> tuple[np.ndarray, float]:
-    """Moves `outputs`, whose rows are padded in memory, a few examples at a time.
+    """Moves `outputs`, whose rows are padded in memory, one example after another.
 
     Returns the gradient of each hidden row, and an estimate of the summed loss.
     """
@@ -47,12 +46,9 @@ def _learn_rows(
     seed: int,
 ) -> None:
     begin(loss, len(targets), seed)
-    for start in range(0, len(targets), STREAMS):
-        stop = min(start + STREAMS, len(targets))
-        for row in range(stop - start):
-            offset = (start + row) * hidden.strides[0]
-            values = load(address_of(hidden) + offset, work.row_bytes)
-            store(hidden_address(work, row), work.row_bytes, values)
-            poke(work.sinks, row, address_of(errors) + offset)
-        measured = start // STREAMS % MEASURE_EVERY == 0
-        learn_group(loss, work, Step(start, stop, targets, np.float32(rate), measured))  # type: ignore[arg-type]
+    for index in range(len(targets)):
+        offset, measured = index * hidden.strides[0], index % MEASURE_EVERY == 0
+        row = load(address_of(hidden) + offset, work.row_bytes)
+        store(hidden_address(work, 0), work.row_bytes, row)
+        poke(work.sinks, 0, address_of(errors) + offset)
+        learn_group(loss, work, Step(index, index + 1, targets, np.float32(rate), measured))  # type: ignore[arg-type]
