@@ -1,6 +1,7 @@
 """Ray workers against one process, on Wikipedia: python benchmarks/cluster.py [PART...]
 
-speed       two one-thread workers on two nodes against one thread; then with one killed
+speed       two one-thread workers against one thread, the best of three runs each
+killed      two threads; two workers on two nodes; and the same with one killed in mid-run
 eight       eight workers on four nodes
 many        4 and 32 workers, simulated in this process
 models      CBOW and hierarchical softmax with 2 and 8 workers, simulated
@@ -85,22 +86,28 @@ def kill_a_worker():
 
 
 def speed():
+    def best(title, **options):
+        return max(run(title, **options).speed for _ in range(3))
+
+    header()
+    alone, local = best("one thread"), best("2 workers, no address", workers=2)
+    with local_nodes(2, 1) as cluster:
+        apart = best("2 workers on 2 nodes", workers=2, ray_address=cluster.address)
+    print(f"\nTwo workers over one thread: {local / alone:.2f} and {apart / alone:.2f}")
+
+
+def killed():
     def kill_soon(model, epoch):
         if epoch.epoch == 2:
             threading.Timer(0.7, kill_a_worker).start()
 
     header()
-    alone = run("one thread")
     run("two threads", threads=2)
-    local = run("2 workers, no address", workers=2)
     with local_nodes(2, 1) as cluster:
         options = {"workers": 2, "ray_address": cluster.address}
-        apart = run("2 workers on 2 nodes", **options)
-        killed = run("the same, one killed", callback=kill_soon, **options)
-    ratios = (f"{each.speed / alone.speed:.2f}" for each in (local, apart))
-    print(f"\nTwo workers over one thread: {' and '.join(ratios)}")
-    is_same = np.array_equal(killed.model.input_vectors, apart.model.input_vectors)
-    print(f"The killed run ends with the same bytes: {is_same}")
+        whole = run("2 workers on 2 nodes", **options).model
+        mended = run("the same, one killed", callback=kill_soon, **options).model
+    print(f"\nThe same bytes: {np.array_equal(whole.input_vectors, mended.input_vectors)}")
 
 
 def eight():
@@ -170,6 +177,7 @@ def projection():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, eight, many, models, rounds, projection)}
+    every = speed, killed, eight, many, models, rounds, projection
+    parts = {part.__name__: part for part in every}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -23,7 +23,7 @@ def test_rounding_is_relative_to_the_change_and_unbiased():
     base = padded_copy(random.normal(size=(2000, DIM)))
     own = padded_copy(base[:, :DIM] + random.uniform(0.01, 0.1, (2000, DIM)))
     wanted, before = (own - base)[:, :DIM], base.copy()
-    Changes.between(base, own, range(2000), DIM).apply(base, own)
+    Changes.between(base, own, range(2000), DIM).add_to(base, mirror=own)
     errors = (base - before)[:, :DIM] / wanted - 1
     assert np.abs(errors).max() < 0.004
     assert abs(errors.mean()) < 5e-5
@@ -33,7 +33,7 @@ def test_rounding_is_relative_to_the_change_and_unbiased():
 def test_a_diverged_row_stays_visible():
     base, own = padded_zeros(2, DIM), padded_zeros(2, DIM)
     own[0, 0], own[1, 0] = np.nan, np.inf
-    Changes.between(base, own, range(2), DIM).apply(base, own)
+    Changes.between(base, own, range(2), DIM).add_to(base, mirror=own)
     assert not np.isfinite(base[:, 0]).any()
 
 
@@ -53,5 +53,5 @@ def test_workers_merge_as_threads_do(seed, count, is_output):
     merge_replicas(expected, addresses, 0, ROWS, *axis, *scratch)
     for rows in (range(5), range(5, ROWS)):
         merged = Changes.merged([each.within(rows) for each in sent], axis)
-        merged.apply(base, padded_zeros(ROWS, DIM))
+        merged.add_to(base)
     np.testing.assert_allclose(base, expected, atol=0.05)

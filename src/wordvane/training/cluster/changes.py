@@ -40,12 +40,10 @@ class Changes(NamedTuple):
         start, stop = self.rows.searchsorted([rows.start, rows.stop])
         return type(self)(self.rows[start:stop], self.values[start:stop])
 
-    def add_to(self, matrix: np.ndarray, sign: int = 1) -> None:
-        _add(read_only(self.rows), read_only(self.values), np.float32(sign), matrix)
-
-    def apply(self, base: np.ndarray, own: np.ndarray) -> None:
-        """Adds these changes to `base`, whose rows then replace those of `own`."""
-        _apply(read_only(self.rows), read_only(self.values), base, own)
+    def add_to(self, matrix: np.ndarray, sign: int = 1, mirror: np.ndarray | None = None) -> None:
+        """The changed rows also replace those of any `mirror`."""
+        mirror = matrix[:0] if mirror is None else mirror
+        _add(read_only(self.rows), read_only(self.values), np.float32(sign), matrix, mirror)
 
     @property
     def size(self) -> int:
@@ -120,21 +118,14 @@ def _merge(
 
 
 @kernel
-def _apply(rows: np.ndarray, values: np.ndarray, base: np.ndarray, own: np.ndarray) -> None:
-    width, dim = base.shape[1], values.shape[1]
-    for index in range(len(rows)):
-        at = rows[index] * width
-        for column in range(dim):
-            value = peek(base, at + column) + _widen(peek(values, index * dim + column))
-            poke(base, at + column, value)
-            poke(own, at + column, value)
-
-
-@kernel
-def _add(rows: np.ndarray, values: np.ndarray, sign: np.float32, matrix: np.ndarray) -> None:
+def _add(
+    rows: np.ndarray, values: np.ndarray, sign: np.float32, matrix: np.ndarray, mirror: np.ndarray
+) -> None:
     width, dim = matrix.shape[1], values.shape[1]
     for index in range(len(rows)):
         at = rows[index] * width
         for column in range(dim):
             change = sign * _widen(peek(values, index * dim + column))
             poke(matrix, at + column, peek(matrix, at + column) + change)
+        for column in range(width if len(mirror) else 0):
+            poke(mirror, at + column, peek(matrix, at + column))

@@ -33,7 +33,6 @@ class Replica:
         # Compiled now, so that the first round is not taken for a slow one.
         base, axis = self._base["input"], axes_of(network, self._base, 1)["input"]
         nothing = Changes.merged([Changes.between(base, base, range(0), network.dim)], axis)
-        nothing.apply(base, base)
         nothing.add_to(base)
 
     def settled(self, span: int) -> Mapping[str, np.ndarray]:
@@ -107,7 +106,7 @@ class Replica:
 
     def _apply(self, result: tuple[str, Changes]) -> None:
         name, changes = result
-        changes.apply(self._base[name], self.network.matrices[name])
+        changes.add_to(self._base[name], mirror=self.network.matrices[name])
 
     def _withdraw(self, sent: Mapping[str, Changes]) -> None:
         for name, changes in sent.items():
