@@ -203,7 +203,15 @@ def test_ids_that_empty_cells_turned_into_floats_are_still_integers():
     assert repr(list(prepare(baskets))) == "[[55, 2], [7]]"
 
 
-ODD_LINES = ["", "{}", '{"Text": "cased"}', '{"text": 7}', '{"text": null}', '{"text": "a\\nb"}\r']
+ODD_LINES = [
+    "",
+    "null",
+    "{}",
+    '{"Text": "cased"}',
+    '{"text": 7}',
+    '{"text": null}',
+    '{"text": "a\\nb"}\r',
+]
 
 
 @given(
@@ -222,6 +230,7 @@ def test_later_pieces_of_json_lines_are_read_as_the_first_is(lines):
     ("line", "message"),
     [
         ('{"text": "a"} {"text": "b"}', "line 302: not valid JSON"),
+        ('{"text": "a"} {"text": "b"}\n', "line 302: not valid JSON"),
         ('{"text":\n"a"}', "line 302: not valid JSON"),
         ('{"text": ["a"]}', "item 302: found list"),
         ('{"text": "\\udc00"}', "item 302: .* half of a character"),

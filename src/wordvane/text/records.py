@@ -6,8 +6,10 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+import numpy as np
+
 from wordvane.errors import WordvaneError
-from wordvane.text.blocks import Block, count_byte, item_blocks, text_blocks
+from wordvane.text.blocks import Block, item_blocks, text_blocks
 from wordvane.text.columns import SAMPLE_ROWS, choose_column, same_name
 from wordvane.text.decoding import lines_of, whole_lines
 from wordvane.text.tables import arrow_blocks
@@ -112,6 +114,11 @@ def _regular_cells(piece: bytes, field: str) -> Any:
     """The field of each line, if each is one record in which that is text; otherwise None."""
     import pyarrow.json
 
+    data = np.frombuffer(piece, np.uint8)
+    starts = np.append(0, np.flatnonzero(data[:-1] == ord("\n")) + 1)
+    # Arrow passes over blank lines, and some of its versions crash on a line of `null`.
+    if (data[starts] != ord("{")).any():
+        return None
     try:
         table = pyarrow.json.read_json(
             pyarrow.BufferReader(piece),
@@ -125,7 +132,7 @@ def _regular_cells(piece: bytes, field: str) -> Any:
     except (pyarrow.ArrowException, UnicodeError):
         return None
     cells = table.column(0)
-    return None if cells.null_count or len(cells) != count_byte(piece, b"\n") else cells
+    return None if cells.null_count or len(cells) != len(starts) else cells
 
 
 def _parsed_lines(lines: Iterable[str], name: str, done: int) -> Iterator[tuple[int, Any]]:
