@@ -194,7 +194,8 @@ def commands():
     for model, text in (*HELD_OUT.items(), (USUAL, ONE_LINE)):
         yield query("score", "sentence", model, text)
         yield query("perplexity", "summary", model, text)
-    yield query("score --per-token", "word", USUAL, HELD_OUT[USUAL])
+    for model in USUAL, TENFOLD:
+        yield query("score --per-token", "word", model, HELD_OUT[model])
     yield query("score", "sentence", USUAL, HELD_OUT[USUAL], cold=True)
 
 

@@ -3,6 +3,7 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import wordvane
@@ -116,9 +117,25 @@ def test_convert_goes_to_arpa_and_back_without_loss(command, trained):
     assert "would be lost" in command("lm", "convert", "model.wv", "-o", "model.wv").err
 
 
+@pytest.mark.parametrize("method", ["kneser-ney", "mle"])
+@pytest.mark.parametrize("ends", [True, False])
+def test_each_token_is_printed_as_the_library_scores_it(command, tmp_path, method, ends):
+    model = wordvane.train_lm(TEXT.splitlines(), order=3, method=method)
+    model.save(tmp_path / "model.wv")
+    lines = ["The cat sat.", "", "雪橇 <unk>\tdog", "<s> a dog </s> ran <s> off </s>", "True 2"]
+    (tmp_path / "in.txt").write_text("\n".join(lines * 5000), "utf-8")
+    flags = () if ends else ("--no-bos", "--no-eos")
+    out = command("lm", "score", tmp_path / "model.wv", tmp_path / "in.txt", "--per-token", *flags)
+
+    def rows_of(line):
+        parts = model.per_token(line, bos=ends, eos=ends)
+        return [f"{w}\t{np.float32(p)!s}\t{n}\t{unknown}" for w, p, n, unknown in parts] + [""]
+
+    expected = [row for line in lines for row in rows_of(line)] * 5000
+    assert out.out.splitlines() == expected
+
+
 def test_each_token_is_printed_with_its_control_characters_spelt_out(command, trained, tmp_path):
-    (tmp_path / "odd.txt").write_text("the \x1b[2J\n")
-    rows = command("lm", "score", "model.wv", tmp_path / "odd.txt", "--per-token").out.split("\n")
-    first = trained.per_token("the")[0]
-    assert rows[0] == f"the\t{first.log10_probability:.6f}\t{first.matched_order}\tFalse"
-    assert "\x1b" not in "".join(rows)
+    (tmp_path / "odd.txt").write_text("the \x1b[2j\n")
+    rows = command("lm", "score", "model.wv", tmp_path / "odd.txt", "--per-token").out.splitlines()
+    assert [row.split("\t")[0] for row in rows] == ["the", "\\x1b[2j", "</s>", ""]

@@ -209,3 +209,17 @@ def test_perplexity_cuts_a_long_sentence_without_changing_a_score(any_model, mon
     sentences = [list(any_model.words[3:12]) * 5, any_model.words[3:7], any_model.words[5:6]]
     expected = any_model.score(sentences).log10_probabilities.sum()
     assert any_model.perplexity(sentences).log10_probability == pytest.approx(expected, rel=1e-6)
+
+
+def test_a_large_model_scores_its_first_texts_without_indexing_its_words(tmp_path):
+    lines = [f"the w{number} cat ." for number in range(30_000)]
+    trained = train_lm(lines, order=2)
+    trained.save(tmp_path / "large.wv")
+    model = load_language_model(tmp_path / "large.wv")
+    texts = ["The w7 cat.", "", "qzx </s> <unk> w9"]
+    for ends in True, False:
+        expected = list(trained.score(texts, bos=ends, eos=ends))
+        assert [model.score(text, bos=ends, eos=ends) for text in texts] == expected
+    assert not {"index", "rows"} & {*vars(model.vocabulary), *vars(model.words)}
+    assert list(map(model.score, lines[:30])) == list(trained.score(lines[:30]))
+    assert "index" in vars(model.vocabulary)

@@ -11,7 +11,7 @@ import numpy as np
 
 from wordvane.errors import WordvaneError
 from wordvane.lm.blas import score_blocks
-from wordvane.lm.calls import Calls
+from wordvane.lm.calls import Calls, in_blocks
 from wordvane.lm.destination import check_destination, names_arpa
 from wordvane.lm.drawing import draw_rows
 from wordvane.lm.markers import END, MARKERS, NO_CONTEXT, START, UNKNOWN
@@ -26,10 +26,7 @@ from wordvane.settings.language_model import GenerationSettings, HeldOutSettings
 from wordvane.storage.container import Record, save_record
 from wordvane.storage.files import Location
 from wordvane.storage.keys import Key, KeyTable
-from wordvane.text.parallel import spans
 from wordvane.text.tokenizer import Tokenizer
-
-BLOCK_LENGTH = 1 << 18  # in characters, or tokens
 
 
 class LanguageModel(abc.ABC):
@@ -98,10 +95,8 @@ class LanguageModel(abc.ABC):
         if set(map(type, batch)) != {str}:
             tokens_of = self.vocabulary.tokens_of
             batch = [each if isinstance(each, str) else tokens_of(each) for each in batch]
-        each_block = 1 + BLOCK_LENGTH * len(batch) // (1 + len(batch) + sum(map(len, batch)))
-        blocks = (batch[span] for span in spans(len(batch), each_block))
         score = functools.partial(self.calls.block_totals, bos=bos, eos=eos)
-        totals = score_blocks(score, blocks, threads)
+        totals = score_blocks(score, in_blocks(batch), threads)
         return Scores(batch, np.hstack([np.empty((3, 0)), *totals]), self, bos, eos)
 
     def per_token(

@@ -1,7 +1,7 @@
 """The scoring calls that programs make in loops: a block, a sentence or a word at a time."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import compress
 from typing import Any
@@ -11,11 +11,21 @@ import numpy as np
 from wordvane.lm.markers import NO_CONTEXT, START, UNKNOWN
 from wordvane.lm.results import Totals
 from wordvane.lm.vocabulary import MarkedVocabulary, ScoreStream
+from wordvane.text.parallel import spans
+
+BLOCK_LENGTH = 1 << 18  # in characters, or tokens
 
 State = tuple[int, ...]
 """What the next score can depend on. Equal states have equal futures."""
 Part = tuple[float, int, bool]
 """A token's log10 probability, its matched order, and whether it is unknown."""
+
+
+def in_blocks(sentences: Sequence[Any]) -> Iterator[Sequence[Any]]:
+    """A batch in runs of whole sentences, for threads to share."""
+    count = len(sentences)
+    each_block = 1 + BLOCK_LENGTH * count // (1 + count + sum(map(len, sentences)))
+    return (sentences[span] for span in spans(count, each_block))
 
 
 class Calls:

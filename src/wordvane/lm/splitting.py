@@ -41,7 +41,7 @@ def ids_at_once(texts: Sequence[Any], vocabulary: MarkedVocabulary) -> np.ndarra
     suspect = np.fromiter(map(signs.__contains__, unknown), bool, len(unknown))[which]
     if tokenizer.chinese_unit:  # or the only token of its text; the last id ends a text too
         suspect |= (ids[absent - 1] == SENTENCE_END) & (ids[absent + 1] == SENTENCE_END)
-    return _cut_again(texts, vocabulary, ids, absent[suspect])
+    return _cut_again(texts, vocabulary, ids, absent[suspect]) if suspect.any() else ids
 
 
 def _cut_again(

@@ -107,17 +107,17 @@ class MarkedVocabulary:
                 rows += self.rows_of(self.tokens_of(sentence))
                 rows.append(SENTENCE_END)
             ids = np.array(rows, np.int32)
-        return _marked(ids, len(sentences), bos, eos)
+        return marked(ids, len(sentences), bos, eos)
 
     def stream_of(self, rows: list[int], *, bos: bool, eos: bool) -> np.ndarray:
         """The stream of one sentence whose rows are already known."""
-        return _marked(np.array([*rows, SENTENCE_END], np.int32), 1, bos, eos).stream
+        return marked(np.array([*rows, SENTENCE_END], np.int32), 1, bos, eos).stream
 
     def streams(self, corpus: Corpus) -> Iterator[np.ndarray]:
         """The corpus as streams of whole sentences, a block at a time."""
         rows = np.append(np.maximum(self.find_all(corpus.types), UNKNOWN), np.int32(SENTENCE_END))
         for block in corpus.blocks(IDS_PER_STREAM):
-            yield _marked(rows.take(block), len(block), True, True).stream
+            yield marked(rows.take(block), len(block), True, True).stream
 
     def stream(self, corpus: Corpus) -> np.ndarray:
         """The whole corpus as one stream."""
@@ -139,7 +139,8 @@ def after_markers(words: KeyTable) -> KeyTable:
     return KeyTable.from_keys(MARKERS).joined(words)
 
 
-def _marked(ids: np.ndarray, sentences: int, bos: bool, eos: bool) -> Encoded:
+def marked(ids: np.ndarray, sentences: int, bos: bool, eos: bool) -> Encoded:
+    """The stream of rows that have SENTENCE_END after each sentence."""
     from wordvane.lm.encoding import mark_sentences
 
     stream, ends = np.empty(2 * len(ids), np.int32), np.empty(sentences, np.int64)

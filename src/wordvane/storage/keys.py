@@ -81,6 +81,11 @@ class KeyTable(Sequence[Key]):
         arrays = {"data": self.data, "offsets": self.offsets, "hashes": hashes, "rows": rows}
         return Record("keys", arrays=arrays)
 
+    @property
+    def has_stored_index(self) -> bool:
+        """Whether `find` can answer without first reading every key."""
+        return self._lookups_left > 0
+
     def find(self, key: object) -> int:
         """The row of a key, or -1."""
         if not isinstance(key, KEY_TYPES):

@@ -8,7 +8,6 @@ from cyclopts import Parameter
 
 from wordvane.cli.output import Json, print_json, print_results, print_rows
 from wordvane.cli.prepare import Sources
-from wordvane.notebook import printable
 from wordvane.settings.base import ALL_CORES
 from wordvane.settings.language_model import GenerationSettings, HeldOutSettings
 
@@ -59,7 +58,13 @@ def score(
 
     loaded, settings = _load_for_text(model), HeldOutSettings(encoding=encoding, threads=threads)
     for lines in arriving_lines(text, settings.for_text().encoding):
-        _print_scores(loaded.score(lines, bos=bos, eos=eos, threads=threads), per_token, as_json)
+        if per_token and not as_json:
+            from wordvane.lm.listing import token_rows
+
+            sys.stdout.writelines(token_rows(loaded, lines, bos, eos, threads))
+        else:
+            scores = loaded.score(lines, bos=bos, eos=eos, threads=threads)
+            _print_scores(scores, per_token, as_json)
         sys.stdout.flush()
 
 
@@ -146,12 +151,6 @@ def _print_scores(scores: "Scores", per_token: bool, as_json: bool) -> None:
     if as_json:
         for each in scores:
             print_json(each._asdict() | ({"per_token": each.per_token} if per_token else {}))
-    elif per_token:
-        for each in scores:
-            parts = each.per_token
-            if not each.sentence.isprintable():  # a word must not steer the terminal
-                parts = [part._replace(word=printable(str(part.word))) for part in parts]
-            sys.stdout.write("".join(map("%s\t%.6f\t%d\t%s\n".__mod__, parts)) + "\n")
     else:
         logarithms = scores.log10_probabilities, scores.log10_probabilities_per_token
         columns = (each.tolist() for each in (*logarithms, scores.tokens, scores.unknown_words))

@@ -31,6 +31,9 @@ from wordvane.text.scanning import SENTENCE, find_spans
 from wordvane.text.tokenizer import Tokenizer
 
 SHORT_TEXT_BYTES = 4000
+# Scoring by the file's own index of words costs, for a character and for a call, about as much as
+# adding this many words to the kernels' index.
+WORDS_PER_CHARACTER, WORDS_PER_CALL = 32, 2000
 PART = np.dtype([("score", np.float32), ("order", np.uint8), ("unknown", bool)], align=True)
 NO_PARTS = np.empty(0, PART)
 
@@ -47,8 +50,13 @@ class CompiledCalls(Calls):
         super().__init__(vocabulary, len(trie.counts), trie.score)
         self._trie, self._only_splits = trie, vocabulary.tokenizer == Tokenizer()
         self.no_context = (-1,) * max(1, self._order - 1)
+        self._to_spare = len(vocabulary) if vocabulary.words.has_stored_index else 0
 
     def totals(self, text: str, bos: bool, eos: bool) -> Totals:
+        if self._to_spare > 0:
+            self._to_spare -= WORDS_PER_CALL + WORDS_PER_CHARACTER * len(text)
+            if self._to_spare > 0:
+                return self._totals_by_stored_index(text, bos, eos)
         spaced = text if self._only_splits else self._vocabulary.tokenizer.spaced(text)
         if spaced is None or len(data := spaced.encode(errors="surrogatepass")) > SHORT_TEXT_BYTES:
             return super().totals(text, bos, eos)
@@ -78,6 +86,14 @@ class CompiledCalls(Calls):
     @functools.cached_property
     def step(self) -> Callable[[State, int], tuple[float, int, State]]:
         return _bound(_step, self._trie.arrays, like=(self.no_context, 0))
+
+    def _totals_by_stored_index(self, text: str, bos: bool, eos: bool) -> Totals:
+        """The first few texts do not wait for a large vocabulary to be indexed."""
+        words, tokenizer = self._vocabulary.words, self._vocabulary.tokenizer
+        rows = [max(words.find(token), UNKNOWN) for token in tokenizer.tokenize(text, words)]
+        stream = self._vocabulary.stream_of(rows, bos=bos, eos=eos)
+        scores, orders = self._trie.score(stream)
+        return sum(scores.tolist()), int(np.count_nonzero(orders)), rows.count(UNKNOWN)
 
     @functools.cached_property
     def _score_text(self) -> Callable[[bytes, bool, bool, np.ndarray], Totals]:
