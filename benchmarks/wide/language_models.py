@@ -68,11 +68,13 @@ def saved(text, suffix):
     return kept(text.path.stem + suffix, write)
 
 
-def kenlm_model(path):
+def kenlm_model(path, lazily=False):
     import kenlm
 
     config = kenlm.Config()
     config.show_progress, config.arpa_complain = False, kenlm.ARPALoadComplain.NONE
+    if lazily:  # as our files are mapped; by default, KenLM touches every page first
+        config.load_method = kenlm.LoadMethod.LAZY
     return kenlm.Model(str(path), config)
 
 
@@ -134,7 +136,7 @@ def loading():
         peer = "kenlm" if others == ".arpa" else "kenlm, from build_binary"
         for text in (*SIZES, MILLION):
             ours = partial(in_process, wordvane.load, text, own)
-            theirs = partial(in_process, kenlm_model, text, others)
+            theirs = partial(in_process, partial(kenlm_model, lazily=True), text, others)
             yield case(f"{feature} and score", "Python", text, ours, peer, theirs)
         for text in TINY, USUAL:
             ours = partial(afresh, "from wordvane.compat import kenlm", text, own)
