@@ -118,11 +118,17 @@ def test_convert_goes_to_arpa_and_back_without_loss(command, trained):
 
 
 @pytest.mark.parametrize("method", ["kneser-ney", "mle"])
-@pytest.mark.parametrize("ends", [True, False])
-def test_each_token_is_printed_as_the_library_scores_it(command, tmp_path, method, ends):
+@pytest.mark.parametrize(("ends", "blank"), [(True, " "), (False, " "), (True, "\t")])
+def test_each_token_is_printed_as_the_library_scores_it(command, tmp_path, method, ends, blank):
     model = wordvane.train_lm(TEXT.splitlines(), order=3, method=method)
     model.save(tmp_path / "model.wv")
-    lines = ["The cat sat.", "", "雪橇 <unk>\tdog", "<s> a dog </s> ran <s> off </s>", "True 2"]
+    lines = [
+        "The cat sat.",
+        "",
+        f"雪橇 <unk>{blank}dog",
+        "<s> a dog </s> ran <s> off </s>",
+        "True 2",
+    ]
     (tmp_path / "in.txt").write_text("\n".join(lines * 5000), "utf-8")
     flags = () if ends else ("--no-bos", "--no-eos")
     out = command("lm", "score", tmp_path / "model.wv", tmp_path / "in.txt", "--per-token", *flags)
@@ -133,6 +139,7 @@ def test_each_token_is_printed_as_the_library_scores_it(command, tmp_path, metho
 
     expected = [row for line in lines for row in rows_of(line)] * 5000
     assert out.out.splitlines() == expected
+    assert expected[2].startswith("sat\t")  # the raw line was cut again
 
 
 def test_each_token_is_printed_with_its_control_characters_spelt_out(command, trained, tmp_path):

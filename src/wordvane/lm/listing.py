@@ -1,6 +1,6 @@
 """Each token's score as a row of text, with no Python step for a row."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,81 +12,98 @@ from wordvane.lm.base import LanguageModel
 from wordvane.lm.blas import score_blocks
 from wordvane.lm.calls import in_blocks
 from wordvane.lm.markers import END, MARKERS, START, UNKNOWN
-from wordvane.lm.vocabulary import marked
+from wordvane.lm.splitting import Tokens, tokens_at_once
+from wordvane.lm.vocabulary import MarkedVocabulary, marked
 from wordvane.notebook import printable
 from wordvane.storage.keys import KeyTable
 from wordvane.text.corpus import SENTENCE_END
 from wordvane.vectors.formats.decimals import print_number
 
-# A block's table of spellings has these and every matched order first, then its tokens.
-FIXED = (MARKERS[END], "-inf", "False", "True", *map(str, range(256)))
-END_OF_SENTENCE, LOG_ZERO, FLAGS, ORDERS = 0, 1, 2, 4
+_LABELS = KeyTable.from_keys([MARKERS[END], "-inf", "False", "True", *map(str, range(256))])
+LABELS, BOUNDS = _LABELS.data, _LABELS.offsets
+END_LABEL, LOG_ZERO_LABEL, FLAG_LABELS, ORDER_LABELS = 0, 1, 2, 4
 MINUS_INFINITY = 0xFF800000
 ROW_BYTES = NUMBER_BYTES + 16
 
 
 def token_rows(
     model: LanguageModel, texts: Sequence[str], bos: bool, eos: bool, threads: int
-) -> Iterator[str]:
+) -> list[str]:
     """The fields of `per_token` between tabs, and a blank line after each text; in pieces."""
 
-    def rows(block: Sequence[str]) -> bytes:
-        tokens: list[Any] = [*FIXED]
-        for text in block:
-            tokens += model.vocabulary.tokens_of(text)
-            tokens.append("")
-        table = KeyTable.from_keys(tokens)
-        ids = np.maximum(model.vocabulary.find_all(table), UNKNOWN)
-        ids[np.diff(table.offsets) == 1] = SENTENCE_END
-        ids = ids[len(FIXED) :]
-        stream, ends = marked(ids, len(block), bos, eos)
+    def rows(block: Sequence[str]) -> str:
+        data, starts, ends, ids, _ = _tokens(block, model.vocabulary)
+        stream, text_ends = marked(ids, len(block), bos, eos)
         scores, orders = model.score_stream(stream)
-        words = np.full(len(stream), END_OF_SENTENCE)
-        is_word = (ids != START) & (ids != END) & (ids != SENTENCE_END)
-        words[(orders > 0) & (stream != END)] = np.flatnonzero(is_word) + len(FIXED)
-        if not all(map(str.isprintable, block)):  # a word must not steer the terminal
-            table = KeyTable.from_keys(t if t.isprintable() else printable(t) for t in tokens)
-        printed = np.empty(len(table.data) + ROW_BYTES * len(stream), np.uint8)
-        columns = words, scores.view(np.uint32), orders, stream == UNKNOWN
-        return printed[: _print(table.data, table.offsets, *columns, ends, printed)].tobytes()
+        text = np.empty(len(data) + ROW_BYTES * len(stream), np.uint8)
+        scored = stream, scores.view(np.uint32), orders, text_ends
+        return str(text[: _print(data, starts, ends, ids, *scored, text)].data, "utf-8")
 
-    return map(bytes.decode, score_blocks(rows, in_blocks(texts), threads))
+    return score_blocks(rows, in_blocks(texts), threads)
+
+
+def _tokens(texts: Sequence[str], vocabulary: MarkedVocabulary) -> Tokens:
+    """The tokens with their control characters spelt out: a word must not steer the terminal."""
+    found = tokens_at_once(texts, vocabulary) if all(map(str.isprintable, texts)) else None
+    if found and found.raw:
+        cut = list(texts)
+        for at in found.raw:
+            cut[at] = " ".join(map(str, vocabulary.tokens_of(texts[at])))
+        found = tokens_at_once(cut, vocabulary)
+    if found:
+        return found
+    words: list[Any] = [word for text in texts for word in (*vocabulary.tokens_of(text), "")]
+    ids = np.array(vocabulary.rows_of(words), np.int32)
+    shown = KeyTable.from_keys([word if word.isprintable() else printable(word) for word in words])
+    starts, ends = shown.offsets[:-1], shown.offsets[1:] - 1
+    ids[starts == ends] = SENTENCE_END
+    return Tokens(shown.data, starts, ends, ids, [])
 
 
 @inline
-def _spell(keys: Any, offsets: Any, row: int, after: int, text: Any, at: int) -> int:
-    for source in range(peek(offsets, row), peek(offsets, row + 1)):
-        poke(text, at, peek(keys, source))
-        at += 1
-    poke(text, at - 1, after)  # in place of the key's terminator
-    return at
+def _copy(data: Any, start: int, end: int, after: int, text: Any, at: int) -> int:
+    for offset in range(end - start):
+        poke(text, at + offset, peek(data, start + offset))
+    poke(text, at + end - start, after)
+    return at + end - start + 1
+
+
+@inline
+def _label(label: int, after: int, text: Any, at: int) -> int:
+    return _copy(LABELS, BOUNDS[label], BOUNDS[label + 1] - 1, after, text, at)
 
 
 @kernel
 def _print(
-    keys: np.ndarray,
-    offsets: np.ndarray,
-    words: np.ndarray,
+    data: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    ids: np.ndarray,
+    stream: np.ndarray,
     scores: np.ndarray,
     orders: np.ndarray,
-    unknown: np.ndarray,
-    ends: np.ndarray,
+    text_ends: np.ndarray,
     text: np.ndarray,
 ) -> int:
     """The scores are the bits of float32s. Returns the length."""
-    at = start = 0
-    for end in ends:
-        for row in range(start, end):
-            if not orders[row]:
+    at = first = token = 0
+    for last in text_ends:
+        for place in range(first, last):
+            if not orders[place]:
                 continue
-            at = _spell(keys, offsets, words[row], TAB, text, at)
-            if scores[row] == MINUS_INFINITY:
-                at = _spell(keys, offsets, LOG_ZERO, TAB, text, at)
+            if stream[place] == END:
+                at = _label(END_LABEL, TAB, text, at)
             else:
-                at = print_number(np.int64(scores[row]), text, at) + 1
+                while ids[token] in (START, END, SENTENCE_END):
+                    token += 1
+                at, token = _copy(data, starts[token], ends[token], TAB, text, at), token + 1
+            if scores[place] == MINUS_INFINITY:
+                at = _label(LOG_ZERO_LABEL, TAB, text, at)
+            else:
+                at = print_number(np.int64(scores[place]), text, at) + 1
                 poke(text, at - 1, TAB)
-            at = _spell(keys, offsets, ORDERS + orders[row], TAB, text, at)
-            at = _spell(keys, offsets, FLAGS + unknown[row], NEWLINE, text, at)
+            at = _label(ORDER_LABELS + orders[place], TAB, text, at)
+            at = _label(FLAG_LABELS + (stream[place] == UNKNOWN), NEWLINE, text, at)
         poke(text, at, NEWLINE)
-        at, start = at + 1, end
+        at, first = at + 1, last
     return at
