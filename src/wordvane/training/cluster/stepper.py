@@ -12,6 +12,7 @@ from wordvane.network.network import Network
 from wordvane.settings.training import ChosenSettings
 from wordvane.text.spread import SpreadCorpus
 from wordvane.training.cadence import BETWEEN_MACHINES
+from wordvane.training.cluster.ranking import Ranking
 from wordvane.training.cluster.replica import slabs
 from wordvane.training.cluster.team import Team
 from wordvane.training.cluster.worker import Outcome, Plan, Span, require_replicas
@@ -28,8 +29,8 @@ class Cluster:
     """The driver's matrices lag behind until they are collected. If all workers die at once, the
     spans since then are trained again; otherwise only the span in which the death came."""
 
-    def __init__(self, team: Team, network: Network, plan: Plan) -> None:
-        self._team, self._network = team, network
+    def __init__(self, team: Team, network: Network, ranking: Ranking, plan: Plan) -> None:
+        self._team, self._network, self._rows = team, network, ranking.rows
         self.steps = plan.rounds
         self.granule = plan.cadence.cycle(max(map(len, network.matrices.values())))
         self.sent_bytes = self.rounds_done = 0
@@ -71,7 +72,7 @@ class Cluster:
             )
         for name, matrix in self._network.matrices.items():
             for rows in slabs(len(matrix), self._network.dim, team.count):
-                values = np.ascontiguousarray(matrix[rows, : self._network.dim])
+                values = matrix[self._rows[name][rows], : self._network.dim]
                 order = self._number - len(self._uncollected), name, rows, values
                 team.call("store", [order] * team.count, newcomers)
         for span in self._uncollected:
@@ -86,7 +87,7 @@ class Cluster:
                 orders = [(self._number, name, turn.get(at)) for at in range(team.count)]
                 fetched = team.call("fetch", orders, list(turn))
                 for rows, values in zip(turn.values(), fetched, strict=True):
-                    matrix[rows, :dim], self._is_half_fetched = values, True
+                    matrix[self._rows[name][rows], :dim], self._is_half_fetched = values, True
                 del waiting[: len(turn)]
         self._uncollected, self._is_half_fetched = [], False
 
@@ -100,14 +101,17 @@ def open_cluster(
     earlier_epochs: int,
 ) -> Iterator[Cluster]:
     """For the material of a corpus that a `Team` has read."""
-    corpus, counts, keep = cast(SpreadCorpus, material.corpus), material.counts, material.keep
+    corpus, ranking = cast(SpreadCorpus, material.corpus), Ranking.of(network, material.counts)
+    words, rows = ranking.rows["input"], ranking.renumbered(material.rows)
+    counts, keep = material.counts[words], material.keep[words]
+    frozen = None if frozen is None else frozen[words]
     team, cadence = cast(Team, corpus.readers), BETWEEN_MACHINES
     if team.is_local:
         require_replicas(settings, len(counts), team.count)
     rounds = rounds_per_epoch(corpus.length, settings.epochs, team.count, team.threads)
-    plan = Plan(settings, counts, keep, frozen, network.tree, earlier_epochs, cadence, rounds)
-    team.teach("prepare", [(plan, material.rows[shard.types]) for shard in corpus.shards])
-    stepper = Cluster(team, network, plan)
+    plan = Plan(settings, counts, keep, frozen, ranking.tree, earlier_epochs, cadence, rounds)
+    team.teach("prepare", [(plan, rows[shard.types]) for shard in corpus.shards])
+    stepper = Cluster(team, network, ranking, plan)
     team.persist(stepper.equip)
     yield stepper
     per_word = stepper.sent_bytes / max(corpus.tokens * stepper.rounds_done / rounds, 1)
