@@ -4,6 +4,7 @@ import platform
 import sys
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from programs import run_python
 
@@ -27,6 +28,7 @@ def gpu(monkeypatch):
         mem_get_info=lambda: (10**8, 10**10),
     )
     torch = SimpleNamespace(__version__="2.11", version=SimpleNamespace(cuda="13.0"), cuda=cuda)
+    torch.ones = lambda size, device: np.ones(size)
     driver = SimpleNamespace(active=SimpleNamespace(get_current_target=lambda: None))
     monkeypatch.setitem(sys.modules, "torch", torch)
     monkeypatch.setitem(
@@ -94,6 +96,16 @@ def test_no_gpu_is_an_error_and_not_a_run_on_the_processor(gpu):
         wordvane.train(unread(), device="cuda")
     with pytest.raises(WordvaneError, match="finds no NVIDIA GPU"):
         wordvane.train_lm(unread(), method="neural", device="cuda")
+
+
+@pytest.mark.parametrize("cause", ["out of memory", "no kernel image is available"])
+def test_a_gpu_that_torch_lists_and_cannot_use_is_one_line(gpu, cause):
+    def fail(size, device):
+        raise RuntimeError(f"CUDA error: {cause}\nFor debugging, ...")
+
+    sys.modules["torch"].ones = fail
+    with pytest.raises(WordvaneError, match=rf"cannot use the GPU \(CUDA error: {cause}\); "):
+        wordvane.train(unread(), device="cuda", loss="softmax")
 
 
 def test_a_system_without_triton_is_not_told_to_install_it(gpu, monkeypatch):

@@ -1,5 +1,8 @@
 """The GPU's tiles against the plain reference that the processor's kernels are held to."""
 
+import dataclasses
+import itertools
+
 import numpy as np
 import pytest
 import reference
@@ -7,7 +10,7 @@ from stepping import RATE, Setup, skewed_text
 from tiling import Launcher
 
 from wordvane import WordvaneError
-from wordvane.training.gpu.plan import NOISE_WORDS, PATH_NODES, tokens_in_tile
+from wordvane.training.gpu.plan import MOST_REPEATS, NOISE_WORDS, PATH_NODES, tokens_in_tile
 
 pytestmark = pytest.mark.usefixtures("kernels")
 
@@ -62,9 +65,11 @@ def reference_tile(setup, matrices, tokens, centers, noise):
 def reference_piece(setup, plan, matrices, tokens, bounds, noise, rate):
     """Moves `matrices` a tile after another, and returns the piece's tally."""
     (first, stop, end), tally, tree = bounds, np.zeros(2), setup.network.tree
-    noises = iter([] if noise is None else noise.reshape(-1, NOISE_WORDS))
+    noises = itertools.cycle([] if noise is None else noise.reshape(-1, NOISE_WORDS))
     while first < stop:
         centers = np.arange(first, min(first + plan.centers, stop))
+        while np.bincount(tokens[0, centers]).max() > MOST_REPEATS:
+            centers = centers[:-1]
         if tree is not None:
             lengths = [len(reference.path_decisions(tree, word)) for word in tokens[0, centers]]
             centers = centers[np.cumsum(lengths) <= PATH_NODES]
@@ -94,7 +99,7 @@ def assert_same_moves(setup, before, expected, has_gpu):
         np.testing.assert_allclose(matrix - before[name], moves, atol=allowed + 3e-6, err_msg=name)
 
 
-@pytest.mark.parametrize("words", [3, 30])
+@pytest.mark.parametrize("words", [6, 30])
 @pytest.mark.parametrize(("architecture", "loss", "options"), CASES, ids=str)
 def test_a_piece_of_tiles_matches_the_reference(architecture, loss, options, words, has_gpu):
     setup = Setup(skewed_text(words), architecture=architecture, loss=loss, **options)
@@ -114,6 +119,25 @@ def test_a_piece_of_tiles_matches_the_reference(architecture, loss, options, wor
         tallied = reference_piece(setup, launcher.plan, expected, tokens, bounds, noise, rate)
         np.testing.assert_allclose(tally, tallied, rtol=1e-2 if has_gpu else 1e-4)
         assert_same_moves(setup, before, expected, has_gpu)
+
+
+@pytest.mark.parametrize("loss", ["negative", "hierarchical"])
+def test_a_run_of_one_word_is_learned_about_as_one_example_after_another_would_be(loss):
+    setup = Setup(skewed_text(30), architecture="cbow", loss=loss, dim=16, window=10)
+    before = setup.randomize(np.random.default_rng(0))
+    unlimited = {name: np.full(len(matrix), np.inf, np.float32) for name, matrix in before.items()}
+    tokens, bounds = np.array([[29], [0], [10]]).repeat(32, axis=1), (10, 22, 32)
+    noise = np.arange(NOISE_WORDS) % 29 if loss == "negative" else None
+    launcher = Launcher(setup, centers=12, ceilings=unlimited)
+    launcher.learn([tokens], [bounds], None if noise is None else [noise], 0.05)
+
+    in_turn = {name: matrix.copy() for name, matrix in before.items()}
+    one_by_one = dataclasses.replace(launcher.plan, centers=1)
+    reference_piece(setup, one_by_one, in_turn, tokens, bounds, noise, 0.05)
+    moved, expected = (
+        each["input"][29] - before["input"][29] for each in (setup.matrices(), in_turn)
+    )
+    assert np.linalg.norm(moved) == pytest.approx(np.linalg.norm(expected), rel=0.4)
 
 
 def test_each_program_learns_from_its_own_piece_and_frozen_rows_stay(has_gpu):

@@ -42,6 +42,14 @@ def require_gpu(*, for_kernels: bool) -> None:
             f"device is cuda, and torch {torch.__version__} finds no NVIDIA GPU; "
             "check the driver and CUDA_VISIBLE_DEVICES, or give device cpu"
         )
+    else:
+        try:  # torch also lists a GPU that is full, or that it has no code for
+            torch.ones(1, device="cuda").item()
+        except RuntimeError as error:
+            raise WordvaneError(
+                f"torch {torch.__version__} cannot use the GPU ({_in_brief(error)}); "
+                "stop other programs on it, install a torch that supports it, or give device cpu"
+            ) from error
     if not for_kernels:
         return
     triton = import_optional("triton", extra="gpu")
@@ -56,9 +64,13 @@ def require_gpu(*, for_kernels: bool) -> None:
         triton.runtime.driver.active.get_current_target()
     except Exception as error:
         raise WordvaneError(
-            f"Triton could not start ({' '.join(str(error).split())[:200]}); "
+            f"Triton could not start ({_in_brief(error)}); "
             "it needs a C compiler and Python's headers"
         ) from error
+
+
+def _in_brief(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0][:200]
 
 
 def require_gpu_memory(needed: int, job: str, advice: str) -> None:

@@ -25,6 +25,7 @@ from wordvane.training.gpu.paths import Paths
 CENTERS = 16
 NOISE_WORDS = 48
 PATH_NODES = 128
+MOST_REPEATS = 2  # of one word among the centres
 WIDEST_WINDOW = 24
 NOISE_PER_TILE = 4 * NOISE_WORDS  # the most draws that a tile's noise words may stand in for
 

@@ -16,7 +16,7 @@ import triton.language as tl
 from wordvane.training.gpu import plan
 
 CENTERS, NOISE_WORDS = tl.constexpr(plan.CENTERS), tl.constexpr(plan.NOISE_WORDS)
-PATH_NODES = tl.constexpr(plan.PATH_NODES)
+PATH_NODES, MOST_REPEATS = tl.constexpr(plan.PATH_NODES), tl.constexpr(plan.MOST_REPEATS)
 # Rows pass through in strips, so any `dim` needs the same registers. This is the columns' share.
 STRIP_NUMBERS = tl.constexpr(4096)
 
@@ -52,14 +52,15 @@ def learn_tiles(
     piece = tl.program_id(0)
     tokens += piece * 3 * length
     first, stop = tl.load(bounds + 3 * piece), tl.load(bounds + 3 * piece + 1)
-    end, drawn = tl.load(bounds + 3 * piece + 2), piece * noise_length
-    loss, predictions = 0.0, 0.0
+    end, drawn, loss, predictions = tl.load(bounds + 3 * piece + 2), 0, 0.0, 0.0
     while first < stop:
         center = first + tl.arange(0, CENTERS)
         targets = tl.load(tokens + center, center < tl.minimum(first + centers, stop), -1)
+        targets = _until_repeated(targets)
         if path_starts is None:
-            columns, labels, meets, weights = _noise(targets, decisions + drawn, noise_weight)
-            drawn += NOISE_WORDS
+            noise = decisions + piece * noise_length + drawn
+            columns, labels, meets, weights = _noise(targets, noise, noise_weight)
+            drawn = (drawn + NOISE_WORDS) % noise_length  # short tiles may use the draws up
         else:
             targets, columns, labels, meets = _paths(targets, decisions, path_starts)
             weights = tl.full((PATH_NODES,), 1, tl.float32)
@@ -102,6 +103,19 @@ def learn_tiles(
         first += count
     tl.store(tallies + 2 * piece, loss)
     tl.store(tallies + 2 * piece + 1, predictions)
+
+
+@triton.jit
+def _until_repeated(targets: tl.tensor) -> tl.tensor:
+    """Leaves to the next tile a target that has come too often, and all after it.
+
+    A row's ceiling follows its share of the whole text. In a run of one rare word, a full tile
+    would add up a hundred steps to its row, each made without knowing of the others.
+    """
+    at = tl.arange(0, CENTERS)
+    is_repeat = (targets[:, None] == targets[None, :]) & (at[None, :] < at[:, None])
+    is_too_often = tl.sum(is_repeat.to(tl.int32), 1) >= MOST_REPEATS
+    return tl.where(at < tl.min(tl.where(is_too_often, at, CENTERS)), targets, -1)
 
 
 @triton.jit
