@@ -10,7 +10,7 @@ import platform
 import numpy as np
 from harness import WORK, corpus, print_header, print_row, run_python
 from scores import scores, shown
-from training import COMMAND, classic, millions, run_ours
+from training import COMMAND, SEEDS, classic, millions, run_ours
 
 import wordvane
 from wordvane.machine import usable_cores
@@ -37,23 +37,29 @@ def quality():
     return None if np.isnan(scored).all() else scored
 
 
-def measure(text, **options):
-    """A run's cells and its scores, after a shorter run that fills the compile caches."""
+def measure(text, seeds=SEEDS[:1], **options):
+    """The mean cells and scores of some runs, after a shorter one that fills the compile caches."""
     run_ours(text, **options | {"epochs": 1})
-    run, scored = run_ours(text, **options), quality()
-    return [millions(run), run.seconds, "none" if scored is None else shown(scored)], scored
+    runs = [(run_ours(text, **options, seed=seed), quality()) for seed in seeds]
+    times = np.mean([(millions(run), run.seconds) for run, _ in runs], axis=0).tolist()
+    if runs[0][1] is None:
+        return [*times, "none"], None
+    scored = np.mean([scored for _, scored in runs], axis=0)
+    return [*times, shown(scored)], scored
 
 
 def models(text, changes):
     sides = [f"{side}: {figure}" for side in ("GPU", "CPU") for figure in FIGURES]
-    print_header("Model", *sides, "Speed ratio", "Analogies, points over the CPU")
+    print_header("Model", "Seeds", *sides, "Speed ratio", "Analogies, points over the CPU")
     for model in MODELS:
+        # The first is the one to judge by, and one seed moves the analogies by a point or two.
+        seeds, options = SEEDS if model == MODELS[0] else SEEDS[:1], classic(*model) | changes
         (gpu, on_gpu), (cpu, on_cpu) = (
-            measure(text or corpus("en_wikipedia"), **classic(*model) | changes, device=device)
+            measure(text or corpus("en_wikipedia"), seeds, **options, device=device)
             for device in ("cuda", "cpu")
         )
         gap = "none" if on_gpu is None else f"{100 * (on_gpu[0] - on_cpu[0]):+.1f}"
-        print_row(", ".join(map(str, model)), *gpu, *cpu, gpu[0] / max(cpu[0], 1e-9), gap)
+        print_row(", ".join(map(str, model)), len(seeds), *gpu, *cpu, gpu[0] / cpu[0], gap)
 
 
 def threads(text, changes):
