@@ -13,13 +13,14 @@ from typing import IO, Any, NamedTuple
 
 from wordvane.errors import WordvaneError
 from wordvane.settings.text import ReadingSettings
-from wordvane.text.blocks import BLOCK_BYTES, END_OF_SENTENCE, Block
-from wordvane.text.decoding import read_chunk, whole_lines
+from wordvane.text.blocks import END_OF_SENTENCE, Block
+from wordvane.text.decoding import read_chunk
 from wordvane.text.locations import URL, Files, files_at, opened
 from wordvane.text.sources import file_blocks, holds_lines, plain_blocks
 
 URL_SIZE = 1 << 30  # a guess, which only weighs it against the other files
 LINE_END, LIST_END = re.compile(rb"\r\n?|\n"), re.compile(END_OF_SENTENCE)
+TOKEN_END = re.compile(rb"\r\n?|[\n \t]")
 
 
 class Part(NamedTuple):
@@ -91,14 +92,19 @@ def _sought_blocks(part: Part, settings: ReadingSettings, cut_long_lines: bool) 
 
 
 def _boundary(file: IO[bytes], part: Part, offset: int, cut_long_lines: bool) -> int:
-    """The end of the line at an offset or, in a very long line, a blank."""
+    """The first line end after an offset, or the first blank a whole block after it.
+
+    A later offset never gives an earlier boundary, or two readers would share some text.
+    """
     if offset in (0, part.size):
         return offset
     file.seek(offset)
-    chunks = iter(lambda: read_chunk(file, part.file), b"")
-    may_cut = cut_long_lines and part.size - offset > BLOCK_BYTES  # not a last line left unended
-    lines = next(whole_lines(chunks, cut_long_lines=may_cut))
-    return min(offset + _line_end(Block(lines, is_text=True), 0), part.size)
+    ends = LINE_END
+    while chunk := read_chunk(file, part.file):
+        if found := ends.search(chunk + file.read(chunk.endswith(b"\r"))):  # CRLF stays whole
+            return offset + found.end()
+        offset, ends = offset + len(chunk), TOKEN_END if cut_long_lines else LINE_END
+    return part.size
 
 
 def _skimmed_blocks(

@@ -1,16 +1,17 @@
 import gzip
 import json
 import zipfile
+from unittest import mock
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from programs import topic_text
 
 import wordvane
 from wordvane.settings.text import ReadingSettings
-from wordvane.text import decoding, shares
+from wordvane.text import decoding
 from wordvane.text.read import read_corpus
 from wordvane.text.spread import SpreadSource, shared_files
 from wordvane.training.cluster.simulated import simulated_team
@@ -49,6 +50,10 @@ FILES = {
     "old-mac.txt": "\r".join(LINES).encode(),
     "packed.txt.gz": gzip.compress(TEXT.encode()),
     "table.csv": ("id,text\n" + "".join(f'{n},"{x}"\n' for n, x in enumerate(LINES))).encode(),
+    "titled.csv": (
+        "\ufeffSurvey of 2020\r\n\r\nid,text\r\n"
+        + "".join(f'{n},"{x}\r\nand, ""more"""\r\n' for n, x in enumerate(LINES))
+    ).encode(),
     "texts.jsonl": "".join(json.dumps({"text": line}) + "\n" for line in LINES).encode(),
     "records.txt": "".join(json.dumps({"text": line}) + "\n" for line in LINES).encode(),
     "lists.jsonl": "".join(json.dumps({"text": each}) + "\n" for each in SENTENCES).encode(),
@@ -88,13 +93,22 @@ def test_no_line_is_skipped_or_read_twice(tmp_path_factory, text, workers, packi
 
 @pytest.mark.parametrize("packing", ["", ".gz"])
 def test_a_corpus_of_one_long_line_is_cut_at_blanks(tmp_path, monkeypatch, packing):
-    for module in (decoding, shares):
-        monkeypatch.setattr(module, "BLOCK_BYTES", 256)
+    monkeypatch.setattr(decoding, "BLOCK_BYTES", 256)
     path, line = tmp_path / f"line.txt{packing}", " ".join(LINES).encode()
     path.write_bytes(gzip.compress(line) if packing else line)
     _, shards = spread(path, 4)
     assert [token for (sentence,) in shards for token in sentence] == line.decode().split()
     assert min(len(sentence) for (sentence,) in shards) > 0.2 * len(line.split())
+
+
+@example(f"{'a' * 10} {'b' * 3} {'c' * 17}", 8, "")  # blanks further apart than a block is long
+@given(st.text(" \n\raaab中中", max_size=60), st.integers(2, 9), st.sampled_from(["", ".gz"]))
+def test_no_token_of_a_long_line_is_skipped_or_read_twice(tmp_path_factory, text, workers, packing):
+    path = tmp_path_factory.mktemp("long") / f"corpus.txt{packing}"
+    path.write_bytes(gzip.compress(text.encode()) if packing else text.encode())
+    with mock.patch.object(decoding, "BLOCK_BYTES", 6):
+        _, shards = spread(path, workers, tokenizer="whitespace")
+    assert [token for shard in shards for sentence in shard for token in sentence] == text.split()
 
 
 def test_the_tokenizer_is_chosen_from_the_whole_corpus(tmp_path):
