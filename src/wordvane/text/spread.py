@@ -29,6 +29,7 @@ class Readers(Protocol):
     """Processes that each hold a shard of a corpus. Lists have an item for each of them."""
 
     count: int
+    threads: int
 
     def ask(self, question: Callable[[], Result]) -> Result:
         """Has one of them answer."""

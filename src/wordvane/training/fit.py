@@ -73,7 +73,11 @@ def fit(
         reading = {field.name for field in dataclasses.fields(ReadingSettings)}
         return {
             "workers": options.workers,
-            "device": None if options.device == "cpu" else options.device,
+            # A round's text depends on them, so others would repeat some and skip some.
+            "each worker's threads": (
+                corpus.readers.threads if isinstance(corpus, SpreadCorpus) else None
+            ),
+            "device": options.device,
             "the corpus": _described(corpus),
             **{name: value for name, value in settings.as_json().items() if name not in reading},
             "threads": settings.threads if settings.deterministic else None,

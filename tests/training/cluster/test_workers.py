@@ -260,6 +260,25 @@ def test_a_checkpoint_resumes_to_the_same_bytes_and_only_with_as_many_workers(co
     assert_same(resumed, train(corpus, deterministic=True))
 
 
+def test_a_checkpoint_from_mid_epoch_needs_workers_of_as_many_threads(
+    corpus, monkeypatch, tmp_path
+):
+    saving, run = {"checkpoint": tmp_path / "run.wv", "checkpoint_every": 0}, stepper.Cluster.run
+
+    def cut(cluster, epoch, steps, rates):
+        if epoch == 1 and steps.start:
+            raise KeyboardInterrupt
+        return run(cluster, epoch, steps, rates)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        patch.setattr(loop, "SPAN_SECONDS", 0)
+        patch.setattr(stepper.Cluster, "run", cut)
+        train(corpus, **saving)
+    with pytest.raises(wordvane.WordvaneError, match="each worker's threads changed from 1 to 2"):
+        train(corpus, threads=6, **saving)
+    assert_same(train(corpus, **saving), train(corpus))
+
+
 def test_patience_keeps_the_model_that_the_callback_saw_at_its_best(corpus, tmp_path):
     random, seen = np.random.default_rng(0), []
     noise = random.permutation(np.ravel(topic_text(100))).reshape(-1, 8).tolist()
