@@ -1,6 +1,6 @@
 """Ray workers against one process, on Wikipedia: python benchmarks/cluster.py [PART...]
 
-speed       two one-thread workers against one thread, the best of three runs each
+speed       two one-thread workers against one thread: the median of five runs each, in turn
 killed      two threads; two workers on two nodes; and the same with one killed in mid-run
 eight       eight workers on four nodes
 many        4 and 32 workers, simulated in this process
@@ -13,6 +13,7 @@ Workers of one thread learn the same bytes simulated as under Ray; the tests che
 
 import contextlib
 import logging
+import statistics
 import sys
 import threading
 from typing import NamedTuple
@@ -26,7 +27,7 @@ from scores import scores, shown
 import wordvane
 from wordvane.network.windows import STREAMS, keep_probabilities
 from wordvane.training.cadence import BETWEEN_MACHINES
-from wordvane.training.cluster import opening, stepper
+from wordvane.training.cluster import connection, stepper
 from wordvane.training.cluster.simulated import local_nodes, simulated_team
 
 RECIPE = {
@@ -74,7 +75,7 @@ def header():
 
 
 def simulating():
-    return mock.patch.object(opening, "ray_team", simulated_team)
+    return mock.patch.object(connection, "ray_team", simulated_team)
 
 
 def kill_a_worker():
@@ -85,15 +86,18 @@ def kill_a_worker():
                 return
 
 
-def speed():
-    def best(title, **options):
-        return max(run(title, **options).speed for _ in range(3))
-
-    header()
-    alone, local = best("one thread"), best("2 workers, no address", workers=2)
+def speeds_in_turn():
+    alone, local = run("one thread"), run("2 workers, no address", workers=2)
     with local_nodes(2, 1) as cluster:
-        apart = best("2 workers on 2 nodes", workers=2, ray_address=cluster.address)
-    print(f"\nTwo workers over one thread: {local / alone:.2f} and {apart / alone:.2f}")
+        apart = run("2 workers on 2 nodes", workers=2, ray_address=cluster.address)
+    return alone.speed, local.speed, apart.speed
+
+
+def speed():
+    header()
+    turns = [speeds_in_turn() for _ in range(5)]
+    alone, local, apart = map(statistics.median, zip(*turns, strict=True))
+    print(f"\nMedians, two workers over one thread: {local / alone:.2f} and {apart / alone:.2f}")
 
 
 def killed():

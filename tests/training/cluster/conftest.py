@@ -1,14 +1,14 @@
 import pytest
 from programs import topic_text, write_text
 
-from wordvane.training.cluster import opening
+from wordvane.training.cluster import connection
 from wordvane.training.cluster.simulated import simulated_team
 
 
 @pytest.fixture
 def simulated(monkeypatch):
     """Workers are threads of this process."""
-    monkeypatch.setattr(opening, "ray_team", simulated_team)
+    monkeypatch.setattr(connection, "ray_team", simulated_team)
 
 
 @pytest.fixture

@@ -6,8 +6,11 @@ import os
 import shutil
 import signal
 import socket
+import sys
 import tempfile
+import threading
 import time
+import types
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +19,7 @@ import pytest
 from programs import SMALL, flags, start_python, topic_purity, topic_text, write_text
 
 import wordvane
-from wordvane.training.cluster import connection, opening
+from wordvane.training.cluster import connection
 from wordvane.training.cluster.simulated import local_nodes, simulated_team
 
 ray = pytest.importorskip("ray", reason="needs the ray extra")
@@ -31,7 +34,7 @@ def corpus(tmp_path_factory):
 @pytest.fixture(scope="module")
 def expected(corpus):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(opening, "ray_team", simulated_team)
+        patch.setattr(connection, "ray_team", simulated_team)
         return wordvane.train(corpus, **OPTIONS)
 
 
@@ -78,6 +81,29 @@ class TestOnThreeNodes:
         _, err = stranger.communicate(timeout=60)
         assert stranger.returncode == 1
         assert "same token" in err.splitlines()[-1]
+
+    def test_a_programs_own_ray_is_used_and_left_running(
+        self, cluster, expected, tmp_path, caplog, monkeypatch
+    ):
+        rows = "".join(f"{n},{' '.join(words)}\n" for n, words in enumerate(topic_text()))
+        (table := tmp_path / "corpus.csv").write_text(f"id,text\n{rows}", "utf-8")
+        monkeypatch.setenv("RAY_ADDRESS", cluster.address)
+        with connection._connected("auto"):
+            before = dict(os.environ)
+            with caplog.at_level("INFO", "wordvane"):
+                model = wordvane.train(table, **OPTIONS)
+            assert ray.is_initialized()
+            assert os.environ == before
+        assert model.report == expected.report
+        assert caplog.text.count("Reading the column 'text'") == 1
+
+    def test_a_tokenizer_that_cannot_reach_the_workers_is_named(self, cluster, corpus, monkeypatch):
+        module, lock = types.ModuleType("only_here"), threading.Lock()
+        exec("def cut(line): return line.split()", vars(module))
+        monkeypatch.setitem(sys.modules, "only_here", module)
+        options = {"workers": 1, "ray_address": cluster.address}
+        refused("No module named 'only_here'", corpus, tokenizer=module.cut, **options)
+        refused("cannot pickle.*lock", corpus, tokenizer=lambda line: [str(lock)], **options)
 
     def test_a_killed_worker_changes_no_byte(self, cluster, corpus, expected, caplog, capsys):
         nodes = []
@@ -187,6 +213,29 @@ def test_a_closed_port_is_refused_at_once(corpus):
         closed.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{closed.getsockname()[1]}"
         refused(f"no Ray cluster answers at {address}", corpus, ray_address=address)
+
+
+def test_auto_is_refused_at_once_if_its_cluster_is_gone(corpus, monkeypatch):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("RAY_ADDRESS", address := f"127.0.0.1:{closed.getsockname()[1]}")
+        refused(f"no Ray cluster answers at {address}", corpus, ray_address="auto")
+
+
+def test_ctrl_c_leaves_no_process_and_the_environment_as_it_was(corpus):
+    family = []
+
+    def interrupt(model, epoch):
+        family.extend(set(psutil.Process().children(recursive=True)) - earlier)
+        signal.raise_signal(signal.SIGINT)
+
+    earlier = set(psutil.Process().children(recursive=True))
+    before = dict(os.environ), signal.getsignal(signal.SIGTERM)
+    with pytest.raises(KeyboardInterrupt):
+        wordvane.train(corpus, callback=interrupt, **OPTIONS)
+    assert (os.environ, signal.getsignal(signal.SIGTERM)) == before
+    assert len(family) > 3
+    assert all(each.status() == psutil.STATUS_ZOMBIE for each in psutil.wait_procs(family, 20)[1])
 
 
 def test_a_port_that_stays_silent_is_refused(corpus, monkeypatch):

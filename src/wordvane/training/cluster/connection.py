@@ -67,7 +67,8 @@ def _connected(address: str) -> Iterator[None]:
     import ray
     from ray._private.services import find_node_ids
 
-    is_near = address != "auto" and _require_answer(address) in LOOPBACK
+    address = _found_address() if address == "auto" else address
+    is_near = _require_answer(address) in LOOPBACK
     if not find_node_ids():
         raise WordvaneError(
             f"ray_address is {address}, and no Ray node runs on this machine; "
@@ -95,6 +96,19 @@ def _init(address: str, **options: Any) -> None:
     quiet = {"log_to_driver": False, "logging_level": logging.ERROR, "_skip_env_hook": True}
     with mock.patch("ray._private.worker.listen_error_messages"):
         ray.init(address, **quiet, **options)
+
+
+def _found_address() -> str:
+    """What Ray means by auto. That cluster may be long gone."""
+    from ray._private.services import get_ray_address_from_environment
+
+    try:
+        return str(get_ray_address_from_environment("auto", None))
+    except ConnectionError as error:
+        raise WordvaneError(
+            "ray_address is auto, and this machine has joined no cluster; "
+            "run this on the head node, or join the cluster with `ray start --address`"
+        ) from error
 
 
 def _require_answer(address: str) -> str:

@@ -9,7 +9,6 @@ from wordvane.errors import WordvaneError
 from wordvane.settings.run import RunOptions
 from wordvane.settings.training import Settings
 from wordvane.text.spread import SpreadSource, shared_files
-from wordvane.training.cluster.connection import ray_team
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +31,8 @@ def spread_over_workers(source: Any, settings: Settings, options: RunOptions) ->
             f"workers are deterministic with one thread each, and these would have {threads}; "
             "give threads 1"
         )
+    from wordvane.training.cluster.connection import ray_team  # other runs need not wait for it
+
     files = shared_files(source)
     with ray_team(workers, threads, options.ray_address) as team:
         log.info(f"Workers: {workers:,}; threads in each: {threads:,}.")

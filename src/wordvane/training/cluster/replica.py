@@ -14,8 +14,8 @@ from wordvane.training.cluster.changes import Changes
 from wordvane.training.cluster.post import Post
 from wordvane.training.merge import Axis, axes_of, in_turn
 
-# Of one matrix at a time. Small messages reuse memory, which is quicker than touching more.
-SLAB_BYTES, BYTES_PER_WORKER = 1 << 25, 1 << 20
+# Of one matrix at a time. Each message costs a millisecond, but very large ones touch new memory.
+LEAST_SLAB_BYTES, SLAB_BYTES, BYTES_PER_WORKER = 1 << 22, 1 << 25, 1 << 20
 LEAST_PART_BYTES = 1 << 18
 COPIES = 3
 
@@ -119,7 +119,8 @@ class Replica:
 
 
 def slabs(rows: int, dim: int, workers: int) -> Iterator[slice]:
-    step = max(min(SLAB_BYTES, workers * BYTES_PER_WORKER) // (4 * dim), 1)
+    size = min(max(workers * BYTES_PER_WORKER, LEAST_SLAB_BYTES), SLAB_BYTES)
+    step = max(size // (4 * dim), 1)
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
 
 

@@ -73,8 +73,8 @@ class Team:
             except Lost:
                 self._replace_the_lost()
         raise WordvaneError(
-            f"workers were lost {MOST_ATTEMPTS} times over the same work; "
-            "see whether their machines run out of memory, and Ray's logs there"
+            f"workers were lost {MOST_ATTEMPTS} times over the same work; see whether their "
+            "machines have wordvane installed and enough memory, and Ray's logs there"
         )
 
     def call(self, method: str, orders: Orders, places: Sequence[int] | None = None) -> list[Any]:
