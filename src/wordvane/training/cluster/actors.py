@@ -92,13 +92,12 @@ def _as_ours(error: BaseException) -> BaseException:
     """What the worker raised is raised as it is. Any other failure of Ray's is a loss."""
     from ray.exceptions import RayError, RaySystemError, RayTaskError
 
-    if isinstance(error, RayTaskError):
-        if isinstance(error.cause, RaySystemError):  # it could not unpickle its orders
-            return _unsendable(error.cause.client_exc)
-        if not isinstance(error.cause, WordvaneError | Lost | RayError):
-            return error
-        error = error.cause
-    return Lost(str(error)) if isinstance(error, RayError) else error
+    cause: BaseException = error.cause if isinstance(error, RayTaskError) else error
+    if isinstance(cause, RaySystemError) and cause is not error:  # it could not unpickle its orders
+        return _unsendable(cause.client_exc)
+    if isinstance(cause, RayError):
+        return Lost(str(cause))
+    return cause if isinstance(cause, WordvaneError | Lost) else error
 
 
 def _unsendable(reason: object) -> WordvaneError:
