@@ -93,7 +93,10 @@ def kenlm_training(text, *options):
 def training():
     def command(text, suffix, *options, cold=False):
         arguments = "lm", "train", text.path, "-o", WORK / f"ours{suffix}", *options
-        seconds, said = process(*WORDVANE, *arguments, budget=0.1, cold=cold)
+        is_small = text is TINY  # the first case, which compiles for the rest
+        seconds, said = process(
+            *WORDVANE, *arguments, budget=0.1, cold=cold, warm_up=is_small and not cold
+        )
         return Timing(seconds, sum(map(int, re.search("ngrams(.*)", said)[1].split())))
 
     def in_python(text):
@@ -175,7 +178,10 @@ def batches():
 def commands():
     def ours(command, model, text, cold):
         arguments = command[0], saved(model, ".wv"), text.path, *command[1:]
-        return process(*WORDVANE, "lm", *arguments, budget=0.1, cold=cold)
+        is_small = text.size in ("tiny", "usual")  # these come first, and compile for the rest
+        return process(
+            *WORDVANE, "lm", *arguments, budget=0.1, cold=cold, warm_up=is_small and not cold
+        )
 
     def theirs(detail, model, text):
         return process("query", "-v", detail, saved(model, ".bin"), input=text.path, budget=0.1)

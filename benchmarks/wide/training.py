@@ -57,12 +57,13 @@ def with_a_million_words():
 
 
 TINY, USUAL, TENFOLD = "200 lines", "0.75 M words", "7.6 M words of Chinese"
+ONE_LINE = "one 100 MB line"
 TEXTS = {
     TINY: lambda: novels()[:200],
     USUAL: novels,
     TENFOLD: lambda: tokens_of("zh_news"),
     "three-word lines": in_threes,
-    "one 100 MB line": lambda: [[token for line in tokens_of("en_wikipedia") for token in line]],
+    ONE_LINE: lambda: [[token for line in tokens_of("en_wikipedia") for token in line]],
     "a million words": with_a_million_words,
     "item ids": as_ids,
 }
@@ -109,6 +110,9 @@ def by_gensims_names(model_class, name, options):
 def gensim_in_python(name, options):
     import gensim.models
 
+    if name == ONE_LINE:  # `corpus_file` mode takes many times as long on it
+        lines = gensim.models.word2vec.Text8Corpus(text(name))
+        return warm(lambda: gensim.models.Word2Vec(lines, **gensim_options(json.loads(options))).wv)
     return by_gensims_names(gensim.models.Word2Vec, name, json.loads(options))
 
 
@@ -135,7 +139,7 @@ def gensim_as_script(name, options):
 
 
 def case(architecture, loss, interface, size, name, *, environment=None, cold=False, **changes):
-    epochs = 1 if name in (TENFOLD, "one 100 MB line", "a million words") else 3
+    epochs = 1 if name in (TENFOLD, ONE_LINE, "a million words") else 3
     options = classic(architecture, loss) | {"epochs": epochs, "threads": THREADS} | changes
     ours, theirs = {
         "Python": (ours_in_python, gensim_in_python),
@@ -204,7 +208,7 @@ def cases():
     yield special("cbow", name=USUAL, environment=AVX2, dim=300)
     yield special("cbow", name=USUAL, environment=AVX2, loss="hierarchical")
     yield special("cbow", name=USUAL, deterministic=True)
-    yield special("cbow", name="one 100 MB line")
+    yield special("cbow", name=ONE_LINE)
     yield special("cbow", name="a million words", min_count=1)
     yield special("cbow", name=USUAL, interface="command line", cold=True)
     yield special("cbow", name=TENFOLD, interface="command line", cold=True)
