@@ -92,9 +92,13 @@ def _connected(address: str) -> Iterator[None]:
 def _init(address: str, **options: Any) -> None:
     import ray
 
-    # Ray would print deaths to standard output and, under `uv run`, upload the working folder.
     quiet = {"log_to_driver": False, "logging_level": logging.ERROR, "_skip_env_hook": True}
-    with mock.patch("ray._private.worker.listen_error_messages"):
+    with (
+        # Ray would print deaths to standard output.
+        mock.patch("ray._private.worker.listen_error_messages"),
+        # Under `uv run` it would upload the working folder, and build each worker an environment.
+        mock.patch("ray._private.ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV", False),
+    ):
         ray.init(address, **quiet, **options)
 
 
