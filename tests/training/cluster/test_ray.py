@@ -171,6 +171,15 @@ def is_loopback(host):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+def survivors(processes):
+    alive = []
+    for process in psutil.wait_procs(processes, 20)[1]:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if process.status() != psutil.STATUS_ZOMBIE:
+                alive.append(process)
+    return alive
+
+
 def test_a_local_ray_stays_on_loopback_and_a_dead_driver_resumes(corpus, expected, tmp_path):
     checkpoint, output = tmp_path / "run.wv", tmp_path / "model.wv"
     driver = start_python("-c", WATCHED_DRIVER, corpus, checkpoint)
@@ -178,10 +187,13 @@ def test_a_local_ray_stays_on_loopback_and_a_dead_driver_resumes(corpus, expecte
         folder = driver.stdout.readline().strip()
         assert folder, driver.communicate()
         family = psutil.Process(driver.pid).children(recursive=True)
-        everybody = [psutil.Process(driver.pid), *family]
-        sockets = [each for process in everybody for each in process.net_connections()]
-        commands = " ".join(part for process in family for part in process.cmdline())
-        agents = [process for process in family if "Agent" in process.cmdline()[0]]
+        sockets, commands, agents = [], "", []
+        for process in psutil.Process(driver.pid), *family:
+            with contextlib.suppress(psutil.NoSuchProcess):  # Ray starts and ends idle workers
+                sockets += process.net_connections()
+                commands += (command := " ".join(process.cmdline()))
+                if "Agent" in command.partition(" ")[0]:
+                    agents.append(process)
         mode = Path(folder).stat().st_mode
     finally:
         driver.send_signal(signal.SIGKILL)
@@ -194,8 +206,7 @@ def test_a_local_ray_stays_on_loopback_and_a_dead_driver_resumes(corpus, expecte
     assert all(is_loopback(end.ip) for each in sockets for end in (each.laddr, each.raddr) if end)
     assert "dashboard.py" not in commands  # which holds the usage reporting
     assert mode & 0o077 == 0
-    alive = psutil.wait_procs(family, 20)[1]
-    assert all(process.status() == psutil.STATUS_ZOMBIE for process in alive)
+    assert not survivors(family)
 
     options = flags(OPTIONS | {"checkpoint": checkpoint})
     with tempfile.TemporaryDirectory(dir="/tmp") as temporary:
@@ -235,7 +246,7 @@ def test_ctrl_c_leaves_no_process_and_the_environment_as_it_was(corpus):
         wordvane.train(corpus, callback=interrupt, **OPTIONS)
     assert (os.environ, signal.getsignal(signal.SIGTERM)) == before
     assert len(family) > 3
-    assert all(each.status() == psutil.STATUS_ZOMBIE for each in psutil.wait_procs(family, 20)[1])
+    assert not survivors(family)
 
 
 def test_a_port_that_stays_silent_is_refused(corpus, monkeypatch):
