@@ -76,3 +76,8 @@ def output_of(process):
 
 def run_python(code, *arguments, **variables):
     return output_of(start_python("-c", code, *arguments, **variables))
+
+
+def interrupt_second_epoch(model, epoch):
+    if epoch.epoch == 2:
+        raise KeyboardInterrupt

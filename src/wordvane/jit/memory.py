@@ -1,7 +1,9 @@
 """Raw access to the items of a contiguous array: no wrapping of negative indices, no checks."""
 
+import math
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -9,12 +11,29 @@ from numba.extending import intrinsic
 
 BYTE_POINTER = ir.IntType(8).as_pointer()
 INT32 = ir.IntType(32)
+CACHE_LINE = 64
+
+
+def aligned_zeros(shape: tuple[int, ...], kind: type[np.number]) -> np.ndarray:
+    """An array on cache lines of its own."""
+    size, item_bytes = math.prod(shape), np.dtype(kind).itemsize
+    # `empty` asks the system for huge pages, which spare random rows most misses of the TLB.
+    raw = np.empty(size + 2 * CACHE_LINE // item_bytes, kind)
+    raw.fill(0)
+    start = -raw.ctypes.data % CACHE_LINE // item_bytes
+    return raw[start : start + size].reshape(shape)
 
 
 def address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """The LLVM pointer to item `arguments[1]` of the array `arguments[0]`."""
     data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
     return builder.gep(data, [arguments[1]])
+
+
+def byte_pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """The LLVM pointer to byte `arguments[1]` of the array `arguments[0]`."""
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    return builder.gep(builder.bitcast(data, BYTE_POINTER), [arguments[1]])
 
 
 def call_llvm(builder: Any, name: str, result: Any, arguments: Any) -> Any:
@@ -50,8 +69,7 @@ def eight_bytes(_: Any, array: Any, byte: Any) -> Any:
     """The little-endian integer that starts at any byte of an array."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        pointer = builder.gep(builder.bitcast(data, BYTE_POINTER), [arguments[1]])
+        pointer = byte_pointer(context, builder, signature, arguments)
         return builder.load(builder.bitcast(pointer, ir.IntType(64).as_pointer()), align=1)
 
     return types.int64(array, types.intp), emit

@@ -1,16 +1,13 @@
 """Matrices as kernels see them: rows padded to whole registers and named by byte address."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from wordvane.jit.compile import inline, kernel
 from wordvane.jit.constant import Constant, value_of
-from wordvane.jit.lanes import FLOAT_BYTES, WIDTH
-from wordvane.jit.memory import address_of, pick, prefetch_address
-
-CACHE_LINE = 64
+from wordvane.jit.lanes import WIDTH
+from wordvane.jit.memory import CACHE_LINE, address_of, aligned_zeros, pick, prefetch_address
 
 
 class Rows(NamedTuple):
@@ -32,12 +29,7 @@ def padded_width(dim: int) -> int:
 
 def padded_zeros(rows: int, dim: int) -> np.ndarray:
     """A matrix on cache lines of its own. Its padding has no gradient, so it stays zero."""
-    shape = rows, padded_width(dim)
-    # `empty` asks the system for huge pages, which spare random rows most misses of the TLB.
-    raw = np.empty(math.prod(shape) + 2 * CACHE_LINE // FLOAT_BYTES, np.float32)
-    raw.fill(0)
-    start = -raw.ctypes.data % CACHE_LINE // FLOAT_BYTES
-    return raw[start : start + math.prod(shape)].reshape(shape)
+    return aligned_zeros((rows, padded_width(dim)), np.float32)
 
 
 def padded_copy(matrix: np.ndarray) -> np.ndarray:

@@ -49,3 +49,8 @@ def in_order(
 
 def spans(count: int, size: int) -> Iterator[slice]:
     return (slice(start, min(start + size, count)) for start in range(0, count, size))
+
+
+def even_part(whole: range, number: int, parts: int) -> range:
+    """One of some runs of nearly equal length that make up a range."""
+    return whole[len(whole) * number // parts : len(whole) * (number + 1) // parts]

@@ -10,6 +10,7 @@ from wordvane.network.network import Network
 from wordvane.network.rows import padded_copy, padded_zeros
 from wordvane.network.windows import STREAMS
 from wordvane.settings.training import ChosenSettings
+from wordvane.text.parallel import even_part
 from wordvane.training.cadence import BETWEEN_THREADS as CADENCE
 from wordvane.training.chunks import Job, Learner, compiled_for
 from wordvane.training.course import Course
@@ -83,9 +84,8 @@ class Rounds:
 
         def merge_part(thread: int) -> None:
             for shared, replicas, axis in tasks:
-                start, stop = (
-                    min(rows, len(shared)) * at // self._threads for at in (thread, thread + 1)
-                )
+                part = even_part(range(min(rows, len(shared))), thread, self._threads)
+                start, stop = part.start, part.stop
                 merge_replicas(shared, replicas, start, stop, *axis, *self._scratch[thread])
 
         in_parallel(self._pool, merge_part, self._threads)

@@ -1,7 +1,6 @@
 """Search through the kernels, which a process turns to once it has asked enough to repay them."""
 
 import functools
-import math
 import os
 import threading
 from collections.abc import Callable
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from wordvane.jit.lanes import WIDTH
+from wordvane.jit.memory import aligned_zeros
 from wordvane.jit.threads import Result, in_parallel
 from wordvane.machine import usable_cores
 from wordvane.storage.arrays import read_only
@@ -81,7 +81,7 @@ class NarrowCopy(Scanner):
         panels, quads = -(-len(matrix) // PANEL), -(-self._dim // 4)
         bounds = np.zeros((panels, 2, PANEL), np.float32)
         bounds[:, 1] = -np.inf  # which rules out a row of zeros
-        self._narrowed = _aligned_zeros((panels, quads, PANEL)), bounds
+        self._narrowed = aligned_zeros((panels, quads, PANEL), np.int32), bounds
 
         def fill(first: int, end: int) -> None:
             row = (scratch := np.zeros(quads, np.int32)).view(np.int8), scratch
@@ -150,9 +150,3 @@ def _on_threads(job: Callable[[int, int], Result], rows: int, row_bytes: int) ->
 def _pool(process: int) -> ThreadPoolExecutor:
     """One for each process, because threads do not survive a fork."""
     return ThreadPoolExecutor(_cores())
-
-
-def _aligned_zeros(shape: tuple[int, ...]) -> np.ndarray:
-    spare = np.zeros(math.prod(shape) + scans.CACHE_LINE, np.int32)
-    start = -spare.ctypes.data % scans.CACHE_LINE // spare.itemsize
-    return spare[start : start + math.prod(shape)].reshape(shape)

@@ -21,7 +21,7 @@ from wordvane.jit.lanes import (
     totals,
     zeros,
 )
-from wordvane.jit.memory import address_of, peek, poke, prefetch_address
+from wordvane.jit.memory import CACHE_LINE, address_of, peek, poke, prefetch_address
 from wordvane.vectors.products import BELOW_ANY_SCORE, COSMUL_EPSILON, LONGEST, SHORTEST
 from wordvane.vectors.sieve import (
     BAR,
@@ -42,7 +42,6 @@ SIGN_BITS = np.uint32(0x80808080).view(np.int32)
 FIXED_POINT = 1 << 20
 # Covers float32's rounding in the bounds themselves.
 SLACK = 1e-4
-CACHE_LINE = 64
 PANEL_BYTES = PANEL * FLOAT_BYTES
 
 

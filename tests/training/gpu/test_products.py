@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from programs import SMALL, topic_text
+from programs import SMALL, interrupt_second_epoch, topic_text
 
 import wordvane
 from wordvane.lm.neural import defaults
@@ -80,12 +80,8 @@ def test_a_neural_checkpoint_holds_the_optimizers_state_from_the_device(tmp_path
     options = {"method": "neural", "dim": 12, "epochs": 2, "device": "cuda"}
     saving = {"checkpoint": tmp_path / "run.wv", "checkpoint_every": 0}
 
-    def interrupt(model, epoch):
-        if epoch.epoch == 2:
-            raise KeyboardInterrupt
-
     with pytest.raises(KeyboardInterrupt):
-        wordvane.train_lm(TEXT, **options, **saving, callback=interrupt)
+        wordvane.train_lm(TEXT, **options, **saving, callback=interrupt_second_epoch)
     resumed, whole = (
         wordvane.train_lm(TEXT, **options, **saving),
         wordvane.train_lm(TEXT, **options),

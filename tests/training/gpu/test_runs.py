@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from programs import SMALL, flags, write_text
+from programs import SMALL, flags, interrupt_second_epoch, write_text
 
 import wordvane
 from wordvane.training.gpu import device, plan
@@ -39,12 +39,8 @@ def test_the_command_writes_a_model_that_has_learned(command, tmp_path, architec
 def test_a_resumed_run_ends_as_an_unbroken_one_does(tmp_path):
     saving = {"checkpoint": tmp_path / "run.wv", "checkpoint_every": 0}
 
-    def interrupt(model, epoch):
-        if epoch.epoch == 2:
-            raise KeyboardInterrupt
-
     with pytest.raises(KeyboardInterrupt):
-        wordvane.train(TEXT, **OPTIONS, **saving, callback=interrupt)
+        wordvane.train(TEXT, **OPTIONS, **saving, callback=interrupt_second_epoch)
     with pytest.raises(wordvane.WordvaneError, match="device changed"):
         wordvane.train(TEXT, **OPTIONS | {"device": "cpu"}, **saving)
     resumed, whole = wordvane.train(TEXT, **OPTIONS, **saving), wordvane.train(TEXT, **OPTIONS)

@@ -8,7 +8,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from wordvane.jit.compile import inline, kernel
-from wordvane.jit.memory import BYTE_POINTER, INT32, call_llvm, eight_bytes
+from wordvane.jit.memory import INT32, byte_pointer, call_llvm, eight_bytes
 
 INT64 = ir.IntType(64)
 
@@ -18,8 +18,7 @@ def prefetch_byte(_: Any, array: Any, byte: Any) -> Any:
     """A prefetch for reading: one for writing would take the line from the other threads."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        pointer = builder.gep(builder.bitcast(data, BYTE_POINTER), [arguments[1]])
+        pointer = byte_pointer(context, builder, signature, arguments)
         call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), [pointer, *map(INT32, (0, 3, 1))])
 
     return types.void(array, types.intp), emit

@@ -10,6 +10,7 @@ import numpy as np
 
 from wordvane.network.network import Network
 from wordvane.network.rows import padded_copy
+from wordvane.text.parallel import even_part, spans
 from wordvane.training.cluster.changes import Changes
 from wordvane.training.cluster.post import Post
 from wordvane.training.merge import Axis, axes_of, in_turn
@@ -90,7 +91,7 @@ class Replica:
         owners = in_turn(list(range(workers)), turn)[:count]
         rows = {name: range(len(matrix))[slab] for name, matrix in self._base.items()}
         return {
-            owner: {name: _part(some, number, len(owners)) for name, some in rows.items()}
+            owner: {name: even_part(some, number, len(owners)) for name, some in rows.items()}
             for number, owner in enumerate(owners)
         }
 
@@ -101,7 +102,7 @@ class Replica:
     def _merged(self, replicas: list[Changes], rows: range, axis: Axis) -> Iterable[Changes]:
         return self._map(
             lambda some: Changes.merged([each.within(some) for each in replicas], axis),
-            [_part(rows, thread, self._threads) for thread in range(self._threads)],
+            [even_part(rows, thread, self._threads) for thread in range(self._threads)],
         )
 
     def _apply(self, result: tuple[str, Changes]) -> None:
@@ -120,12 +121,7 @@ class Replica:
 
 def slabs(rows: int, dim: int, workers: int) -> Iterator[slice]:
     size = min(max(workers * BYTES_PER_WORKER, LEAST_SLAB_BYTES), SLAB_BYTES)
-    step = max(size // (4 * dim), 1)
-    return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
-
-
-def _part(rows: range, number: int, parts: int) -> range:
-    return rows[len(rows) * number // parts : len(rows) * (number + 1) // parts]
+    return spans(rows, max(size // (4 * dim), 1))
 
 
 def _overwrite(matrices: Mapping[str, np.ndarray], source: Mapping[str, np.ndarray]) -> None:

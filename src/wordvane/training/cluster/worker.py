@@ -16,6 +16,7 @@ from wordvane.network.rows import padded_width, padded_zeros
 from wordvane.network.windows import STREAMS
 from wordvane.settings.training import ChosenSettings
 from wordvane.text.corpus import Corpus
+from wordvane.text.parallel import even_part
 from wordvane.training.cadence import Cadence
 from wordvane.training.cluster.post import Contact, Mailbox, Post
 from wordvane.training.cluster.replica import COPIES, Replica
@@ -152,8 +153,8 @@ class Trainer:
         return Outcome(tallies, self.replica.sent_bytes)
 
     def _chunks(self, step: int) -> range:
-        chunks, rounds = self._learner.steps if self._learner else 0, self._plan.rounds
-        return range(chunks * step // rounds, chunks * (step + 1) // rounds)
+        chunks = range(self._learner.steps if self._learner else 0)
+        return even_part(chunks, step, self._plan.rounds)
 
     def _learn(self, epoch: int, rate: float, tally: np.ndarray, waiting: list[range]) -> None:
         """Takes the first of some runs of chunks, if one is left."""
