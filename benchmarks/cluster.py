@@ -26,9 +26,10 @@ from scores import scores, shown
 
 import wordvane
 from wordvane.network.windows import STREAMS, keep_probabilities
-from wordvane.training.cadence import BETWEEN_MACHINES
-from wordvane.training.cluster import connection, stepper
-from wordvane.training.cluster.simulated import local_nodes, simulated_team
+from wordvane.training.cpu.merge import BETWEEN_MACHINES
+from wordvane.training.distributed import ray as connection
+from wordvane.training.distributed import stepper
+from wordvane.training.distributed.in_process import in_process_pool, local_nodes
 
 RECIPE = {
     "architecture": "skipgram",
@@ -71,11 +72,11 @@ def run(title, **options):
 
 
 def header():
-    print_header("Run", "M words/s", "Rounds", "Bytes a word", "Deaths", "Quality")
+    print_header("Run", "M words/s", "SynchronousSgd", "Bytes a word", "Deaths", "Quality")
 
 
 def simulating():
-    return mock.patch.object(connection, "ray_team", simulated_team)
+    return mock.patch.object(connection, "ray_pool", in_process_pool)
 
 
 def kill_a_worker():
@@ -169,7 +170,14 @@ def projection():
         print_row(workers, float(size / (5 * counts.sum())))
 
     zipf, machines, epochs = 1 / np.arange(1, 3_000_001), 32, 3
-    titles = "Rounds", "Bytes a word", "GB a machine", "Training s", "Exchange s", "Speed-up"
+    titles = (
+        "SynchronousSgd",
+        "Bytes a word",
+        "GB a machine",
+        "Training s",
+        "Exchange s",
+        "Speed-up",
+    )
     print_header("Billion words", *titles)
     for words in (1e9, 1e10, 1e11):
         count, size = expected_traffic(zipf / zipf.sum() * words, 1e-4, 300, epochs, machines, 32)

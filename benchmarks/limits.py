@@ -12,11 +12,16 @@ from training import MODELS, classic, millions, run_ours, warm_up
 
 import wordvane
 from wordvane.jit.compile import kernel
-from wordvane.jit.constant import Constant
-from wordvane.jit.lanes import REGISTER_BYTES, WIDTH, add_to, fma, load, store
+from wordvane.jit.lanes import REGISTER_BYTES, WIDTH, Constant, add_to, fma, load, store
 from wordvane.jit.memory import address_of
+from wordvane.network.kernels.rows import (
+    Rows,
+    padded_width,
+    padded_zeros,
+    prefetch_row,
+    row_address,
+)
 from wordvane.network.losses.huffman import depths, huffman_tree
-from wordvane.network.rows import Rows, padded_width, padded_zeros, prefetch_row, row_address
 from wordvane.network.windows import STREAMS, keep_probabilities
 
 CHAINS, TURNS = 12, 10_000_000

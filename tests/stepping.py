@@ -11,10 +11,10 @@ from wordvane.network.network import Network, trainable_parameters
 from wordvane.network.windows import STREAMS, Examples, Windows, cut_chunk
 from wordvane.settings.training import Settings
 from wordvane.text.read import read_corpus
-from wordvane.training.batches import Batches
-from wordvane.training.chunks import Learner, learn_examples
-from wordvane.training.course import Course
+from wordvane.training.cpu.kernel import Learner, learn_examples
+from wordvane.training.cpu.softmax import SoftmaxStepper
 from wordvane.training.defaults import choose_settings
+from wordvane.training.epoch_plan import EpochPlan
 
 WINDOW = 8
 RATE = 0.1
@@ -54,7 +54,7 @@ class Setup:
         parameters = trainable_parameters(self.settings, counts, {})
         self.network = Network.of(self.settings, counts, parameters)
         keep, widest = keep * np.ones(len(counts)), self.network.architecture.widest
-        self.course = Course.through(corpus, rows, keep, self.settings, widest)
+        self.epoch_plan = EpochPlan.through(corpus, rows, keep, self.settings, widest)
 
     def randomize(self, random):
         """Gives the matrices scores of about ±1, and returns copies in float64."""
@@ -70,7 +70,7 @@ class Setup:
 
     def examples(self, seed=0, piece=None):
         """Each example of an epoch as (centre, context words, their offsets)."""
-        text = self.course.text
+        text = self.epoch_plan.text
         if piece:
             text = text._replace(piece=piece, chunks=-(-len(text.ids) // (STREAMS * piece)))
         examples = Examples.create(text)
@@ -84,7 +84,7 @@ class Setup:
 
         Returns each step's examples as (number, window, noise words), and their loss.
         """
-        learner = Learner.of(self.network, self.network.matrices, self.course.text, frozen, 0)
+        learner = Learner.of(self.network, self.network.matrices, self.epoch_plan.text, frozen, 0)
         group = learner.group.value
         windows, start = windows[: most_steps * group], 0
         for at, window in enumerate(windows):
@@ -107,7 +107,7 @@ class Setup:
             contexts[at, : len(window.words)] = window.words
             offsets[at, : len(window.words)] = window.offsets
         batch = Windows(np.array([window.center for window in windows]), contexts, offsets)
-        return Batches(self.network, self.course, frozen, rate).learn(batch, rate)[0]
+        return SoftmaxStepper(self.network, self.epoch_plan, frozen, rate).learn(batch, rate)[0]
 
     def assert_moved(self, before, gradients, rate, frozen):
         if frozen is not None:

@@ -5,24 +5,26 @@ import dataclasses
 import numpy as np
 
 from wordvane.training.gpu.device import upload
-from wordvane.training.gpu.plan import Plan
+from wordvane.training.gpu.plan import LaunchPlan
 
 
 class Launcher:
     """The device's stepper for a `stepping.Setup`, with some of its plan given."""
 
     def __init__(self, setup, frozen=None, **planned):
-        from wordvane.training.gpu.stepper import Tiles
+        from wordvane.training.gpu.stepper import GpuStepper
 
-        network, course, settings = setup.network, setup.course, setup.settings
-        self.plan = dataclasses.replace(Plan.of(network, course, settings, frozen), **planned)
+        network, epoch_plan, settings = setup.network, setup.epoch_plan, setup.settings
+        self.plan = dataclasses.replace(
+            LaunchPlan.of(network, epoch_plan, settings, frozen), **planned
+        )
         self._matrices = network.matrices
         self._copies = {name: upload(matrix) for name, matrix in network.matrices.items()}
-        self.tiles = Tiles(network, self._copies, course, settings, self.plan)
+        self.tiles = GpuStepper(network, self._copies, epoch_plan, settings, self.plan)
 
     def learn(self, tokens, bounds, noise, rate):
         """Learns from pieces that are given as if drawn; returns their tallies."""
-        from wordvane.training.gpu.launch import Drawn
+        from wordvane.training.gpu.tiles import Drawn
 
         drawn = (
             None if each is None else upload(np.int32(each)) for each in (tokens, bounds, noise)

@@ -6,15 +6,13 @@ from typing import TYPE_CHECKING, Any
 from wordvane.errors import UnknownWordError, WordvaneError
 
 if TYPE_CHECKING:
-    from wordvane.api.corpus import prepare
-    from wordvane.api.language_models import mix, train_lm
     from wordvane.api.loading import load
-    from wordvane.api.word_models import train
+    from wordvane.api.training import mix, prepare, train, train_lm
     from wordvane.evaluation.comparison import align, compare
-    from wordvane.evaluation.sets import evaluate
+    from wordvane.evaluation.evaluate import evaluate
     from wordvane.explorer.plotting import plot
     from wordvane.explorer.server import explore
-    from wordvane.lm.base import LanguageModel
+    from wordvane.lm.model import LanguageModel
     from wordvane.model import Model
     from wordvane.network.prediction import Association, Prediction
     from wordvane.text.corpus import Corpus
@@ -50,7 +48,7 @@ __all__ = [
 _HOMES = {
     "Association": "network.prediction",
     "Corpus": "text.corpus",
-    "LanguageModel": "lm.base",
+    "LanguageModel": "lm.model",
     "Model": "model",
     "Neighbor": "vectors.table",
     "Prediction": "network.prediction",
@@ -58,15 +56,15 @@ _HOMES = {
     "align": "evaluation.comparison",
     "compare": "evaluation.comparison",
     "convert": "vectors.conversion",
-    "evaluate": "evaluation.sets",
+    "evaluate": "evaluation.evaluate",
     "explore": "explorer.server",
     "load": "api.loading",
     "load_vectors": "vectors.loading",
-    "mix": "api.language_models",
+    "mix": "api.training",
     "plot": "explorer.plotting",
-    "prepare": "api.corpus",
-    "train": "api.word_models",
-    "train_lm": "api.language_models",
+    "prepare": "api.training",
+    "train": "api.training",
+    "train_lm": "api.training",
 }
 
 

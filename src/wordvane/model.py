@@ -13,17 +13,16 @@ from wordvane.notebook import Ranked, description_html
 from wordvane.settings.run import RunOptions
 from wordvane.settings.training import ChosenSettings
 from wordvane.settings.vectors import SaveSettings
-from wordvane.storage.arrays import read_only
-from wordvane.storage.container import Record, require_intact, save_record
+from wordvane.storage.container import Record, read_only, require_intact, save_record
 from wordvane.storage.files import Location
 from wordvane.storage.keys import Key
-from wordvane.text.report import CorpusReport
+from wordvane.text.vocabulary import CorpusReport
 from wordvane.training.schedule import Epoch
 from wordvane.training.state import State
-from wordvane.vectors.arguments import require_finite
+from wordvane.vectors.lookup import require_finite
+from wordvane.vectors.query_parsing import marked_context
 from wordvane.vectors.saving import output_format
 from wordvane.vectors.table import Vectors
-from wordvane.vectors.typed import marked_context
 
 if TYPE_CHECKING:
     from wordvane.network.distributions import Distributions
@@ -125,7 +124,7 @@ class Model:
 
     def update(self, corpus: Any, **options: Any) -> Update:
         """Trains on more text, adding its new words. If that fails, the model stays as it was."""
-        from wordvane.training.session import updated_state
+        from wordvane.training.word2vec import updated_state
 
         run, changes = RunOptions.split_from(options)
         old = self.state

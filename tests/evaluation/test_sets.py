@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from wordvane import Vectors, WordvaneError, evaluate
-from wordvane.evaluation import analogies
-from wordvane.vectors.directions import unit
+from wordvane.evaluation import scoring
+from wordvane.vectors.cosine import unit
 
 ROYALS = {"man": [1, 0, 0], "king": [1, 0, 1], "woman": [0, 1, 0], "queen": [0, 1, 1]}
 PAIRS = "man\tking\t7.5\nman\twoman\t2\nking\tqueen\t5\nman\tzebra\t1\n"
@@ -92,7 +92,7 @@ def test_a_bad_line_is_an_error_and_is_never_skipped(score, content, message):
 
 @pytest.mark.parametrize("method", ["additive", "multiplicative"])
 def test_a_set_is_answered_as_its_questions_are_one_by_one(tmp_path, monkeypatch, method):
-    monkeypatch.setattr(analogies, "BLOCK_COLUMNS", 37)
+    monkeypatch.setattr(scoring, "BLOCK_COLUMNS", 37)
     random = np.random.default_rng(0)
     vectors = Vectors([f"w{row}" for row in range(300)], random.standard_normal((300, 8)))
     asked = [[f"w{row}" for row in rows] for rows in random.integers([2, 3, 300], size=(500, 3))]

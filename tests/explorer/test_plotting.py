@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import wordvane
 from wordvane import Vectors, WordvaneError
-from wordvane.explorer.labels import label_offsets
+from wordvane.explorer.figures import label_offsets
 from wordvane.explorer.plotting import plot
 
 font_manager = pytest.importorskip("matplotlib.font_manager")

@@ -10,8 +10,8 @@ import pytest
 
 import wordvane
 from wordvane import WordvaneError
-from wordvane.explorer import questions
-from wordvane.explorer.exhibits import open_exhibits
+from wordvane.explorer import endpoints
+from wordvane.explorer.loaded_models import load_models
 from wordvane.explorer.server import explore
 
 
@@ -65,14 +65,14 @@ def test_no_file_but_the_pages_own_is_served(client, files):
 
 
 def test_a_slow_map_holds_up_no_other_question(ask, monkeypatch):
-    started, released, draw = threading.Event(), threading.Event(), questions.word_map
+    started, released, draw = threading.Event(), threading.Event(), endpoints.word_map
 
     def slow(*arguments):
         started.set()
         assert released.wait(60)
         return draw(*arguments)
 
-    monkeypatch.setattr(questions, "word_map", slow)
+    monkeypatch.setattr(endpoints, "word_map", slow)
     with ThreadPoolExecutor(8) as clients:
         maps = [clients.submit(ask, "map", size=5) for _ in range(8)]
         assert started.wait(60)
@@ -83,13 +83,13 @@ def test_a_slow_map_holds_up_no_other_question(ask, monkeypatch):
 
 
 def test_answers_stay_the_same_once_searches_skip_the_threads(ask, client, monkeypatch):
-    first, threads, entry = ask("nearest", word="cat"), set(), questions._entry
+    first, threads, entry = ask("nearest", word="cat"), set(), endpoints._entry
 
     def noting(*arguments):
         threads.add(threading.current_thread().name)
         return entry(*arguments)
 
-    monkeypatch.setattr(questions, "_entry", noting)
+    monkeypatch.setattr(endpoints, "_entry", noting)
     deadline = time.monotonic() + 120
     while "wordvane explorer" not in threads:
         assert ask("nearest", word="cat") == first
@@ -110,14 +110,14 @@ def test_files_of_one_name_are_told_apart(files, tmp_path):
         (tmp_path / year).mkdir()
         shutil.copy(files["odd.wv"], tmp_path / year / "m.wv")
     sources = [tmp_path / year / "m.wv" for year in ("2015", "2025", "2025")]
-    assert list(open_exhibits(sources)) == ["2015/m.wv", "2025/m.wv", "2025/m.wv (2)"]
+    assert list(load_models(sources)) == ["2015/m.wv", "2025/m.wv", "2025/m.wv (2)"]
 
 
 def test_a_corpus_or_nothing_is_refused():
     with pytest.raises(WordvaneError, match="is a Corpus"):
-        open_exhibits([wordvane.prepare(["a b"])])
+        load_models([wordvane.prepare(["a b"])])
     with pytest.raises(WordvaneError, match="nothing to explore"):
-        open_exhibits([])
+        load_models([])
 
 
 def test_an_empty_host_does_not_open_every_interface():

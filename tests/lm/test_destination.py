@@ -1,7 +1,7 @@
 import pytest
 
 from wordvane import WordvaneError
-from wordvane.lm.destination import check_destination
+from wordvane.lm.model import check_destination
 
 
 @pytest.mark.parametrize("source", ["train.lm", "*.lm", "."])

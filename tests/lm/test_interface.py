@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from wordvane import WordvaneError, mix, train_lm
 from wordvane.lm.loading import load_language_model
 from wordvane.storage.container import load_record, save_record
-from wordvane.text.tokenizer import Tokenizer
+from wordvane.text.tokenize.tokenizer import Tokenizer
 
 pieces = ["w1", "w2", "W3", "qzx", "中文", "<s>", "</s>", "<unk>", " ", " ", " ", "\t", "\r", "\n"]
 messy_text = st.lists(st.sampled_from([*pieces, "\u3000", "\xa0", "\ufeff", "\0", "\ud800"])).map(
@@ -205,7 +205,7 @@ def test_a_history_given_as_text_is_cut_into_words():
 
 
 def test_perplexity_cuts_a_long_sentence_without_changing_a_score(any_model, monkeypatch):
-    monkeypatch.setattr("wordvane.lm.perplexity.IDS_PER_STREAM", 3)
+    monkeypatch.setattr("wordvane.lm.model.IDS_PER_STREAM", 3)
     sentences = [list(any_model.words[3:12]) * 5, any_model.words[3:7], any_model.words[5:6]]
     expected = any_model.score(sentences).log10_probabilities.sum()
     assert any_model.perplexity(sentences).log10_probability == pytest.approx(expected, rel=1e-6)

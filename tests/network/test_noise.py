@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from programs import SMALL
 
 import wordvane
-from wordvane.network.losses.alias import SCALE, alias_table
+from wordvane.network.losses.negative import SCALE, alias_table
 
 
 @given(st.lists(st.floats(1e-9, 1e3) | st.sampled_from([0.0, 1.0]), min_size=1).filter(any))

@@ -47,7 +47,7 @@ def test_a_whole_sentence_window_pairs_every_two_words(lengths):
 )
 def test_a_chunk_stays_inside_its_buffers(lengths, window, options, keep, piece):
     setup = Setup(numbered(lengths), keep, window=window, fixed_window=True, **options)
-    text = setup.course.with_piece(piece).text
+    text = setup.epoch_plan.with_piece(piece).text
     needed = Examples.create(text)
     buffers = (np.full((9 * len(each), *each.shape[1:]), -7, np.int32) for each in needed[:-1])
     roomy = Examples(*buffers, text.window)
@@ -62,7 +62,7 @@ def test_a_chunk_stays_inside_its_buffers(lengths, window, options, keep, piece)
 def test_a_window_wider_than_any_sentence_does_not_shrink_the_chunks(architecture):
     def piece(window):
         setup = Setup([[0, 1, 2, 3]] * 4000, architecture=architecture, window=window, dim=100)
-        return setup.course.text.piece
+        return setup.epoch_plan.text.piece
 
     assert piece(100_000) == piece(3) > 100
 

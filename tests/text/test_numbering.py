@@ -11,8 +11,10 @@ from hypothesis import strategies as st
 from wordvane import WordvaneError, prepare
 from wordvane.settings.text import TextSettings
 from wordvane.storage.keys import KeyTable
-from wordvane.text import blocks, decoding, interning, scanning, stream
+from wordvane.text.encode import id_stream, intern, scan
 from wordvane.text.read import read_corpus
+from wordvane.text.sources import blocks
+from wordvane.text.sources import lines as decoding
 
 BLANKS = [chr(code) for code in range(0x3001) if chr(code).isspace()] + ["\ufeff", "\r\n"]
 # Letters that share their first bytes with a blank, and words around the 8 bytes of a fingerprint.
@@ -69,23 +71,23 @@ def test_integers_of_any_size_stay_themselves(sentences):
 @pytest.mark.parametrize(
     ("mode", "expected"),
     [
-        (scanning.LINES, "a b c  d  e"),
-        (scanning.ROWS, "a b c d  e"),
-        (scanning.SENTENCE, "a b c d e"),
-        (scanning.FIELDS, "a\u3000b c d  e"),
+        (scan.LINES, "a b c  d  e"),
+        (scan.ROWS, "a b c d  e"),
+        (scan.SENTENCE, "a b c d e"),
+        (scan.FIELDS, "a\u3000b c d  e"),
     ],
 )
 def test_each_mode_has_its_own_blanks_and_line_ends(mode, expected):
     for indent in range(70):
         data = (" " * indent + "a\u3000b\tc\rd\r\ne").encode()
         starts, ends = np.empty((2, len(data)), np.int64)
-        spans = scanning.find_spans(np.frombuffer(data, np.uint8), mode, starts, ends)
+        spans = scan.find_spans(np.frombuffer(data, np.uint8), mode, starts, ends)
         assert [data[starts[at] : ends[at]].decode() for at in range(spans)] == expected.split(" ")
 
 
 def test_strings_with_one_fingerprint_stay_apart():
     def mixed(bits):
-        bits = (bits ^ bits >> 32) * interning.MULTIPLIER % 2**64
+        bits = (bits ^ bits >> 32) * intern.MULTIPLIER % 2**64
         return bits ^ (bits >> 29) % 2**32
 
     twins = [
@@ -94,12 +96,12 @@ def test_strings_with_one_fingerprint_stay_apart():
     ]
     data = np.frombuffer(b"".join([*twins, *twins, b"a\0a"]), np.uint8)
     starts, ends = np.array([0, 16, 32, 48, 64, 66]), np.array([16, 32, 48, 64, 66, 67])
-    assert interning.Interner().rows(data, starts, ends).tolist() == [0, 1, 0, 1, 2, 3]
+    assert intern.Interner().rows(data, starts, ends).tolist() == [0, 1, 0, 1, 2, 3]
 
 
 def test_a_growing_table_keeps_its_rows():
     words = KeyTable.from_keys(f"{number}{'y' * (number % 40)}" for number in range(30_000))
-    table = interning.Interner()
+    table = intern.Interner()
     assert table.rows_of_keys(words).tolist() == list(range(30_000))
     assert table.rows_of_keys(words, add=False).tolist() == list(range(30_000))
     assert table.rows_of_keys(KeyTable.from_keys(["absent"]), add=False).tolist() == [-1]
@@ -144,6 +146,6 @@ def test_a_full_disk_is_a_clear_error(monkeypatch):
         def write(self, data):
             raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(stream.tempfile, "SpooledTemporaryFile", lambda *_, **__: FullDisk())
+    monkeypatch.setattr(id_stream.tempfile, "SpooledTemporaryFile", lambda *_, **__: FullDisk())
     with pytest.raises(WordvaneError, match=r"No space left on device.*TMPDIR"):
         prepare(["a b"])

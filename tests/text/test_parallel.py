@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from wordvane import WordvaneError
-from wordvane.text.parallel import in_order
+from wordvane.parallel import in_order
 
 
 @pytest.mark.parametrize("threads", [1, 3, -1])

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wordvane import WordvaneError, prepare
-from wordvane.text import decoding
-from wordvane.text.records import json_blocks
+from wordvane.text.sources import lines as decoding
+from wordvane.text.sources.jsonl import json_blocks
 
 SENTENCES = [["red", "fox"], ["blue", "hen"], ["old", "cat"]]
 CELLS = ["red fox", None, "blue\nhen", "", "old cat"]

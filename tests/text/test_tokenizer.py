@@ -186,7 +186,7 @@ def test_a_wrong_option_is_explained(options, message):
 @pytest.mark.parametrize(
     ("script", "unwanted"),
     [
-        ("import wordvane.text.report as r; r.Corpus", "numba rjieba pyarrow regex"),
+        ("import wordvane.text.vocabulary as r; r.Corpus", "numba rjieba pyarrow regex"),
         ("import wordvane; wordvane.prepare(['a b'])", "rjieba pyarrow regex smart_open"),
     ],
 )

@@ -11,8 +11,7 @@ from wordvane.settings.text import TextSettings
 from wordvane.storage.container import load_record, save_record
 from wordvane.storage.keys import KeyTable
 from wordvane.text import vocabulary as module
-from wordvane.text.report import corpus_report
-from wordvane.text.vocabulary import Vocabulary, rows_in, select_vocabulary
+from wordvane.text.vocabulary import Vocabulary, corpus_report, rows_in, select_vocabulary
 
 
 def select(source, **options):

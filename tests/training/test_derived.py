@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from wordvane.settings.training import ChosenSettings
-from wordvane.training.derived import BLOCK_ROWS, word_matrix
+from wordvane.training.postprocessing import BLOCK_ROWS, word_matrix
 
 
 @pytest.fixture

@@ -4,9 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import wordvane
-from wordvane.network.rows import padded_copy, padded_zeros
-from wordvane.training.cadence import BETWEEN_THREADS
-from wordvane.training.merge import axis_shares, common_axis, merge_replicas
+from wordvane.network.kernels.rows import padded_copy, padded_zeros
+from wordvane.training.cpu.merge import BETWEEN_THREADS, axis_shares, common_axis, merge_replicas
 
 DIM = 20
 

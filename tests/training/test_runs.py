@@ -24,7 +24,7 @@ def train(text=TEXT, **options):
 class SteadyStepper:
     """Each step measures a million predictions at a loss of 2.5."""
 
-    steps, granule = 1000, 1
+    steps, step_multiple = 1000, 1
 
     def __init__(self):
         self.rates = []

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from wordvane import Vectors
-from wordvane.vectors import search
 from wordvane.vectors.formats import text
+from wordvane.vectors.search import exact
 
 
 @pytest.fixture
@@ -22,8 +22,8 @@ def cloud():
 
 @pytest.fixture(params=["numpy", "kernel"])
 def either_scan(request, monkeypatch):
-    monkeypatch.setattr(search, "repays_loading", lambda *_: request.param == "kernel")
-    monkeypatch.setattr(search, "NARROW_WORTH_QUERIES", 0)
+    monkeypatch.setattr(exact, "repays_loading", lambda *_: request.param == "kernel")
+    monkeypatch.setattr(exact, "NARROW_WORTH_QUERIES", 0)
 
 
 @pytest.fixture(params=["python", "kernel"])

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from wordvane import Vectors, WordvaneError
 from wordvane.storage.keys import KeyTable
-from wordvane.vectors import compiled, products, sieve
+from wordvane.vectors.search import brute_force, int8_filter, int8_index
 
 
 def plain_nearest(matrix, query, k):
@@ -90,11 +90,11 @@ def test_products_are_exact_among_rows_that_float32_cannot_tell_apart(either_sca
 
 
 def test_work_split_over_threads_and_blocks_gives_the_same(either_scan, cloud, monkeypatch):
-    monkeypatch.setattr(compiled, "THREAD_BYTES", 1)
-    monkeypatch.setattr(compiled, "_cores", lambda: 5)
-    monkeypatch.setattr(compiled, "QUERY_BYTES", 1)
-    monkeypatch.setattr(products, "BLOCK_ROWS", 64)
-    monkeypatch.setattr(products, "QUERIES", 7)
+    monkeypatch.setattr(int8_index, "THREAD_BYTES", 1)
+    monkeypatch.setattr(int8_index, "_cores", lambda: 5)
+    monkeypatch.setattr(int8_index, "QUERY_BYTES", 1)
+    monkeypatch.setattr(brute_force, "BLOCK_ROWS", 64)
+    monkeypatch.setattr(brute_force, "QUERIES", 7)
     queries = np.random.default_rng(1).standard_normal((30, cloud.dim))
     assert_exact(cloud, queries, 4)
     assert_best_products(cloud, queries[:3], np.array([1, -1, 1]), 200)
@@ -157,7 +157,7 @@ def test_many_threads_get_the_answers_of_one(either_scan, cloud):
 
 @pytest.mark.parametrize(("name", "features"), [("generic", ""), ("haswell", "+avx2,+fma")])
 def test_the_kernels_are_right_on_other_processors(name, features):
-    if features and not sieve.HAS_AVX2:
+    if features and not int8_filter.HAS_AVX2:
         pytest.skip("needs AVX2")
     script = f"""
 import numpy as np, wordvane
@@ -167,8 +167,8 @@ vectors = wordvane.Vectors(range(900), matrix)
 expected = vectors.nearest_batch(range(7))
 product = dict(vectors.analogy(1, 2, 3, method="multiplicative"))
 vectors.prepare()
-from wordvane.vectors import sieve
-assert (sieve.HAS_VNNI, sieve.HAS_AVX2) == (False, {bool(features)})
+from wordvane.vectors.search import int8_filter
+assert (int8_filter.HAS_VNNI, int8_filter.HAS_AVX2) == (False, {bool(features)})
 assert vectors._index.narrow_copy(7, 11, 900)
 assert expected == vectors.nearest_batch(range(7)) == [vectors.nearest(row) for row in range(7)]
 assert list(product) == list(dict(vectors.analogy(1, 2, 3, method="multiplicative")))
@@ -184,9 +184,9 @@ def test_a_few_queries_compile_nothing_even_after_training():
 import sys, numpy as np, wordvane, wordvane.jit.compile
 vectors = wordvane.Vectors(range(5000), np.random.default_rng(0).standard_normal((5000, 50)))
 [vectors.nearest(row) for row in range(20)]
-assert "wordvane.vectors.compiled" not in sys.modules
+assert "wordvane.vectors.search.int8_index" not in sys.modules
 [vectors.nearest(row) for row in range(1000)]
-assert "wordvane.vectors.compiled" in sys.modules
+assert "wordvane.vectors.search.int8_index" in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)
 

@@ -1,8 +1,8 @@
 import pytest
 
 from wordvane.storage.keys import KeyTable
-from wordvane.text.tokenizer import Tokenizer
-from wordvane.vectors.typed import marked_context, sentence_keys
+from wordvane.text.tokenize.tokenizer import Tokenizer
+from wordvane.vectors.query_parsing import marked_context, sentence_keys
 
 WORDS = KeyTable.from_keys(["the", "cat", ",", "Star Wars", "北京", "访问", "北京_大学", 7, "8", 8])
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from wordvane.errors import WordvaneError
 from wordvane.lm import loading as language_models
-from wordvane.lm.base import LanguageModel
+from wordvane.lm.model import LanguageModel
 from wordvane.model import Model
 from wordvane.storage.container import (
     Record,

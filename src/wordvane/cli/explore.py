@@ -1,14 +1,16 @@
-"""`wordvane explore`."""
+"""`wordvane explore` and `plot`."""
 
 import contextlib
 import logging
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from wordvane.settings.explorer import ServerSettings
+from wordvane.settings.explorer import MapSettings, ServerSettings
 
 log = logging.getLogger(__name__)
+Mapping = Annotated[MapSettings | None, Parameter(name="*", group="The map", consume_multiple=True)]
 
 
 def explore(
@@ -31,3 +33,27 @@ def explore(
         print(explorer.address, flush=True)
         log.info("Open that address in a browser. Ctrl-C stops the explorer.")
         explorer.wait()
+
+
+def plot(
+    model: str,
+    /,
+    *,
+    output: Annotated[Path, Parameter(alias="-o")],
+    kind: Literal["map", "loss"] = "map",
+    settings: Mapping = None,
+) -> None:
+    """Draw a map of words, or the loss curve.
+
+    Parameters
+    ----------
+    model
+        A model, or any vector file.
+    output
+        The picture to write: .png or .svg.
+    kind
+        What to draw.
+    """
+    from wordvane.explorer import plotting
+
+    plotting.plot(model, output, kind=kind, **(settings or MapSettings()).as_options())

@@ -1,18 +1,20 @@
-"""`wordvane prepare`."""
+"""`wordvane prepare` and `phrases`."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Parameter
+from cyclopts import Parameter, validators
 
 from wordvane.cli.output import Json, print_json, print_rows
-from wordvane.settings.text import WORD_LISTS, ReadingSettings
+from wordvane.settings.text import WORD_LISTS, PhraseSettings, ReadingSettings
 
 Sources = Annotated[
     list[str],
     Parameter(help="Files, folders, globs or URLs; - is standard input."),
 ]
+log = logging.getLogger(__name__)
 
 
 def prepare(
@@ -31,7 +33,7 @@ def prepare(
         Where to write it: .wv for training, or .txt for blank-separated tokens.
     """
     import wordvane
-    from wordvane.text.locations import Files
+    from wordvane.text.sources.files import Files
 
     settings = settings or ReadingSettings()
     check_output(output, corpus, settings)
@@ -61,8 +63,43 @@ def check_output(output: Path, corpus: list[str], settings: ReadingSettings) -> 
 
 def input_files(texts: Iterable[str], settings: ReadingSettings) -> Iterator[str]:
     """The files that a command reads: those that some names stand for, and its word lists."""
-    from wordvane.text.locations import files_at
+    from wordvane.text.sources.files import files_at
 
     yield from filter(None, (getattr(settings, name, None) for name in WORD_LISTS))
     for name in texts:
         yield from files_at(name)
+
+
+def phrases(
+    corpus: Sources,
+    /,
+    *,
+    output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    k: Annotated[int | None, Parameter(name="-k", validator=validators.Number(gte=0))] = None,
+    settings: Annotated[PhraseSettings | None, Parameter(name="*")] = None,
+    as_json: Json = False,
+) -> None:
+    """Find phrases such as new_york, and list each with its count and score.
+
+    Parameters
+    ----------
+    output
+        Also write the text with its phrases joined: .wv for training, or .txt.
+    k
+        List only the first k.
+    """
+    import wordvane
+    from wordvane.text.sources.files import Files
+
+    settings = settings or PhraseSettings()
+    if output:
+        check_output(output, corpus, settings)
+    prepared = wordvane.prepare(Files(corpus), **settings.as_options())
+    if output:
+        prepared.save(output)
+    found = prepared.phrases
+    log.info("%s phrases in %r", f"{len(found):,}", prepared)
+    if as_json:
+        print_json(found[:k])
+    else:
+        print_rows((phrase.text, phrase.count, phrase.score) for phrase in found[:k])

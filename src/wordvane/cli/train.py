@@ -29,7 +29,7 @@ class Watching:
     """What does the arithmetic."""
 
     def as_options(self, output: Path) -> dict[str, Any]:
-        from wordvane.text.sources import Files
+        from wordvane.text.sources.dispatch import Files
 
         if self.checkpoint and self.checkpoint.resolve() == output.resolve():
             raise WordvaneError(f"{output} is both the output and the checkpoint; give two names")
@@ -68,7 +68,7 @@ def train(
     import wordvane
     from wordvane.storage.container import require_uncompressed
     from wordvane.storage.files import check_writable
-    from wordvane.text.locations import Files
+    from wordvane.text.sources.files import Files
     from wordvane.vectors.saving import output_format
 
     settings, watching = settings or Settings(), watching or Watching()

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from wordvane.compat.errors import BadArgumentError, UnreadableError, raised_as
 from wordvane.lm.loading import load_language_model
 from wordvane.lm.markers import START, UNKNOWN
-from wordvane.lm.results import perplexity_of
-from wordvane.text.tokenizer import Tokenizer
+from wordvane.lm.scoring import perplexity_of
+from wordvane.text.tokenize.tokenizer import Tokenizer
 
 LoadMethod = enum.IntEnum(
     "LoadMethod", "LAZY POPULATE_OR_LAZY POPULATE_OR_READ READ PARALLEL_READ", start=0

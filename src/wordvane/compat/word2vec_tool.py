@@ -10,18 +10,25 @@ from typing import Any, BinaryIO, Self
 
 import numpy as np
 
+from wordvane.compat.classic import (
+    DEFAULT_SAMPLE,
+    classic_settings,
+    default_subsample,
+    read_counts,
+    read_words,
+    write_counts,
+)
 from wordvane.compat.errors import BadValueError, raised_as
-from wordvane.compat.recipe import DEFAULT_SAMPLE, classic_settings, default_subsample, read_words
 from wordvane.errors import WordvaneError
+from wordvane.jit.compile import kernel
 from wordvane.settings.base import ALL_CORES
 from wordvane.settings.run import RunOptions
 from wordvane.settings.training import ChosenSettings
 from wordvane.storage.files import check_writable, open_output
 from wordvane.storage.keys import KeyTable
 from wordvane.text.corpus import Corpus
-from wordvane.text.locations import Files, files_at
+from wordvane.text.sources.files import Files, files_at
 from wordvane.text.vocabulary import Vocabulary, select_vocabulary
-from wordvane.vectors.formats.counts import read_counts, write_counts
 from wordvane.vectors.saving import word2vec_keys, write_word2vec_rows
 from wordvane.vectors.table import Vectors
 
@@ -37,6 +44,11 @@ FLAG_OF_SETTING = {
     "min_count": "-min-count",
     "learning_rate": "-alpha",
 }
+DECIMALS = 6
+LARGEST = 1e12
+NUMBER_BYTES = 22
+BLOCK_NUMBERS = 1 << 17
+MINUS, POINT, ZERO, BLANK = b"-.0 "
 
 
 def _flag(default: Any, kind: type, meaning: str) -> Any:
@@ -110,9 +122,8 @@ class Flags:
 
 
 def run(flags: Flags) -> None:
-    from wordvane.text.numbering import with_breaks_at
-    from wordvane.training.fit import Start
-    from wordvane.training.session import trained_state
+    from wordvane.text.encode.id_stream import with_breaks_at
+    from wordvane.training.word2vec import Start, trained_state
 
     if flags.train is None or not (flags.output or flags.save_vocab):
         raise WordvaneError("give the text with -train, and a file to write with -output")
@@ -159,7 +170,6 @@ def _after_line_end(vocabulary: Vocabulary, count: int) -> Vocabulary:
 
 
 def _write(file: BinaryIO, keys: list[bytes], vectors: Vectors, flags: Flags) -> None:
-    from wordvane.vectors.formats.fixed import write_fixed_rows
 
     if flags.classes:
         write_counts(file, keys, vectors.classes(flags.classes).tolist())
@@ -179,3 +189,36 @@ def _value(flag: str, text: str, kind: type) -> Any:
     if value != value:
         raise WordvaneError(f"{flag} is {text!r}; it must be a {'whole ' * (kind is int)}number")
     return value
+
+
+def write_fixed_rows(file: BinaryIO, keys: list[bytes], matrix: np.ndarray) -> None:
+    step = max(1, BLOCK_NUMBERS // matrix.shape[1])
+    for start in range(0, len(matrix), step):
+        block = matrix[start : start + step].astype(np.float64)
+        if not np.abs(block).max() < LARGEST:
+            raise WordvaneError(f"a vector holds a number above {LARGEST:g}; write it in binary")
+        # A float32 times a million is exact in float64, so this rounds as printf does.
+        millionths = np.rint(np.abs(block) * 10**DECIMALS).astype(np.int64)
+        text, ends = np.empty(NUMBER_BYTES * block.size, np.uint8), np.zeros(len(block) + 1, int)
+        _print(millionths, np.signbit(block), text, ends)
+        lines = zip(keys[start : start + step], ends.tolist(), ends[1:].tolist(), strict=False)
+        file.writelines(b"%b %b\n" % (key, text[at:end].tobytes()) for key, at, end in lines)
+
+
+@kernel
+def _print(millionths: np.ndarray, signs: np.ndarray, text: np.ndarray, ends: np.ndarray) -> None:
+    at = 0
+    for row in range(len(millionths)):
+        for column in range(millionths.shape[1]):
+            text[at] = MINUS
+            at += signs[row, column]
+            rest, point = millionths[row, column], at + 1
+            whole = rest // 10**DECIMALS
+            while whole >= 10:
+                whole, point = whole // 10, point + 1
+            text[point], text[point + DECIMALS + 1] = POINT, BLANK
+            for place in range(point + DECIMALS, at - 1, -1):
+                if place != point:
+                    text[place], rest = ZERO + rest % 10, rest // 10
+            at = point + DECIMALS + 2
+        ends[row + 1] = at

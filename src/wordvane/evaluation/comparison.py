@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wordvane.errors import WordvaneError
-from wordvane.evaluation.sets import VectorSource, as_vectors
+from wordvane.evaluation.evaluate import VectorSource, as_vectors
 from wordvane.settings.vectors import ComparisonSettings
 from wordvane.storage.container import require_intact
 from wordvane.storage.keys import Key
-from wordvane.vectors.directions import unit
-from wordvane.vectors.search import Index
+from wordvane.vectors.cosine import unit
+from wordvane.vectors.search.exact import Index
 from wordvane.vectors.table import Vectors
 
 SHOWN_NEIGHBORS = 5

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from wordvane.errors import WordvaneError, import_optional
-from wordvane.explorer.exhibits import Exhibit, Source
+from wordvane.explorer.loaded_models import LoadedModel, Source
 from wordvane.explorer.projection import word_map
 from wordvane.settings.explorer import MapSettings
 from wordvane.storage.files import Location, check_writable, open_output
@@ -35,7 +35,7 @@ def plot(
     import_optional("matplotlib", extra="plot")
     from wordvane.explorer.figures import draw_loss, draw_map
 
-    exhibit = Exhibit.of(model)
+    exhibit = LoadedModel.of(model)
     if kind == "map":
         drawn = word_map(exhibit.vectors, settings)
         figure = draw_map(drawn, has_centre=settings.around is not None)

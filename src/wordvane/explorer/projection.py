@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from wordvane.errors import WordvaneError, import_optional
 from wordvane.settings.explorer import MAX_CLUSTERS, MapSettings
 from wordvane.storage.keys import Key
-from wordvane.vectors.directions import unit
+from wordvane.vectors.cosine import unit
 from wordvane.vectors.table import Vectors
 
 FREQUENT_WORDS = 500

@@ -9,7 +9,7 @@ from html import escape
 from typing import Any, Self
 
 from wordvane.errors import WordvaneError, import_optional
-from wordvane.explorer.exhibits import Source, open_exhibits
+from wordvane.explorer.loaded_models import Source, load_models
 from wordvane.settings.explorer import ServerSettings
 
 USUAL_PORT = 8765
@@ -54,7 +54,7 @@ def explore(*models: Source, **options: Any) -> Explorer:
     settings = ServerSettings.from_options(options)
     uvicorn = import_optional("uvicorn", extra="explore")
     application = import_optional("wordvane.explorer.application", extra="explore").Application(
-        open_exhibits(models), [settings.host, settings.allow_host or ""], settings.threads
+        load_models(models), [settings.host, settings.allow_host or ""], settings.threads
     )
     listener = _listen(settings)
     address = _address(listener)

@@ -9,12 +9,11 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
+from llvmlite.binding import Linkage
 from numba import njit, typeof, types
-from numba.core import caching
+from numba.core import caching, codegen, compiler
 from numba.core.runtime import rtsys
 from numba.extending import overload
-
-from wordvane.jit.inlining import InliningCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -27,13 +26,41 @@ OPTIONS = {
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "nsz", "arcp"},
 }
+
+log = logging.getLogger(__name__)
+
+
+class InliningCompiler(compiler.Compiler):  # type: ignore[misc]
+    """Hands callers a function as it was written.
+
+    Numba optimises every function alone, and again in each caller that it is linked into. That
+    multiplies the compile time, and LLVM 22 has turned such a loop into an endless one.
+    """
+
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _PlainLibrary(self.state.targetctx.codegen(), function.__qualname__)
+        return super().compile_extra(function)
+
+
+class _PlainLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
+    def _optimize_final_module(self) -> None:
+        self._shared_module = self._final_module.clone()
+        _set_linkage(self._shared_module, Linkage.linkonce_odr)
+        _set_linkage(self._final_module, Linkage.internal)  # so the optimiser deletes it at once
+        super()._optimize_final_module()
+
+
+def _set_linkage(module: Any, linkage: Linkage) -> None:
+    for function in module.functions:
+        if not function.is_declaration and function.linkage != Linkage.internal:
+            function.linkage = linkage
+
+
 INLINE_OPTIONS = OPTIONS | {
     "forceinline": True,
     "no_cfunc_wrapper": True,
     "pipeline_class": InliningCompiler,
 }
-
-log = logging.getLogger(__name__)
 
 
 def kernel(function: Function) -> Function:

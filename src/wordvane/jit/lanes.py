@@ -8,14 +8,23 @@ stands for a whole row of that many bytes.
 
 import operator
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core.registry import cpu_target
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import (
+    NativeValue,
+    intrinsic,
+    lower_builtin,
+    models,
+    register_model,
+    type_callable,
+    typeof_impl,
+    unbox,
+)
 
-from wordvane.jit.constant import ConstantType
 from wordvane.jit.memory import INT32, call_llvm
 
 FLOAT = ir.FloatType()
@@ -26,6 +35,30 @@ REGISTER_BYTES = WIDTH * FLOAT_BYTES
 REGISTERS_PER_STRIP = WIDTH // 2  # two strips of sums and one of operands fit at once
 # `totals` gives each of its arguments this many lanes.
 SLOTS = 8
+
+
+@dataclass(frozen=True)
+class Constant:
+    value: int
+
+
+class ConstantType(types.Type):  # type: ignore[misc]
+    def __init__(self, value: int) -> None:
+        self.value = value
+        super().__init__(name=f"constant({value})")
+
+
+register_model(ConstantType)(models.OpaqueModel)
+typeof_impl.register(Constant)(lambda constant, context: ConstantType(constant.value))
+unbox(ConstantType)(lambda kind, constant, boxing: NativeValue(boxing.context.get_dummy_value()))
+
+
+@intrinsic
+def value_of(_: Any, constant: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return context.get_constant(types.intp, constant.value)
+
+    return types.intp(constant), emit
 
 
 class Lanes(types.Type):  # type: ignore[misc]

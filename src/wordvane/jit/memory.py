@@ -134,3 +134,26 @@ def _prefetch(builder: Any, pointer: Any) -> None:
     for_writing, keep_close, data_cache = INT32(1), INT32(3), INT32(1)
     hints = [pointer, for_writing, keep_close, data_cache]
     call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), hints)
+
+
+def stack_array(dtype: Any, length: int) -> Any:
+    """A function that gives a kernel a new array, with nothing in it yet."""
+
+    @intrinsic
+    def allocate(_: Any) -> Any:
+        kind = types.Array(dtype, 1, "C")
+
+        def emit(context: Any, builder: Any, *_: Any) -> Any:
+            array = context.make_array(kind)(context, builder)
+            size, step = (
+                context.get_constant(types.intp, n) for n in (length, dtype.bitwidth // 8)
+            )
+            data = cgutils.alloca_once(builder, context.get_data_type(dtype), size=length)
+            context.populate_array(
+                array, data=data, shape=[size], strides=[step], itemsize=step, meminfo=None
+            )
+            return array._getvalue()
+
+        return kind(), emit
+
+    return allocate

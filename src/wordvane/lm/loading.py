@@ -1,10 +1,10 @@
-"""Opening a language model of any kind. Importing this module does not import Numba."""
+"""The files of language models. Importing this module does not import Numba."""
 
 import importlib
 import re
 
 from wordvane.errors import WordvaneError
-from wordvane.lm.base import LanguageModel
+from wordvane.lm.model import LanguageModel
 from wordvane.storage.container import Record, interpreting, is_container_file, load_record
 from wordvane.storage.files import Location
 

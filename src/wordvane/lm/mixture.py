@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from wordvane.errors import WordvaneError
-from wordvane.lm.base import LanguageModel
-from wordvane.lm.blas import score_blocks
 from wordvane.lm.loading import from_record
 from wordvane.lm.markers import MARKERS, NO_CONTEXT, START, UNKNOWN
+from wordvane.lm.model import LanguageModel
 from wordvane.lm.vocabulary import MarkedVocabulary
+from wordvane.parallel import score_blocks
 from wordvane.settings.language_model import HeldOutSettings
 from wordvane.storage.container import Record
 

@@ -13,14 +13,14 @@ from wordvane.errors import WordvaneError
 from wordvane.lm.markers import MARKERS, UNKNOWN, UNKNOWN_IN_CAPITALS
 from wordvane.settings.text import TextSettings
 from wordvane.storage.container import Record
-from wordvane.storage.keys import KEY_TYPES, Key, KeyTable
+from wordvane.storage.keys import INTEGER_MARK, KEY_TYPES, Key, KeyTable
 from wordvane.text.corpus import SENTENCE_END, Corpus
-from wordvane.text.cutting import HAN
-from wordvane.text.tokenizer import Tokenizer
+from wordvane.text.tokenize.segmentation import HAN
+from wordvane.text.tokenize.tokenizer import Tokenizer
 from wordvane.text.vocabulary import select_vocabulary
 
 if TYPE_CHECKING:
-    from wordvane.text.interning import Interner
+    from wordvane.text.encode.intern import Interner
 
 IDS_PER_STREAM = 1 << 15  # few enough that threads share even a short text
 
@@ -61,7 +61,7 @@ class MarkedVocabulary:
     @cached_property
     def index(self) -> "Interner":
         """The hash table by which kernels look words up."""
-        from wordvane.text.interning import Interner
+        from wordvane.text.encode.intern import Interner
 
         index, bounds = Interner(len(self)), self.words.offsets
         if bounds[0] or bounds[-1] != len(self.words.data) or (np.diff(bounds) < 2).any():
@@ -98,7 +98,7 @@ class MarkedVocabulary:
 
     def encode(self, sentences: Sequence[Any], *, bos: bool = True, eos: bool = True) -> Encoded:
         """The stream of some sentences, blank ones included."""
-        from wordvane.lm.splitting import ids_at_once
+        from wordvane.lm.encoding import ids_at_once
 
         ids = ids_at_once(sentences, self)
         if ids is None:
@@ -145,3 +145,16 @@ def marked(ids: np.ndarray, sentences: int, bos: bool, eos: bool) -> Encoded:
 
     stream, ends = np.empty(2 * len(ids), np.int32), np.empty(sentences, np.int64)
     return Encoded(stream[: mark_sentences(ids, bool(bos), bool(eos), stream, ends)], ends)
+
+
+def as_text(words: KeyTable) -> KeyTable:
+    """The same rows, with each integer spelt out."""
+    if INTEGER_MARK not in words.data.tobytes():
+        return words
+    spellings = [word.removeprefix(INTEGER_MARK) for word in words.encoded()]
+    if len(set(spellings)) < len(spellings):
+        raise WordvaneError(
+            "the model holds a number both as an integer and as text, which ARPA and KenLM cannot "
+            "tell apart; save it as .wv and score lists of tokens"
+        )
+    return KeyTable.from_encoded(spellings)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from wordvane.network import rows as kernels
+from wordvane.network.kernels import rows as kernels
 
 
 def namespace(array: Any) -> Any:

@@ -9,12 +9,12 @@ import numpy as np
 from wordvane.network.architectures.base import Architecture
 from wordvane.network.architectures.cbow import Cbow
 from wordvane.network.architectures.skipgram import SkipGram
+from wordvane.network.kernels.rows import padded_zeros
 from wordvane.network.losses.base import Loss
 from wordvane.network.losses.hierarchical import HierarchicalSoftmax
 from wordvane.network.losses.huffman import grown_tree, huffman_tree
 from wordvane.network.losses.negative import NegativeSampling
 from wordvane.network.losses.softmax import FullSoftmax
-from wordvane.network.rows import padded_zeros
 from wordvane.settings.training import MAX_WINDOW, ChosenSettings
 
 BLOCK_ROWS = 4096

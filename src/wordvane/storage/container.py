@@ -221,3 +221,10 @@ def checksum(array: np.ndarray) -> int:
 
 def _header_checksum(metadata: Mapping[str, str], entries: Mapping[str, Any]) -> str:
     return str(zlib.crc32(json.dumps([metadata, entries], sort_keys=True).encode()))
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """A view that is never writable. It also spares Numba compiling once for each kind."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

@@ -12,15 +12,15 @@ import numpy as np
 
 from wordvane.jit.compile import kernel
 from wordvane.jit.memory import peek, poke
+from wordvane.parallel import in_order
 from wordvane.settings.text import ReadingSettings
-from wordvane.storage.arrays import read_only
+from wordvane.storage.container import read_only
 from wordvane.storage.keys import Key, KeyTable
 from wordvane.text.corpus import Corpus
-from wordvane.text.interning import Interner, enlarged
-from wordvane.text.parallel import in_order
+from wordvane.text.encode.id_stream import Rewrite, stream_writer
+from wordvane.text.encode.intern import Interner, enlarged
 from wordvane.text.phrases import Phrases, mikolov, npmi
-from wordvane.text.stream import Rewrite, stream_writer
-from wordvane.text.wordlists import connector_list
+from wordvane.text.tokenize.wordlists import connector_list
 
 DEFAULT_THRESHOLDS = {"npmi": 0.5, "mikolov": 100.0}
 # What a type may be in a candidate, as bits.

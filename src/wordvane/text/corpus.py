@@ -12,7 +12,7 @@ from wordvane.storage.container import Record, interpreting, load_record, save_r
 from wordvane.storage.files import Location, format_suffix, open_output
 from wordvane.storage.keys import TERMINATOR, Key, KeyTable, encode_key
 from wordvane.text.phrases import Phrase
-from wordvane.text.tokenizer import Tokenizer
+from wordvane.text.tokenize.tokenizer import Tokenizer
 
 Result = TypeVar("Result")
 

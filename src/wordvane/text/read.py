@@ -11,21 +11,20 @@ from typing import Any
 from wordvane.errors import WordvaneError
 from wordvane.settings.text import ReadingSettings
 from wordvane.storage.keys import Key
-from wordvane.text import choosing
-from wordvane.text.blocks import Block, item_blocks
 from wordvane.text.collocations import apply_phrases, learn_phrases
 from wordvane.text.corpus import Corpus
-from wordvane.text.cutting import TOKENS, Cutter, break_sentences, is_raw_chinese
-from wordvane.text.decoding import lines_of
-from wordvane.text.locations import saved_corpus
-from wordvane.text.numbering import encode, recut, without, without_blanks
-from wordvane.text.shares import Share
-from wordvane.text.sources import source_blocks
-from wordvane.text.spread import SpreadCorpus, SpreadSource
-from wordvane.text.tokenizer import Tokenizer
-from wordvane.text.wordlists import connector_list, term_list, word_list
+from wordvane.text.encode.id_stream import encode, recut, without, without_blanks
+from wordvane.text.sources.blocks import Block, item_blocks
+from wordvane.text.sources.dispatch import source_blocks
+from wordvane.text.sources.files import saved_corpus
+from wordvane.text.sources.lines import lines_of
+from wordvane.text.tokenize import detection
+from wordvane.text.tokenize.segmentation import TOKENS, Segmenter, break_sentences, is_raw_chinese
+from wordvane.text.tokenize.tokenizer import Tokenizer
+from wordvane.text.tokenize.wordlists import connector_list, term_list, word_list
+from wordvane.training.distributed.sharded_corpus import FileShard, ShardedCorpus, ShardedSource
 
-Reading = Callable[[Tokenizer, Cutter | None], Corpus]
+Reading = Callable[[Tokenizer, Segmenter | None], Corpus]
 
 HEAD_BYTES = 1 << 15
 
@@ -42,7 +41,7 @@ def read_corpus(
 
     A given tokenizer is used as it is, phrases included; `known` is as for its `tokenize`.
     """
-    if isinstance(source, SpreadSource):
+    if isinstance(source, ShardedSource):
         source = source.prepared() or source
     elif path := saved_corpus(source):
         source = Corpus.load(path)
@@ -56,7 +55,7 @@ def read_corpus(
     settings = replace(settings, connector_words=connector_list(settings.connector_words))
     joined = len(source.tokenizer.phrases) if isinstance(source, Corpus) else 0
     passes = settings.phrases - joined
-    if passes > 0 and isinstance(source, SpreadSource | SpreadCorpus):
+    if passes > 0 and isinstance(source, ShardedSource | ShardedCorpus):
         raise WordvaneError(
             "workers cannot find phrases, which takes the pairs of the whole corpus; save it first "
             "with `wordvane prepare --phrases` or wordvane.prepare, and train on that file"
@@ -95,22 +94,22 @@ def _read_afresh(source: Any, settings: ReadingSettings, for_language_model: boo
     tokenizer = named("custom" if callable(choice) else choice.replace("auto", "whitespace"))
     with _opened(source, settings, tokenizer) as (head, read):
         # Chinese is told from the start, as its unsegmented lines must not pile up in memory.
-        if choice == "auto" and head and choosing.choose_tokenizer(head) == "chinese":
+        if choice == "auto" and head and detection.choose_tokenizer(head) == "chinese":
             tokenizer = named("chinese")
         corpus = read(tokenizer, tokenizer.cutter)
     if tokenizer.name == "whitespace":
-        sample = choosing.sample_text(corpus)
+        sample = detection.sample_text(corpus)
         if choice == "auto" and head is not None:
-            tokenizer = named(choosing.choose_tokenizer(sample))
+            tokenizer = named(detection.choose_tokenizer(sample))
         if cutter := tokenizer.cutter:
             corpus = corpus.changed(partial(recut, cut=cutter.cut))
         else:
-            cased = None if settings.keep_case else choosing.cased_words(corpus)
+            cased = None if settings.keep_case else detection.cased_words(corpus)
             tokenizer = replace(
                 tokenizer,
                 keep_case=cased is None,
                 cased_words=cased or frozenset(),
-                chinese_unit=choosing.chinese_unit(sample),
+                chinese_unit=detection.chinese_unit(sample),
                 chinese_punctuation=bool(re.search(r"(?<!\S)[，。、！？,.!?](?!\S)", sample)),
                 parts_punctuation=choice == "auto",
             )
@@ -130,8 +129,8 @@ def _read_to_match(
     if folds and any(lines != tokenizer.fold(lines) for lines in corpus.type_lines()):
         corpus = corpus.changed(partial(recut, cut=tokenizer.fold))
     if known is not None and head is not None and tokenizer.name == "whitespace":
-        sample = choosing.sample_text(corpus) if tokenizer.parts_punctuation else ""
-        if cutter or choosing.is_prose(sample.split()):
+        sample = detection.sample_text(corpus) if tokenizer.parts_punctuation else ""
+        if cutter or detection.is_prose(sample.split()):
 
             def resplit(lines: str) -> str:
                 parts = (tokenizer.resplit(line.split(), known) for line in lines.split("\n"))
@@ -147,7 +146,7 @@ def _opened(
 ) -> Iterator[tuple[str | None, Reading]]:
     """The start of the text, or None if the source holds token lists; and a way to read it all."""
     cut_long_lines = not (tokenizer.split_sentences or tokenizer.name == "custom")
-    if isinstance(source, SpreadSource):
+    if isinstance(source, ShardedSource):
         yield _opened_by_readers(source, settings, cut_long_lines)
         return
     with contextlib.closing(source_blocks(source, settings, cut_long_lines=cut_long_lines)) as rest:
@@ -157,7 +156,7 @@ def _opened(
 
 
 def _opened_by_readers(
-    source: SpreadSource, settings: ReadingSettings, cut_long_lines: bool
+    source: ShardedSource, settings: ReadingSettings, cut_long_lines: bool
 ) -> tuple[str | None, Reading]:
     files = source.files
     head = source.readers.ask(
@@ -165,10 +164,10 @@ def _opened_by_readers(
     )
     is_text = head is not None
 
-    def read(tokenizer: Tokenizer, cutter: Cutter | None) -> Corpus:
+    def read(tokenizer: Tokenizer, cutter: Segmenter | None) -> Corpus:
         function = tokenizer.function  # which a pickled tokenizer may leave behind
 
-        def read_share(share: Share) -> Corpus:
+        def read_share(share: FileShard) -> Corpus:
             blocks = share.blocks(settings, cut_long_lines=cut_long_lines)
             whole = replace(tokenizer, function=function)
             return _cut(blocks, is_text, whole, cutter, settings.threads)
@@ -199,7 +198,7 @@ def _cut(
     blocks: Iterator[Block],
     is_text: bool,
     tokenizer: Tokenizer,
-    cutter: Cutter | None,
+    cutter: Segmenter | None,
     threads: int,
 ) -> Corpus:
     blocks = _of_one_kind(blocks, is_text)

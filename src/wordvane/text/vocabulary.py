@@ -11,7 +11,7 @@ from wordvane.settings.text import TextSettings
 from wordvane.storage.container import Record
 from wordvane.storage.keys import Key, KeyTable
 from wordvane.text.corpus import Corpus
-from wordvane.text.wordlists import word_list
+from wordvane.text.tokenize.wordlists import word_list
 
 MAX_RARE_WORDS = 200_000
 
@@ -148,9 +148,53 @@ def _left_out(
 
 def rows_in(table: KeyTable, keys: KeyTable) -> np.ndarray:
     """The row of each key in a table, or -1, as int32."""
-    from wordvane.text.interning import Interner
+    from wordvane.text.encode.intern import Interner
 
     index, rows = Interner(len(table)), np.full(len(table) + 1, -1, np.int32)
     numbers = index.rows_of_keys(table)  # an empty key gets none
     rows[numbers[numbers >= 0]] = np.flatnonzero(numbers >= 0)
     return rows[index.rows_of_keys(keys, add=False)]  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True)
+class CorpusReport:
+    sentences: int
+    tokens: int
+    vocabulary: int
+    min_count: int
+    rare_share: float
+    """The share of tokens whose words are not in the vocabulary."""
+    kept_share: float
+    """The share of the other tokens that subsampling keeps in an epoch."""
+    skipped_rows: int
+    tokenizer: str
+
+    def __str__(self) -> str:
+        read = f"{self.sentences:,} sentences, {self.tokens:,} tokens (tokenizer: {self.tokenizer})"
+        if self.skipped_rows:
+            read += f"; {self.skipped_rows:,} empty rows skipped"
+        chosen = (
+            f"{self.vocabulary:,} words in the vocabulary (min_count {self.min_count:,}); "
+            f"{self.rare_share:.1%} of tokens dropped as rare"
+        )
+        if self.kept_share < 1:
+            chosen += f"; subsampling keeps {self.kept_share:.1%}"
+        return f"{read}\n{chosen}"
+
+
+def corpus_report(
+    corpus: Corpus, vocabulary: Vocabulary, kept_share: float = 1.0, rows: np.ndarray | None = None
+) -> CorpusReport:
+    """`rows` is `vocabulary.rows_of(corpus)`, if that is at hand."""
+    rows = vocabulary.rows_of(corpus) if rows is None else rows
+    rare_tokens = int(corpus.counts[rows < 0].sum())
+    return CorpusReport(
+        sentences=corpus.sentences,
+        tokens=corpus.tokens,
+        vocabulary=len(vocabulary),
+        min_count=vocabulary.min_count,
+        rare_share=rare_tokens / max(1, corpus.tokens),
+        kept_share=float(kept_share),
+        skipped_rows=corpus.skipped_rows,
+        tokenizer=corpus.tokenizer.name,
+    )

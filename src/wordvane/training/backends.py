@@ -11,16 +11,16 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from wordvane.machine import require_memory
+from wordvane.network.kernels.rows import padded_width
 from wordvane.network.network import Network, matrix_rows
-from wordvane.network.rows import padded_width
 from wordvane.settings.training import ChosenSettings, Settings
-from wordvane.training.batches import Batches
-from wordvane.training.course import Course
+from wordvane.training.cpu.hogwild import HOT_ROWS, Hogwild
+from wordvane.training.cpu.softmax import SoftmaxStepper
+from wordvane.training.cpu.synchronous import SynchronousSgd
+from wordvane.training.epoch_plan import EpochPlan
 from wordvane.training.gpu.device import on_gpu, refuse_on_gpu, require_gpu, require_gpu_memory
-from wordvane.training.gpu.plan import NOISE_WORDS, WIDEST_WINDOW, Plan
+from wordvane.training.gpu.plan import NOISE_WORDS, WIDEST_WINDOW, LaunchPlan
 from wordvane.training.loop import Stepper
-from wordvane.training.rounds import Rounds
-from wordvane.training.threads import HOT_ROWS, FreeThreads
 
 BYTES_PER_WORD = 200  # tables for subsampling, noise and paths
 BYTES_PER_THREAD = 1 << 20
@@ -50,24 +50,26 @@ def check_device(settings: Settings, device: str) -> None:
 @contextlib.contextmanager
 def open_stepper(
     network: Network,
-    course: Course,
+    epoch_plan: EpochPlan,
     settings: ChosenSettings,
     frozen: np.ndarray | None = None,
     device: str = "cpu",
 ) -> Iterator[Stepper]:
     if device != "cpu":
-        with on_gpu(network.matrices, partial(_for_gpu, network, course, settings, frozen)) as each:
+        with on_gpu(
+            network.matrices, partial(_for_gpu, network, epoch_plan, settings, frozen)
+        ) as each:
             yield each
         return
     if settings.loss == "softmax":
         with threadpool_limits(settings.threads, "blas"):
-            yield Batches(network, course, frozen, settings.learning_rate)
+            yield SoftmaxStepper(network, epoch_plan, frozen, settings.learning_rate)
         return
     with ThreadPoolExecutor(settings.threads, "wordvane") as pool:
         if _uses_replicas(settings):
-            yield Rounds(network, course, frozen, pool, settings)
+            yield SynchronousSgd(network, epoch_plan, frozen, pool, settings)
         else:
-            yield FreeThreads(network, course, frozen, pool, settings.threads)
+            yield Hogwild(network, epoch_plan, frozen, pool, settings.threads)
 
 
 def require_room(
@@ -99,17 +101,19 @@ def require_room(
 
 def _for_gpu(
     network: Network,
-    course: Course,
+    epoch_plan: EpochPlan,
     settings: ChosenSettings,
     frozen: np.ndarray | None,
     copies: dict[str, Any],
 ) -> Stepper:
     if settings.loss == "softmax":
-        return Batches(replace(network, matrices=copies), course, frozen, settings.learning_rate)
-    from wordvane.training.gpu.stepper import Tiles
+        return SoftmaxStepper(
+            replace(network, matrices=copies), epoch_plan, frozen, settings.learning_rate
+        )
+    from wordvane.training.gpu.stepper import GpuStepper
 
-    plan = Plan.of(network, course, settings, frozen)
-    return Tiles(network, copies, course, settings, plan).tried()
+    plan = LaunchPlan.of(network, epoch_plan, settings, frozen)
+    return GpuStepper(network, copies, epoch_plan, settings, plan).tried()
 
 
 def _uses_replicas(settings: ChosenSettings) -> bool:

@@ -17,7 +17,7 @@ from wordvane.errors import WordvaneError
 from wordvane.storage.container import Record, checksum, interpreting, load_record, save_record
 from wordvane.storage.files import Location, remove_unfinished
 from wordvane.text.corpus import Corpus
-from wordvane.training.schedule import Position
+from wordvane.training.schedule import TrainingProgress
 
 Matrices = dict[str, np.ndarray]
 
@@ -33,11 +33,11 @@ class Checkpoint:
         self._saved_at = time.monotonic()
         self._signal: int | None = None
 
-    def resume(self, matrices: Matrices, best: Matrices) -> Position:
+    def resume(self, matrices: Matrices, best: Matrices) -> TrainingProgress:
         """Fills the matrices from the file, if there is one, and says where the run stood."""
         remove_unfinished(self._path)
         if not Path(self._path).expanduser().exists():
-            return Position()
+            return TrainingProgress()
         record = load_record(self._path, verify=True)
         if record.kind != "checkpoint":
             raise WordvaneError(
@@ -48,7 +48,7 @@ class Checkpoint:
             for name, matrix in matrices.items():
                 matrix[:] = record.arrays[name]
             best.update({name: kept.copy() for name, kept in record.parts["best"].arrays.items()})
-            position = Position.from_json(record.values["position"])
+            position = TrainingProgress.from_json(record.values["position"])
         log.info(f"Resuming from {self._path}, with {len(position.history)} epochs done.")
         return position
 
@@ -56,7 +56,7 @@ class Checkpoint:
     def is_due(self) -> bool:
         return self._signal is not None or time.monotonic() - self._saved_at >= self._seconds
 
-    def save(self, position: Position, matrices: Matrices, best: Matrices) -> None:
+    def save(self, position: TrainingProgress, matrices: Matrices, best: Matrices) -> None:
         values = {"identity": self._identity, "position": dataclasses.asdict(position)}
         parts = {"best": Record("matrices", arrays=best)}
         save_record(self._path, Record("checkpoint", values, matrices, parts))

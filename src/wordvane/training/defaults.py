@@ -8,7 +8,7 @@ import numpy as np
 from wordvane.network.windows import keep_probabilities
 from wordvane.settings.training import ChosenSettings, Settings
 from wordvane.text.corpus import Corpus
-from wordvane.training.course import sentence_lengths
+from wordvane.training.epoch_plan import sentence_lengths
 
 # The least tokens for each min_count. A small corpus cannot spare its rare words.
 MIN_COUNTS = {10: 200_000_000, 5: 500_000, 3: 100_000, 2: 10_000, 1: 0}

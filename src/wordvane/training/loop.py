@@ -3,8 +3,9 @@
 import contextlib
 import logging
 import math
+import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol, runtime_checkable
 
@@ -15,8 +16,7 @@ from wordvane.settings.run import RunOptions
 from wordvane.storage.container import require_uncompressed
 from wordvane.storage.files import check_writable
 from wordvane.training.checkpoint import Checkpoint, Matrices
-from wordvane.training.progress import progress_bar
-from wordvane.training.schedule import Epoch, Position, Schedule
+from wordvane.training.schedule import Epoch, Schedule, TrainingProgress
 
 SPAN_SECONDS = 0.2  # how long Ctrl-C and the progress bar may have to wait
 ENOUGH_MEASURED = 500
@@ -24,6 +24,7 @@ LARGEST_WEIGHT = 1000
 EPOCHS_LOGGED = 20
 
 log = logging.getLogger(__name__)
+Report = Callable[[float, float], None]
 
 
 class Stepper(Protocol):
@@ -31,7 +32,7 @@ class Stepper(Protocol):
 
     steps: int
     """The steps in one epoch."""
-    granule: int
+    step_multiple: int
     """`run` is given whole multiples of this many steps, short of an epoch's end."""
 
     def run(self, epoch: int, steps: range, rates: np.ndarray) -> np.ndarray:
@@ -72,7 +73,7 @@ class Loop:
     after_epoch: Callable[[list[Epoch]], object] | None = None
 
     def __post_init__(self) -> None:
-        self._position = Position()
+        self._position = TrainingProgress()
         self._best: Matrices = {}
         self._checkpoint = None
         if self.options.checkpoint is not None:
@@ -112,7 +113,7 @@ class Loop:
     def _run_span(self, stepper: Stepper, granules: int) -> int:
         """Runs some granules, and says how many would take `SPAN_SECONDS`."""
         position, began = self._position, time.monotonic()
-        epoch, wanted = len(position.history), granules * stepper.granule
+        epoch, wanted = len(position.history), granules * stepper.step_multiple
         steps = range(position.step, min(position.step + wanted, stepper.steps))
         position.advance(
             stepper.run(epoch, steps, self.schedule.rates(epoch, steps, stepper.steps))
@@ -120,7 +121,9 @@ class Loop:
         is_too_high = position.measured >= ENOUGH_MEASURED and position.loss > self.loss_limit
         if is_too_high or not math.isfinite(position.loss):
             raise self._diverged(f"the loss is {position.loss:.3g}")
-        fitting = len(steps) / stepper.granule * SPAN_SECONDS / max(time.monotonic() - began, 1e-4)
+        fitting = (
+            len(steps) / stepper.step_multiple * SPAN_SECONDS / max(time.monotonic() - began, 1e-4)
+        )
         return max(1, min(int(fitting), 8 * granules, stepper.steps))
 
     def _close_epoch(self, stepper: Stepper) -> None:
@@ -158,3 +161,31 @@ class Loop:
 def _collect(stepper: Stepper) -> None:
     if isinstance(stepper, KeepsCopies):
         stepper.collect()
+
+
+@contextlib.contextmanager
+def progress_bar(shown: bool | None, epochs: int, words: int, done: float) -> Iterator[Report]:
+    """Gives a function to call with the epochs done, fractions included, and the loss."""
+    if not (sys.stderr is not None and sys.stderr.isatty() if shown is None else shown):
+        yield lambda epochs_done, loss: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
+
+    began, columns = time.monotonic(), (BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
+    console = Console(stderr=True)
+    with Progress(
+        *columns,
+        "left  {task.description}",
+        console=console,
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),
+    ) as bar:
+        task = bar.add_task("", total=epochs, completed=done)  # type: ignore[arg-type]
+
+        def report(epochs_done: float, loss: float) -> None:
+            speed = (epochs_done - done) * words / max(time.monotonic() - began, 1e-6)
+            details = f"{speed / 1e6:.2f} M words/s  loss {loss:.3f}"
+            bar.update(task, completed=epochs_done, description=details)
+
+        yield report

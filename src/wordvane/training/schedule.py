@@ -29,7 +29,7 @@ class Schedule:
 
 
 @dataclass
-class Position:
+class TrainingProgress:
     """All that a run must remember besides its matrices."""
 
     history: list[Epoch] = field(default_factory=list)

@@ -8,10 +8,9 @@ import numpy as np
 
 from wordvane.settings.training import ChosenSettings
 from wordvane.storage.container import Record
-from wordvane.text.report import CorpusReport
-from wordvane.text.tokenizer import Tokenizer
-from wordvane.text.vocabulary import Vocabulary
-from wordvane.training.derived import word_matrix
+from wordvane.text.tokenize.tokenizer import Tokenizer
+from wordvane.text.vocabulary import CorpusReport, Vocabulary
+from wordvane.training.postprocessing import word_matrix
 from wordvane.training.schedule import Epoch
 from wordvane.vectors.table import Vectors
 

@@ -14,7 +14,7 @@ from wordvane.settings.vectors import LoadSettings
 from wordvane.storage.container import Record, interpreting, is_container, map_record
 from wordvane.storage.files import Location, is_plain_file, open_input, reading
 from wordvane.storage.keys import Key
-from wordvane.text.wordlists import word_list
+from wordvane.text.tokenize.wordlists import word_list
 from wordvane.vectors.formats import parquet
 from wordvane.vectors.formats.binary import read_binary
 from wordvane.vectors.formats.layout import detect_layout

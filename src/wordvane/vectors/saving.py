@@ -9,10 +9,10 @@ from typing import BinaryIO
 import numpy as np
 
 from wordvane.errors import WordvaneError
+from wordvane.parallel import in_order, spans
 from wordvane.settings.vectors import Format, SaveSettings
 from wordvane.storage.files import Location, format_suffix, open_output
 from wordvane.storage.keys import INTEGER_MARK, KeyTable
-from wordvane.text.parallel import in_order, spans
 from wordvane.vectors.formats.binary import binary_rows
 from wordvane.vectors.formats.parquet import write_parquet
 from wordvane.vectors.formats.rows import Content

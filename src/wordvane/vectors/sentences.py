@@ -10,10 +10,10 @@ import numpy as np
 
 from wordvane.errors import WordvaneError
 from wordvane.storage.keys import Key
-from wordvane.text.blocks import is_missing
-from wordvane.text.choosing import chinese_unit
-from wordvane.text.tokenizer import Tokenizer
-from wordvane.vectors.directions import unit
+from wordvane.text.sources.blocks import is_missing
+from wordvane.text.tokenize.detection import chinese_unit
+from wordvane.text.tokenize.tokenizer import Tokenizer
+from wordvane.vectors.cosine import unit
 from wordvane.vectors.lookup import LookupTable
 
 Weighting = Literal["mean", "sif"]

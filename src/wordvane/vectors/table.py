@@ -12,18 +12,16 @@ from wordvane.errors import WordvaneError
 from wordvane.notebook import Ranked, description_html
 from wordvane.settings.vectors import Method
 from wordvane.storage.keys import Key
-from wordvane.vectors.approximate import approximate_nearest
-from wordvane.vectors.arguments import positive_count
-from wordvane.vectors.classes import k_means
-from wordvane.vectors.directions import unit
-from wordvane.vectors.embedding import Embedding, to_embedding
-from wordvane.vectors.keyed_vectors import keyed_vectors_content, to_keyed_vectors
-from wordvane.vectors.lookup import LookupTable
-from wordvane.vectors.products import Matches
-from wordvane.vectors.search import Index
+from wordvane.vectors.cosine import unit
+from wordvane.vectors.export import Embedding, keyed_vectors_content, to_embedding, to_keyed_vectors
+from wordvane.vectors.kmeans import k_means
+from wordvane.vectors.lookup import LookupTable, positive_count
+from wordvane.vectors.queries import Query, Term, direction, multiplicative, read_terms
+from wordvane.vectors.search.approximate import approximate_nearest
+from wordvane.vectors.search.brute_force import Matches
+from wordvane.vectors.search.exact import Index
 from wordvane.vectors.sentences import SentenceVectors, Weighting, sentence_vectors
-from wordvane.vectors.spelling import completions
-from wordvane.vectors.terms import Query, Term, direction, multiplicative, read_terms
+from wordvane.vectors.suggestions import completions
 
 DECODED_PER_LOOKUP = 8
 

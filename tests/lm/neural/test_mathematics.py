@@ -6,12 +6,12 @@ from hypothesis import strategies as st
 
 from wordvane import train_lm
 from wordvane.lm.markers import END, NO_CONTEXT, START
-from wordvane.lm.neural import outputs
+from wordvane.lm.neural import losses as outputs
+from wordvane.lm.neural import optimizers
 from wordvane.lm.neural.examples import Shuffle, histories_at, is_predicted
+from wordvane.lm.neural.losses import Batch
 from wordvane.lm.neural.network import NgramNetwork
-from wordvane.lm.neural.outputs import Batch
-from wordvane.network.architectures.ngram import Gradient, Ngram
-from wordvane.training import optimizers
+from wordvane.lm.neural.ngram import Gradient, Ngram
 
 LOSSES = "sampled", "softmax", "negative", "hierarchical"
 streams = st.lists(st.integers(-1, 6), max_size=60).map(lambda rows: np.int32([START, *rows]))

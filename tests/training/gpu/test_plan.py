@@ -8,17 +8,25 @@ import reference
 from stepping import Setup, skewed_text
 
 from wordvane import WordvaneError
-from wordvane.training.gpu.paths import Paths
-from wordvane.training.gpu.plan import CENTERS, MOST_PROGRAMS, STEADY, Plan, tokens_in_tile
+from wordvane.training.gpu.plan import (
+    CENTERS,
+    MOST_PROGRAMS,
+    STEADY,
+    LaunchPlan,
+    PackedPaths,
+    tokens_in_tile,
+)
 
 
 def plan_for(words, tokens, **options):
     """For a text of so many tokens, whose words are equally frequent."""
     options = {"architecture": "skipgram", "window": 5, "epochs": 5} | options
     setup = Setup([list(range(words))], **options)
-    text = setup.course.text._replace(ids=np.broadcast_to(0, tokens))
-    course = dataclasses.replace(setup.course, text=text, kept=np.full(words, tokens / words))
-    return Plan.of(setup.network, course, setup.settings, None)
+    text = setup.epoch_plan.text._replace(ids=np.broadcast_to(0, tokens))
+    epoch_plan = dataclasses.replace(
+        setup.epoch_plan, text=text, kept=np.full(words, tokens / words)
+    )
+    return LaunchPlan.of(setup.network, epoch_plan, setup.settings, None)
 
 
 def in_flight(plan):
@@ -42,9 +50,9 @@ def test_a_small_vocabulary_keeps_its_rate_by_doing_less_at_once(words, rate):
 def test_a_row_that_more_examples_share_has_a_lower_ceiling():
     setup = Setup(skewed_text(20), loss="hierarchical", epochs=1000, learning_rate=1e-4)
     frozen = np.arange(20) == 3
-    ceilings = Plan.of(setup.network, setup.course, setup.settings, frozen).ceilings
+    ceilings = LaunchPlan.of(setup.network, setup.epoch_plan, setup.settings, frozen).ceilings
     assert ceilings["input"][3] == 0
-    products = (ceilings["input"] * setup.course.kept)[~frozen]
+    products = (ceilings["input"] * setup.epoch_plan.kept)[~frozen]
     np.testing.assert_allclose(products, products[0], rtol=1e-5)
     assert ceilings["hierarchical"].argmin() == 0  # the root
 
@@ -58,7 +66,7 @@ def test_a_tile_holds_the_whole_window_of_each_centre(window):
 
 def test_paths_lead_from_each_leaf_to_the_root():
     tree = Setup(skewed_text(20), loss="hierarchical").network.tree
-    paths, passing = Paths.of(tree), np.zeros(19)
+    paths, passing = PackedPaths.of(tree), np.zeros(19)
     for word, path in enumerate(np.split(paths.decisions, paths.starts[1:-1])):
         expected = reference.path_decisions(tree, word)
         assert [(each >> 1, 1 - each % 2) for each in path[::-1]] == expected
@@ -71,7 +79,7 @@ def test_a_path_that_no_tile_holds_is_refused():
     chain = np.int32([[~node, node + 1] for node in range(128)] + [[~128, ~129]])
     network = dataclasses.replace(setup.network, tree=chain)
     with pytest.raises(WordvaneError, match="129 deep"):
-        Plan.of(network, setup.course, setup.settings, None)
+        LaunchPlan.of(network, setup.epoch_plan, setup.settings, None)
 
 
 def test_many_negatives_and_wide_windows_take_smaller_tiles_and_lower_ceilings():

@@ -5,7 +5,7 @@ import pytest
 from programs import SMALL, interrupt_second_epoch, topic_text
 
 import wordvane
-from wordvane.lm.neural import defaults
+from wordvane.lm.neural import training
 from wordvane.training.gpu.device import Mirrored
 
 pytestmark = pytest.mark.usefixtures("device")
@@ -68,7 +68,7 @@ def test_full_softmax_leaves_frozen_rows(on_both):
     ids=lambda options: "-".join(options),
 )
 def test_a_neural_language_model_learns_the_same(on_both, monkeypatch, options):
-    monkeypatch.setattr(defaults, "FEWEST_STEPS", 1)
+    monkeypatch.setattr(training, "FEWEST_STEPS", 1)
     options = {"method": "neural", "dim": 12, "epochs": 3, "threads": 1} | options
     plain, copied = on_both(lambda device: wordvane.train_lm(TEXT, **options, device=device))
     assert plain.history[-1].loss < plain.history[0].loss

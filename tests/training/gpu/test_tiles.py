@@ -172,15 +172,15 @@ def test_the_trial_passes_the_kernel_and_leaves_the_matrices(architecture, loss,
 
 @pytest.mark.parametrize("matrix", [0, 1])
 def test_the_trial_refuses_a_kernel_that_misplaces_some_changes(monkeypatch, matrix):
-    from wordvane.training.gpu.launch import Learner
+    from wordvane.training.gpu.tiles import TileLauncher
 
-    learn = Learner.learn
+    learn = TileLauncher.learn
 
     def swap_two_dimensions(learner, drawn, rate):
         rows, before = learner.matrices[matrix], learner.matrices[matrix].clone()
         learn(learner, drawn, rate)
         rows[:, :2] = before[:, :2] + (rows - before)[:, :2].flip(1)
 
-    monkeypatch.setattr(Learner, "learn", swap_two_dimensions)
+    monkeypatch.setattr(TileLauncher, "learn", swap_two_dimensions)
     with pytest.raises(WordvaneError, match="trial step on this GPU is off"):
         Launcher(Setup(skewed_text(5), dim=64), centers=16, piece=4).tiles.tried()

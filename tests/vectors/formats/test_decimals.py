@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from wordvane.vectors.formats.decimals import parse_rows
+from wordvane.storage.decimals import parse_rows
 from wordvane.vectors.formats.text import PADDING, parse_line, text_rows
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from wordvane.vectors.formats.fixed import write_fixed_rows
+from wordvane.compat.word2vec_tool import write_fixed_rows
 
 
 @given(st.lists(st.floats(-(2**39), 2**39, width=32) | st.floats(-2, 2, width=32), min_size=1))

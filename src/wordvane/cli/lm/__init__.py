@@ -2,14 +2,14 @@
 
 from cyclopts import App
 
-from wordvane.cli.lm import asking, making
+from wordvane.cli.lm import query, train
 
 app = App(name="lm", help="Train and use language models.")
-app.command(asking.predict_next, name="next")
-app.command(asking.score)
-app.command(asking.perplexity)
-app.command(asking.generate)
-app.command(making.train)
-app.command(making.mix)
-app.command(making.prune)
-app.command(making.convert)
+app.command(query.predict_next, name="next")
+app.command(query.score)
+app.command(query.perplexity)
+app.command(query.generate)
+app.command(train.train)
+app.command(train.mix)
+app.command(train.prune)
+app.command(train.convert)

@@ -5,7 +5,7 @@ from wordvane.compat.gensim.models import KeyedVectors, Phrases, Word2Vec
 from wordvane.compat.gensim.models.callbacks import CallbackAny2Vec
 from wordvane.compat.gensim.models.phrases import ENGLISH_CONNECTOR_WORDS, FrozenPhrases, Phraser
 from wordvane.compat.gensim.sentences import LineSentence, PathLineSentences, Text8Corpus
-from wordvane.compat.gensim.trimming import RULE_DEFAULT, RULE_DISCARD, RULE_KEEP
+from wordvane.compat.gensim.utils import RULE_DEFAULT, RULE_DISCARD, RULE_KEEP
 
 __all__ = [
     "ENGLISH_CONNECTOR_WORDS",

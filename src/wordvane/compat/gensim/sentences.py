@@ -9,11 +9,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from wordvane.compat.classic import read_words
 from wordvane.compat.errors import BadValueError, MissingFileError, raised_as
-from wordvane.compat.recipe import read_words
 from wordvane.storage.files import Location, open_input
 from wordvane.text.corpus import Corpus
-from wordvane.text.locations import Files, files_at
+from wordvane.text.sources.files import Files, files_at
 
 MAX_WORDS_IN_BATCH = 10000
 
@@ -96,7 +96,7 @@ class Text8Corpus(Readable):
         return iter(self._read(1))
 
     def _read(self, threads: int) -> Corpus:
-        from wordvane.text.numbering import with_sentences_of
+        from wordvane.text.encode.id_stream import with_sentences_of
 
         if self.max_sentence_length < 1:
             raise BadValueError(

@@ -4,7 +4,7 @@ import numpy as np
 
 from wordvane.jit.compile import inline, kernel
 from wordvane.jit.memory import peek, poke
-from wordvane.vectors.formats.decimals import parse_number, print_number
+from wordvane.storage.decimals import parse_number, print_number
 
 TAB, NEWLINE, BLANK = b"\t\n "
 NUMBER_BYTES = 24

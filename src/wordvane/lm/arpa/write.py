@@ -6,13 +6,13 @@ import re
 import numpy as np
 
 from wordvane.errors import WordvaneError
+from wordvane.lm.arpa.header_comment import tokenizer_comment
 from wordvane.lm.arpa.lines import NUMBER_BYTES, print_lines
-from wordvane.lm.arpa.remark import tokenizer_remark
 from wordvane.lm.backoff.model import BackoffModel
-from wordvane.lm.spelling import as_text
+from wordvane.lm.vocabulary import as_text
+from wordvane.parallel import in_order, spans
 from wordvane.storage.files import Location, open_output
 from wordvane.storage.keys import KeyTable
-from wordvane.text.parallel import in_order, spans
 
 LINES_PER_BLOCK = 1 << 15
 # The format's own spelling of the logarithm of zero.
@@ -22,7 +22,7 @@ LOG_ZERO = -99.0
 def write_arpa(path: Location, model: BackoffModel) -> None:
     words, trie = _spellings(model.words), model.trie
     with open_output(path) as file:
-        file.write(tokenizer_remark(model.vocabulary.tokenizer) + b"\\data\\\n")
+        file.write(tokenizer_comment(model.vocabulary.tokenizer) + b"\\data\\\n")
         file.write(b"".join(b"ngram %d=%d\n" % each for each in enumerate(trie.counts, 1)))
         for order, (level, ngrams) in enumerate(trie.tables(), 1):
             backoffs = trie.level(order + 1).backoffs if order < model.order else np.empty(0)

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wordvane.lm.backoff.building import sorted_distinct
 from wordvane.lm.backoff.normalising import with_normalised
-from wordvane.lm.backoff.trie import Level, Trie, score_last_words, starts_of
+from wordvane.lm.backoff.trie import Level, Trie, score_last_words, sorted_distinct, starts_of
 from wordvane.lm.markers import START
 from wordvane.lm.vocabulary import ScoreStream
 from wordvane.machine import require_memory

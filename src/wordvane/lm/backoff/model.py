@@ -5,10 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from wordvane.lm.backoff.calls import CompiledCalls
+from wordvane.lm.backoff.scorer import CompiledScorer
 from wordvane.lm.backoff.trie import Trie
-from wordvane.lm.base import LanguageModel
 from wordvane.lm.markers import NO_CONTEXT, START
+from wordvane.lm.model import LanguageModel
 from wordvane.lm.vocabulary import MarkedVocabulary
 from wordvane.storage.container import Record, require_intact
 
@@ -39,8 +39,8 @@ class BackoffModel(LanguageModel):
         return probabilities
 
     @functools.cached_property
-    def calls(self) -> CompiledCalls:
-        return CompiledCalls(self.vocabulary, self.trie)
+    def calls(self) -> CompiledScorer:
+        return CompiledScorer(self.vocabulary, self.trie)
 
     def as_backoff(self) -> Self:
         require_intact(self.trie.weights)  # its table is about to be copied or written out

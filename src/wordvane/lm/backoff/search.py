@@ -10,9 +10,8 @@ import numpy as np
 from numba import types
 
 from wordvane.jit.compile import inline, kernel
-from wordvane.jit.memory import peek, poke
+from wordvane.jit.memory import peek, poke, stack_array
 from wordvane.lm.backoff.bits import field, if_negative, prefetch_byte, prefetch_field
-from wordvane.lm.backoff.scratch import stack_array
 from wordvane.lm.markers import NO_CONTEXT, START
 
 # The columns of a trie's layout, which has a row for each order.

@@ -14,7 +14,7 @@ from wordvane.jit.compile import kernel
 from wordvane.jit.memory import peek, poke, prefetch
 from wordvane.lm.backoff.bits import prefetch_byte
 from wordvane.lm.markers import END
-from wordvane.text.parallel import in_order, spans
+from wordvane.parallel import in_order, spans
 
 AHEAD = 24
 ITEMS_PER_BLOCK = 1 << 20

@@ -7,12 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from wordvane.lm.base import LanguageModel
 from wordvane.lm.mixture import LN_10
+from wordvane.lm.model import LanguageModel
 from wordvane.lm.neural.examples import is_predicted
 from wordvane.lm.neural.network import NgramNetwork
 from wordvane.lm.vocabulary import MarkedVocabulary
-from wordvane.settings.neural import ChosenNeuralSettings
+from wordvane.settings.language_model import ChosenNeuralSettings
 from wordvane.storage.container import Record
 from wordvane.training.schedule import Epoch
 from wordvane.vectors.table import Vectors

@@ -6,15 +6,14 @@ from typing import Self
 
 import numpy as np
 
-from wordvane.lm.blas import one_blas_thread
 from wordvane.lm.markers import START
 from wordvane.lm.neural.examples import histories_at
-from wordvane.lm.neural.outputs import Output, output_for
-from wordvane.network.architectures.ngram import Ngram
+from wordvane.lm.neural.losses import Output, output_for
+from wordvane.lm.neural.ngram import Ngram
+from wordvane.network.kernels.rows import padded_zeros
 from wordvane.network.losses.huffman import huffman_tree
-from wordvane.network.rows import padded_zeros
-from wordvane.settings.neural import ChosenNeuralSettings
-from wordvane.text.parallel import spans
+from wordvane.parallel import one_blas_thread, spans
+from wordvane.settings.language_model import ChosenNeuralSettings
 from wordvane.training.state import is_tree
 
 SCORED_AT_ONCE = 256

@@ -6,12 +6,12 @@ import numpy as np
 
 from wordvane.lm.markers import NO_CONTEXT
 from wordvane.lm.neural.examples import Shuffle, histories_at
+from wordvane.lm.neural.losses import Batch
 from wordvane.lm.neural.network import NgramNetwork
-from wordvane.lm.neural.outputs import Batch
+from wordvane.lm.neural.optimizers import AdaptiveSteps, PlainSteps
 from wordvane.network.architectures.base import Matrices
 from wordvane.network.arrays import beside
-from wordvane.text.parallel import in_order
-from wordvane.training.optimizers import AdaptiveSteps, PlainSteps
+from wordvane.parallel import in_order
 
 # One history in so many is cut short, which teaches the model to score fragments.
 FRAGMENT_EVERY = 64
@@ -19,7 +19,7 @@ SPARE_MASK = 1 << 16
 TILE_RATE = 10  # tiles take plain steps, which must be longer than the adaptive ones beside them
 
 
-class NgramBatches:
+class NgramStepper:
     """Workers take a batch each, and move the shared matrices without waiting for one another."""
 
     def __init__(
@@ -29,7 +29,7 @@ class NgramBatches:
         settings, self._matrices = network.settings, matrices
         self._network, self._stream, self._workers = network, stream, workers
         self._shuffle = Shuffle(stream, settings.batch_size, settings.seed)
-        self.steps, self.granule = self._shuffle.steps, workers
+        self.steps, self.step_multiple = self._shuffle.steps, workers
         self._optimizer = (PlainSteps if settings.is_textbook else AdaptiveSteps)(matrices)
         # Drawing a mask costs as much as the layer it is for, so each is a slice of one long draw.
         widest = settings.batch_size * settings.dim * (1 + network.architecture.nearest)

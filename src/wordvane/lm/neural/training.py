@@ -11,34 +11,88 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from wordvane.errors import WordvaneError
-from wordvane.lm.blas import score_blocks
 from wordvane.lm.markers import END, START, UNKNOWN
-from wordvane.lm.neural.defaults import MOST_WORDS, choose_settings
 from wordvane.lm.neural.examples import is_predicted
 from wordvane.lm.neural.model import NeuralModel
 from wordvane.lm.neural.network import NgramNetwork, architecture_for
-from wordvane.lm.neural.stepper import NgramBatches
+from wordvane.lm.neural.optimizers import AdaptiveSteps
+from wordvane.lm.neural.stepper import NgramStepper
 from wordvane.lm.vocabulary import MarkedVocabulary
 from wordvane.machine import require_memory
-from wordvane.settings.language_model import LanguageModelSettings
-from wordvane.settings.neural import ChosenNeuralSettings
+from wordvane.parallel import MAX_WORKERS, score_blocks, spans
+from wordvane.settings.language_model import (
+    NEURAL_ONLY,
+    ChosenNeuralSettings,
+    LanguageModelSettings,
+)
 from wordvane.settings.run import RunOptions
 from wordvane.text.corpus import Corpus
-from wordvane.text.parallel import MAX_WORKERS, spans
 from wordvane.text.read import read_corpus
 from wordvane.training.checkpoint import fingerprint
 from wordvane.training.gpu.device import on_gpu, refuse_on_gpu, require_gpu, require_gpu_memory
 from wordvane.training.loop import Loop, check_before_reading
-from wordvane.training.optimizers import AdaptiveSteps
 from wordvane.training.schedule import Epoch, Schedule
 
+MOST_WORDS = 100_000  # scoring a token takes time in proportion to the vocabulary
+FEWEST_STEPS = 400
+
+# What suits a corpus of so many tokens. Sizes in between get values in between.
+DIM = {1e3: 32, 1e4: 48, 1e5: 80, 1e6: 128, 1e7: 128, 1e8: 192}
+EPOCHS = {1e4: 10, 1e5: 7, 1e6: 4, 1e7: 1}
+BATCH_SIZE = {1e3: 32, 1e4: 64, 1e5: 256, 1e6: 512, 1e7: 512, 1e8: 1024}
+DROPOUT = {1e4: 0.8, 1e6: 0.2, 1e7: 0.0}
+# By tokens for each word: text that repeats itself needs less dropout, however short it is.
+MOST_DROPOUT = {2.0: 0.8, 5.0: 0.7, 15.0: 0.45, 100.0: 0.2, 1000.0: 0.03}
+
+log = logging.getLogger(__name__)
 FINAL_RATE = 1 / 250  # of the first
 LOSS_LIMIT = 2  # times that of knowing nothing
 FEWEST_SHARED_STEPS = 100  # in an epoch; with fewer, one worker is as quick, and repeatable
 VALIDATION_PRODUCTS = 2e11  # after each epoch: a second or two
 VALIDATED_AT_ONCE = 2048
 
-log = logging.getLogger(__name__)
+
+def choose_settings(
+    settings: LanguageModelSettings, counts: np.ndarray, has_validation: bool
+) -> ChosenNeuralSettings:
+    """`counts` says how often each word is predicted."""
+    values, chosen = {name: getattr(settings, name) for name in NEURAL_ONLY}, []
+
+    def choose(name: str, value: Any) -> Any:
+        if values[name] is None:
+            values[name] = value
+            if value:
+                chosen.append(f"{name} {value}")
+        return values[name]
+
+    tokens, order = int(counts.sum()), settings.chosen_order
+    is_textbook = choose("history", "positional") == "sum"
+    # A textbook batch adds up its changes, and the commonest word's must not overshoot.
+    most_per_batch = 2 * tokens / (order * int(counts.max()))
+    steady = float(f"{most_per_batch / (settings.batch_size or 1):.2g}")
+    rate = choose("learning_rate", min(0.05, steady) if is_textbook else 0.002)
+    batch_size = 32 * round(_between(BATCH_SIZE, tokens) / 32)
+    if is_textbook:
+        batch_size = min(batch_size, math.ceil(most_per_batch / rate))
+    batch_size = choose("batch_size", batch_size)
+    is_sampled = settings.negatives or (not is_textbook and len(counts) > 2 * batch_size + 256)
+    loss = choose("loss", "sampled" if is_sampled else "softmax")
+    choose("negatives", {"sampled": 256, "negative": 47}.get(loss, 0))
+    dim = choose("dim", 16 * round(_between(DIM, tokens) / 16))
+    choose("hidden", 0 if is_textbook else dim)
+    dropout = min(_between(DROPOUT, tokens), _between(MOST_DROPOUT, tokens / len(counts)))
+    choose("dropout", 0.0 if is_textbook else round(dropout, 2))
+    fewest = math.ceil(FEWEST_STEPS / math.ceil(tokens / batch_size))
+    epochs = choose("epochs", max(round(_between(EPOCHS, tokens)), fewest))
+    choose("patience", max(2, epochs // 2) if has_validation else None)
+    choose("seed", 1)
+    if chosen:
+        log.info(f"Chosen for this corpus: {', '.join(chosen)}")
+    return ChosenNeuralSettings(order=order, **values)
+
+
+def _between(table: dict[float, Any], size: float) -> float:
+    return float(np.interp(np.log(size), np.log([*table]), [*table.values()]))
 
 
 def train_neural(source: Any, settings: LanguageModelSettings, run: RunOptions) -> NeuralModel:
@@ -93,7 +147,7 @@ def train_neural(source: Any, settings: LanguageModelSettings, run: RunOptions) 
         patience=chosen.patience,
         after_epoch=after_epoch if run.callback else None,
     )
-    create = functools.partial(NgramBatches, network, stream, workers)
+    create = functools.partial(NgramStepper, network, stream, workers)
     if run.device != "cpu":
         with on_gpu(matrices, create) as stepper:
             return NeuralModel(vocabulary, network, loop.run(stepper))

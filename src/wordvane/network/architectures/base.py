@@ -7,11 +7,11 @@ import numpy as np
 
 from wordvane.jit.compile import inline
 from wordvane.jit.memory import address_of, peek
+from wordvane.network.kernels.rows import Rows, prefetch_row
+from wordvane.network.kernels.step import Step
+from wordvane.network.kernels.workspace import Workspace
 from wordvane.network.losses.base import AHEAD
-from wordvane.network.rows import Rows, prefetch_row
-from wordvane.network.steps import Step
 from wordvane.network.windows import Examples, Windows, span
-from wordvane.network.workspace import Workspace
 
 Matrices = Mapping[str, np.ndarray]
 

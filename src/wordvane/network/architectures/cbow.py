@@ -21,10 +21,10 @@ from wordvane.network.architectures.base import (
     unfrozen,
 )
 from wordvane.network.arrays import add_rows, beside
-from wordvane.network.rows import Rows, padded_zeros, row_address
-from wordvane.network.steps import Step, learn_group
+from wordvane.network.kernels.rows import Rows, padded_zeros, row_address
+from wordvane.network.kernels.step import Step, learn_group
+from wordvane.network.kernels.workspace import Workspace, hidden_address
 from wordvane.network.windows import STREAMS, Examples, Windows, context_token, span
-from wordvane.network.workspace import Workspace, hidden_address
 
 # Every example moves the position weights, so they take smaller steps than a word's row.
 POSITION_RATE = 0.01

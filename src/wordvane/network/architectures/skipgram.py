@@ -19,10 +19,10 @@ from wordvane.network.architectures.base import (
     unfrozen,
 )
 from wordvane.network.arrays import add_rows
-from wordvane.network.rows import Rows, row_address
-from wordvane.network.steps import Step, learn_one_target
+from wordvane.network.kernels.rows import Rows, row_address
+from wordvane.network.kernels.step import Step, learn_one_target
+from wordvane.network.kernels.workspace import MAX_HIDDEN, Workspace
 from wordvane.network.windows import Examples, Windows, context_token, span
-from wordvane.network.workspace import MAX_HIDDEN, Workspace
 
 
 class SkipGram:

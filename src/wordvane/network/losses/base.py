@@ -6,8 +6,8 @@ import numpy as np
 
 from wordvane.jit.compile import implements, inline
 from wordvane.jit.memory import peek
-from wordvane.network.rows import Rows
-from wordvane.network.workspace import OUTPUTS, Workspace, tiles_for
+from wordvane.network.kernels.rows import Rows
+from wordvane.network.kernels.workspace import OUTPUTS, Workspace, tiles_for
 
 AHEAD = 4  # examples between the prefetch of a row and its use
 

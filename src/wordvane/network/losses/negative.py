@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wordvane.jit.compile import implements
-from wordvane.jit.constant import Constant, value_of
-from wordvane.jit.memory import address_of, peek, pick
-from wordvane.network.losses.alias import alias_table, draw_many
+from wordvane.jit.compile import implements, inline, kernel
+from wordvane.jit.lanes import Constant, value_of
+from wordvane.jit.memory import address_of, peek, pick, poke, prefetch
+from wordvane.jit.random import below, random_bits
+from wordvane.network.kernels.rows import Rows, prefetch_row, row_address
+from wordvane.network.kernels.workspace import OUTPUTS, Workspace, list_decision, tiles_for
 from wordvane.network.losses.base import (
     begin,
     list_decisions,
@@ -18,13 +20,13 @@ from wordvane.network.losses.base import (
     shared_decisions,
     target_ahead,
 )
-from wordvane.network.rows import Rows, prefetch_row, row_address
 from wordvane.network.windows import STREAMS
-from wordvane.network.workspace import OUTPUTS, Workspace, list_decision, tiles_for
 
 NOISE_DRAWS = 1 << 60
 UNSEEN = -30  # the log weight of a word that the text lacks, against the least likely other
 GROUPS_AHEAD = 2  # between the prefetch of a noise row and its use
+SCALE = 1 << 30
+DRAWS_AHEAD = 64  # training pushes the table out of the cache
 
 
 class NegativeSampling:
@@ -94,3 +96,36 @@ def _look_ahead(loss: NoiseWords, targets: np.ndarray, index: int, half: int) ->
     while at < negatives:
         prefetch_row(loss.outputs, peek(loss.noise, drawn + at))
         at += 2 * STREAMS
+
+
+def alias_table(probabilities: np.ndarray) -> np.ndarray:
+    """For each slot, the threshold under which it stands for itself, and its alias otherwise."""
+    mass = probabilities * len(probabilities)
+    aliases = np.arange(len(mass))
+    _pair_up(mass, np.argsort(mass), aliases)
+    return np.stack([np.minimum(mass, 1) * SCALE, aliases], axis=1).astype(np.int32)
+
+
+@inline
+def draw_many(table: np.ndarray, seed: int, drawn: np.ndarray, count: int) -> None:
+    for at in range(count):
+        prefetch(table, 2 * below(random_bits(seed + at + DRAWS_AHEAD), len(table)))
+        bits = random_bits(seed + at)
+        slot = below(bits, len(table))
+        stays = np.intp(bits & np.uint64(SCALE - 1)) < peek(table, 2 * slot)
+        poke(drawn, at, pick(stays, slot, peek(table, 2 * slot + 1)))
+
+
+@kernel
+def _pair_up(mass: np.ndarray, rising: np.ndarray, aliases: np.ndarray) -> None:
+    """Fills each light slot from the heaviest, which is filled from the next once it is light."""
+    low, high = 0, len(mass) - 1
+    while low < high:
+        if mass[rising[high]] < 1:
+            light = rising[high]
+            high -= 1
+        else:
+            light = rising[low]
+            low += 1
+        aliases[light] = rising[high]
+        mass[rising[high]] -= 1 - mass[light]

@@ -113,7 +113,7 @@ class Mirrored:
         self._matrices, self._is_ahead = matrices, False
         self._copies = {name: upload(matrix) for name, matrix in matrices.items()}
         self._stepper = create(self._copies)
-        self.steps, self.granule = self._stepper.steps, self._stepper.granule
+        self.steps, self.step_multiple = self._stepper.steps, self._stepper.step_multiple
 
     def run(self, epoch: int, steps: range, rates: np.ndarray) -> np.ndarray:
         self._is_ahead = True

@@ -6,39 +6,38 @@ from typing import Any, Self, cast
 import numpy as np
 import torch
 
-from wordvane.network.losses.alias import alias_table
-from wordvane.network.losses.negative import NegativeSampling
+from wordvane.network.losses.negative import NegativeSampling, alias_table
 from wordvane.network.network import Network
 from wordvane.network.windows import STREAMS
 from wordvane.settings.training import ChosenSettings
 from wordvane.text.corpus import SENTENCE_END
-from wordvane.training.course import Course
+from wordvane.training.epoch_plan import EpochPlan
 from wordvane.training.gpu.device import feed, upload
-from wordvane.training.gpu.draws import AT_ONCE, draw_noise, draw_tokens
-from wordvane.training.gpu.launch import LAUNCH, Drawn, Learner
-from wordvane.training.gpu.plan import NOISE_WORDS, Plan
-from wordvane.training.gpu.trial import require_right_changes
+from wordvane.training.gpu.plan import NOISE_WORDS, LaunchPlan
+from wordvane.training.gpu.sampling import AT_ONCE, draw_noise, draw_tokens
+from wordvane.training.gpu.self_check import require_right_changes
+from wordvane.training.gpu.tiles import LAUNCH, Drawn, TileLauncher
 
 
-class Tiles:
+class GpuStepper:
     def __init__(
         self,
         network: Network,
         matrices: Mapping[str, Any],
-        course: Course,
+        epoch_plan: EpochPlan,
         settings: ChosenSettings,
-        plan: Plan,
+        plan: LaunchPlan,
     ) -> None:
-        self._course = course.with_piece(plan.piece // STREAMS)  # a chunk is then one piece
-        self.steps, self.granule = self._course.text.chunks, plan.programs
-        self._plan, self._types, self._aliases = plan, upload(course.text.types), None
+        self._course = epoch_plan.with_piece(plan.piece // STREAMS)  # a chunk is then one piece
+        self.steps, self.step_multiple = self._course.text.chunks, plan.programs
+        self._plan, self._types, self._aliases = plan, upload(epoch_plan.text.types), None
         if plan.paths is None:
             noise = np.exp(cast(NegativeSampling, network.losses[0]).log_noise)
             self._aliases = upload(alias_table(noise))
         names = "input", settings.loss
-        self.learner = Learner(
+        self.learner = TileLauncher(
             settings,
-            course.text.window,
+            epoch_plan.text.window,
             plan.centers,
             [matrices[name] for name in names],
             [upload(plan.ceilings[name]) for name in names],
@@ -55,8 +54,8 @@ class Tiles:
         seed, order = self._course.draws(epoch)
         pieces, tallies = order[steps.start : steps.stop], []
         # A launch returns at once, so the next block is gathered while the device learns.
-        for at in range(0, len(steps), self.granule):
-            drawn = self.draw(pieces[at : at + self.granule], seed + steps[at])
+        for at in range(0, len(steps), self.step_multiple):
+            drawn = self.draw(pieces[at : at + self.step_multiple], seed + steps[at])
             tallies.append(self.learner.learn(drawn, float(rates[at])))
         return torch.cat(tallies).cpu().numpy().astype(np.float64)  # type: ignore[no-any-return]
 

@@ -10,15 +10,22 @@ So a row is fetched and changed once for a tile, and not once for each window th
 gradient comes from the values before the tile, and changes are atomic, so that none is lost.
 """
 
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
 import triton
 import triton.language as tl
 
+from wordvane.settings.training import ChosenSettings
 from wordvane.training.gpu import plan
+from wordvane.training.gpu.plan import tokens_in_tile
 
 CENTERS, NOISE_WORDS = tl.constexpr(plan.CENTERS), tl.constexpr(plan.NOISE_WORDS)
 PATH_NODES, MOST_REPEATS = tl.constexpr(plan.PATH_NODES), tl.constexpr(plan.MOST_REPEATS)
 # Rows pass through in strips, so any `dim` needs the same registers. This is the columns' share.
 STRIP_NUMBERS = tl.constexpr(4096)
+# More stages would fetch rows earlier than they are used, and so make them staler.
+LAUNCH = {"num_warps": 4, "num_stages": 1, "enable_fp_fusion": True}
 
 
 @triton.jit(do_not_specialize=["length", "window", "centers", "noise_length"])
@@ -205,3 +212,48 @@ def _places(
 ) -> tl.tensor:
     rows, across = rows.to(tl.int64)[:, None], across[None, :]
     return matrix + rows * WIDTH + across, (rows >= 0) & (across < WIDTH)
+
+
+class Drawn(NamedTuple):
+    """What the kernels of `draws` make of some pieces."""
+
+    tokens: Any
+    bounds: Any
+    noise: Any
+
+
+@dataclass(frozen=True, eq=False)
+class TileLauncher:
+    """The lists hold tensors: the inputs' and then the outputs', or the two parts of `Paths`."""
+
+    settings: ChosenSettings
+    window: int
+    centers: int
+    matrices: list[Any]
+    ceilings: list[Any]
+    paths: list[Any] | None
+
+    def learn(self, drawn: Drawn, rate: float) -> Any:
+        """Returns each piece's summed loss and number of predictions, on the device."""
+        count, _, length = drawn.tokens.shape
+        tallies = self.matrices[0].new_empty((count, 2))
+        learn_tiles[count,](
+            *self.matrices,
+            *self.ceilings,
+            drawn.tokens,
+            drawn.bounds,
+            *(self.paths or (drawn.noise, None)),
+            tallies,
+            rate,
+            self.settings.negatives / plan.NOISE_WORDS,
+            length,
+            self.window,
+            self.centers,
+            0 if self.paths else drawn.noise.shape[1],
+            WIDTH=self.matrices[0].shape[1],
+            TOKENS=tokens_in_tile(self.window),
+            SKIPGRAM=self.settings.architecture == "skipgram",
+            MEAN=self.settings.combine == "mean",
+            **LAUNCH,
+        )
+        return tallies

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from wordvane.errors import WordvaneError
 from wordvane.vectors.formats.layout import Layout
-from wordvane.vectors.formats.rows import RowCountError, Rows, first_bad_row
+from wordvane.vectors.formats.rows import ParsedRows, RowCountError, first_bad_row
 
 BLOCK_BYTES = 1 << 19
 MAX_KEY_BYTES = 1 << 20
@@ -18,7 +18,7 @@ FLOAT = np.dtype("<f4")
 PLAUSIBLE = 1e9
 
 
-def read_binary(head: bytes, stream: BinaryIO, name: str, layout: Layout) -> Generator[Rows]:
+def read_binary(head: bytes, stream: BinaryIO, name: str, layout: Layout) -> Generator[ParsedRows]:
     width = FLOAT.itemsize * layout.dim
     # The second branch swallows an unfinished row, which would otherwise be searched for rows.
     row_pattern = re.compile(rb"([^ ]*+ ).{%d}|.+" % width, re.DOTALL)
@@ -31,10 +31,10 @@ def read_binary(head: bytes, stream: BinaryIO, name: str, layout: Layout) -> Gen
             ends = np.cumsum(np.fromiter(map(len, prefixes), np.intp, len(prefixes)) + width)
             windows = sliding_window_view(np.frombuffer(data, np.uint8), width)
             keys = [prefix[:-1].lstrip(b"\r\n") for prefix in prefixes]
-            rows = Rows(keys, windows[ends - width].view(FLOAT))
+            rows = ParsedRows(keys, windows[ends - width].view(FLOAT))
             if damage := _first_damage(rows, prefixes):
                 row, problem = damage
-                yield Rows(keys[:row], rows.matrix[:row])
+                yield ParsedRows(keys[:row], rows.matrix[:row])
                 where = f"offset {offset + ends[row] - width:,} (row {rows_read + row + 1:,})"
                 raise WordvaneError(f"{name}, {where}: {problem}")
             yield rows
@@ -58,7 +58,7 @@ def binary_rows(keys: list[bytes], matrix: np.ndarray) -> bytes:
     return b"".join(pieces)
 
 
-def _first_damage(rows: Rows, prefixes: list[bytes]) -> tuple[int, str] | None:
+def _first_damage(rows: ParsedRows, prefixes: list[bytes]) -> tuple[int, str] | None:
     misaligned = "the rows are out of step; a key holds a blank, or the header is wrong"
     if not -PLAUSIBLE < rows.matrix.min() <= rows.matrix.max() < PLAUSIBLE:
         for row in np.flatnonzero(~(np.abs(rows.matrix[:-1]).max(axis=1) < PLAUSIBLE)):

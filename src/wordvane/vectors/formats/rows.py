@@ -8,9 +8,9 @@ import numpy as np
 
 from wordvane.errors import WordvaneError
 from wordvane.machine import require_memory
+from wordvane.parallel import spans
 from wordvane.settings.vectors import LoadSettings
 from wordvane.storage.keys import Key, KeyTable, decode_key
-from wordvane.text.parallel import spans
 from wordvane.vectors.formats.layout import Layout
 
 LARGE_BYTES = 1 << 28
@@ -23,7 +23,7 @@ class RowCountError(WordvaneError):
     """A file that has more or fewer rows than its header says."""
 
 
-class Rows(NamedTuple):
+class ParsedRows(NamedTuple):
     """Some rows of a file, with the keys as it spells them."""
 
     keys: list[bytes]
@@ -39,7 +39,7 @@ class Content(NamedTuple):
 
 
 def gather(
-    blocks: Iterable[Rows],
+    blocks: Iterable[ParsedRows],
     name: str,
     layout: Layout,
     settings: LoadSettings,

@@ -7,15 +7,15 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from wordvane.errors import WordvaneError
+from wordvane.parallel import in_order
 from wordvane.settings.vectors import LoadSettings
-from wordvane.text.parallel import in_order
 from wordvane.vectors.formats.layout import NUMBER, Layout, is_decimal
-from wordvane.vectors.formats.rows import Rows
+from wordvane.vectors.formats.rows import ParsedRows
 from wordvane.vectors.startup import repays_loading
 
 BLOCK_BYTES = 1 << 21
 MAX_LINE_BYTES = 1 << 25
-KERNELS = "wordvane.vectors.formats.decimals"
+KERNELS = "wordvane.storage.decimals"
 # Twice Python's pace: a file's size is known, so the kernel's whole cost must be repaid.
 BYTES_PER_SECOND = 1.6e8
 # Ends the last line, and lets the kernel read whole words of memory near the end.
@@ -24,7 +24,7 @@ MAX_NUMBER_BYTES = 18
 
 
 class _Parsed(NamedTuple):
-    rows: Rows
+    rows: ParsedRows
     lines: int
     problem: str | None
     """What is wrong with the line after those."""
@@ -32,7 +32,7 @@ class _Parsed(NamedTuple):
 
 def read_text(
     head: bytes, stream: BinaryIO, name: str, layout: Layout, settings: LoadSettings, size: int
-) -> Generator[Rows]:
+) -> Generator[ParsedRows]:
     """`head` ends with a whole line; `size` is a guess at how many bytes will be read."""
     parse = partial(_parse_block, dim=layout.dim, trust_dim=settings.dim is not None)
     line = 1 + head.count(b"\n", 0, layout.start)
@@ -60,7 +60,7 @@ def read_rest_of_line(stream: BinaryIO, name: str) -> bytes:
 
 def text_rows(keys: list[bytes] | None, matrix: np.ndarray, separator: bytes = b" ") -> memoryview:
     """Lines with the fewest digits that give the same float32s back."""
-    from wordvane.vectors.formats.decimals import print_rows
+    from wordvane.storage.decimals import print_rows
 
     prefixes = [b""] * len(matrix) if keys is None else [key + separator for key in keys]
     ends = np.cumsum(list(map(len, prefixes)))
@@ -118,14 +118,14 @@ def _parse_block(job: tuple[bytes, bool], dim: int, trust_dim: bool) -> _Parsed:
             try:
                 key, matrix[len(keys)] = parse_line(line, dim, trust_dim)
             except ValueError as error:
-                return _Parsed(Rows(keys, matrix[: len(keys)]), lines, str(error))
+                return _Parsed(ParsedRows(keys, matrix[: len(keys)]), lines, str(error))
             keys.append(key)
         at, lines = stop + 1, lines + 1
-    return _Parsed(Rows(keys, matrix[: len(keys)]), lines, None)
+    return _Parsed(ParsedRows(keys, matrix[: len(keys)]), lines, None)
 
 
 def _kernel() -> Callable[..., tuple[int, int]]:
-    from wordvane.vectors.formats.decimals import parse_rows
+    from wordvane.storage.decimals import parse_rows
 
     return parse_rows
 

@@ -1,28 +1,602 @@
-"""KeyedVectors, and the files that it reads and writes."""
+"""KeyedVectors: its table, its queries and its files."""
 
 import contextlib
-from typing import Any, Self
+import copy
+import logging
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import compress, filterfalse, repeat
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
-from wordvane.compat.errors import BadValueError, CutOffError, raised_as
-from wordvane.compat.gensim.queries import Queries
-from wordvane.compat.gensim.rearranging import Rearranging
+from wordvane.compat.classic import read_counts, write_counts
+from wordvane.compat.errors import (
+    BadArgumentError,
+    BadValueError,
+    CutOffError,
+    NoWordsError,
+    no_attribute,
+    raised_as,
+)
 from wordvane.compat.gensim.saving import Saved, extras_of, plain_values, with_extras
-from wordvane.compat.gensim.scoring import Scoring
+from wordvane.errors import UnknownWordError, WordvaneError
+from wordvane.evaluation.datasets import SEPARATORS, Pairs, Questions, read_set
+from wordvane.evaluation.scoring import (
+    Words,
+    p_value,
+    pair_cosines,
+    pearson,
+    score_analogies,
+    spearman,
+)
 from wordvane.machine import usable_cores
-from wordvane.storage.container import DTYPE_NAMES, Record
+from wordvane.settings.vectors import EvaluationSettings, Method
+from wordvane.storage.container import DTYPE_NAMES, Record, read_only, require_intact
 from wordvane.storage.files import Location, open_output
 from wordvane.storage.keys import KeyTable
-from wordvane.vectors.arguments import require_finite
-from wordvane.vectors.formats.counts import read_counts, write_counts
+from wordvane.text.vocabulary import Vocabulary
+from wordvane.vectors.cosine import LEAST_SQUARE, at_length_one, cosine, cosines, unit
 from wordvane.vectors.formats.rows import RowCountError
 from wordvane.vectors.loading import load_vectors
+from wordvane.vectors.lookup import as_matrix, distinct_keys, require_finite
+from wordvane.vectors.queries import (
+    Term,
+    checked_vector,
+    direction,
+    multiplicative,
+    multiplicative_scores,
+)
 from wordvane.vectors.saving import word2vec_keys, write_word2vec_rows
+from wordvane.vectors.search.brute_force import Matches
+from wordvane.vectors.search.exact import Index
+from wordvane.vectors.suggestions import Explanation
 from wordvane.vectors.table import Vectors
 
+KEY_TYPES = (str, int, np.integer)
+# Measuring one vector alone takes about as long as measuring this many together.
+ROWS_PER_LOOKUP = 32
+Ranking = list[tuple[Any, float]]
+
+log = logging.getLogger(__name__)
+METHODS: dict[str, Method] = {"most_similar": "additive", "most_similar_cosmul": "multiplicative"}
 REAL = np.float32
+
+
+class Table:
+    """An integer means a position only where no key is an integer."""
+
+    _vocabulary: Vocabulary | None = None
+    _is_read_only = False
+    _lengths: np.ndarray | None = None  # measured once lookups since the last change repay it
+    _lookups = 0
+    _integer_keys = (0, 0, False)  # the identity and length of key_to_index, and the finding
+
+    def __init__(
+        self,
+        vector_size: int,
+        count: int = 0,
+        dtype: DTypeLike = np.float32,
+        mapfile_path: None = None,
+    ) -> None:
+        if mapfile_path is not None:
+            raise BadArgumentError("mapfile_path is not supported; save, then load with mmap='r'")
+        self.index_to_key: list[Any] = [None] * count
+        self.key_to_index: dict[Any, int] = {}
+        self.expandos: dict[str, np.ndarray] = {}
+        self.vectors_lockf = np.ones(1, np.float32)
+        self._hold(Index(np.zeros((count, vector_size), dtype), owned=True))
+
+    @property
+    def vectors(self) -> np.ndarray:
+        """The matrix, writable. Queries see every change, and are quickest once it is dropped."""
+        return self._rows if self._is_read_only else self._edit()
+
+    @vectors.setter
+    def vectors(self, matrix: ArrayLike) -> None:
+        given = np.asarray(matrix)
+        if given.ndim != 2:
+            raise BadValueError(f"vectors has the shape {given.shape}; give a row for each key")
+        if given.__array_interface__ != self._index.matrix.__array_interface__:  # not `*=`
+            given = given if given.dtype.kind == "f" else given.astype(np.float32)
+            self._hold(Index(given, owned=given.flags.writeable, watched=True))
+
+    def get_index(self, key: Any, default: int | None = None) -> int:
+        row = self.key_to_index.get(key)
+        if row is not None:
+            return row
+        if isinstance(key, int | np.integer) and 0 <= key < len(self) and self._takes_positions():
+            return int(key)
+        if default is None:
+            raise UnknownWordError(Explanation(key, self.key_to_index, self._vocabulary))
+        return default
+
+    def __contains__(self, key: Any) -> bool:
+        return key in self.key_to_index or (type(key) is not str and self.get_index(key, -1) >= 0)
+
+    has_index_for = __contains__
+
+    def __getitem__(self, key_or_keys: Any) -> np.ndarray:
+        if isinstance(key_or_keys, KEY_TYPES):
+            return self._rows[self.get_index(key_or_keys)]  # type: ignore[no-any-return]
+        return self._rows.take(list(map(self.get_index, key_or_keys)), axis=0)
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return iter(self._rows)
+
+    def __len__(self) -> int:
+        return len(self.index_to_key)
+
+    def allocate_vecattrs(
+        self, attrs: Iterable[str] | None = None, types: Iterable[DTypeLike] | None = None
+    ) -> None:
+        """Gives some attributes, or all, an entry for each key; a new entry is 0."""
+        names = list(self.expandos if attrs is None else attrs)
+        for name, kind in zip(names, types or [np.int64] * len(names), strict=True):
+            old = self.expandos.get(name, np.zeros(0, kind))[: len(self)]
+            dtype = old.dtype if types is None else np.promote_types(old.dtype, kind)
+            if len(old) < len(self) or dtype != old.dtype:
+                old = np.concatenate([old, np.zeros(len(self) - len(old), dtype)])
+            self.expandos[name] = old
+
+    def get_vecattr(self, key: Any, attr: str) -> Any:
+        return self.expandos[attr][self.get_index(key)]
+
+    def set_vecattr(self, key: Any, attr: str, val: Any) -> None:
+        is_number = isinstance(val, int | float | np.number | np.bool_)
+        self.allocate_vecattrs([attr], [type(val) if is_number else object])
+        self.expandos[attr][self.get_index(key)] = val
+
+    def __getattr__(self, name: str) -> Any:
+        raise no_attribute(self, name)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_rows"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _integer_keys=Table._integer_keys)
+        self._hold(self._index)
+
+    def __copy__(self) -> Self:
+        return copy.deepcopy(self)  # two tables over one matrix would miss each other's changes
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}<vector_size={self.vector_size}, {len(self)} keys>"
+
+    def _hold(self, index: Index) -> None:
+        self._index, self._rows, self._is_read_only = index, read_only(index.matrix), False
+        self._lengths, self._lookups = None, 0
+        self.vector_size: int = index.matrix.shape[1]
+
+    def _fill(self, keys: Sequence[Any], matrix: np.ndarray) -> None:
+        """Takes over a matrix that nobody else holds. A mapped one is copied when it changes."""
+        with contextlib.suppress(ValueError):
+            matrix.flags.writeable = True
+        self.index_to_key = list(keys)
+        self.key_to_index = dict(zip(self.index_to_key, range(len(keys)), strict=True))
+        self._hold(Index(matrix, owned=matrix.flags.writeable))
+
+    def _edit(self) -> np.ndarray:
+        matrix, self._lengths, self._lookups = self._index.matrix, None, 0
+        loan = self._index.lend()
+        if self._index.matrix is not matrix:
+            self._hold(self._index)
+        return loan
+
+    def _filled(self, top: int | None = None) -> tuple[list[Any], np.ndarray]:
+        """The first keys and their rows, without the places that `count` has only reserved."""
+        self._checked_length()
+        keys, matrix = self.index_to_key[:top], self._index.matrix[:top]
+        if len(self.key_to_index) < len(self):
+            rows = [row for row, key in enumerate(keys) if key is not None]
+            return [keys[row] for row in rows], matrix[rows]
+        return keys, matrix
+
+    def _shared(self) -> Vectors:
+        """As wordvane's `Vectors`, for the length of one call."""
+        keys, matrix = self._filled()
+        require_intact(matrix)
+        return Vectors.sharing(KeyTable.from_keys(keys), matrix.astype(np.float32, copy=False))
+
+    def _attributes(self) -> dict[str, np.ndarray]:
+        """Those of the keys that `_filled` gives."""
+        self.allocate_vecattrs()
+        if len(self.key_to_index) == len(self):
+            return self.expandos
+        is_filled = [key is not None for key in self.index_to_key]
+        return {name: column[is_filled] for name, column in self.expandos.items()}
+
+    def _checked_length(self) -> int:
+        if len(self) != len(self._rows):
+            raise BadValueError(f"there are {len(self):,} keys and {len(self._rows):,} vectors")
+        return len(self._rows)
+
+    def _takes_positions(self) -> bool:
+        keys = self.key_to_index
+        if self._integer_keys[:2] != (id(keys), len(keys)):
+            found = any(isinstance(key, int | np.integer) for key in keys)
+            self._integer_keys = id(keys), len(keys), found
+        return not self._integer_keys[2]
+
+
+class Lengths(Table):
+    def get_vector(self, key: Any, norm: bool = False) -> np.ndarray:
+        row = self.get_index(key)
+        vector: np.ndarray = self._rows[row]
+        if not norm:
+            return vector
+        if self._lengths is None:
+            self._lookups += 1
+            if self._lookups * ROWS_PER_LOOKUP < len(self) or self._index.may_change:
+                return at_length_one(vector)
+            self._lengths = np.where(self.norms**2 > LEAST_SQUARE, self.norms, 0)
+        return vector / length if (length := self._lengths[row]) else at_length_one(vector)
+
+    word_vec = get_vector
+
+    @property
+    def norms(self) -> np.ndarray:
+        return self._index.learnt("norms", lambda rows: np.sqrt(np.vecdot(rows, rows)))  # type: ignore[no-any-return]
+
+    @norms.setter
+    def norms(self, stale: object) -> None:
+        """Programs reset them after an edit, which is not needed here."""
+
+    def fill_norms(self, force: bool = False) -> None:
+        """There is never anything to refresh."""
+
+    def get_normed_vectors(self) -> np.ndarray:
+        lengths = self.norms
+        return self._rows / np.where(lengths > 0, lengths, 1)[:, None]  # type: ignore[no-any-return]
+
+    def unit_normalize_all(self) -> None:
+        self._edit()[:] = self.get_normed_vectors()
+
+    def init_sims(self, replace: bool = False) -> None:
+        if replace:
+            self.unit_normalize_all()
+
+
+class Queries(Lengths):
+    def most_similar(
+        self,
+        positive: Any = None,
+        negative: Any = None,
+        topn: int | None = 10,
+        clip_start: int = 0,
+        clip_end: int | None = None,
+        restrict_vocab: int | None = None,
+        indexer: Any = None,
+    ) -> Any:
+        """(key, cosine) pairs, best first; or, if `topn` is None, an array of every cosine."""
+        if topn is not None and topn < 1:
+            return []
+        terms, own = self._terms(positive, negative)
+        query = direction(terms)
+        if indexer is not None and topn is not None:
+            return indexer.most_similar(query.astype(np.float32), topn)
+        span = slice(restrict_vocab) if restrict_vocab else slice(clip_start, clip_end or None)
+        start, end, _ = span.indices(self._checked_length())
+        index = self._index.starting_at(start) if start else self._index
+        top = max(end - start, 0)
+        if topn is None:
+            return index.cosines(query, top)
+        if not (query.item(0) or query.any()):
+            return []
+        (found,) = index.nearest(query[None], int(topn) + len(own), top)
+        return self._ranking(found, own, start)[:topn]
+
+    def most_similar_cosmul(
+        self,
+        positive: Any = None,
+        negative: Any = None,
+        topn: int | None = 10,
+        restrict_vocab: int | None = None,
+    ) -> Any:
+        if topn is not None and topn < 1:
+            return []
+        terms, own = self._terms(positive, negative)
+        top = restrict_vocab or self._checked_length()
+        if topn is None:
+            return multiplicative_scores(self._index, terms, top).clip(0)
+        found = multiplicative(self._index, terms, int(topn) + len(own), top)
+        return self._ranking(found, own, 0)[:topn]
+
+    def similar_by_key(
+        self, key: Any, topn: int | None = 10, restrict_vocab: int | None = None
+    ) -> Any:
+        return self.most_similar([key], topn=topn, restrict_vocab=restrict_vocab)
+
+    def similar_by_word(
+        self, word: Any, topn: int | None = 10, restrict_vocab: int | None = None
+    ) -> Any:
+        return self.similar_by_key(word, topn, restrict_vocab)
+
+    def similar_by_vector(
+        self, vector: Any, topn: int | None = 10, restrict_vocab: int | None = None
+    ) -> Any:
+        return self.similar_by_key(np.asarray(vector), topn, restrict_vocab)
+
+    def similarity(self, w1: Any, w2: Any) -> np.float32:
+        return np.float32(cosine(self[w1], self[w2]))
+
+    def distance(self, w1: Any, w2: Any) -> np.float32:
+        return 1 - self.similarity(w1, w2)
+
+    def n_similarity(self, ws1: Sequence[Any], ws2: Sequence[Any]) -> np.float32:
+        if not (len(ws1) and len(ws2)):
+            raise NoWordsError("one of the two lists of keys is empty")
+        first, second = (self.get_mean_vector(keys, pre_normalize=False) for keys in (ws1, ws2))
+        return np.float32(cosine(first, second))
+
+    @staticmethod
+    def cosine_similarities(vector_1: np.ndarray, vectors_all: np.ndarray) -> np.ndarray:
+        return cosines(np.asarray(vectors_all), np.asarray(vector_1))
+
+    def distances(self, word_or_vector: Any, other_words: Iterable[Any] = ()) -> np.ndarray:
+        query = self._vector(word_or_vector)
+        if others := list(other_words):
+            return 1 - cosines(self[others], query)  # type: ignore[no-any-return]
+        return 1 - self._index.cosines(unit(query))  # type: ignore[no-any-return]
+
+    def most_similar_to_given(self, key1: Any, keys_list: Sequence[Any]) -> Any:
+        if not len(keys_list):
+            raise BadValueError("keys_list is empty")
+        return keys_list[int(self.distances(key1, keys_list).argmin())]
+
+    def closer_than(self, key1: Any, key2: Any) -> list[Any]:
+        return list(
+            map(self.index_to_key.__getitem__, self._closer(key1, key2).nonzero()[0].tolist())
+        )
+
+    def words_closer_than(self, word1: Any, word2: Any) -> list[Any]:
+        return self.closer_than(word1, word2)
+
+    def rank(self, key1: Any, key2: Any) -> int:
+        return int(np.count_nonzero(self._closer(key1, key2))) + 1
+
+    def relative_cosine_similarity(self, wa: Any, wb: Any, topn: int = 10) -> float:
+        if not (neighbors := self.similar_by_key(wa, topn)):
+            raise BadValueError(f"{wa!r} has no neighbours to compare with")
+        return float(self.similarity(wa, wb) / sum(score for _, score in neighbors))
+
+    def rank_by_centrality(
+        self, words: Iterable[Any], use_norm: bool = True
+    ) -> list[tuple[float, Any]]:
+        """(closeness to their mean, word), highest first. Unknown words are left out."""
+        words = list(words)
+        if not (known := [word for word in words if word in self]):
+            raise BadValueError(f"none of {words!r:.60} has a vector")
+        if len(known) < len(words):
+            log.warning(f"Left out, as unknown: {[word for word in words if word not in self]}")
+        rows = unit(self[known]) if use_norm else self[known]
+        return sorted(
+            zip((rows @ unit(rows.sum(axis=0))).tolist(), known, strict=True), reverse=True
+        )
+
+    def doesnt_match(self, words: Iterable[Any]) -> Any:
+        return self.rank_by_centrality(words)[-1][1]
+
+    def get_mean_vector(
+        self,
+        keys: Sequence[Any],
+        weights: Sequence[float] | None = None,
+        pre_normalize: bool = True,
+        post_normalize: bool = False,
+        ignore_missing: bool = True,
+    ) -> np.ndarray:
+        """Keys may be vectors, which count as they are. With no known key: zeros and a warning."""
+        if not len(keys) or (weights is not None and len(weights) != len(keys)):
+            raise BadValueError("give one key or more, and if there are weights, one for each")
+        rows, shares, given, row_of = [], [], [], self.key_to_index.get
+        for key, weight in zip(keys, repeat(1) if weights is None else weights, strict=False):
+            if isinstance(key, np.ndarray):
+                given.append((key, weight))
+            elif (row := row_of(key)) is not None or not ignore_missing or key in self:
+                rows.append(self.get_index(key) if row is None else row)
+                shares.append(weight)
+        vectors, total = self._rows.take(rows, 0), sum(map(abs, shares))
+        factors = np.array(shares, vectors.dtype)
+        if pre_normalize:
+            vectors = unit(vectors)
+        mean: np.ndarray = factors.dot(vectors).astype(self._rows.dtype, copy=False)
+        for vector, weight in given:
+            mean, total = np.add(mean, weight * vector, mean), total + abs(weight)
+        if not total:
+            log.warning(f"None of {keys!r:.60} has a vector or a weight, so their mean is zeros.")
+            return mean
+        return at_length_one(mean) if post_normalize else mean / float(total)
+
+    def _vector(self, key_or_vector: Any) -> np.ndarray:
+        if isinstance(key_or_vector, KEY_TYPES):
+            return self.get_vector(key_or_vector)
+        return checked_vector(key_or_vector, self.vector_size)
+
+    def _terms(self, positive: Any, negative: Any) -> tuple[list[Term], set[int]]:
+        """The parts of a query, and the rows of its keys. A (part, weight) pair keeps its sign."""
+        terms, own = [], set()
+        for given, sign in (positive, 1.0), (negative, -1.0):
+            if given is None:
+                continue
+            is_one = isinstance(given, KEY_TYPES) or (
+                isinstance(given, np.ndarray) and given.ndim == 1 and given.dtype.kind == "f"
+            )
+            for item in [given] if is_one else given:
+                is_pair = isinstance(item, (tuple, list)) and len(item) == 2
+                part, weight = item if is_pair else (item, sign)
+                if isinstance(part, KEY_TYPES):
+                    own.add(self.get_index(part))
+                    # So that a key and its vector give the very same numbers.
+                    terms.append(Term(self.get_vector(part, True), weight, -1))
+                else:
+                    terms.append(Term(self._vector(part), weight, -1))
+        if not terms:
+            raise BadValueError("the query is empty; give a key or a vector")
+        return terms, own
+
+    def _ranking(self, found: Matches, own: set[int], start: int) -> Ranking:
+        keys, pairs = self.index_to_key, zip(*found, strict=True)
+        return [(keys[start + row], score) for row, score in pairs if start + row not in own]
+
+    def _closer(self, key1: Any, key2: Any) -> np.ndarray:
+        scores = self._index.cosines(unit(self.get_vector(key1)))
+        scores[self.get_index(key1)] = np.inf
+        closer: np.ndarray = scores > scores[self.get_index(key2)]
+        closer[self.get_index(key1)] = False
+        return closer
+
+
+class Rearranging(Table):
+    def __setitem__(self, keys: Any, weights: ArrayLike) -> None:
+        self.add_vectors(keys, weights, replace=True)
+
+    def add_vectors(
+        self,
+        keys: Any,
+        weights: ArrayLike,
+        extras: Mapping[str, Sequence[Any]] | None = None,
+        replace: bool = False,
+    ) -> None:
+        """Keys that are already here keep their vectors and attributes, unless `replace`."""
+        if isinstance(keys, KEY_TYPES):
+            keys, weights = [keys], np.reshape(weights, (1, -1))
+        keys, given = self._checked(keys, weights)
+        known = self.key_to_index
+        is_old = list(map(known.__contains__, keys))
+        added = list(filterfalse(known.__contains__, keys)) if any(is_old) else keys
+        if replace and len(added) < len(keys):
+            self._edit()[[known[key] for key in compress(keys, is_old)]] = given[is_old]
+        if added:
+            fresh = given if len(added) == len(keys) else given[np.logical_not(is_old)]
+            first = self._checked_length()
+            self._hold(self._index.grown(fresh))
+            known.update(zip(added, range(first, first + len(added)), strict=True))
+            self.index_to_key += added
+            self.allocate_vecattrs()
+        for name, values in (extras or {}).items():
+            column = np.asarray(values)
+            self.allocate_vecattrs(
+                [name], [column.dtype if column.dtype.kind in "biuf" else object]
+            )
+            rows = np.array([known[key] for key in keys], np.intp)
+            is_set = np.logical_not(is_old) | bool(replace)
+            self.expandos[name][rows[is_set]] = column[is_set]
+
+    def add_vector(self, key: Any, vector: ArrayLike) -> int:
+        """Sets one vector, in the next row that `count` reserved if there is one."""
+        row = len(self.key_to_index)
+        if key not in self.key_to_index and row < len(self) and self.index_to_key[row] is None:
+            self._edit()[row] = self._checked([key], np.reshape(vector, (1, -1)))[1]
+            self.index_to_key[row], self.key_to_index[key] = key, row
+        else:
+            self[key] = vector
+        return self.key_to_index[key]
+
+    def sort_by_descending_frequency(self) -> None:
+        self._become(self, np.argsort(-self.expandos["count"], kind="stable"))
+
+    def vectors_for_all(
+        self, keys: Iterable[Any], allow_inference: bool = True, copy_vecattrs: bool = False
+    ) -> Self:
+        """A new table of those keys that are here. No vector is ever inferred."""
+        chosen = type(self)(self.vector_size)
+        rows = dict.fromkeys(self.get_index(key) for key in keys if key in self)
+        chosen._become(self, np.fromiter(rows, np.intp))
+        for column in () if copy_vecattrs else chosen.expandos.values():
+            column[:] = 0
+        return chosen
+
+    def _checked(self, keys: Iterable[Any], weights: ArrayLike) -> tuple[list[Any], np.ndarray]:
+        try:  # not `raised_as`, which would take longer than the check
+            listed = distinct_keys(keys)
+            return listed, as_matrix(weights, listed, self.vector_size, self._rows.dtype)
+        except WordvaneError as error:
+            raise BadValueError(str(error)) from error
+
+    def _become(self, source: Table, rows: np.ndarray) -> None:
+        source.allocate_vecattrs()
+        self.expandos = {name: column[rows] for name, column in source.expandos.items()}
+        keys = list(map(source.index_to_key.__getitem__, rows.tolist()))
+        self._fill(keys, source._rows[rows])
+
+
+class Correlation(NamedTuple):
+    statistic: float
+    pvalue: float
+
+    @property
+    def correlation(self) -> float:
+        return self.statistic
+
+
+class Scoring(Table):
+    def evaluate_word_analogies(
+        self,
+        analogies: Location,
+        restrict_vocab: int = 300000,
+        case_insensitive: bool = True,
+        dummy4unknown: bool = False,
+        similarity_function: str = "most_similar",
+    ) -> tuple[float, list[dict[str, Any]]]:
+        """The accuracy, and the correct and incorrect questions by section, then in total."""
+        if similarity_function not in METHODS:
+            raise BadValueError(
+                f"similarity_function is {similarity_function!r}; give {' or '.join(METHODS)}"
+            )
+        with raised_as(BadValueError):
+            if not isinstance(questions := read_set(analogies, "utf-8"), Questions):
+                raise BadValueError(f"{analogies} holds word pairs; use evaluate_word_pairs")
+            settings = EvaluationSettings(
+                top=restrict_vocab or max(len(self), 1),
+                method=METHODS[similarity_function],
+                case_sensitive=not case_insensitive,
+            )
+            covered, right = score_analogies(
+                Words(*self._filled(settings.top)), questions, settings
+            )
+        counted, spell = covered | bool(dummy4unknown), str.upper if case_insensitive else str
+        marks: Iterator[tuple[bool, bool]] = zip(counted.tolist(), right.tolist(), strict=True)
+        total: dict[str, Any] = {"section": "Total accuracy", "correct": [], "incorrect": []}
+        sections = []
+        for title, items in questions.sections.items():
+            sections.append(section := dict[str, Any](section=title, correct=[], incorrect=[]))
+            for words, (counts, is_right) in zip(items, marks, strict=False):
+                if counts:
+                    section["correct" if is_right else "incorrect"].append(tuple(map(spell, words)))
+            for mark in "correct", "incorrect":
+                total[mark] += section[mark]
+        return float(right.sum() / max(counted.sum(), 1)), [*sections, total]
+
+    def evaluate_word_pairs(
+        self,
+        pairs: Location,
+        delimiter: str = "\t",
+        encoding: str = "utf8",
+        restrict_vocab: int = 300000,
+        case_insensitive: bool = True,
+        dummy4unknown: bool = False,
+    ) -> tuple[Correlation, Correlation, float]:
+        """Pearson's and Spearman's correlations, and the percentage of pairs that are unknown."""
+        if len(delimiter) != 1:
+            raise BadValueError(f"delimiter is {delimiter!r}; give one character")
+        with raised_as(BadValueError):
+            items = read_set(pairs, encoding, delimiter.strip(" ") + SEPARATORS)
+            if not isinstance(items, Pairs):
+                raise BadValueError(f"{pairs} holds analogies; use evaluate_word_analogies")
+            settings = EvaluationSettings(case_sensitive=not case_insensitive)
+            covered, known = pair_cosines(
+                Words(*self._filled(restrict_vocab or None)), items, settings
+            )
+        counted, cosines = covered | bool(dummy4unknown), np.zeros(len(covered))
+        if not counted.any():
+            raise BadValueError(f"no pair of {pairs} has vectors for both of its words")
+        cosines[covered] = known
+        sides = cosines[counted], np.array(items.scores)[counted]
+        linear, ranked = (
+            Correlation(value, p_value(value, len(sides[0])))
+            for value in (pearson(*sides), spearman(*sides))
+        )
+        return linear, ranked, 100 * float(np.mean(~covered))
 
 
 class KeyedVectors(Queries, Rearranging, Scoring, Saved):

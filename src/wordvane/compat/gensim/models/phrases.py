@@ -1,30 +1,150 @@
 """Phrases and FrozenPhrases, with gensim's scores over wordvane's counts."""
 
+import abc
+import dataclasses
 import functools
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain, combinations, islice
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from wordvane.compat.errors import BadArgumentError, BadValueError, NotReadyError, raised_as
-from wordvane.compat.gensim.joining import Joining
-from wordvane.compat.gensim.phrasegrams import Phrasegrams
-from wordvane.compat.gensim.renamed import refuse_arguments
-from wordvane.compat.gensim.saving import extras_of, plain_values, with_extras
-from wordvane.compat.gensim.sentences import read_sentences
+from wordvane.compat.classic import TOKENIZER
+from wordvane.compat.errors import (
+    BadArgumentError,
+    BadValueError,
+    NotReadyError,
+    raised_as,
+    refuse_arguments,
+)
+from wordvane.compat.gensim.saving import Saved, extras_of, plain_values, with_extras
+from wordvane.compat.gensim.sentences import Readable, read_sentences
 from wordvane.machine import usable_cores
 from wordvane.storage.container import Record
 from wordvane.storage.keys import Key
 from wordvane.text import phrases
-from wordvane.text.wordlists import ENGLISH_CONNECTORS
+from wordvane.text.corpus import Corpus
+from wordvane.text.phrases import Phrase
+from wordvane.text.tokenize.wordlists import ENGLISH_CONNECTORS
 
 if TYPE_CHECKING:
-    from wordvane.text.tally import Tally
+    from wordvane.compat.gensim.phrase_counts import PhraseCounts
 
 ENGLISH_CONNECTOR_WORDS = frozenset(ENGLISH_CONNECTORS)
 Scorer = Callable[..., Any]
+
+
+class Joining(Saved):
+    @abc.abstractmethod
+    def _found(self) -> phrases.Phrases:
+        """The phrases whose scores pass the threshold."""
+
+    def __getitem__(self, sentence: Any) -> Any:
+        """One sentence with its phrases joined; or, for many sentences, a lazy view of the same."""
+        if isinstance(sentence, str):
+            return self._found().join(sentence.split())
+        if not isinstance(sentence, Readable):
+            items = iter(sentence)
+            head = list(islice(items, 1))
+            if not head or isinstance(head[0], str | int | np.integer):
+                return self._found().join(chain(head, items))
+            if items is sentence:
+                sentence = chain(head, items)
+        return Joined(self, sentence)
+
+    def analyze_sentence(self, sentence: Iterable[Key]) -> Iterator[tuple[Key, float | None]]:
+        """Each token of the joined sentence, with its score if it is a phrase."""
+        for token in self._found().mark(_tokens(sentence)):
+            yield (token.text, token.score) if isinstance(token, Phrase) else (token, None)
+
+    def find_phrases(self, sentences: Iterable[Iterable[Key]]) -> dict[str, float]:
+        """The phrases that joining these sentences uses, with their scores."""
+        marked = chain.from_iterable(map(self._found().mark, map(_tokens, sentences)))
+        return {token.text: token.score for token in marked if isinstance(token, Phrase)}
+
+    def _scores(self) -> dict[str, float]:
+        return {phrase.text: phrase.score for phrase in self._found()}
+
+
+class Joined(Readable):
+    """Sentences as a phrase model joins them."""
+
+    def __init__(self, obj: Joining, corpus: Any) -> None:
+        self.obj, self.corpus = obj, corpus
+
+    def __iter__(self) -> Iterator[list[Key]]:
+        return map(self.obj._found().join, map(_tokens, self.corpus))
+
+    def __len__(self) -> int:
+        return len(self.corpus)
+
+    def __getitem__(self, at: int | slice) -> Any:
+        return self.obj[self.corpus[at]]
+
+    def _read(self, threads: int) -> Corpus:
+        from wordvane.text.collocations import apply_phrases
+
+        joined = apply_phrases(read_sentences(self.corpus, threads), self.obj._found(), threads)
+        return dataclasses.replace(joined, tokenizer=TOKENIZER)
+
+
+def _tokens(sentence: Any) -> Any:
+    return sentence.split() if isinstance(sentence, str) else sentence
+
+
+def _noted(name: str) -> Callable[..., Any]:
+    def edit(self: "Phrasegrams", /, *arguments: Any, **options: Any) -> Any:
+        self._applied = None
+        return getattr(dict, name)(self, *arguments, **options)
+
+    return edit
+
+
+class Phrasegrams(dict[str, float]):
+    """Each phrase's score. It notes edits, so that joining need not compare it every time."""
+
+    _applied: tuple[float, phrases.Phrases] | None = None
+
+    __setitem__, __delitem__, __ior__ = map(_noted, ["__setitem__", "__delitem__", "__ior__"])
+    pop, popitem, clear = map(_noted, ["pop", "popitem", "clear"])
+    update, setdefault = map(_noted, ["update", "setdefault"])
+
+    def applied_to(self, learnt: phrases.Phrases, threshold: float) -> phrases.Phrases:
+        """Those above the threshold. One that was not learnt joins any words that spell it."""
+        if self._applied is None or self._applied[0] != threshold:
+            self._applied = threshold, self._above(learnt, threshold)
+        return self._applied[1]
+
+    def _above(self, learnt: phrases.Phrases, threshold: float) -> phrases.Phrases:
+        known: dict[str, list[Phrase]] = defaultdict(list)
+        for phrase in learnt:
+            known[phrase.text].append(phrase)
+        chosen = [
+            phrase._replace(score=score)
+            for text, score in self.items()
+            if score > threshold
+            for phrase in known.get(text) or _spelling(text, learnt)
+        ]
+        words = [phrase.words for phrase in chosen]
+        counts, scores = ([getattr(each, name) for each in chosen] for name in ("count", "score"))
+        return phrases.Phrases.from_words(
+            words, counts, scores, learnt.delimiter, learnt.connectors
+        )
+
+
+def _spelling(text: str, learnt: phrases.Phrases) -> Iterator[Phrase]:
+    delimiter = learnt.delimiter
+    if not isinstance(text, str) or delimiter not in text:
+        raise BadValueError(f"phrasegrams holds {text!r}; join its words with {delimiter!r}")
+    parts = text.split(delimiter) if delimiter else list(text)
+    cuts = range(1, len(parts))
+    for start, end in [*zip(cuts, cuts, strict=True), *combinations(cuts, 2)]:
+        if learnt.connectors.issuperset(between := parts[start:end]):
+            first, last = delimiter.join(parts[:start]), delimiter.join(parts[end:])
+            yield Phrase(text, 0, 0.0, (first, *between, last))
 
 
 def original_scorer(
@@ -115,17 +235,17 @@ class Phrases(_Scored):
         self.connector_words = frozenset(connector_words)
         self.max_vocab_size, self.progress_per = max_vocab_size, progress_per
         self.corpus_word_count = 0
-        self._tallies: list[Tally] = []
+        self._tallies: list[PhraseCounts] = []
         self._scored_with: dict[str, Any] | None = None
         self._vocab: dict[Key, int] | None = None
         self.add_vocab([] if sentences is None else sentences)
 
     def add_vocab(self, sentences: Any) -> None:
-        from wordvane.text.tally import Tally
+        from wordvane.compat.gensim.phrase_counts import PhraseCounts
 
         with raised_as(BadArgumentError):
             corpus = read_sentences(sentences, usable_cores())
-        self._tallies.append(Tally.of(corpus, self.connector_words, usable_cores()))
+        self._tallies.append(PhraseCounts.of(corpus, self.connector_words, usable_cores()))
         self.corpus_word_count += corpus.tokens
         self._scored_with = self._vocab = None
         # Merging only once the new parts outweigh the first keeps many small additions linear.
@@ -158,7 +278,7 @@ class Phrases(_Scored):
             f"threshold={self.threshold}, max_vocab_size={self.max_vocab_size}>"
         )
 
-    def _tally(self) -> "Tally":
+    def _tally(self) -> "PhraseCounts":
         first = self._tallies[0]
         self._tallies = [first.merged(self._tallies).pruned(int(self.max_vocab_size))]
         return self._tallies[0]
@@ -201,10 +321,10 @@ class Phrases(_Scored):
         """Programs also open frozen phrases with `Phrases.load`."""
         if (extras := extras_of(record, "Phrases")) is None:
             return FrozenPhrases._from_record(record, mapped)
-        from wordvane.text.tally import Tally
+        from wordvane.compat.gensim.phrase_counts import PhraseCounts
 
         model = cls._restored(record, extras)
-        model._tallies = [Tally.from_record(extras.parts["tally"])]
+        model._tallies = [PhraseCounts.from_record(extras.parts["tally"])]
         model._scored_with, model._vocab = model._options(), None
         return model
 

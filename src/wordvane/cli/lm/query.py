@@ -1,0 +1,157 @@
+"""The commands that ask a language model about text."""
+
+import dataclasses
+import sys
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+from wordvane.cli.output import Json, print_json, print_results, print_rows
+from wordvane.cli.prepare import Sources
+from wordvane.settings.base import ALL_CORES
+from wordvane.settings.language_model import GenerationSettings, HeldOutSettings
+
+if TYPE_CHECKING:
+    from wordvane.lm.model import LanguageModel
+    from wordvane.lm.scoring import Scores
+
+ModelFile = Annotated[str, Parameter(help="A language model: our .wv file, or ARPA.")]
+HeldOut = Annotated[HeldOutSettings | None, Parameter(name="*")]
+Flag = Annotated[bool, Parameter(negative=())]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class _Drawing(GenerationSettings):
+    threads: Annotated[int, Parameter(parse=False)] = 1  # each word waits for the one before
+
+
+def score(
+    model: ModelFile,
+    text: Annotated[str, Parameter(allow_leading_hyphen=True)] = "-",
+    /,
+    *,
+    per_token: Flag = False,
+    bos: bool = True,
+    eos: bool = True,
+    encoding: str = "utf-8",
+    threads: int = ALL_CORES,
+    as_json: Json = False,
+) -> None:
+    """Score each line: its log10 probability, that per token, its tokens and unknown words.
+
+    Parameters
+    ----------
+    text
+        A file with a sentence a line; - is standard input.
+    per_token
+        Print each token, its log10 probability, its matched order and whether it is unknown.
+    bos
+        Start each line at the start of a sentence.
+    eos
+        Also predict the end of the sentence.
+    encoding
+        The encoding of the text.
+    threads
+        Threads to use; -1 is every core that this process may use.
+    """
+    from wordvane.text.sources.files import streaming_lines
+
+    loaded, settings = _load_for_text(model), HeldOutSettings(encoding=encoding, threads=threads)
+    for lines in streaming_lines(text, settings.for_text().encoding):
+        if per_token and not as_json:
+            from wordvane.cli.lm.token_scores import token_rows
+
+            sys.stdout.writelines(token_rows(loaded, lines, bos, eos, threads))
+        else:
+            scores = loaded.score(lines, bos=bos, eos=eos, threads=threads)
+            _print_scores(scores, per_token, as_json)
+        sys.stdout.flush()
+
+
+def perplexity(
+    model: ModelFile, text: Sources, /, *, settings: HeldOut = None, as_json: Json = False
+) -> None:
+    """Measure how well a model predicts a text, with and without its unknown words."""
+    from wordvane.text.sources.files import Files
+
+    result = _load_for_text(model).perplexity(
+        Files(text), **(settings or HeldOutSettings()).as_options()
+    )
+    print_fields(dataclasses.asdict(result), as_json)
+
+
+def predict_next(
+    model: ModelFile,
+    /,
+    *history: str,
+    k: Annotated[int, Parameter(alias="-k")] = 10,
+    bos: bool = True,
+    as_json: Json = False,
+) -> None:
+    """List the likeliest next words.
+
+    Parameters
+    ----------
+    history
+        The sentence so far.
+    k
+        How many words to list.
+    bos
+        Take the history as the start of a sentence.
+    """
+    print_results(
+        _load_for_text(model).predict_next(" ".join(history), k, bos=bos), as_json=as_json
+    )
+
+
+def generate(
+    model: ModelFile,
+    /,
+    *prompt: str,
+    sentences: int = 1,
+    settings: Annotated[_Drawing | None, Parameter(name="*")] = None,
+    as_json: Json = False,
+) -> None:
+    """Draw sentences from a model.
+
+    Parameters
+    ----------
+    prompt
+        How each sentence starts.
+    sentences
+        How many to draw.
+    """
+    options = (settings or GenerationSettings()).as_options()
+    drawn = _load_for_text(model).generate_many(sentences, " ".join(prompt), **options)
+    if as_json:
+        print_json(drawn)
+    else:
+        print_rows(zip(drawn))
+
+
+def _load_for_text(location: str) -> "LanguageModel":
+    """The model with any item ids spelt as digits, since a command line has only text."""
+    from wordvane.lm.loading import load_language_model
+
+    model = load_language_model(location)
+    return model.with_tokenizer(model.vocabulary.tokenizer)
+
+
+def print_fields(fields: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print_json(fields)
+        return
+    for name, value in fields.items():
+        cells = value if isinstance(value, list) else [value]
+        if cells and not isinstance(cells[0], list | dict):
+            print_rows([[name, *cells]])
+
+
+def _print_scores(scores: "Scores", per_token: bool, as_json: bool) -> None:
+    if as_json:
+        for each in scores:
+            print_json(each._asdict() | ({"per_token": each.per_token} if per_token else {}))
+    else:
+        logarithms = scores.log10_probabilities, scores.log10_probabilities_per_token
+        columns = (each.tolist() for each in (*logarithms, scores.tokens, scores.unknown_words))
+        sys.stdout.write("".join(map("%.6f\t%.6f\t%d\t%d\n".__mod__, zip(*columns, strict=True))))

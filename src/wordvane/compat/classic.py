@@ -1,0 +1,81 @@
+"""Classic word2vec in wordvane's terms: its settings, its text and its vocabulary file."""
+
+import codecs
+from collections.abc import Iterable
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from wordvane.compat.errors import BadValueError
+from wordvane.errors import WordvaneError
+from wordvane.settings.text import ReadingSettings
+from wordvane.settings.training import ChosenSettings
+from wordvane.storage.files import Location, open_input
+from wordvane.storage.keys import Key
+from wordvane.text.corpus import Corpus
+from wordvane.text.tokenize.tokenizer import Tokenizer
+
+DEFAULT_SAMPLE = 1e-3
+LEAST_KEPT_SHARE = 0.5
+# Cuts at blanks alone, unless the text is Chinese without blanks.
+TOKENIZER = Tokenizer(chinese_unit="chinese")
+MAX_DIGITS = 18
+
+
+def classic_settings(
+    *, skipgram: bool, hierarchical: bool, negatives: int, **settings: Any
+) -> ChosenSettings:
+    if not hierarchical and negatives <= 0:
+        raise BadValueError("hs and negative are both 0, so nothing would be trained; set one")
+    losses = ["hierarchical"] * hierarchical + ["negative"] * (negatives > 0)
+    classic: dict[str, Any] = {
+        "architecture": "skipgram" if skipgram else "cbow",
+        "loss": "+".join(losses),
+        "negatives": max(negatives, 1),
+        "noise_exponent": 0.75,
+        "combine": "mean",
+        "fixed_window": False,
+        "num_skips": None,
+        "add_output_vectors": False,
+        "center": False,
+    }
+    return ChosenSettings(**classic | settings)
+
+
+def default_subsample(counts: np.ndarray) -> float:
+    """The classic default, unless it would drop most of the text, as in a small vocabulary."""
+    from wordvane.network.windows import keep_probabilities
+
+    kept = counts @ keep_probabilities(counts, DEFAULT_SAMPLE)
+    return DEFAULT_SAMPLE if kept >= LEAST_KEPT_SHARE * counts.sum() else 0
+
+
+def read_words(source: Any, threads: int) -> Corpus:
+    """Token lists as they are; texts and files cut at blanks."""
+    from wordvane.text.read import read_corpus
+
+    return read_corpus(source, ReadingSettings(threads=threads), tokenizer=TOKENIZER)
+
+
+def read_counts(
+    location: Location, encoding: str = "utf-8", undecodable: str = "backslashreplace"
+) -> dict[Key, int]:
+    """The counts of a word that is listed twice add up."""
+    counts: dict[Key, int] = {}
+    with open_input(location) as stream:
+        lines = stream.read().removeprefix(codecs.BOM_UTF8).splitlines()
+    for number, line in enumerate(lines, 1):
+        if not (fields := line.split()):
+            continue
+        if len(fields) != 2 or not fields[1].isdigit() or len(fields[1]) > MAX_DIGITS:
+            shown = line[:60].decode(encoding, "replace")
+            raise WordvaneError(
+                f"{location}, line {number:,}: expected a word and its count; found {shown!r}"
+            )
+        word = fields[0].decode(encoding, undecodable)
+        counts[word] = counts.get(word, 0) + int(fields[1])
+    return counts
+
+
+def write_counts(file: BinaryIO, keys: Iterable[bytes], counts: Iterable[int]) -> None:
+    file.writelines(map(b"%b %d\n".__mod__, zip(keys, counts, strict=True)))

@@ -1,0 +1,68 @@
+"""The counts of all words and all candidate phrases, for text that comes in several parts."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from wordvane.storage.container import Record
+from wordvane.storage.keys import Key, KeyTable
+from wordvane.text.collocations import ID_BYTES, Candidates, count_candidates
+from wordvane.text.corpus import Corpus
+from wordvane.text.encode.intern import Interner
+
+
+@dataclass(frozen=True, eq=False)
+class PhraseCounts:
+    types: KeyTable
+    counts: np.ndarray
+    """Of each type; 0 for connectors, and for words that were pruned."""
+    candidates: Candidates
+
+    @classmethod
+    def of(cls, corpus: Corpus, connectors: Collection[Key], threads: int) -> Self:
+        counts = corpus.counts.copy()
+        counts[[row for row in map(corpus.types.find, connectors) if row >= 0]] = 0
+        return cls(corpus.types, counts, count_candidates(corpus, connectors, 1, threads))
+
+    @classmethod
+    def merged(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
+        types, table = Interner(), Interner()
+        renamed = [types.rows_of_keys(part.types) for part in parts]
+        counts = np.zeros(len(types), np.int64)
+        for new, part in zip(renamed, parts, strict=True):
+            counts[new] += part.counts
+        found = [part.candidates for part in parts]
+        rows = np.concatenate([new[each.rows] for new, each in zip(renamed, found, strict=True)])
+        offsets = np.concatenate([[0], *(np.diff(each.offsets) for each in found)]).cumsum()
+        every = Candidates(rows, offsets, np.concatenate([each.counts for each in found]))
+        same = table.rows(rows.view(np.uint8), offsets[:-1] * ID_BYTES, offsets[1:] * ID_BYTES)
+        examples, together = np.zeros((2, len(table)), np.int64)
+        examples[same] = np.arange(len(same))
+        np.add.at(together, same, every.counts)
+        return cls(types.keys(), counts, every.take(examples)._replace(counts=together))
+
+    def __len__(self) -> int:
+        """The distinct words and candidates."""
+        return int(np.count_nonzero(self.counts)) + len(self.candidates.counts)
+
+    def pruned(self, size: int) -> Self:
+        """Without whatever is too rare to be among the commonest `size` entries."""
+        if len(self) <= size:
+            return self
+        every = np.concatenate([self.counts, self.candidates.counts])
+        floor = np.partition(every, -size - 1)[-size - 1]
+        kept = self.candidates.take(np.flatnonzero(self.candidates.counts > floor))
+        return type(self)(self.types, np.where(self.counts > floor, self.counts, 0), kept)
+
+    def to_record(self) -> Record:
+        arrays = {"type_counts": self.counts, "types": self.types.data, **self.candidates._asdict()}
+        return Record("tally", arrays=arrays)
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        candidates = Candidates(*map(record.arrays.__getitem__, Candidates._fields))
+        return cls(KeyTable(record.arrays["types"]), record.arrays["type_counts"], candidates)

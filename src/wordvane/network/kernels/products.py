@@ -1,0 +1,97 @@
+"""A small matrix product between rows that lie anywhere: each destination += Σ gain · source."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wordvane.jit.compile import inline
+from wordvane.jit.lanes import (
+    REGISTER_BYTES,
+    REGISTERS_PER_STRIP,
+    Constant,
+    add_to,
+    fma,
+    load,
+    store,
+    value_of,
+    zeros,
+)
+from wordvane.jit.memory import peek
+
+
+class Strips(NamedTuple):
+    """A row cut into parts that fit in registers: some of one size, and a last one."""
+
+    whole: Constant
+    size: Constant
+    last_size: Constant
+
+    @classmethod
+    def of(cls, row_bytes: int) -> "Strips":
+        registers = row_bytes // REGISTER_BYTES
+        parts = -(-registers // REGISTERS_PER_STRIP)
+        size = -(-registers // parts) * REGISTER_BYTES
+        whole = (row_bytes - 1) // size
+        return cls(Constant(whole), Constant(size), Constant(row_bytes - whole * size))
+
+
+class Side(NamedTuple):
+    """The rows at `addresses[start:][:rows]`."""
+
+    addresses: np.ndarray
+    start: int
+    rows: int
+    places: np.ndarray
+    """The gain between two rows is at the sum of their places."""
+    first_place: int
+
+
+@inline
+def add_products(
+    destinations: Side, sources: Side, gains: np.ndarray, strips: Strips, keep: bool
+) -> None:
+    """Unless `keep`, what the destinations held is dropped."""
+    for strip in range(value_of(strips.whole)):
+        _add_strip(destinations, sources, gains, strip * value_of(strips.size), strips.size, keep)
+    last = value_of(strips.whole) * value_of(strips.size)
+    _add_strip(destinations, sources, gains, last, strips.last_size, keep)
+
+
+@inline
+def _add_strip(
+    destinations: Side, sources: Side, gains: np.ndarray, offset: int, size: Constant, keep: bool
+) -> None:
+    # Two destinations at a time share the loads of the sources.
+    for to in range(0, destinations.rows - 1, 2):
+        first = second = zeros(size)
+        for at in range(sources.rows):
+            source = load(_address(sources, at) + offset, size)
+            first = fma(_gain(gains, destinations, to, sources, at), source, first)
+            second = fma(_gain(gains, destinations, to + 1, sources, at), source, second)
+        _write(_address(destinations, to) + offset, size, first, keep)
+        _write(_address(destinations, to + 1) + offset, size, second, keep)
+    if destinations.rows & 1:
+        to, first = destinations.rows - 1, zeros(size)
+        for at in range(sources.rows):
+            source = load(_address(sources, at) + offset, size)
+            first = fma(_gain(gains, destinations, to, sources, at), source, first)
+        _write(_address(destinations, to) + offset, size, first, keep)
+
+
+@inline
+def _write(address: int, size: Constant, value: Any, keep: bool) -> None:
+    if keep:
+        add_to(address, size, value)
+    else:
+        store(address, size, value)
+
+
+@inline
+def _address(side: Side, at: int) -> int:
+    return peek(side.addresses, side.start + at)  # type: ignore[no-any-return]
+
+
+@inline
+def _gain(gains: np.ndarray, destinations: Side, to: int, sources: Side, at: int) -> float:
+    place = peek(destinations.places, destinations.first_place + to)
+    return peek(gains, place + peek(sources.places, sources.first_place + at))  # type: ignore[no-any-return]

@@ -1,0 +1,98 @@
+"""One thread's scratch, and the list of decisions that a loss leaves in it.
+
+Negative sampling and hierarchical softmax are both a list of yes-or-no decisions. A decision is an
+output row and a sign: 1 for yes, -1 for no, and 0 for none. Lists are kept in tiles of six.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wordvane.jit.compile import in_python, inline
+from wordvane.jit.lanes import SLOTS, Constant, value_of
+from wordvane.jit.memory import address_of, poke
+from wordvane.network.kernels.products import Strips
+from wordvane.network.kernels.rows import padded_zeros
+from wordvane.network.windows import STREAMS
+from wordvane.settings.training import MAX_NEGATIVES
+
+OUTPUTS = 6  # with two hidden rows, their sums fill twelve registers
+MAX_HIDDEN = 16  # more rows than this would overshoot on the outputs that they share
+MAX_DECISIONS = 1 + MAX_NEGATIVES  # of one loss for one target
+
+
+class Workspace(NamedTuple):
+    row_bytes: Constant
+    strips: Strips
+    hidden: np.ndarray
+    sources: np.ndarray
+    """The address of each row of `hidden`."""
+    origins: np.ndarray
+    """The addresses that hidden rows are scored from."""
+    sinks: np.ndarray
+    """For each hidden row, the address that its gradient goes to."""
+    outputs: np.ndarray
+    """The address of each decision's row."""
+    signs: np.ndarray
+    """By tile and slot."""
+    scores: np.ndarray
+    """By tile, hidden row and slot; so are the gains."""
+    gains: np.ndarray
+    places: np.ndarray
+    """Where each decision's gains start."""
+    row_places: np.ndarray
+    """How far from there each hidden row's gain is."""
+    sizes: np.ndarray
+    """The length of each list of a group."""
+    blank: np.ndarray
+    """A row of zeros that stands in where there is no decision."""
+    discarded: np.ndarray
+    """The sink of frozen rows."""
+    tally: np.ndarray
+    """The loss measured so far, and the number of predictions behind it."""
+
+    @classmethod
+    def create(cls, dim: int, *, grouped: bool) -> "Workspace":
+        """For steps on a group of targets with a hidden row each, or on one target with many."""
+        lists, height = (STREAMS, 1) if grouped else (1, MAX_HIDDEN)
+        tiles = 2 * lists * in_python(tiles_for)(MAX_DECISIONS) + 1  # there may be two losses
+        hidden, blank, discarded = (padded_zeros(rows, dim) for rows in (MAX_HIDDEN, 1, 1))
+        scores, gains = padded_zeros(2, tiles * height * SLOTS)
+        tile, within = np.divmod(np.arange(tiles * OUTPUTS), OUTPUTS)
+        # The small arrays are longer than they need be, to keep threads off each other's lines.
+        rows = np.arange(2 * MAX_HIDDEN)
+        return cls(
+            row_bytes=Constant(hidden.strides[0]),
+            strips=Strips.of(hidden.strides[0]),
+            hidden=hidden,
+            sources=hidden.ctypes.data + hidden.strides[0] * rows,
+            origins=np.zeros(tiles, np.intp),
+            sinks=np.zeros_like(rows),
+            outputs=np.zeros(tiles * OUTPUTS, np.intp),
+            signs=np.zeros(tiles * SLOTS, np.int32),
+            scores=scores,
+            gains=gains,
+            places=tile * height * SLOTS + within,
+            row_places=rows * SLOTS,
+            sizes=np.zeros_like(rows),
+            blank=blank,
+            discarded=discarded,
+            tally=np.zeros(16),
+        )
+
+
+@inline
+def tiles_for(decisions: Any) -> Any:
+    return (decisions + OUTPUTS - 1) // OUTPUTS
+
+
+@inline
+def list_decision(work: Workspace, tile: int, number: int, address: int, sign: int) -> None:
+    """Writes a decision of the list that starts at `tile`."""
+    poke(work.outputs, tile * OUTPUTS + number, address)
+    poke(work.signs, (tile + number // OUTPUTS) * SLOTS + number % OUTPUTS, sign)
+
+
+@inline
+def hidden_address(work: Workspace, row: int) -> int:
+    return address_of(work.hidden) + row * value_of(work.row_bytes)  # type: ignore[no-any-return]

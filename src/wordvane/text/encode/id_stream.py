@@ -1,0 +1,235 @@
+"""Writing the id stream, and rewriting it when types are split, dropped or joined."""
+
+import contextlib
+import mmap
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO, Any, NamedTuple, Self
+
+import numpy as np
+
+from wordvane.errors import WordvaneError
+from wordvane.jit.compile import kernel
+from wordvane.jit.memory import peek, poke
+from wordvane.parallel import in_order
+from wordvane.storage.container import read_only
+from wordvane.storage.keys import Key, KeyTable
+from wordvane.text.corpus import BLOCK_IDS, SENTENCE_END, Corpus
+from wordvane.text.encode.intern import Interner, enlarged
+from wordvane.text.encode.scan import Scanner
+from wordvane.text.sources.blocks import Block
+from wordvane.text.tokenize.tokenizer import Tokenizer
+
+IN_MEMORY_BYTES = 1 << 22
+# The first bytes of a blank or a byte order mark.
+SUSPECT_INITIALS = [*range(9, 14), *range(28, 33), 0xC2, 0xE1, 0xE2, 0xE3, 0xEF]
+
+
+class Rewrite(NamedTuple):
+    """Id i becomes the types `targets[offsets[i]:offsets[i + 1]]`: none, one or several."""
+
+    targets: np.ndarray
+    offsets: np.ndarray
+
+    @classmethod
+    def one_to_one(cls, targets: np.ndarray) -> Self:
+        """Each id becomes its target, or is dropped if that is negative."""
+        kept = targets >= 0
+        return cls(targets[kept].astype(np.int32), np.concatenate([[0], np.cumsum(kept)]))
+
+
+class StreamWriter:
+    """Counts what it writes, numbers types by first appearance, and drops empty sentences."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._numbers = np.zeros(0, np.int32)  # of each type, plus one; 0 until it appears
+        self._counts = np.zeros(0, np.int64)
+        self._buffer = np.empty(BLOCK_IDS, np.int32)
+        # Types numbered, rows skipped, and whether a sentence is open.
+        self._state: Any = (0, 0, False)
+
+    def write(self, ids: np.ndarray, rewrite: Rewrite, types: int) -> None:
+        """Appends ids, rewritten to types below `types`. A sentence may go on in the next call."""
+        if types > len(self._counts):
+            self._numbers = enlarged(self._numbers, 2 * types)
+            self._counts = enlarged(self._counts, 2 * types)
+        ids = read_only(ids)
+        while len(ids):
+            tallies = self._numbers, self._counts
+            read, written, self._state = _emit(ids, *rewrite, *tallies, self._buffer, *self._state)
+            if not read:
+                self._buffer = np.empty(2 * len(self._buffer), np.int32)
+            with _temporary_space():
+                self._file.write(self._buffer[:written].data)
+            ids = ids[read:]
+
+    def finish(self, types: KeyTable, tokenizer: Tokenizer, skipped_rows: int = 0) -> Corpus:
+        seen, skipped, _ = self._state
+        numbers = self._numbers[: len(types)]
+        if seen < len(types) or (numbers[1:] < numbers[:-1]).any():
+            types = types.take(np.argsort(enlarged(numbers, len(types)))[len(types) - seen :])
+        with _temporary_space():
+            large = self._file.tell() > IN_MEMORY_BYTES
+            self._file.flush()
+            self._file.seek(0)
+            content = (
+                mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)
+                if large
+                else self._file.read()
+            )
+        ids = np.frombuffer(content, np.int32)
+        return Corpus(ids, types, self._counts[:seen], tokenizer, skipped_rows + skipped)
+
+
+@contextlib.contextmanager
+def stream_writer() -> Iterator[StreamWriter]:
+    """The system removes the file once nothing maps it, however the process ends."""
+    file = tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES, prefix="wordvane-")  # noqa: SIM115
+    try:
+        yield StreamWriter(file)
+    finally:
+        with contextlib.suppress(OSError):  # a full disk would fail again, and hide its message
+            file.close()
+
+
+def rewritten(corpus: Corpus, rewrite: Rewrite, types: KeyTable) -> Corpus:
+    with stream_writer() as writer:
+        writer.write(corpus.ids, rewrite, len(types))
+        return writer.finish(types, corpus.tokenizer, corpus.skipped_rows)
+
+
+@contextlib.contextmanager
+def _temporary_space() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise WordvaneError(
+            f"{tempfile.tempdir or 'the temporary folder'}: cannot hold the corpus "
+            f"(4 bytes a token): {error.strerror}; free some space, or set TMPDIR to another folder"
+        ) from error
+
+
+@kernel
+def _emit(
+    ids: np.ndarray,
+    targets: np.ndarray,
+    offsets: np.ndarray,
+    numbers: np.ndarray,
+    counts: np.ndarray,
+    out: np.ndarray,
+    seen: int,
+    skipped: int,
+    in_sentence: bool,
+) -> tuple[int, int, tuple[int, int, bool]]:
+    """Rewrites ids until `out` is full; returns how many it read and wrote, and the new state."""
+    read = written = 0
+    while read < len(ids) and written < len(out):
+        source = peek(ids, read)
+        if source != SENTENCE_END:
+            at, end = peek(offsets, source), peek(offsets, source + 1)
+            if written + end - at > len(out):
+                break
+            while at < end:
+                target = peek(targets, at)
+                if not peek(numbers, target):
+                    seen += 1
+                    poke(numbers, target, seen)
+                poke(out, written, peek(numbers, target) - 1)
+                at, written, in_sentence = at + 1, written + 1, True
+        elif in_sentence:
+            poke(out, written, SENTENCE_END)
+            written, in_sentence = written + 1, False
+        else:
+            skipped += 1
+        read += 1
+    # Apart from the loop above, where each load would wait for the address of this store.
+    for at in range(written):
+        number = peek(out, at)
+        if number != SENTENCE_END:
+            poke(counts, number, peek(counts, number) + 1)
+    return read, written, (seen, skipped, in_sentence)
+
+
+def encode(blocks: Iterable[Block], change: Callable[[str], str] | None, threads: int) -> Corpus:
+    """Numbers the tokens of blocks, after an optional change to their text.
+
+    Each block is numbered alone, in a table that fits the cache. Its types are then merged in the
+    order of the blocks, so the ids are the same on any number of threads.
+    """
+
+    def numbered(block: Block) -> tuple[np.ndarray, KeyTable]:
+        if change and block.is_text:
+            block = Block(change(block.data.decode()).encode(), is_text=True)
+        return scanner.scan(block)
+
+    scanner, types = Scanner(), Interner()
+    with stream_writer() as writer:
+        for ids, keys in in_order(numbered, blocks, threads):
+            rows = types.rows_of_keys(keys)
+            writer.write(ids, Rewrite(rows, np.arange(len(rows) + 1)), len(types))
+        return writer.finish(types.keys(), Tokenizer())
+
+
+def recut(corpus: Corpus, cut: Callable[[str], str]) -> Corpus:
+    """Replaces each type by the blank-separated tokens that `cut` makes of it."""
+    scanner, types, targets = Scanner(), Interner(), [np.empty(0, np.int32)]
+    for lines in corpus.type_lines():
+        ids, keys = scanner.scan(Block(cut(lines).encode(), is_text=True))
+        targets.append(np.append(types.rows_of_keys(keys), np.int32(SENTENCE_END))[ids])
+    flat = np.concatenate(targets)
+    ends = np.flatnonzero(flat == SENTENCE_END)
+    offsets = np.concatenate([[0], ends - np.arange(len(ends))])
+    return rewritten(corpus, Rewrite(flat[flat != SENTENCE_END], offsets), types.keys())
+
+
+def without(corpus: Corpus, unwanted: Callable[[Key], bool]) -> Corpus:
+    dropped = np.fromiter(map(unwanted, corpus.types), bool, len(corpus.types))
+    if not dropped.any():
+        return corpus
+    targets = np.where(dropped, -1, np.arange(len(dropped)))
+    return rewritten(corpus, Rewrite.one_to_one(targets), corpus.types)
+
+
+def with_breaks_at(corpus: Corpus, marker: Key) -> Corpus:
+    """The corpus with a sentence end in place of each occurrence of a token."""
+    if (row := corpus.types.find(marker)) < 0:
+        return corpus
+    unchanged = Rewrite.one_to_one(np.arange(len(corpus.types)))
+    with stream_writer() as writer:
+        for block in corpus.blocks():
+            writer.write(np.where(block == row, SENTENCE_END, block), unchanged, len(corpus.types))
+        return writer.finish(corpus.types, corpus.tokenizer, corpus.skipped_rows)
+
+
+def with_sentences_of(corpus: Corpus, length: int) -> Corpus:
+    """The same tokens, with a sentence end after every `length` of them and nowhere else."""
+    unchanged, seen = Rewrite.one_to_one(np.arange(len(corpus.types))), 0
+    with stream_writer() as writer:
+        for start in range(0, len(corpus.ids), BLOCK_IDS):
+            block = corpus.ids[start : start + BLOCK_IDS]
+            tokens = block[block != SENTENCE_END]
+            ends = np.arange(length - seen % length, len(tokens) + 1, length)
+            writer.write(np.insert(tokens, ends, SENTENCE_END), unchanged, len(corpus.types))
+            seen += len(tokens)
+        if seen % length:
+            writer.write(corpus.ids[-1:], unchanged, len(corpus.types))
+        return writer.finish(corpus.types, corpus.tokenizer)
+
+
+def without_blanks(corpus: Corpus) -> Corpus:
+    """Token lists without the blank tokens of a segmenter, or the byte order mark of a file."""
+    initials = corpus.types.data[corpus.types.offsets[:-1]]
+    suspects = np.flatnonzero(np.isin(initials, SUSPECT_INITIALS))
+    words = zip(suspects.tolist(), map(str, corpus.types.take(suspects)), strict=True)
+    cleaned = {
+        row: word.lstrip("\ufeff") if word.lstrip("\ufeff").strip() else ""
+        for row, word in words
+        if word.isspace() or word[0] == "\ufeff"
+    }
+    if not cleaned:
+        return corpus
+    types = Interner(len(corpus.types))
+    targets = types.rows_of_keys(corpus.types)
+    targets[list(cleaned)] = types.rows_of_keys(KeyTable.from_keys(cleaned.values()))
+    return rewritten(corpus, Rewrite.one_to_one(targets), types.keys())

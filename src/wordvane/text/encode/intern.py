@@ -1,0 +1,177 @@
+"""Numbering byte strings by first appearance: a hash table that compiled code fills."""
+
+import numpy as np
+
+from wordvane.errors import WordvaneError
+from wordvane.jit.compile import inline, kernel
+from wordvane.jit.memory import eight_bytes, peek, poke, prefetch
+from wordvane.storage.container import read_only
+from wordvane.storage.keys import TERMINATOR, KeyTable
+
+ABSENT = -1
+END_OF_KEY = TERMINATOR[0]
+MAX_KEYS = 1 << 30
+ROW_MASK = (1 << 32) - 1
+LOOK_AHEAD = 16
+MULTIPLIER = 0x2545F4914F6CDD1D
+
+
+class Interner:
+    """Gives equal byte strings the same row.
+
+    A slot is two int64: a fingerprint, then the length beside the row plus one. A string of up
+    to 8 bytes is its own fingerprint, so most look-ups touch one cache line.
+    """
+
+    def __init__(self, expected: int = 0) -> None:
+        self._slots = np.zeros(2 << max(8, (2 * expected).bit_length()), np.int64)
+        self._data = np.empty(16 * self._capacity, np.uint8)
+        self._offsets = np.zeros(self._capacity + 1, np.int64)
+        self._size = 0
+
+    def __len__(self) -> int:
+        return self._size
+
+    def keys(self) -> KeyTable:
+        offsets = self._offsets[: self._size + 1]
+        return KeyTable(self._data[: offsets[-1]], offsets)
+
+    def rows(
+        self, data: np.ndarray, starts: np.ndarray, ends: np.ndarray, *, add: bool = True
+    ) -> np.ndarray:
+        """The row of each span of `data`; ABSENT if it is empty, or new and not to be added."""
+        rows, done = np.empty(len(starts), np.int32), 0
+        spans = read_only(data), read_only(starts), read_only(ends)
+        while True:
+            done, self._size = look_up(*spans, rows, done, *self.table, self._size, add)
+            if done == len(rows):
+                return rows
+            self._make_room(int(ends[done] - starts[done]))
+
+    def rows_of_keys(self, keys: KeyTable, *, add: bool = True) -> np.ndarray:
+        return self.rows(keys.data, keys.offsets[:-1], keys.offsets[1:] - 1, add=add)
+
+    @property
+    def table(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The slots, the stored strings and their offsets, as `look_up` takes them."""
+        return self._slots, self._data, self._offsets
+
+    @property
+    def _capacity(self) -> int:
+        return len(self._slots) // 2 * 5 // 8
+
+    def _make_room(self, length: int) -> None:
+        used = int(self._offsets[self._size])
+        if used + length >= len(self._data):
+            self._data = enlarged(self._data[:used], 2 * (used + length + 1))
+        if self._size == self._capacity:
+            if self._size >= MAX_KEYS:
+                raise WordvaneError(f"the text has over {MAX_KEYS:,} distinct tokens; split it")
+            old, self._slots = self._slots, np.zeros(2 * len(self._slots), np.int64)
+            _move_slots(old, self._slots)
+            del old
+            self._offsets = enlarged(self._offsets, self._capacity + 1)
+
+
+def enlarged(array: np.ndarray, size: int) -> np.ndarray:
+    """A copy followed by zeros, which take no memory until they are written."""
+    larger = np.zeros(size, array.dtype)
+    larger[: len(array)] = array
+    return larger
+
+
+@inline
+def _mixed(bits: int) -> int:
+    bits = (bits ^ ((bits >> 32) & ROW_MASK)) * MULTIPLIER
+    return bits ^ ((bits >> 29) & ROW_MASK)
+
+
+@inline
+def _fingerprint(data: np.ndarray, start: int, end: int) -> int:
+    bits = 0
+    if end - start > 8:
+        while start < end - 8:
+            bits = _mixed(bits + eight_bytes(data, start))
+            start += 8
+        return _mixed(bits + eight_bytes(data, end - 8))
+    if start + 8 <= len(data) and start < end:
+        return eight_bytes(data, start) & ~(-256 << 8 * (end - start - 1))  # type: ignore[no-any-return]
+    while start < end:
+        end -= 1
+        bits = bits << 8 | peek(data, end)
+    return bits
+
+
+@inline
+def _home(fingerprint: int, slots: np.ndarray) -> int:
+    return (_mixed(fingerprint) * MULTIPLIER >> 30) & (len(slots) - 2)
+
+
+@inline
+def _same(data: np.ndarray, start: int, stored: np.ndarray, offset: int, length: int) -> bool:
+    """Compares two strings of more than 8 bytes."""
+    at = length - 8
+    while at > 0:
+        if eight_bytes(data, start + at) != eight_bytes(stored, offset + at):
+            return False
+        at -= 8
+    return eight_bytes(data, start) == eight_bytes(stored, offset)  # type: ignore[no-any-return]
+
+
+@kernel
+def look_up(
+    data: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    rows: np.ndarray,
+    first: int,
+    slots: np.ndarray,
+    stored: np.ndarray,
+    offsets: np.ndarray,
+    size: int,
+    add: bool,
+) -> tuple[int, int]:
+    """Fills `rows` from `first` until the table is full; returns how far it got, and the size."""
+    beyond_cache = len(slots) > 1 << 18
+    for span in range(first, len(rows)):
+        if beyond_cache and span + LOOK_AHEAD < len(rows):
+            later = span + LOOK_AHEAD
+            prefetch(
+                slots, _home(_fingerprint(data, peek(starts, later), peek(ends, later)), slots)
+            )
+        start = peek(starts, span)
+        length = peek(ends, span) - start
+        fingerprint = _fingerprint(data, start, start + length)
+        slot, tag, row = _home(fingerprint, slots), length << 32, ABSENT
+        while peek(slots, slot + 1):
+            entry = peek(slots, slot + 1)
+            if peek(slots, slot) == fingerprint and entry & ~ROW_MASK == tag:
+                found = (entry & ROW_MASK) - 1
+                if length <= 8 or _same(data, start, stored, peek(offsets, found), length):
+                    row = found
+                    break
+            slot = (slot + 2) & (len(slots) - 1)
+        if row == ABSENT and add and length:
+            offset = peek(offsets, size)
+            if size + 1 == len(offsets) or offset + length >= len(stored):
+                return span, size
+            for at in range(length):
+                poke(stored, offset + at, peek(data, start + at))
+            poke(stored, offset + length, END_OF_KEY)
+            row, size = size, size + 1
+            poke(offsets, size, offset + length + 1)
+            poke(slots, slot, fingerprint)
+            poke(slots, slot + 1, tag | size)
+        poke(rows, span, row)
+    return len(rows), size
+
+
+@kernel
+def _move_slots(old: np.ndarray, slots: np.ndarray) -> None:
+    for source in range(0, len(old), 2):
+        if peek(old, source + 1):
+            slot = _home(peek(old, source), slots)
+            while peek(slots, slot + 1):
+                slot = (slot + 2) & (len(slots) - 1)
+            poke(slots, slot, peek(old, source))
+            poke(slots, slot + 1, peek(old, source + 1))

@@ -1,0 +1,186 @@
+"""Finding the tokens of a block of bytes, and numbering them within the block."""
+
+import mmap
+import threading
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.extending import intrinsic
+
+from wordvane.jit.compile import inline, kernel
+from wordvane.jit.memory import address, peek, poke
+from wordvane.storage.keys import INTEGER_MARK, KeyTable
+from wordvane.text.encode.intern import Interner
+from wordvane.text.sources.blocks import BLOCK_BYTES, END_OF_SENTENCE, END_OF_TOKEN, Block
+
+# How bytes are parted. The first three take the blanks of `str.split`, and the byte order mark.
+LINES = 0  # a line ends at LF, CRLF or CR
+ROWS = 1  # a line ends at LF alone
+SENTENCE = 2  # no line ends
+FIELDS = 3  # ASCII blanks alone, and LF
+TOKENS = 4  # the marks of a block of token lists
+
+WINDOW = 64  # bytes that are classed at once, into the bits of one integer
+REACH = WINDOW + 2  # a character that starts in a window may end after it
+SPACE = ord(" ")
+CARRIAGE_RETURN, LINE_FEED = b"\r\n"
+TOKEN_END, SENTENCE_END = END_OF_TOKEN + END_OF_SENTENCE
+MARK, MINUS, ZERO = INTEGER_MARK + b"-0"
+WIDEST = 22  # a mark, a sign, 19 digits and a separator
+
+
+class Scanner(threading.local):
+    """Keeps each thread's room for spans from one block to the next."""
+
+    _room = np.empty((2, 0), np.int64)
+    _expected_types = 30_000  # at first; then as many as the last block had
+
+    def scan(self, block: Block) -> tuple[np.ndarray, KeyTable]:
+        """The block as ids, with -1 for each line end, and the tokens that the ids stand for."""
+        data = np.frombuffer(block.data, np.uint8)
+        if len(data) > self._room.shape[1]:
+            # The worst case is many times the usual one. Mapped pages cost nothing until they are
+            # used, and go back to the system, where the heap's would stay through training.
+            pages = mmap.mmap(-1, 16 * (len(data) + BLOCK_BYTES))
+            self._room = np.frombuffer(pages, np.int64).reshape(2, -1)
+        starts, ends = self._room
+        spans = find_spans(data, LINES if block.is_text else TOKENS, starts, ends)
+        table = Interner(min(spans, self._expected_types))
+        ids = table.rows(data, starts[:spans], ends[:spans])
+        self._expected_types = len(table)
+        return ids, table.keys()
+
+
+@intrinsic
+def _window(_: Any, data: Any, at: Any, filler: Any) -> Any:
+    """A pointer to REACH bytes from `data[at]`; near the end, to a copy that is filled out."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        length = context.make_array(signature.args[0])(context, builder, arguments[0]).nitems
+        source, left = (
+            address(context, builder, signature, arguments),
+            builder.sub(length, arguments[1]),
+        )
+        copy = cgutils.alloca_once(builder, ir.IntType(8), size=REACH)
+        near_end = builder.icmp_signed("<", left, left.type(REACH))
+        with builder.if_then(near_end, likely=False):
+            cgutils.memset(builder, copy, left.type(REACH), arguments[2])
+            cgutils.raw_memcpy(builder, copy, source, left, 1)
+        return builder.select(near_end, copy, source)
+
+    return types.CPointer(types.uint8)(data, types.intp, types.uint8), emit
+
+
+@intrinsic
+def _between(_: Any, data: Any, at: Any, low: Any, high: Any) -> Any:
+    """Bit i says whether `low <= data[at + i] <= high`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        window = ir.VectorType(ir.IntType(8), WINDOW)
+        pointer = builder.gep(arguments[0], [arguments[1]])
+        loaded = builder.load(builder.bitcast(pointer, window.as_pointer()), align=1)
+        first_lane = ir.Constant(ir.VectorType(ir.IntType(32), WINDOW), None)
+        least, most = (
+            builder.shuffle_vector(
+                builder.insert_element(window(None), bound, ir.IntType(32)(0)),
+                window(None),
+                first_lane,
+            )
+            for bound in arguments[2:]
+        )
+        inside = builder.icmp_unsigned("<=", builder.sub(loaded, least), builder.sub(most, least))
+        return builder.bitcast(inside, ir.IntType(WINDOW))
+
+    return types.int64(data, types.intp, types.uint8, types.uint8), emit
+
+
+@inline
+def _wide_blank(window: Any, at: int) -> int:
+    """One bit for each byte of the blank beyond ASCII, or byte order mark, that starts here."""
+    code = window[at] << 16 | window[at + 1] << 8 | window[at + 2]
+    if code >> 8 in (0xC285, 0xC2A0):
+        return 0b11
+    spaces = 0xE28080 <= code <= 0xE2808A or 0xE280A8 <= code <= 0xE280A9
+    return 0b111 if spaces or code in (0xE19A80, 0xE280AF, 0xE2819F, 0xE38080, 0xEFBBBF) else 0
+
+
+@inline
+def _wide_blanks(window: Any) -> tuple[int, int]:
+    """The bytes of such blanks within a window, and those that spill into the next."""
+    unsure = _between(window, 0, 0xC2, 0xC2) | _between(window, 0, 0xE1, 0xE3)
+    unsure |= _between(window, 0, 0xEF, 0xEF)
+    blanks = spilt = 0
+    while unsure:
+        bit = trailing_zeros(unsure)
+        blank = _wide_blank(window, bit)
+        blanks |= blank << bit
+        spilt |= blank >> 1 >> (WINDOW - 1 - bit)
+        unsure &= unsure - 1
+    return blanks, spilt
+
+
+@kernel
+def find_spans(data: Any, mode: int, starts: np.ndarray, ends: np.ndarray) -> int:
+    """Finds each token, and an empty span for each line end; returns how many spans there are."""
+    spans = spilt = in_token = 0
+    for at in range(0, len(data) + 1, WINDOW):
+        window = _window(data, at, TOKEN_END if mode == TOKENS else SPACE)
+        if mode == TOKENS:
+            line_ends = _between(window, 0, SENTENCE_END, SENTENCE_END)
+            gaps = _between(window, 0, TOKEN_END, TOKEN_END) | line_ends
+        else:
+            line_ends = 0 if mode == SENTENCE else _between(window, 0, LINE_FEED, LINE_FEED)
+            gaps = _between(window, 0, 9, 13) | _between(window, 0, SPACE, SPACE) | spilt
+            if mode != FIELDS:
+                wide, spilt = _wide_blanks(window)
+                gaps |= wide | _between(window, 0, 28, 31)
+            if mode == LINES:
+                returns = _between(window, 0, CARRIAGE_RETURN, CARRIAGE_RETURN)
+                line_ends |= returns & ~_between(window, 1, LINE_FEED, LINE_FEED)
+        if in_token and gaps:
+            poke(ends, spans - 1, at + trailing_zeros(gaps))
+        openings = ~gaps & ~(~gaps << 1 | in_token) | line_ends
+        while openings:
+            bit = trailing_zeros(openings)
+            poke(starts, spans, at + bit)
+            # A token that runs on gets its real end from a later window.
+            poke(ends, spans, at + trailing_zeros(gaps & (-1 << bit)))
+            spans += 1
+            openings &= openings - 1
+        in_token = ~gaps >> (WINDOW - 1) & 1
+    return spans
+
+
+def spell_integers(
+    values: np.ndarray, ends: np.ndarray, token_end: int, sentence_end: int
+) -> bytes:
+    """Sentence i is the int64 `values` up to `ends[i]`."""
+    out = np.empty(WIDEST * len(values) + len(ends), np.uint8)
+    return out[_spell(values, ends, token_end, sentence_end, out) :].tobytes()
+
+
+@kernel
+def _spell(
+    values: np.ndarray, ends: np.ndarray, token_end: int, sentence_end: int, out: np.ndarray
+) -> int:
+    """Writes from the back, as digits come last first; returns where the text starts."""
+    at, ten = len(out), np.uint64(10)
+    for sentence in range(len(ends) - 1, -1, -1):
+        at -= 1
+        poke(out, at, sentence_end)
+        for token in range(ends[sentence] - 1, (ends[sentence - 1] if sentence else 0) - 1, -1):
+            value = peek(values, token)
+            left, at = np.uint64(abs(value)), at - 2
+            poke(out, at + 1, token_end)
+            while left >= ten:
+                poke(out, at, left % ten + np.uint64(ZERO))
+                left, at = left // ten, at - 1
+            poke(out, at, left + np.uint64(ZERO))
+            poke(out, at - 1, MINUS)
+            at -= 1 + (value < 0)
+            poke(out, at, MARK)
+    return at

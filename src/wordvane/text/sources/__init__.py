@@ -1,0 +1,1 @@
+"""Whatever users have (files, tables, iterables), read as blocks of UTF-8."""

@@ -1,0 +1,92 @@
+"""The text column of a table that has types: Parquet, pandas or Arrow."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
+from typing import IO, Any
+
+import numpy as np
+
+from wordvane.errors import WordvaneError
+from wordvane.jit.compile import kernel
+from wordvane.jit.memory import peek, poke
+from wordvane.storage.container import read_only
+from wordvane.text.encode.scan import CARRIAGE_RETURN, LINE_FEED, SPACE
+from wordvane.text.sources.blocks import BLOCK_BYTES, Block, item_blocks
+from wordvane.text.sources.columns import SAMPLE_ROWS, choose_column
+
+ARROW_OFFSETS = {"string": np.int32, "large_string": np.int64}
+
+
+def parquet_blocks(stream: IO[bytes], name: str, column: str | None) -> Iterator[Block]:
+    import pyarrow.parquet
+
+    try:
+        file = pyarrow.parquet.ParquetFile(stream)
+        names = file.schema_arrow.names
+
+        def sample(at: int) -> list[Any]:
+            first = itertools.islice(file.iter_batches(SAMPLE_ROWS, columns=[names[at]]), 1)
+            return [cell for batch in first for cell in batch.column(0).to_pylist()]
+
+        chosen = names[choose_column(names, column, name, sample)]
+        for batch in file.iter_batches(8192, columns=[chosen]):
+            batch.validate(full=True)  # the reader does not check that strings are UTF-8
+            yield from arrow_blocks(batch.column(0), name)
+    except (pyarrow.ArrowException, OSError) as error:
+        reason = str(error).splitlines()[0]
+        raise WordvaneError(f"{name}: not a sound Parquet file: {reason}") from error
+
+
+def frame_blocks(source: Any, column: str | None) -> Iterator[Block] | None:
+    """The blocks of a table or an Arrow column in memory; None if the source is neither."""
+    where = "the table"
+    names = list(source) if isinstance(source, Mapping) else getattr(source, "column_names", None)
+    names = getattr(source, "columns", None) if names is None else names
+    if names is not None and not hasattr(source, "dtype"):  # a Series shows its labels as fields
+        table, names = source, list(names)
+
+        def sample(at: int) -> Iterable[Any]:
+            cells = itertools.islice(table[names[at]], SAMPLE_ROWS)
+            return (cell.as_py() if hasattr(cell, "as_py") else cell for cell in cells)
+
+        source = table[names[choose_column(names, column, where, sample)]]
+        if isinstance(source, str) or not isinstance(source, Iterable):
+            raise WordvaneError(f"{where}: each column must be a list of cells, not {source!r:.40}")
+    elif not hasattr(source, "to_pylist"):
+        return None
+    if not hasattr(source, "to_pylist"):
+        return item_blocks(source, where)
+    arrays = getattr(source, "chunks", [source])
+    return itertools.chain.from_iterable(arrow_blocks(array, where) for array in arrays)
+
+
+def arrow_blocks(array: Any, where: str) -> Iterator[Block]:
+    """Strings go from Arrow's buffers to blocks without becoming Python objects."""
+    step = max(1, -(-len(array) // max(1, round(array.nbytes / BLOCK_BYTES))))
+    parts = (array.slice(start, step) for start in range(0, len(array), step))
+    if (offset_type := ARROW_OFFSETS.get(str(array.type))) is None:
+        yield from item_blocks((cell for part in parts for cell in part.to_pylist()), where)
+        return
+    for part in parts:
+        cells = part.fill_null("") if part.null_count else part  # a null may hide old bytes
+        _, bounds, content = cells.buffers()
+        offsets = np.frombuffer(bounds, offset_type)[cells.offset :][: len(cells) + 1]
+        data = read_only(np.frombuffer(content or b"", np.uint8))
+        lines = np.empty(int(offsets[-1] - offsets[0]) + len(cells), np.uint8)
+        _one_a_line(data, offsets.astype(np.int64), lines)
+        yield Block(lines.tobytes(), is_text=True)
+
+
+@kernel
+def _one_a_line(data: np.ndarray, offsets: np.ndarray, lines: np.ndarray) -> None:
+    """Copies each cell, with blanks for its own line breaks, and a line feed after it."""
+    for cell in range(len(offsets) - 1):
+        shift, end = cell - peek(offsets, 0), peek(offsets, cell + 1)
+        for at in range(peek(offsets, cell), end):
+            byte = peek(data, at)
+            poke(
+                lines,
+                at + shift,
+                SPACE if (byte == LINE_FEED) | (byte == CARRIAGE_RETURN) else byte,
+            )
+        poke(lines, end + shift, LINE_FEED)

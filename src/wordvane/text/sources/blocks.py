@@ -1,0 +1,211 @@
+"""The form that every source is brought to: blocks of bytes, each of whole tokens."""
+
+import contextlib
+import itertools
+import sys
+from array import array
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wordvane.errors import WordvaneError
+from wordvane.storage.keys import encode_key
+
+BLOCK_BYTES = 1 << 20
+MAX_LEADING_NUMBERS = 1000
+END_OF_TOKEN = b"\0"
+END_OF_SENTENCE = b"\xfd"  # UTF-8 never uses it
+BLOCK_INTEGERS = 1 << 17
+SHORT_ITEMS = 1 << 15
+
+
+class Block(NamedTuple):
+    data: bytes
+    is_text: bool
+    """UTF-8 with a sentence a line, still to be cut; otherwise tokens, to be kept as they are."""
+
+
+def count_byte(data: bytes | bytearray, byte: bytes) -> int:
+    """Ten times as fast as `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == byte[0]))
+
+
+def item_blocks(items: Iterable[Any], where: str = "the corpus") -> Iterator[Block]:
+    """Blocks of texts or of token lists. Each item is one sentence; a missing one is empty."""
+    if isinstance(items, np.ndarray) and items.ndim == 2 and np.can_cast(items.dtype, np.int64):
+        yield from _matrix_blocks(items)
+        return
+    rest, head, numbers = iter(items), [], 0
+    for item in rest:  # to the first that tells which kind they are
+        head.append(item)
+        if not is_missing(item):
+            numbers += 1
+            if not isinstance(item, int | float) or numbers > MAX_LEADING_NUMBERS:
+                break
+    pack = text_blocks if not numbers or isinstance(head[-1], str) else _integer_blocks
+    if not isinstance(items, list | tuple):  # an iterator may hand out one list again and again
+        yield from pack(enumerate(itertools.chain(head, rest), 1), where)
+        return
+    at_once = _texts_at_once if pack is text_blocks else _tokens_at_once
+    for start in range(0, len(items), SHORT_ITEMS):
+        some = items[start : start + SHORT_ITEMS]
+        block = at_once(some)
+        yield from [block] if block else pack(enumerate(some, start + 1), where)
+
+
+def _texts_at_once(texts: Sequence[Any]) -> Block | None:
+    """Short, plain texts without a Python step for each; None for any others."""
+    with contextlib.suppress(TypeError, UnicodeEncodeError):
+        if sum(map(len, texts)) <= 2 * BLOCK_BYTES:
+            data = "\n".join([*texts, ""]).encode()
+            if count_byte(data, b"\n") == len(texts) and b"\r" not in data:
+                return Block(data, is_text=True)
+    return None
+
+
+def _tokens_at_once(sentences: Sequence[Any]) -> Block | None:
+    """The same for short lists of words."""
+    with contextlib.suppress(TypeError, UnicodeEncodeError):
+        if set(map(type, sentences)) <= {list, tuple}:
+            lengths = list(map(len, sentences))
+            if sum(lengths) <= BLOCK_BYTES // 2:
+                data = END_OF_SENTENCE.join([*map(str.encode, map("\0".join, sentences)), b""])
+                if count_byte(data, END_OF_TOKEN) == sum(lengths) - len(lengths) + lengths.count(0):
+                    return Block(data, is_text=False)
+    return None
+
+
+def is_missing(item: Any) -> bool:
+    """Whether this is how a table spells an empty cell."""
+    pandas = sys.modules.get("pandas")
+    if item is getattr(pandas, "NA", None) or item is getattr(pandas, "NaT", None):
+        return True
+    return item is None or (isinstance(item, float | np.floating) and bool(item != item))
+
+
+def _matrix_blocks(ids: np.ndarray) -> Iterator[Block]:
+    step = max(1, BLOCK_INTEGERS // max(1, ids.shape[1]))
+    for start in range(0, len(ids), step):
+        rows = ids[start : start + step]
+        yield _spelled(rows.ravel(), np.arange(1, len(rows) + 1) * ids.shape[1])
+
+
+def _integer_blocks(items: Iterator[tuple[int, Any]], where: str) -> Iterator[Block]:
+    """Token lists, by a quicker way for as long as they hold only 64-bit integers."""
+    values, ends = array("q"), array("q")
+    for number, item in items:
+        tokens = item if type(item) is list else _as_list(item, where, number)
+        try:
+            values.fromlist(tokens)
+        except (TypeError, OverflowError):
+            items = itertools.chain([(number, tokens)], items)
+            break
+        ends.append(len(values))
+        if len(values) + len(ends) >= BLOCK_INTEGERS:
+            yield _spelled(values, ends)
+            values, ends = array("q"), array("q")
+    if ends:
+        yield _spelled(values, ends)
+    yield from _token_blocks(items, where)
+
+
+def _spelled(values: Any, ends: Any) -> Block:
+    from wordvane.text.encode.scan import spell_integers
+
+    arrays = np.array(values, np.int64), np.array(ends, np.int64)
+    return Block(spell_integers(*arrays, END_OF_TOKEN[0], END_OF_SENTENCE[0]), is_text=False)
+
+
+def text_blocks(items: Iterable[tuple[int, Any]], where: str) -> Iterator[Block]:
+    lines: list[str] = []
+    size = 0
+    for number, item in items:
+        if isinstance(item, str):
+            lines.append(item.replace("\n", " ").replace("\r", " "))
+        elif is_missing(item):
+            lines.append("")
+        elif isinstance(item, int | float):  # a spreadsheet's cell that happens to be a number
+            lines.append(str(item))
+        else:
+            raise _wrong_item(where, number, item, "earlier ones are texts")
+        size += len(lines[-1]) + 1
+        if size >= BLOCK_BYTES:
+            yield _joined_lines(lines, where, number)
+            lines, size = [], 0
+    if lines:
+        yield _joined_lines(lines, where, number)
+
+
+def _joined_lines(lines: list[str], where: str, last_number: int) -> Block:
+    text = "\n".join([*lines, ""])
+    try:
+        return Block(text.encode(), is_text=True)
+    except UnicodeEncodeError as error:
+        number = last_number + 1 - text.count("\n", error.start)
+        raise WordvaneError(
+            f"{where}, item {number:,}: holds {text[error.start]!r}, which is half of a character; "
+            "the text was cut or decoded wrongly"
+        ) from None
+
+
+def _token_blocks(items: Iterable[tuple[int, Any]], where: str) -> Iterator[Block]:
+    sentences: list[bytes] = []
+    size = separators = 0
+    for number, item in items:
+        tokens = item if type(item) in (list, tuple) else _as_list(item, where, number)
+        try:
+            sentence = "\0".join(tokens).encode("utf-8", "surrogatepass")
+        except TypeError:
+            sentence = _one_by_one(tokens, where, number)
+        sentences.append(sentence)
+        size += len(sentence) + 1
+        separators += (len(tokens) or 1) - 1
+        if size >= BLOCK_BYTES:
+            yield _joined_sentences(sentences, separators, where)
+            sentences, size, separators = [], 0, 0
+    if sentences:
+        yield _joined_sentences(sentences, separators, where)
+
+
+def _joined_sentences(sentences: list[bytes], separators: int, where: str) -> Block:
+    data = END_OF_SENTENCE.join([*sentences, b""])
+    if count_byte(data, END_OF_TOKEN) != separators:
+        raise WordvaneError(f"{where}: a token holds a NUL character; is this binary data?")
+    return Block(data, is_text=False)
+
+
+def _as_list(item: Any, where: str, number: int) -> list[Any]:
+    if isinstance(item, np.ndarray) and item.ndim:
+        return item.tolist()  # type: ignore[no-any-return]
+    if is_missing(item):
+        return []
+    if isinstance(item, str):
+        raise _wrong_item(where, number, item, "token lists were expected")
+    if isinstance(item, bytes | bytearray):
+        raise _wrong_item(where, number, item, "decode it first")
+    if isinstance(item, Mapping) or not isinstance(item, Iterable):
+        raise _wrong_item(where, number, item, "give texts, or lists such as [[1, 2], [2, 3]]")
+    if isinstance(item, set | frozenset):  # a set's own order changes from run to run
+        return sorted(item, key=str)
+    return list(item)
+
+
+def _one_by_one(tokens: list[Any], where: str, number: int) -> bytes:
+    try:
+        return END_OF_TOKEN.join(map(_encoded, tokens))
+    except WordvaneError as error:
+        raise WordvaneError(f"{where}, item {number:,}: {error}") from None
+
+
+def _encoded(token: Any) -> bytes:
+    # One empty cell makes pandas turn a column of ids into floats, exactly up to 2**53.
+    if isinstance(token, float) and token.is_integer() and abs(token) < 2**53:
+        return encode_key(int(token))
+    return b"" if is_missing(token) else encode_key(token)
+
+
+def _wrong_item(where: str, number: int, item: Any, advice: str) -> WordvaneError:
+    return WordvaneError(
+        f"{where}, item {number:,}: found {type(item).__name__} {item!r:.40}; {advice}"
+    )

@@ -1,0 +1,139 @@
+"""Reading one column of a CSV or TSV file as people save them."""
+
+import itertools
+import logging
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from wordvane.errors import WordvaneError
+from wordvane.text.sources.arrow import arrow_blocks
+from wordvane.text.sources.blocks import Block, count_byte
+from wordvane.text.sources.columns import choose_column
+from wordvane.text.sources.dialect import Dialect, find_dialect
+from wordvane.text.sources.lines import whole_lines
+
+# Appended to each piece as a last row. If it does not come back, the piece ended within quotes.
+PROBE = "\x01end"
+
+log = logging.getLogger(__name__)
+
+
+def delimited_blocks(
+    chunks: Iterator[bytes], name: str, column: str | None, *, tabs: bool
+) -> Iterator[Block]:
+    pieces = whole_lines(chunks)
+    head = next(pieces, b"")
+    if (layout := find_dialect(head, column, tabs=tabs)) is None:
+        return
+    position = _position(layout, column, name)
+    body = b"".join(head.splitlines(keepends=True)[layout.lines_before_data :])
+    for cells in _column(itertools.chain([body], pieces), layout, position, name):
+        if isinstance(cells, int):
+            yield Block(b"\n" * cells, is_text=True)
+        else:
+            yield from arrow_blocks(cells, name)
+
+
+def _position(layout: Dialect, column: str | None, name: str) -> int:
+    where = name
+    if not layout.has_header:
+        first = layout.separator.join(layout.rows[0])[:200]
+        where = f"{name} (its first row, {first!r}, may be no header)"
+    position = choose_column(
+        layout.names, column, where, lambda at: (row[at] for row in layout.rows if at < len(row))
+    )
+    if not layout.has_header:
+        log.info(f"{name} seems to have no header; if it has one, give the column's name.")
+    if titles := layout.lines_before_data - layout.has_header:
+        log.info(f"{name}: the table starts below line {titles}.")
+    return position
+
+
+def _column(pieces: Iterator[bytes], layout: Dialect, position: int, name: str) -> Iterator[Any]:
+    """Arrow arrays of one column's cells, and counts of blank rows."""
+    held, line, retry_at = bytearray(), layout.lines_before_data + 1, 0
+    for piece in itertools.chain(pieces, [None]):
+        held += piece or b""
+        if not held or (piece is not None and len(held) < retry_at):
+            continue
+        end = _last_row_end(held) if piece is not None and layout.quoted else len(held)
+        rows = bytes(memoryview(held)[:end])
+        cells, irregular = _parsed(rows, layout, position)
+        if not len(cells) or cells[-1].as_py() != PROBE:
+            retry_at = 2 * len(held)  # doubling keeps the time linear for a huge cell
+            continue
+        lines = count_byte(rows, b"\n")
+        if lines >= len(cells) + len(irregular):  # some cell spans lines
+            _check_quotes(rows, layout.separator, name, line)
+        for row in irregular:
+            if row.text.replace(layout.separator, "").strip():
+                before = re.search(rb"(?<![^\r\n])%s[\r\n]" % re.escape(row.text.encode()), rows)
+                line += len(rows[: before.start() if before else 0].splitlines())
+                raise WordvaneError(
+                    f"{name}, line {line:,}: has {row.actual_columns} cells and the table has "
+                    f"{row.expected_columns}; a cell that holds {layout.separator!r} or a line "
+                    "break must be in double quotes"
+                )
+        yield from cells[:-1].chunks
+        if irregular:
+            yield len(irregular)
+        del held[:end]
+        line, retry_at = line + lines, 0
+    if held:
+        opening = max(held.rfind(before + b'"') for before in (layout.separator.encode(), b"\n"))
+        line += held.count(b"\n", 0, opening + 1)
+        raise WordvaneError(f"{name}, line {line:,}: a quote is never closed; is the file cut off?")
+
+
+def _check_quotes(rows: bytes, separator: str, name: str, first_line: int) -> None:
+    """Refuses a stray opening quote, which would make one cell of the rows up to the next quote."""
+    within = rb"[^\r\n%s]" % separator.encode()
+    for cell in re.finditer(rb'"(?<!%s")(?:[^"]++|"")*+"(%s)?' % (within, within), rows):
+        if cell[1] and cell[1].strip() and b"\n" in cell[0]:
+            line = first_line + rows.count(b"\n", 0, cell.start())
+            raise WordvaneError(
+                f"{name}, line {line:,}: a quote opens a cell and is not closed at its end; "
+                'write a quote within a cell as ""'
+            )
+
+
+def _last_row_end(data: bytearray) -> int:
+    """The last line end that has an even number of quotes before it, if there is one."""
+    end, quotes = len(data), count_byte(data, b'"')
+    while quotes % 2 and end:
+        start = data.rfind(b"\n", 0, end - 1) + 1
+        end, quotes = start, quotes - data.count(b'"', start, end)
+    return end or len(data)
+
+
+def _parsed(rows: bytes, layout: Dialect, position: int) -> tuple[Any, list[Any]]:
+    import pyarrow.csv
+
+    irregular: list[Any] = []
+
+    def set_aside(row: Any) -> str:
+        irregular.append(row)
+        return "skip"
+
+    names = list(map(str, range(len(layout.names))))
+    data = rows + layout.separator.join([PROBE] * len(names)).encode() + b"\n"
+    table = pyarrow.csv.read_csv(
+        pyarrow.py_buffer(data),
+        pyarrow.csv.ReadOptions(
+            column_names=names, use_threads=False, block_size=min(len(data) + 1, 2**31 - 1)
+        ),
+        pyarrow.csv.ParseOptions(
+            delimiter=layout.separator,
+            quote_char='"' if layout.quoted else False,
+            newlines_in_values=layout.quoted,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        pyarrow.csv.ConvertOptions(
+            include_columns=[names[position]],
+            column_types={names[position]: pyarrow.string()},
+            check_utf8=False,
+        ),
+    )
+    return table.column(0), irregular

@@ -1,0 +1,1 @@
+"""The only place that decides how text is split into tokens."""

@@ -1,0 +1,232 @@
+"""Cutting raw text into words, Chinese words or characters, and lines into sentences.
+
+Each step maps text to blank-separated text and keeps its line ends, so the same code cuts one
+query, a block of lines, or a list of distinct tokens.
+"""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any
+
+HAN = "\u3005\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
+RUNS_PER_CALL = 512  # rjieba is fastest on about this much, which fits the cache
+ABBREVIATIONS = (
+    "mr|mrs|ms|dr|prof|st|jr|sr|messrs|mme|rev|gen|col|capt|lt|sen|rep|gov|vs|etc|inc|corp|co|ltd"
+    "|jan|feb|aug|sept|oct|nov|dec|calif|fig|vol"
+)
+
+LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{HAN}\ufe0f]]"
+# Within a word: an apostrophe or a dot between letters, a dot or a comma between digits.
+JOINER = r"(?:(?<=[\p{L}\p{M}])['.](?=\p{L})|(?<=\d)[.,．](?=\d)|_+|[\u200c\u200d])"
+MARKER = "</?s>|<unk>|<UNK>"  # of language models
+WORD = rf"{MARKER}|(?=\p{{Emoji_Presentation}}|\p{{Emoji}}\ufe0f)\X|{LETTER}+(?:{JOINER}{LETTER}+)*"
+TOKENS = {
+    "words": rf"{WORD}|[{HAN}]",
+    "chinese": rf"{WORD}|[{HAN}]+",
+    "characters": rf"{MARKER}|[\p{{L}}\p{{M}}\p{{N}}\p{{Emoji_Presentation}}]",
+}
+PUNCTUATION = r"\.{2,}|[^\s\p{C}\p{M}]"
+CLOSERS = r"""["'”’»)\]」』）]*+"""
+SENTENCE_BREAK = (
+    r"(?=[.!?。！？।؟])(?<![!?。！？।؟])"
+    rf"(?:[。！？]++(?: ?[”’」』）])*+|(?<!\S)[.!?]++(?!\S)|[!?।؟]++{CLOSERS}(?=\s++\P{{Ll}})"
+    rf"|\.(?<!\b(?:(?i:{ABBREVIATIONS})|\p{{L}})\.){CLOSERS}(?=\s++\P{{L}}{{0,3}}[\p{{Lu}}\p{{Lo}}]))"
+    r"\K[^\S\r\n]*+(?=[^\r\n]{0,20}?\w)"
+)
+
+
+# Patterns that hold HAN take milliseconds to compile, so `re` is left to do that on first use.
+# Marks that are tokens wherever they stand are part of a run, since fewer runs are quicker.
+HAN_RUN = f"([{HAN}][{HAN}，。、！？；：“”]*)"
+# The marks that keep their width, in runs with characters that NFKC would not change.
+UNFOLDED_RUN = "([{0}][{0}。、“” \n]*)".format("，！？：；（）…\u4e00-\u9fff")
+IsKnown = Callable[[str], bool]
+
+OPENING_MARKS, CLOSING_MARKS = "\"'“‘«([¿¡", "\"'”’»)].,;:!?…"
+MOST_MARKS = 8
+LONGEST_CHINESE_WORD = 16
+FULL_WIDTH = {code: code + 0xFEE0 for code in range(ord("!"), ord("~") + 1)}
+
+# Each mark comes before the look behind it, so that `re` can skip to it. A full stop before a
+# word in lower case belongs to an abbreviation, which tokenised text has too.
+any_mark = re.compile(f"[{re.escape(OPENING_MARKS + CLOSING_MARKS)}]").search
+_clinging_mark = re.compile(
+    rf"[{re.escape(CLOSING_MARKS)}](?<=\w.)(?:(?<=['’])|(?<!\.)(?!\w)|(?!\w| +[^A-Z\s]))"
+).search
+_lone_mark = re.compile(r"[.,;:!?](?<!\S.)(?!\S)").search
+_with_clitic = re.compile(r"(\w+?)(n't|'[a-z]{1,2})").fullmatch
+
+
+@cache
+def pattern(source: str) -> Any:
+    """A pattern with Unicode's character classes, which `re` lacks."""
+    import regex
+
+    return regex.compile(source, regex.VERSION1)
+
+
+def break_sentences(text: str) -> str:
+    """Puts a line end after each sentence."""
+    return pattern(SENTENCE_BREAK).sub("\n", text)  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True)
+class Segmenter:
+    """Cuts text in two steps.
+
+    Only `spread` must see all of a corpus. `refine` treats each blank-separated piece alone, so
+    it runs once for each distinct piece, and prose is read almost as fast as tokenised text.
+    """
+
+    unit: str
+    keep_case: bool
+    keep_punctuation: bool
+    terms: frozenset[str] = frozenset()
+    normalize: bool = True
+
+    def cut(self, text: str) -> str:
+        return self.refine(self.spread(text))
+
+    def fold(self, text: str) -> str:
+        """NFKC and case folding. Chinese punctuation keeps its width."""
+        if not self.normalize:
+            return text
+        if not text.isascii():
+            parts = re.split(UNFOLDED_RUN, text.replace("’", "'").replace("\xad", ""))
+            parts[::2] = [unicodedata.normalize("NFKC", part) for part in parts[::2]]
+            text = "".join(parts)
+        return text if self.keep_case else unicodedata.normalize("NFC", text.casefold())
+
+    def spread(self, text: str) -> str:
+        """Puts blanks into what is written without them."""
+        if self.unit == "words":
+            return text
+        if self.unit == "characters":
+            return self._around_terms(self.fold(text), _spell_out)
+        return self._around_terms(self.fold(text) if self.terms else text, _segment_han)
+
+    def refine(self, text: str) -> str:
+        """Normalises, and parts words from punctuation."""
+        return self._around_terms(self.fold(text), lambda part: " ".join(self._find(part)))
+
+    @cached_property
+    def _find(self) -> Callable[[str], list[str]]:
+        kept = TOKENS[self.unit] + (f"|{PUNCTUATION}" if self.keep_punctuation else "")
+        return pattern(rf"\n|{kept}").findall  # type: ignore[no-any-return]
+
+    def _around_terms(self, text: str, cut: Callable[[str], str]) -> str:
+        if not self.terms:
+            return cut(text)
+        pieces: list[str] = []
+        start = 0
+        for at, end in self._term_spans(text):
+            pieces += cut(text[start:at]), text[at:end]
+            start = end
+        return " ".join([*pieces, cut(text[start:])])
+
+    def _term_spans(self, text: str) -> Iterator[tuple[int, int]]:
+        """The longest term at each place, from the left, unless it is part of a longer word."""
+        terms, lengths, initials = self._term_index
+        within_word, free = pattern(rf"(?<={LETTER}){LETTER}").match, 0
+        for match in initials.finditer(text):
+            at = match.start()
+            for length in lengths[match[0]] if at >= free else ():
+                end = at + length
+                if text[at:end] in terms and not (within_word(text, at) or within_word(text, end)):
+                    yield at, (free := end)
+                    break
+
+    @cached_property
+    def _term_index(self) -> tuple[set[str], dict[str, list[int]], re.Pattern[str]]:
+        terms = set(map(self.fold, self.terms)) - {""}
+        lengths: dict[str, list[int]] = {}
+        for initial, length in sorted({(term[0], len(term)) for term in terms}, reverse=True):
+            lengths.setdefault(initial, []).append(length)
+        return terms, lengths, re.compile(f"[\0{re.escape(''.join(lengths))}](?<!\0)")
+
+
+def _spell_out(text: str) -> str:
+    parts = re.split(f"({MARKER})", text.replace("\r\n", "\n"))
+    parts[::2] = [part.replace("", " ") for part in parts[::2]]
+    return " ".join(parts)
+
+
+def _segment_han(text: str) -> str:
+    """Segments the Han runs alone: rjieba would cut `café` in two."""
+    parts = re.split(HAN_RUN, text)
+    for start in range(1, len(parts), 2 * RUNS_PER_CALL):
+        import rjieba
+
+        runs = slice(start, start + 2 * RUNS_PER_CALL, 2)
+        parts[runs] = " ".join(rjieba.cut("\n".join(parts[runs]))).split("\n")
+    return " ".join(parts)
+
+
+def is_raw_chinese(text: str, longest_word: int = 7, shortest_line: int = 3) -> bool:
+    """Whether a fair share of a text is Han, and most of that has not been segmented."""
+    shows_it, raw = signs_of_raw_chinese(longest_word), 0
+    for line in text.split("\n"):
+        pieces = line.split()
+        if len(pieces) == 1 and (size := _count_han(line)) >= shortest_line:
+            raw += size
+        elif shows_it(line):
+            raw += sum(map(_count_han, filter(shows_it, pieces)))
+    return raw >= 0.03 * len(text) and 2 * raw > _count_han(text)
+
+
+@cache
+def signs_of_raw_chinese(longest_word: int) -> Callable[[str], object]:
+    """Finds a run too long for a word, or punctuation with no blank beside it."""
+    marks = "[，。！？；：、,!?]"
+    return re.compile(f"[{HAN}](?:[{HAN}]{{{longest_word}}}|{marks}|(?<={marks}.))").search
+
+
+def _count_han(text: str) -> int:
+    return sum(map(len, re.findall(f"[{HAN}]+", text)))
+
+
+def is_raw_prose(line: str) -> bool:
+    """Whether punctuation clings to a word, in a line that shows no sign of being tokenised."""
+    if "<unk>" in line or not _clinging_mark(line):
+        return False
+    return " n't" not in line and not _lone_mark(line)
+
+
+def part_punctuation(token: str, is_known: IsKnown) -> list[str]:
+    """`(mr.),` gives `( mr. ) ,` and `don't` gives `do n't`, less the marks that are unknown."""
+    before: list[str] = []
+    after: list[str] = []
+    while len(token) > 1 and not is_known(token) and len(before + after) < MOST_MARKS:
+        if token[0] in OPENING_MARKS:
+            before, token = [*before, token[0]], token[1:]
+        elif token[-1] in CLOSING_MARKS:
+            token, after = token[:-1], [token[-1], *after]
+        else:
+            break
+    words = [token]
+    if not is_known(token):
+        plain = token.replace("’", "'")
+        if is_known(plain):
+            words = [plain]
+        elif (match := _with_clitic(plain)) and is_known(match[2]):
+            words = list(match.groups())
+    return [*filter(is_known, before), *words, *filter(is_known, after)]
+
+
+def split_han(token: str, is_known: IsKnown) -> list[str]:
+    """The fewest known words that spell a Chinese token; the token itself if none do."""
+    if is_known(token):
+        return [token]
+    if is_known(wide := token.translate(FULL_WIDTH)):  # as newspapers print digits and letters
+        return [wide]
+    if len(token) > LONGEST_CHINESE_WORD or not re.fullmatch(f"[{HAN}]+", token):
+        return [token]
+    best: dict[int, list[str]] = {0: []}
+    for end in range(1, len(token) + 1):
+        ways = [[*words, token[at:end]] for at, words in best.items() if is_known(token[at:end])]
+        if ways:
+            best[end] = min(ways, key=len)
+    return best.get(len(token), [token])

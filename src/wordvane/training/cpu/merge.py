@@ -1,0 +1,167 @@
+"""How the changes that several learners made to one row become one change.
+
+Changes that have nothing in common should add up, as they would have in turn. Changes that all
+correct the same error should count once. So each change is weighted by the part of it that the
+others have not already made:
+
+    merged += clip(1 − change · (merged − base) / |change|², 0, 1) · change
+
+Between replicas, one direction is set apart. A matrix's rows all lean toward a common axis, along
+which the opposite matrix settles many times faster than along any other. Left in, it makes every
+two changes look alike, which costs skip-gram four points on the analogies with eight replicas.
+"""
+
+import sys
+from collections.abc import Mapping
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from wordvane.jit.compile import inline, kernel
+from wordvane.jit.lanes import FLOAT_BYTES, REGISTER_BYTES, fma, load, store, total, zeros
+from wordvane.jit.memory import address_of
+from wordvane.network.network import Network
+
+Item = TypeVar("Item")
+
+ZERO, ONE = np.float32(0), np.float32(1)
+AXIS_ROWS = 512
+TUNED_REPLICAS = 8
+LONGEST_CYCLE = 32
+
+
+class Axis(NamedTuple):
+    """The direction that is set apart in one matrix."""
+
+    direction: np.ndarray
+    shares: np.ndarray
+    """Item n - 1 is each change's share along it, when n replicas changed a row."""
+
+
+@inline
+def merge_row(merged: int, own: int, base: int, row_bytes: int, axis: int, share: Any) -> None:
+    """Adds the change from `base` to `own`. Its part along the unit `axis` counts as `share`."""
+    overlaps = sizes = own_along = others_along = zeros(0)
+    for offset in range(0, row_bytes, REGISTER_BYTES):
+        start, direction = load(base, offset), load(axis, offset)
+        change, others = load(own, offset) - start, load(merged, offset) - start
+        overlaps, sizes = fma(change, others, overlaps), fma(change, change, sizes)
+        own_along = fma(change, direction, own_along)
+        others_along = fma(others, direction, others_along)
+    along = total(own_along)
+    overlap, size = total(overlaps) - along * total(others_along), total(sizes) - along * along
+    weight = min(max(ONE - overlap / size, ZERO), ONE) if size > 0 else ONE
+    for offset in range(0, row_bytes, REGISTER_BYTES):
+        change = load(own, offset) - load(base, offset)
+        value = fma(load(axis, offset), along * (share - weight), load(merged, offset))
+        store(merged, offset, fma(change, weight, value))
+
+
+@kernel
+def merge_replicas(
+    shared: np.ndarray,
+    replicas: np.ndarray,
+    start: int,
+    stop: int,
+    axis: np.ndarray,
+    shares: np.ndarray,
+    base: np.ndarray,
+    changed: np.ndarray,
+) -> None:
+    """Merges some rows of the replicas at the addresses `replicas`, in that order, and hands the
+    result back to each. `base` and `changed` are scratch."""
+    row_bytes = shared.shape[1] * FLOAT_BYTES
+    for at in range(start * row_bytes, stop * row_bytes, row_bytes):
+        merged, count = address_of(shared) + at, 0
+        for replica in replicas:
+            changed[count] = replica + at
+            count += differs(replica + at, merged, row_bytes)
+        if count == 1:
+            _copy(changed[0], merged, row_bytes)
+        elif count:
+            _copy(merged, address_of(base), row_bytes)
+            for turn in range(count):
+                own, share = changed[turn], shares[count - 1]
+                merge_row(merged, own, address_of(base), row_bytes, address_of(axis), share)
+        for turn in range(len(replicas) if count else 0):
+            _copy(merged, replicas[turn] + at, row_bytes)
+
+
+def axes_of(network: Network, matrices: Mapping[str, np.ndarray], replicas: int) -> dict[str, Axis]:
+    """Each matrix's axis, which is the one that the opposite matrix leans toward."""
+    outputs = [loss.name for loss in network.losses]
+    for_outputs = Axis(common_axis(matrices["input"]), axis_shares(replicas, is_output=True))
+    for_inputs = Axis(common_axis(matrices[outputs[-1]]), axis_shares(replicas, is_output=False))
+    return {name: for_outputs if name in outputs else for_inputs for name in matrices}
+
+
+def in_turn(replicas: list[Item], round_number: int) -> list[Item]:
+    """The first replica's change counts most, so each has its turn at being first."""
+    first = round_number % len(replicas)
+    return replicas[first:] + replicas[:first]
+
+
+def axis_shares(replicas: int, *, is_output: bool) -> np.ndarray:
+    """Input rows take the mean along the axis. Output rows take more, because they must absorb
+    the bias of the noise; if they lag, the input rows take it on and word similarity suffers."""
+    return (np.arange(1, replicas + 1) ** (-0.5 if is_output else -1.0)).astype(np.float32)
+
+
+def common_axis(matrix: np.ndarray) -> np.ndarray:
+    """The unit vector that a matrix's most used rows lean toward, by power iteration."""
+    rows = matrix[:AXIS_ROWS]
+    axis: np.ndarray = rows.sum(axis=0)
+    with np.errstate(all="ignore"):  # the loop reports a run that diverges
+        for _ in range(2):  # not through BLAS, whose sums depend on its threads
+            axis = np.einsum("r,rd->d", np.einsum("rd,d->r", rows, axis), rows)
+            axis /= max(np.sqrt(np.square(axis).sum()), 1e-30)
+    return axis
+
+
+@inline
+def _copy(source: int, destination: int, size: int) -> None:
+    for offset in range(0, size, REGISTER_BYTES):
+        store(destination, offset, load(source, offset))
+
+
+@inline
+def differs(first: int, second: int, size: int) -> bool:
+    squares = zeros(0)
+    for offset in range(0, size, REGISTER_BYTES):
+        change = load(first, offset) - load(second, offset)
+        squares = fma(change, change, squares)
+    return total(squares) != 0  # type: ignore[no-any-return]
+
+
+class SyncSchedule(NamedTuple):
+    fewest_rounds: int
+    """In a whole run of `TUNED_REPLICAS` or more."""
+    leeway: int
+    """Half as many replicas bear rounds that are longer by two to this power."""
+    first_rows: int
+    growth: int
+
+    def round_ids(self, replicas: int, run_ids: int) -> int:
+        """The length of a round, over all replicas."""
+        tuned, replicas = run_ids // self.fewest_rounds, min(max(replicas, 2), TUNED_REPLICAS)
+        return int(tuned * TUNED_REPLICAS**self.leeway // replicas**self.leeway)
+
+    def rows(self, round_number: int) -> int:
+        """Every second round takes more rows, every fourth more again, and so on."""
+        if round_number % LONGEST_CYCLE == 0:
+            return sys.maxsize
+        doublings = (round_number & -round_number).bit_length() - 1
+        return int(self.first_rows * self.growth**doublings)
+
+    def cycle(self, rows: int) -> int:
+        """The rounds from one merge of so many rows to the next."""
+        rounds = 1
+        while self.rows(rounds) < rows:
+            rounds *= 2
+        return rounds
+
+
+# Threads merge cheaply, so their rounds cost next to no quality.
+BETWEEN_THREADS = SyncSchedule(fewest_rounds=1024, leeway=1, first_rows=1024, growth=8)
+# Every round between machines costs messages, so these give up a fraction of a point.
+BETWEEN_MACHINES = SyncSchedule(fewest_rounds=1280, leeway=2, first_rows=128, growth=4)

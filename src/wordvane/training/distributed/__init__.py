@@ -1,0 +1,1 @@
+"""Data-parallel training: each worker has a shard of the corpus and a replica of the network."""

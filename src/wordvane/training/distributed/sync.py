@@ -1,0 +1,250 @@
+"""A worker's replica of the network, and the changes that workers exchange to merge theirs.
+
+Only changes are rounded, never the rows, so the error is a thousandth of what a round learned.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor
+from functools import cache, partial
+from itertools import chain
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from wordvane.jit.compile import inline, kernel
+from wordvane.jit.lanes import FLOAT_BYTES
+from wordvane.jit.memory import address_of, peek, poke
+from wordvane.network.kernels.rows import padded_copy, padded_zeros
+from wordvane.network.network import Network
+from wordvane.parallel import even_part, spans
+from wordvane.storage.container import read_only
+from wordvane.training.cpu.merge import Axis, axes_of, differs, in_turn, merge_row
+from wordvane.training.distributed.transport import Transport
+
+# Of one matrix at a time. Each message costs a millisecond, but very large ones touch new memory.
+LEAST_SLAB_BYTES, SLAB_BYTES, BYTES_PER_WORKER = 1 << 22, 1 << 25, 1 << 20
+LEAST_PART_BYTES = 1 << 18
+COPIES = 3
+
+
+class Changes(NamedTuple):
+    rows: np.ndarray
+    """Rising, as int32."""
+    values: np.ndarray
+    """A row of bfloat16 for each, without padding: machines may differ in that."""
+
+    @classmethod
+    def between(cls, base: np.ndarray, own: np.ndarray, rows: range, dim: int) -> Self:
+        """The changes to those of some rows that have any."""
+        room = cls._room(len(rows), dim)
+        return room._first(_pack(base, own, rows.start, rows.stop, *room))
+
+    @classmethod
+    def merged(cls, replicas: Sequence[Self], axis: Axis) -> Self:
+        """The changes of several replicas as one, taken in the given order."""
+        rows, values = map(np.concatenate, zip(*replicas, strict=True))
+        order, dim = np.argsort(rows, kind="stable"), values.shape[1]
+        room = cls._room(min(len(rows), int(np.ptp(rows)) + 1) if len(rows) else 0, dim)
+        return room._first(_merge(rows, values, order, *axis, padded_zeros(3, dim), *room))
+
+    def within(self, rows: range) -> Self:
+        start, stop = self.rows.searchsorted([rows.start, rows.stop])
+        return type(self)(self.rows[start:stop], self.values[start:stop])
+
+    def add_to(self, matrix: np.ndarray, sign: int = 1, mirror: np.ndarray | None = None) -> None:
+        """The changed rows also replace those of any `mirror`."""
+        mirror = matrix[:0] if mirror is None else mirror
+        _add(read_only(self.rows), read_only(self.values), np.float32(sign), matrix, mirror)
+
+    @property
+    def size(self) -> int:
+        return self.rows.nbytes + self.values.nbytes
+
+    @classmethod
+    def _room(cls, rows: int, dim: int) -> Self:
+        return cls(np.empty(rows, np.int32), np.empty((rows, dim), np.uint16))
+
+    def _first(self, count: int) -> Self:
+        return type(self)(self.rows[:count], self.values[:count])
+
+
+@inline
+def _narrow(value: Any) -> Any:
+    return np.uint16((np.float32(value).view(np.uint32) + np.uint32(0x8000)) >> np.uint32(16))
+
+
+@inline
+def _widen(half: Any) -> Any:
+    return np.uint32(np.uint32(half) << np.uint32(16)).view(np.float32)
+
+
+@kernel
+def _pack(
+    base: np.ndarray, own: np.ndarray, start: int, stop: int, rows: np.ndarray, values: np.ndarray
+) -> int:
+    width, dim, count = base.shape[1], values.shape[1], 0
+    for row in range(start, stop):
+        at = row * width
+        first, second = address_of(own) + at * FLOAT_BYTES, address_of(base) + at * FLOAT_BYTES
+        if differs(first, second, width * FLOAT_BYTES):
+            for column in range(dim):
+                change = peek(own, at + column) - peek(base, at + column)
+                poke(values, count * dim + column, _narrow(change))
+            rows[count] = row
+            count += 1
+    return count
+
+
+@kernel
+def _merge(
+    rows: np.ndarray,
+    values: np.ndarray,
+    order: np.ndarray,
+    direction: np.ndarray,
+    shares: np.ndarray,
+    scratch: np.ndarray,
+    merged_rows: np.ndarray,
+    merged_values: np.ndarray,
+) -> int:
+    """`scratch` has three rows: the merged change, the next one, and zeros."""
+    width, dim, start, count = scratch.shape[1], values.shape[1], 0, 0
+    size, merged = width * FLOAT_BYTES, address_of(scratch)
+    while start < len(order):
+        row, stop = rows[order[start]], start + 1
+        while stop < len(order) and rows[order[stop]] == row:
+            stop += 1
+        for column in range(dim):
+            poke(scratch, column, np.float32(0))
+        for turn in range(start, stop):
+            at = order[turn] * dim
+            for column in range(dim):
+                poke(scratch, width + column, _widen(peek(values, at + column)))
+            share = shares[stop - start - 1]
+            merge_row(merged, merged + size, merged + 2 * size, size, address_of(direction), share)
+        for column in range(dim):
+            poke(merged_values, count * dim + column, _narrow(peek(scratch, column)))
+        merged_rows[count] = row
+        start, count = stop, count + 1
+    return count
+
+
+@kernel
+def _add(
+    rows: np.ndarray, values: np.ndarray, sign: np.float32, matrix: np.ndarray, mirror: np.ndarray
+) -> None:
+    width, dim = matrix.shape[1], values.shape[1]
+    for index in range(len(rows)):
+        at = rows[index] * width
+        for column in range(dim):
+            change = sign * _widen(peek(values, index * dim + column))
+            poke(matrix, at + column, peek(matrix, at + column) + change)
+        for column in range(width if len(mirror) else 0):
+            poke(mirror, at + column, peek(matrix, at + column))
+
+
+class Replica:
+    """Training changes `network`. `base` is what all workers have merged so far, and `settled` is
+    what that was before the current span. Both are the same everywhere, so a death loses no row."""
+
+    def __init__(self, network: Network, pool: Executor, threads: int) -> None:
+        self.network, self.sent_bytes = network, 0
+        self._base = {name: padded_copy(matrix) for name, matrix in network.matrices.items()}
+        self._settled = {name: padded_copy(matrix) for name, matrix in network.matrices.items()}
+        self._span, self._threads = 0, threads
+        self._map: Callable[..., Iterable[Any]] = pool.map if threads > 1 else map
+        # Compiled now, so that the first round is not taken for a slow one.
+        base, axis = self._base["input"], axes_of(network, self._base, 1)["input"]
+        nothing = Changes.merged([Changes.between(base, base, range(0), network.dim)], axis)
+        nothing.add_to(base)
+
+    def settled(self, span: int) -> Mapping[str, np.ndarray]:
+        """The matrices before a span, which is named only once all have finished the last."""
+        if span > self._span:
+            _overwrite(self._settled, self._base)
+            self._span = span
+        return self._settled
+
+    def store(self, span: int, name: str, rows: slice, values: np.ndarray) -> None:
+        """Takes some rows of the matrices as they were before a span."""
+        self._span, self._settled[name][rows, : self.network.dim] = span, values
+
+    def begin(self, span: int) -> None:
+        """Undoes whatever an earlier attempt at the span has learned."""
+        if span == self._span:
+            _overwrite(self._base, self._settled)
+            _overwrite(self.network.matrices, self._settled)
+        self.settled(span)
+        self.sent_bytes = 0
+
+    def merge(
+        self, rows: int, turn: int, post: Transport, meanwhile: Callable[[], None] | None = None
+    ) -> None:
+        """Merges the first rows of every matrix. The workers take a part of them each.
+
+        `meanwhile` trains while messages travel. What it learns stays here until the next merge.
+        """
+        longest = max(map(len, self._base.values()))
+        axes = cache(partial(axes_of, self.network, self.network.matrices, post.workers))
+        for slab in slabs(min(rows, longest), self.network.dim, post.workers):
+            wait, parts = meanwhile or (lambda: None), self._parts(slab, turn, post.workers)
+            packed = dict(zip(parts, self._map(self._pack, parts.values()), strict=True))
+            mine = parts.get(post.place, {})
+            received = post.swap(packed, post.workers if mine else 0, wait)
+            merged = [
+                (name, changes)
+                for name, part in mine.items()
+                for changes in self._merged(
+                    [each[name] for each in in_turn(received, turn)], part, axes()[name]
+                )
+            ]
+            announced = dict.fromkeys(range(post.workers) if mine else (), merged)
+            results = chain.from_iterable(post.swap(announced, len(parts), wait))
+            if meanwhile:
+                list(self._map(self._withdraw, packed.values()))
+            list(self._map(self._add if meanwhile else self._apply, results))
+            packed.pop(post.place, None)
+            self.sent_bytes += sum(each.size for part in packed.values() for each in part.values())
+            self.sent_bytes += sum(each.size for _, each in merged) * (post.workers - 1)
+
+    def _parts(self, slab: slice, turn: int, workers: int) -> dict[int, dict[str, range]]:
+        """Which worker merges which rows. A few rows take few workers, to save messages."""
+        count = -(-(slab.stop - slab.start) * 4 * self.network.dim // LEAST_PART_BYTES)
+        owners = in_turn(list(range(workers)), turn)[:count]
+        rows = {name: range(len(matrix))[slab] for name, matrix in self._base.items()}
+        return {
+            owner: {name: even_part(some, number, len(owners)) for name, some in rows.items()}
+            for number, owner in enumerate(owners)
+        }
+
+    def _pack(self, part: Mapping[str, range]) -> dict[str, Changes]:
+        own, dim = self.network.matrices, self.network.dim
+        return {name: Changes.between(self._base[name], own[name], part[name], dim) for name in own}
+
+    def _merged(self, replicas: list[Changes], rows: range, axis: Axis) -> Iterable[Changes]:
+        return self._map(
+            lambda some: Changes.merged([each.within(some) for each in replicas], axis),
+            [even_part(rows, thread, self._threads) for thread in range(self._threads)],
+        )
+
+    def _apply(self, result: tuple[str, Changes]) -> None:
+        name, changes = result
+        changes.add_to(self._base[name], mirror=self.network.matrices[name])
+
+    def _withdraw(self, sent: Mapping[str, Changes]) -> None:
+        for name, changes in sent.items():
+            changes.add_to(self.network.matrices[name], -1)
+
+    def _add(self, result: tuple[str, Changes]) -> None:
+        name, changes = result
+        changes.add_to(self._base[name])
+        changes.add_to(self.network.matrices[name])
+
+
+def slabs(rows: int, dim: int, workers: int) -> Iterator[slice]:
+    size = min(max(workers * BYTES_PER_WORKER, LEAST_SLAB_BYTES), SLAB_BYTES)
+    return spans(rows, max(size // (4 * dim), 1))
+
+
+def _overwrite(matrices: Mapping[str, np.ndarray], source: Mapping[str, np.ndarray]) -> None:
+    for name, matrix in matrices.items():
+        matrix[:] = source[name]
