@@ -16,7 +16,7 @@ import numpy as np
 from wordvane.errors import WordvaneError
 from wordvane.storage.files import Location, is_compressed, open_output, reading
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SIGNATURE = b'{"__metadata__":{"format":"wordvane"'
 LENGTH_BYTES = 8
 ALIGNMENT = 64
