@@ -1,5 +1,6 @@
 """Text after it has been read: a stream of ids, and the table of what they stand for."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
@@ -8,10 +9,12 @@ from typing import Self, TypeVar
 import numpy as np
 
 from wordvane.errors import WordvaneError
+from wordvane.settings.text import ReadingSettings
 from wordvane.storage.container import Record, interpreting, load_record, save_record
 from wordvane.storage.files import Location, format_suffix, open_output
 from wordvane.storage.keys import TERMINATOR, Key, KeyTable, encode_key
 from wordvane.text.phrases import Phrase
+from wordvane.text.sources.blocks import Block
 from wordvane.text.tokenize.tokenizer import Tokenizer
 
 Result = TypeVar("Result")
@@ -169,6 +172,33 @@ class Corpus:
             raise ValueError("it holds ids that stand for no token")
         tokenizer = Tokenizer.from_record(record.parts["tokenizer"])
         return cls(ids, types, counts, tokenizer, record.values["skipped_rows"])
+
+
+class ShardedSource(ABC):
+    """Text that is read in consecutive shards, by functions that are sent to where it lies."""
+
+    @abstractmethod
+    def load(self) -> Corpus | None:
+        """The corpus, if the source is a saved one."""
+
+    @abstractmethod
+    def peek(
+        self,
+        function: Callable[[Iterator[Block]], Result],
+        settings: ReadingSettings,
+        cut_long_lines: bool,
+    ) -> Result:
+        """Calls a function on the blocks of the whole text, of which it should take only a few."""
+
+    @abstractmethod
+    def read(
+        self,
+        encode: Callable[..., Corpus],
+        tokenizer: Tokenizer,
+        settings: ReadingSettings,
+        cut_long_lines: bool,
+    ) -> Corpus:
+        """Calls `encode(blocks, tokenizer=tokenizer)` on each shard, and joins the results."""
 
 
 def output_suffix(path: Location) -> str:

@@ -12,7 +12,7 @@ from wordvane.errors import WordvaneError
 from wordvane.settings.text import ReadingSettings
 from wordvane.storage.keys import Key
 from wordvane.text.collocations import apply_phrases, learn_phrases
-from wordvane.text.corpus import Corpus
+from wordvane.text.corpus import Corpus, ShardedSource
 from wordvane.text.encode.id_stream import encode, recut, without, without_blanks
 from wordvane.text.sources.blocks import Block, item_blocks
 from wordvane.text.sources.dispatch import source_blocks
@@ -22,7 +22,6 @@ from wordvane.text.tokenize import detection
 from wordvane.text.tokenize.segmentation import TOKENS, Segmenter, break_sentences, is_raw_chinese
 from wordvane.text.tokenize.tokenizer import Tokenizer
 from wordvane.text.tokenize.wordlists import connector_list, term_list, word_list
-from wordvane.training.distributed.sharded_corpus import FileShard, ShardedCorpus, ShardedSource
 
 Reading = Callable[[Tokenizer, Segmenter | None], Corpus]
 
@@ -41,8 +40,9 @@ def read_corpus(
 
     A given tokenizer is used as it is, phrases included; `known` is as for its `tokenize`.
     """
-    if isinstance(source, ShardedSource):
-        source = source.prepared() or source
+    is_sharded = isinstance(source, ShardedSource)
+    if is_sharded:
+        source = source.load() or source
     elif path := saved_corpus(source):
         source = Corpus.load(path)
     if tokenizer is not None:
@@ -55,10 +55,10 @@ def read_corpus(
     settings = replace(settings, connector_words=connector_list(settings.connector_words))
     joined = len(source.tokenizer.phrases) if isinstance(source, Corpus) else 0
     passes = settings.phrases - joined
-    if passes > 0 and isinstance(source, ShardedSource | ShardedCorpus):
+    if passes > 0 and is_sharded:
         raise WordvaneError(
-            "workers cannot find phrases, which takes the pairs of the whole corpus; save it first "
-            "with `wordvane prepare --phrases` or wordvane.prepare, and train on that file"
+            "finding phrases takes the whole corpus, and this run reads it in shards; save it "
+            "first with `wordvane prepare --phrases` or wordvane.prepare, and train on that file"
         )
     if isinstance(source, Corpus):
         corpus = _check_prepared(source, settings)
@@ -147,34 +147,18 @@ def _opened(
     """The start of the text, or None if the source holds token lists; and a way to read it all."""
     cut_long_lines = not (tokenizer.split_sentences or tokenizer.name == "custom")
     if isinstance(source, ShardedSource):
-        yield _opened_by_readers(source, settings, cut_long_lines)
+        head = source.peek(lambda blocks: _head(blocks)[0], settings, cut_long_lines)
+
+        def read(tokenizer: Tokenizer, cutter: Segmenter | None) -> Corpus:
+            cut = partial(_cut, is_text=head is not None, cutter=cutter, threads=settings.threads)
+            return source.read(cut, tokenizer, settings, cut_long_lines)
+
+        yield head, read
         return
     with contextlib.closing(source_blocks(source, settings, cut_long_lines=cut_long_lines)) as rest:
         head, first = _head(rest)
         blocks = itertools.chain(first, rest)
         yield head, partial(_cut, blocks, head is not None, threads=settings.threads)
-
-
-def _opened_by_readers(
-    source: ShardedSource, settings: ReadingSettings, cut_long_lines: bool
-) -> tuple[str | None, Reading]:
-    files = source.files
-    head = source.readers.ask(
-        lambda: _head(source_blocks(files, settings, cut_long_lines=cut_long_lines))[0]
-    )
-    is_text = head is not None
-
-    def read(tokenizer: Tokenizer, cutter: Segmenter | None) -> Corpus:
-        function = tokenizer.function  # which a pickled tokenizer may leave behind
-
-        def read_share(share: FileShard) -> Corpus:
-            blocks = share.blocks(settings, cut_long_lines=cut_long_lines)
-            whole = replace(tokenizer, function=function)
-            return _cut(blocks, is_text, whole, cutter, settings.threads)
-
-        return source.read(read_share)
-
-    return head, read
 
 
 def _head(blocks: Iterator[Block]) -> tuple[str | None, list[Block]]:

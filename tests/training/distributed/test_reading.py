@@ -14,7 +14,7 @@ from wordvane.settings.text import ReadingSettings
 from wordvane.text.read import read_corpus
 from wordvane.text.sources import lines as decoding
 from wordvane.training.distributed.in_process import in_process_pool
-from wordvane.training.distributed.sharded_corpus import ShardedSource, shared_files
+from wordvane.training.distributed.sharded_corpus import ShardedFiles, shared_files
 from wordvane.training.epoch_plan import sentence_lengths
 
 SENTENCES = [[*sentence, f"once{at}"] for at, sentence in enumerate(topic_text(200))]
@@ -27,7 +27,7 @@ CHINESE = "小明打翻了桌上的牛奶，妈妈没有生气。\n今天天气�
 def spread(source, workers, tokenizer_used=None, **options):
     """The corpus as the driver sees it, and each worker's sentences."""
     with in_process_pool(workers, 1, None) as team:
-        source, settings = ShardedSource(shared_files(source), team), ReadingSettings(**options)
+        source, settings = ShardedFiles(shared_files(source), team), ReadingSettings(**options)
         corpus = read_corpus(source, settings, tokenizer=tokenizer_used)
         return corpus, corpus.measured(list)
 
@@ -121,7 +121,7 @@ def test_the_tokenizer_is_chosen_from_the_whole_corpus(tmp_path):
 def test_a_large_corpus_is_sampled_as_one_process_samples_it(corpus):
     alone = read_corpus(corpus, ReadingSettings())
     with in_process_pool(3, 1, None) as team:
-        shared = read_corpus(ShardedSource(shared_files(corpus), team), ReadingSettings())
+        shared = read_corpus(ShardedFiles(shared_files(corpus), team), ReadingSettings())
         assert np.array_equal(shared.stretches(7, 900).ids, alone.stretches(7, 900).ids)
         assert sentence_lengths(shared) == {8: 1000}
 

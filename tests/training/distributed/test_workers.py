@@ -319,7 +319,7 @@ def test_divergence_is_reported(corpus):
     ("options", "message"),
     [
         ({"loss": "softmax"}, "full softmax changes every row"),
-        ({"phrases": 1}, "workers cannot find phrases"),
+        ({"phrases": 1}, "finding phrases takes the whole corpus"),
         ({"deterministic": True, "threads": 6}, "deterministic with one thread each"),
         ({"device": "cuda"}, "workers train on processors"),
     ],

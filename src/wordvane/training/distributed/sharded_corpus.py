@@ -16,11 +16,11 @@ import numpy as np
 from wordvane.errors import WordvaneError
 from wordvane.settings.text import ReadingSettings
 from wordvane.storage.keys import KeyTable
-from wordvane.text.corpus import Corpus
+from wordvane.text.corpus import Corpus, ShardedSource
 from wordvane.text.encode.id_stream import Rewrite, rewritten
 from wordvane.text.encode.intern import Interner
 from wordvane.text.sources.blocks import END_OF_SENTENCE, Block
-from wordvane.text.sources.dispatch import file_blocks, holds_lines, plain_blocks
+from wordvane.text.sources.dispatch import file_blocks, holds_lines, plain_blocks, source_blocks
 from wordvane.text.sources.files import (
     STANDARD_INPUT,
     URL,
@@ -31,6 +31,7 @@ from wordvane.text.sources.files import (
     saved_corpus,
 )
 from wordvane.text.sources.lines import read_chunk
+from wordvane.text.tokenize.tokenizer import Tokenizer
 
 URL_SIZE = 1 << 30  # a guess, which only weighs it against the other files
 LINE_END, LIST_END = re.compile(rb"\r\n?|\n"), re.compile(END_OF_SENTENCE)
@@ -229,23 +230,43 @@ class ShardedCorpus(Corpus):
 
 
 @dataclass(frozen=True)
-class ShardedSource:
+class ShardedFiles(ShardedSource):
     """Files that `read_corpus` is to leave to some readers, who alone need to see them."""
 
     files: Files
     readers: Readers
 
-    def prepared(self) -> ShardedCorpus | None:
-        """The corpus, if the source is a saved one."""
+    def load(self) -> ShardedCorpus | None:
         if not (path := self.readers.ask(partial(saved_corpus, self.files))):
             return None
         count = self.readers.count
         self.readers.read([partial(_saved_shard, str(path), at, count) for at in range(count)])
         return ShardedCorpus.held_by(self.readers)
 
-    def read(self, reading: Callable[[FileShard], Corpus]) -> ShardedCorpus:
-        shares = self.readers.ask(partial(divided, self.files, self.readers.count))
-        self.readers.read([partial(reading, share) for share in shares])
+    def peek(
+        self,
+        function: Callable[[Iterator[Block]], Result],
+        settings: ReadingSettings,
+        cut_long_lines: bool,
+    ) -> Result:
+        blocks = partial(source_blocks, self.files, settings, cut_long_lines=cut_long_lines)
+        return self.readers.ask(lambda: function(blocks()))
+
+    def read(
+        self,
+        encode: Callable[..., Corpus],
+        tokenizer: Tokenizer,
+        settings: ReadingSettings,
+        cut_long_lines: bool,
+    ) -> ShardedCorpus:
+        function = tokenizer.function  # which a pickled tokenizer may leave behind
+
+        def read_shard(shard: FileShard) -> Corpus:
+            blocks = shard.blocks(settings, cut_long_lines=cut_long_lines)
+            return encode(blocks, tokenizer=replace(tokenizer, function=function))
+
+        shards = self.readers.ask(partial(divided, self.files, self.readers.count))
+        self.readers.read([partial(read_shard, shard) for shard in shards])
         return ShardedCorpus.held_by(self.readers)
 
 

@@ -16,7 +16,7 @@ from wordvane.settings.run import RunOptions
 from wordvane.settings.training import ChosenSettings, Settings
 from wordvane.training.cpu.merge import BETWEEN_MACHINES
 from wordvane.training.distributed.pool import WorkerPool
-from wordvane.training.distributed.sharded_corpus import ShardedCorpus, ShardedSource, shared_files
+from wordvane.training.distributed.sharded_corpus import ShardedCorpus, ShardedFiles, shared_files
 from wordvane.training.distributed.sync import slabs
 from wordvane.training.distributed.worker import Outcome, Span, WorkerConfig, require_replicas
 from wordvane.training.epoch_plan import TrainingData
@@ -50,7 +50,7 @@ def shard_over_workers(source: Any, settings: Settings, options: RunOptions) -> 
     files = shared_files(source)
     with ray_pool(workers, threads, options.ray_address) as team:
         log.info(f"Workers: {workers:,}; threads in each: {threads:,}.")
-        yield ShardedSource(files, team)
+        yield ShardedFiles(files, team)
 
 
 class Ranking(NamedTuple):
