@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from wordvane.errors import UnknownWordError, WordvaneError
+from wordvane.jit import sources as _sources  # noqa: F401 (notes the files that we run)
 
 if TYPE_CHECKING:
     from wordvane.api.loading import load

@@ -9,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wordvane import Vectors, WordvaneError
+from wordvane.jit import int8_filter
 from wordvane.storage.keys import KeyTable
-from wordvane.vectors.search import brute_force, int8_filter, int8_index
+from wordvane.vectors.search import brute_force, int8_index
 
 
 def plain_nearest(matrix, query, k):
@@ -167,7 +168,7 @@ vectors = wordvane.Vectors(range(900), matrix)
 expected = vectors.nearest_batch(range(7))
 product = dict(vectors.analogy(1, 2, 3, method="multiplicative"))
 vectors.prepare()
-from wordvane.vectors.search import int8_filter
+from wordvane.jit import int8_filter
 assert (int8_filter.HAS_VNNI, int8_filter.HAS_AVX2) == (False, {bool(features)})
 assert vectors._index.narrow_copy(7, 11, 900)
 assert expected == vectors.nearest_batch(range(7)) == [vectors.nearest(row) for row in range(7)]

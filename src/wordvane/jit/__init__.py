@@ -1,1 +1,1 @@
-"""What every compiled kernel stands on: the decorators, vector lanes and random numbers."""
+"""The only code that touches Numba and LLVM: decorators, the compile cache and intrinsics."""

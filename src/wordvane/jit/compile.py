@@ -4,20 +4,26 @@ import contextlib
 import functools
 import hashlib
 import logging
-import re
+import pickle
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
+import llvmlite
+import numba
 from llvmlite.binding import Linkage
 from numba import njit, typeof, types
-from numba.core import caching, codegen, compiler
+from numba.core import caching, codegen, compiler, serialize
 from numba.core.runtime import rtsys
 from numba.extending import overload
 
+from wordvane.jit.sources import source_digests
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-PACKAGE = Path(__file__).parents[1]
+VERSIONS = numba.__version__, llvmlite.__version__
+CHECKSUM_BYTES = 4
 # Reference counting costs more than the arithmetic that it wraps, so kernels go without it and
 # cannot allocate. The fast-math flags are named because the full set deletes checks for NaN.
 OPTIONS = {
@@ -105,37 +111,41 @@ def implements(interface: Callable[..., Any], kind: type) -> Callable[[Function]
 
 
 class _VariantCache(caching.FunctionCache):  # type: ignore[misc]
-    """One entry per signature, processor and state of the sources.
+    """One file per signature, processor and state of the sources, which starts with its checksum.
 
-    Numba's own cache misses edits to other files, and keeps all signatures in one index, which
-    two processes can fill at once so that each runs the other's code.
+    Numba's own cache misses edits to other files, runs damaged code, and keeps all signatures in
+    one index, which two processes can fill at once so that each runs the other's code.
     """
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        self._choose_entry(signature, context.codegen())
         # Numba's own method first imports all that compiling needs, which takes 0.3 s.
         rtsys.initialize(context)
-        compiled = None
-        with self._guard_against_spurious_io_errors():
-            compiled = self._load_overload(signature, context)
-        if compiled is None:
-            log.info("Compiling for this processor; later runs skip this.")
-        return compiled
+        with contextlib.suppress(OSError):
+            stored = self._entry(signature, context.codegen()).read_bytes()
+            if stored == _with_checksum(content := stored[CHECKSUM_BYTES:]):
+                return self._impl.rebuild(context, pickle.loads(content))
+        log.info("Compiling for this processor; later runs skip this.")
+        return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        self._choose_entry(signature, compiled.codegen)
         with contextlib.suppress(OSError):  # a full disk only costs the next run its head start
-            super().save_overload(signature, compiled)
+            if self._impl.check_cachable(compiled):
+                self._impl.locator.ensure_cache_path()
+                content = serialize.dumps(self._impl.reduce(compiled))
+                self._entry(signature, compiled.codegen).write_bytes(_with_checksum(content))
 
-    def _choose_entry(self, signature: Any, codegen: Any) -> None:
-        modules = {self._py_func.__module__, *_defining_modules(signature)}
-        digest = hashlib.sha256(repr((signature, codegen.magic_tuple())).encode())
-        for source in _sources_behind(modules):
-            digest.update(source)
-        name = f"{self._impl.filename_base}-{digest.hexdigest()[:24]}"
-        self._cache_file = caching.IndexDataCacheFile(
-            self._cache_path, name, self._impl.locator.get_source_stamp()
-        )
+    def _entry(self, signature: Any, codegen: Any) -> Path:
+        modules = [self._py_func.__module__, *_defining_modules(signature)]
+        sources = source_digests(modules)
+        # A kernel from outside the package has only Numba's stamp of its file.
+        stamp = None if modules[0] in sources else self._cache_file._source_stamp
+        key = VERSIONS, self._index_key(signature, codegen), modules, sources, stamp
+        digest = hashlib.sha256(repr(key).encode()).hexdigest()
+        return Path(self._cache_path, f"{self._impl.filename_base}-{digest[:24]}.nbc")
+
+
+def _with_checksum(content: bytes) -> bytes:
+    return zlib.crc32(content).to_bytes(CHECKSUM_BYTES, "little") + content
 
 
 def _defining_modules(kinds: Iterable[Any]) -> Iterator[str]:
@@ -144,19 +154,3 @@ def _defining_modules(kinds: Iterable[Any]) -> Iterator[str]:
             yield kind.instance_class.__module__
         if isinstance(kind, types.BaseTuple):
             yield from _defining_modules(kind)
-
-
-def _sources_behind(modules: set[str]) -> list[bytes]:
-    """The text of some of the package's modules and of all that they import from it."""
-    sources: dict[str, bytes] = {}
-    while modules:
-        module = modules.pop()
-        path = PACKAGE.parent.joinpath(*module.split(".")).with_suffix(".py")
-        sources[module] = path.read_bytes() if path.is_file() else b""
-        for parent, names in re.findall(rb"(?m)^from (wordvane\S*) import (.*)", sources[module]):
-            modules |= {
-                parent.decode(),
-                *(f"{parent.decode()}.{name}" for name in names.decode().split(", ")),
-            }
-        modules -= sources.keys()
-    return [sources[module] for module in sorted(sources)]

@@ -25,12 +25,13 @@ from numba.extending import (
     unbox,
 )
 
-from wordvane.jit.memory import INT32, call_llvm
+from wordvane.jit.memory import INT32, call_llvm, splat
 
 FLOAT = ir.FloatType()
 FLOAT_BYTES = 4
+FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 # A tile needs 15 registers. Eight floats fill one of AVX2's 16, or two of NEON's 32.
-WIDTH = 16 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 8
+WIDTH = 16 if "+avx512f" in FEATURES else 8
 REGISTER_BYTES = WIDTH * FLOAT_BYTES
 REGISTERS_PER_STRIP = WIDTH // 2  # two strips of sums and one of operands fit at once
 # `totals` gives each of its arguments this many lanes.
@@ -88,11 +89,6 @@ def _broadcast(*kinds: Any) -> Lanes:
 
 def _shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(first, second, ir.VectorType(INT32, len(order))(order))
-
-
-def splat(builder: Any, number: Any, width: int) -> Any:
-    single = builder.insert_element(ir.VectorType(number.type, 1)(None), number, INT32(0))
-    return _shuffle(builder, single, single, [0] * width)
 
 
 def _registers(context: Any, builder: Any, kind: Any, value: Any, shape: Lanes) -> list[Any]:

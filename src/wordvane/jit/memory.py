@@ -1,16 +1,18 @@
-"""Raw access to the items of a contiguous array: no wrapping of negative indices, no checks."""
+"""Intrinsics for memory and integers. Indices are not checked, and negative ones do not wrap."""
 
 import math
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import from_dtype, types
 from numba.core import cgutils
+from numba.cpython.unsafe.numbers import trailing_zeros as trailing_zeros
+from numba.cpython.unsafe.tuple import tuple_setitem as tuple_setitem
 from numba.extending import intrinsic
 
 BYTE_POINTER = ir.IntType(8).as_pointer()
-INT32 = ir.IntType(32)
+INT32, INT64 = ir.IntType(32), ir.IntType(64)
 CACHE_LINE = 64
 
 
@@ -40,6 +42,12 @@ def call_llvm(builder: Any, name: str, result: Any, arguments: Any) -> Any:
     """Calls one of LLVM's own intrinsics."""
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+
+def splat(builder: Any, number: Any, width: int) -> Any:
+    """An LLVM vector with one number in every lane."""
+    single = builder.insert_element(ir.VectorType(number.type, 1)(None), number, INT32(0))
+    return builder.shuffle_vector(single, single, ir.VectorType(INT32, width)(None))
 
 
 @intrinsic
@@ -120,6 +128,27 @@ def pick(_: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
 
 
 @intrinsic
+def prefetch_byte(_: Any, array: Any, byte: Any) -> Any:
+    """A prefetch for reading: one for writing would take the line from the other threads."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        _prefetch(builder, byte_pointer(context, builder, signature, arguments), for_writing=False)
+
+    return types.void(array, types.intp), emit
+
+
+@intrinsic
+def if_negative(_: Any, value: Any) -> Any:
+    """All ones if the value is negative, else 0. Hidden from LLVM, which would make it a branch."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        mask = builder.ashr(arguments[0], INT64(63))
+        return builder.asm(ir.FunctionType(INT64, [INT64]), "", "=r,0", [mask], side_effect=False)
+
+    return types.int64(types.int64), emit
+
+
+@intrinsic
 def take_ticket(_: Any, counter: Any) -> Any:
     """Returns `counter[0]` and raises it by one, atomically."""
 
@@ -130,14 +159,15 @@ def take_ticket(_: Any, counter: Any) -> Any:
     return counter.dtype(counter), emit
 
 
-def _prefetch(builder: Any, pointer: Any) -> None:
-    for_writing, keep_close, data_cache = INT32(1), INT32(3), INT32(1)
-    hints = [pointer, for_writing, keep_close, data_cache]
+def _prefetch(builder: Any, pointer: Any, for_writing: bool = True) -> None:
+    keep_close, data_cache = INT32(3), INT32(1)
+    hints = [pointer, INT32(int(for_writing)), keep_close, data_cache]
     call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), hints)
 
 
-def stack_array(dtype: Any, length: int) -> Any:
-    """A function that gives a kernel a new array, with nothing in it yet."""
+def stack_array(item: type[np.number], length: int) -> Any:
+    """A function that gives a kernel an uninitialised array on its stack."""
+    dtype = from_dtype(np.dtype(item))
 
     @intrinsic
     def allocate(_: Any) -> Any:

@@ -3,10 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from wordvane.jit.compile import inline, kernel
-from wordvane.jit.memory import eight_bytes, peek, poke
+from wordvane.jit.memory import eight_bytes, peek, poke, trailing_zeros
 
 NEWLINE, BLANK, TAB, RETURN, PLUS, MINUS, POINT, ZERO, LETTER_E = b"\n \t\r+-.0e"
 LOWER_CASE = 0x20

@@ -1,38 +1,9 @@
 """Columns of integers packed to as few bits as they need, in an array of uint64."""
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from wordvane.jit.compile import inline, kernel
-from wordvane.jit.memory import INT32, byte_pointer, call_llvm, eight_bytes
-
-INT64 = ir.IntType(64)
-
-
-@intrinsic
-def prefetch_byte(_: Any, array: Any, byte: Any) -> Any:
-    """A prefetch for reading: one for writing would take the line from the other threads."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        pointer = byte_pointer(context, builder, signature, arguments)
-        call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), [pointer, *map(INT32, (0, 3, 1))])
-
-    return types.void(array, types.intp), emit
-
-
-@intrinsic
-def if_negative(_: Any, value: Any) -> Any:
-    """All ones if the value is negative, else 0. Hidden from LLVM, which would make it a branch."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        mask = builder.ashr(arguments[0], INT64(63))
-        return builder.asm(ir.FunctionType(INT64, [INT64]), "", "=r,0", [mask], side_effect=False)
-
-    return types.int64(types.int64), emit
+from wordvane.jit.memory import eight_bytes, prefetch_byte
 
 
 @inline

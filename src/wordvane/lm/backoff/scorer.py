@@ -5,11 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba import types
-from numba.cpython.unsafe.tuple import tuple_setitem
 
 from wordvane.jit.compile import kernel, specialized
-from wordvane.jit.memory import peek, poke, stack_array
+from wordvane.jit.memory import peek, poke, stack_array, tuple_setitem
 from wordvane.lm.backoff.search import (
     BACKOFFS,
     COUNT,
@@ -35,10 +33,10 @@ WORDS_PER_CHARACTER, WORDS_PER_CALL = 32, 2000
 PART = np.dtype([("score", np.float32), ("order", np.uint8), ("unknown", bool)], align=True)
 NO_PARTS = np.empty(0, PART)
 
-_spans = stack_array(types.int32, SHORT_TEXT_BYTES // 2 + 2)
-_rows = stack_array(types.int32, SHORT_TEXT_BYTES + 4)
-_scores = stack_array(types.float32, SHORT_TEXT_BYTES + 4)
-_orders = stack_array(types.uint8, SHORT_TEXT_BYTES + 4)
+_spans = stack_array(np.int32, SHORT_TEXT_BYTES // 2 + 2)
+_rows = stack_array(np.int32, SHORT_TEXT_BYTES + 4)
+_scores = stack_array(np.float32, SHORT_TEXT_BYTES + 4)
+_orders = stack_array(np.uint8, SHORT_TEXT_BYTES + 4)
 
 
 class CompiledScorer(Scorer):

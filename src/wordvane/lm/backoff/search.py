@@ -7,18 +7,17 @@ while the others take their turn, and none of them branches on what it finds.
 from typing import Any
 
 import numpy as np
-from numba import types
 
 from wordvane.jit.compile import inline, kernel
-from wordvane.jit.memory import peek, poke, stack_array
-from wordvane.lm.backoff.bits import field, if_negative, prefetch_byte, prefetch_field
+from wordvane.jit.memory import if_negative, peek, poke, prefetch_byte, stack_array
+from wordvane.lm.backoff.bits import field, prefetch_field
 from wordvane.lm.markers import NO_CONTEXT, START
 
 # The columns of a trie's layout, which has a row for each order.
 COUNT, WORDS, WORD_WIDTH, STARTS, START_WIDTH, PROBABILITIES, BACKOFFS = range(7)
 WINDOW = 256
 
-new_window = stack_array(types.int64, WINDOW + 1)
+new_window = stack_array(np.int64, WINDOW + 1)
 
 
 @inline

@@ -11,8 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wordvane.jit.compile import kernel
-from wordvane.jit.memory import peek, poke, prefetch
-from wordvane.lm.backoff.bits import prefetch_byte
+from wordvane.jit.memory import peek, poke, prefetch, prefetch_byte
 from wordvane.lm.markers import END
 from wordvane.parallel import in_order, spans
 

@@ -5,14 +5,10 @@ import threading
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.cpython.unsafe.numbers import trailing_zeros
-from numba.extending import intrinsic
 
+from wordvane.jit.byte_masks import WINDOW, between, window_at
 from wordvane.jit.compile import inline, kernel
-from wordvane.jit.memory import address, peek, poke
+from wordvane.jit.memory import peek, poke, trailing_zeros
 from wordvane.storage.keys import INTEGER_MARK, KeyTable
 from wordvane.text.encode.intern import Interner
 from wordvane.text.sources.blocks import BLOCK_BYTES, END_OF_SENTENCE, END_OF_TOKEN, Block
@@ -24,8 +20,6 @@ SENTENCE = 2  # no line ends
 FIELDS = 3  # ASCII blanks alone, and LF
 TOKENS = 4  # the marks of a block of token lists
 
-WINDOW = 64  # bytes that are classed at once, into the bits of one integer
-REACH = WINDOW + 2  # a character that starts in a window may end after it
 SPACE = ord(" ")
 CARRIAGE_RETURN, LINE_FEED = b"\r\n"
 TOKEN_END, SENTENCE_END = END_OF_TOKEN + END_OF_SENTENCE
@@ -55,49 +49,6 @@ class Scanner(threading.local):
         return ids, table.keys()
 
 
-@intrinsic
-def _window(_: Any, data: Any, at: Any, filler: Any) -> Any:
-    """A pointer to REACH bytes from `data[at]`; near the end, to a copy that is filled out."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        length = context.make_array(signature.args[0])(context, builder, arguments[0]).nitems
-        source, left = (
-            address(context, builder, signature, arguments),
-            builder.sub(length, arguments[1]),
-        )
-        copy = cgutils.alloca_once(builder, ir.IntType(8), size=REACH)
-        near_end = builder.icmp_signed("<", left, left.type(REACH))
-        with builder.if_then(near_end, likely=False):
-            cgutils.memset(builder, copy, left.type(REACH), arguments[2])
-            cgutils.raw_memcpy(builder, copy, source, left, 1)
-        return builder.select(near_end, copy, source)
-
-    return types.CPointer(types.uint8)(data, types.intp, types.uint8), emit
-
-
-@intrinsic
-def _between(_: Any, data: Any, at: Any, low: Any, high: Any) -> Any:
-    """Bit i says whether `low <= data[at + i] <= high`."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        window = ir.VectorType(ir.IntType(8), WINDOW)
-        pointer = builder.gep(arguments[0], [arguments[1]])
-        loaded = builder.load(builder.bitcast(pointer, window.as_pointer()), align=1)
-        first_lane = ir.Constant(ir.VectorType(ir.IntType(32), WINDOW), None)
-        least, most = (
-            builder.shuffle_vector(
-                builder.insert_element(window(None), bound, ir.IntType(32)(0)),
-                window(None),
-                first_lane,
-            )
-            for bound in arguments[2:]
-        )
-        inside = builder.icmp_unsigned("<=", builder.sub(loaded, least), builder.sub(most, least))
-        return builder.bitcast(inside, ir.IntType(WINDOW))
-
-    return types.int64(data, types.intp, types.uint8, types.uint8), emit
-
-
 @inline
 def _wide_blank(window: Any, at: int) -> int:
     """One bit for each byte of the blank beyond ASCII, or byte order mark, that starts here."""
@@ -111,8 +62,8 @@ def _wide_blank(window: Any, at: int) -> int:
 @inline
 def _wide_blanks(window: Any) -> tuple[int, int]:
     """The bytes of such blanks within a window, and those that spill into the next."""
-    unsure = _between(window, 0, 0xC2, 0xC2) | _between(window, 0, 0xE1, 0xE3)
-    unsure |= _between(window, 0, 0xEF, 0xEF)
+    unsure = between(window, 0, 0xC2, 0xC2) | between(window, 0, 0xE1, 0xE3)
+    unsure |= between(window, 0, 0xEF, 0xEF)
     blanks = spilt = 0
     while unsure:
         bit = trailing_zeros(unsure)
@@ -128,19 +79,19 @@ def find_spans(data: Any, mode: int, starts: np.ndarray, ends: np.ndarray) -> in
     """Finds each token, and an empty span for each line end; returns how many spans there are."""
     spans = spilt = in_token = 0
     for at in range(0, len(data) + 1, WINDOW):
-        window = _window(data, at, TOKEN_END if mode == TOKENS else SPACE)
+        window = window_at(data, at, TOKEN_END if mode == TOKENS else SPACE)
         if mode == TOKENS:
-            line_ends = _between(window, 0, SENTENCE_END, SENTENCE_END)
-            gaps = _between(window, 0, TOKEN_END, TOKEN_END) | line_ends
+            line_ends = between(window, 0, SENTENCE_END, SENTENCE_END)
+            gaps = between(window, 0, TOKEN_END, TOKEN_END) | line_ends
         else:
-            line_ends = 0 if mode == SENTENCE else _between(window, 0, LINE_FEED, LINE_FEED)
-            gaps = _between(window, 0, 9, 13) | _between(window, 0, SPACE, SPACE) | spilt
+            line_ends = 0 if mode == SENTENCE else between(window, 0, LINE_FEED, LINE_FEED)
+            gaps = between(window, 0, 9, 13) | between(window, 0, SPACE, SPACE) | spilt
             if mode != FIELDS:
                 wide, spilt = _wide_blanks(window)
-                gaps |= wide | _between(window, 0, 28, 31)
+                gaps |= wide | between(window, 0, 28, 31)
             if mode == LINES:
-                returns = _between(window, 0, CARRIAGE_RETURN, CARRIAGE_RETURN)
-                line_ends |= returns & ~_between(window, 1, LINE_FEED, LINE_FEED)
+                returns = between(window, 0, CARRIAGE_RETURN, CARRIAGE_RETURN)
+                line_ends |= returns & ~between(window, 1, LINE_FEED, LINE_FEED)
         if in_token and gaps:
             poke(ends, spans - 1, at + trailing_zeros(gaps))
         openings = ~gaps & ~(~gaps << 1 | in_token) | line_ends

@@ -12,35 +12,9 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from wordvane.jit.compile import inline, kernel
-from wordvane.jit.lanes import (
-    FLOAT_BYTES,
-    REGISTER_BYTES,
-    SLOTS,
-    WIDTH,
-    clip,
-    fma,
-    load,
-    store,
-    totals,
-    zeros,
-)
-from wordvane.jit.memory import CACHE_LINE, address_of, aligned_zeros, peek, poke, prefetch_address
-from wordvane.machine import usable_cores
-from wordvane.parallel import Result, in_parallel
-from wordvane.storage.container import read_only
-from wordvane.vectors.search import int8_index
-from wordvane.vectors.search.brute_force import (
-    BELOW_ANY_SCORE,
-    COSMUL_EPSILON,
-    LONGEST,
-    SHORTEST,
-    Matches,
-    rounding_margin,
-)
-from wordvane.vectors.search.int8_filter import (
+from wordvane.jit.int8_filter import (
     BAR,
     BIAS,
     FACTS,
@@ -54,6 +28,39 @@ from wordvane.vectors.search.int8_filter import (
     estimate_one,
     estimate_tile,
     reaching,
+)
+from wordvane.jit.lanes import (
+    FLOAT_BYTES,
+    REGISTER_BYTES,
+    SLOTS,
+    WIDTH,
+    clip,
+    fma,
+    load,
+    store,
+    totals,
+    zeros,
+)
+from wordvane.jit.memory import (
+    CACHE_LINE,
+    address_of,
+    aligned_zeros,
+    peek,
+    poke,
+    prefetch_address,
+    trailing_zeros,
+)
+from wordvane.machine import usable_cores
+from wordvane.parallel import Result, in_parallel
+from wordvane.storage.container import read_only
+from wordvane.vectors.search import int8_index
+from wordvane.vectors.search.brute_force import (
+    BELOW_ANY_SCORE,
+    COSMUL_EPSILON,
+    LONGEST,
+    SHORTEST,
+    Matches,
+    rounding_margin,
 )
 
 CODE_BIAS = 128

@@ -1,4 +1,4 @@
-"""The step that rules out rows: one-byte products of a panel of rows with a few queries.
+"""The int8 products of a panel of rows with a few queries, by which a search rules out rows.
 
 A panel holds PANEL rows. Each int32 of it is four consecutive codes of one row, each plus 128,
 and the same four columns of every row lie side by side, so that no lanes need to be summed.
@@ -9,13 +9,11 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
-from wordvane.jit.lanes import WIDTH, splat
-from wordvane.jit.memory import INT32, address, call_llvm
+from wordvane.jit.lanes import FEATURES, WIDTH
+from wordvane.jit.memory import INT32, address, call_llvm, splat
 
-FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 HAS_VNNI, HAS_AVX2 = "+avx512vnni" in FEATURES, "+avx2" in FEATURES
 HAS_BYTE_PRODUCTS = HAS_VNNI or HAS_AVX2
 LANES = WIDTH if HAS_VNNI else 8
