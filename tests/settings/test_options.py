@@ -33,7 +33,8 @@ from wordvane.settings.training import Settings
         ({"architecture": "positional", "window": "sentence"}, "a window that is a number"),
         ({"loss": "hierarchical", "add_output_vectors": True}, "a row for each word"),
         ({"epoch": 3}, "no option epoch; did you mean epochs"),
-        ({"sg": 1}, "no option sg; the options are .*architecture"),
+        ({"sg": 1}, "no option sg; that is gensim's name for architecture"),
+        ({"xyz": 1}, "no option xyz; the options are .*architecture"),
     ],
 )
 def test_an_impossible_setting_is_named_in_one_line(options, message):

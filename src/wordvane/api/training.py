@@ -1,7 +1,7 @@
 """Preparing a corpus, and training word vectors and language models on it."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from wordvane.errors import WordvaneError
@@ -9,10 +9,16 @@ from wordvane.lm.loading import load_language_model
 from wordvane.lm.mixture import MixedModel
 from wordvane.lm.model import LanguageModel
 from wordvane.model import Model
-from wordvane.settings.language_model import HeldOutSettings, LanguageModelSettings
-from wordvane.settings.run import RunOptions
+from wordvane.settings.language_model import (
+    HeldOutSettings,
+    LanguageModelSettings,
+    MixOptions,
+    TrainLanguageModelOptions,
+)
+from wordvane.settings.run import LocalRunOptions, RunOptions
+from wordvane.settings.signatures import P, with_options
 from wordvane.settings.text import ReadingSettings
-from wordvane.settings.training import Settings
+from wordvane.settings.training import Settings, TrainOptions
 from wordvane.storage.files import Location
 from wordvane.text.corpus import Corpus
 from wordvane.text.read import read_corpus
@@ -20,29 +26,24 @@ from wordvane.vectors.loading import load_vectors
 from wordvane.vectors.table import Vectors
 
 
-def prepare(source: Any, **options: Any) -> Corpus:
+@with_options(ReadingSettings)
+def prepare(
+    make: Callable[P, ReadingSettings], source: Any, *_: P.args, **options: P.kwargs
+) -> Corpus:
     """Reads and tokenises text. `train` and `train_lm` take the result, or its saved file."""
-    for name in options.keys() & {"min_count", "max_vocabulary", "keep_words"}:
-        raise WordvaneError(f"a prepared corpus keeps every word; give {name} when you train")
-    corpus = read_corpus(source, ReadingSettings.from_options(options))
+    corpus = read_corpus(source, make(*_, **options))
     corpus.require_tokens()
     return corpus
 
 
-def train(
-    corpus: Any,
-    *,
-    init: Location | Vectors | Model | None = None,
-    freeze: bool = False,
-    **options: Any,
-) -> Model:
+@with_options(TrainOptions)
+def train(make: Callable[P, TrainOptions], corpus: Any, *_: P.args, **options: P.kwargs) -> Model:
     """Learns word vectors from files, tables, or any iterable of texts or of token lists.
 
-    `init` gives vectors to start from, and `freeze` keeps those as they are. The other options
-    are the fields of `Settings` and of `RunOptions`; docs/training.md lists them.
+    Options left at None are chosen from the corpus.
     """
-    run, rest = RunOptions.split_from(options)
-    settings = Settings.from_options(rest, besides=[*vars(run), "init", "freeze"])
+    given = make(*_, **options)
+    settings, run, init = given.part(Settings), given.part(RunOptions), given.init
     if isinstance(init, Model):
         init = init.vectors
     elif isinstance(init, str | os.PathLike):
@@ -51,18 +52,17 @@ def train(
         raise WordvaneError(f"init is a {type(init).__name__}; give a file, Vectors or a Model")
     from wordvane.training.word2vec import first_state
 
-    return Model(first_state(corpus, settings, run, Model.observer(run), init, freeze))
+    return Model(first_state(corpus, settings, run, Model.observer(run), init, given.freeze))
 
 
-def train_lm(source: Any, **options: Any) -> LanguageModel:
-    """Estimates a language model from files, a table, or texts or token lists.
-
-    The options are the fields of `LanguageModelSettings` and, for a neural model, of `RunOptions`.
-    """
-    run, rest = RunOptions.split_from(options)
-    settings = LanguageModelSettings.from_options(rest, besides=vars(run))
-    if run.workers:
-        raise WordvaneError("workers train word vectors only; leave it out")
+@with_options(TrainLanguageModelOptions)
+def train_lm(
+    make: Callable[P, TrainLanguageModelOptions], source: Any, *_: P.args, **options: P.kwargs
+) -> LanguageModel:
+    """Estimates a language model from files, tables, or any iterable of texts or of token lists."""
+    given = make(*_, **options)
+    settings = given.part(LanguageModelSettings)
+    run = RunOptions(**given.part(LocalRunOptions).as_options())
     if settings.method == "neural":
         from wordvane.lm.neural.training import train_neural
 
@@ -74,30 +74,26 @@ def train_lm(source: Any, **options: Any) -> LanguageModel:
     return estimate(read_corpus(source, settings, for_language_model=True), settings)
 
 
+@with_options(MixOptions)
 def mix(
+    make: Callable[P, MixOptions],
     models: Iterable[LanguageModel | Location],
-    *,
-    weights: Iterable[float] | None = None,
-    validation: Any = None,
-    **options: Any,
+    *_: P.args,
+    **options: P.kwargs,
 ) -> MixedModel:
-    """Interpolates language models, or the files that hold them.
-
-    The weights are given, or fitted on the held-out text `validation`, or else equal. The options
-    are the fields of `HeldOutSettings`.
-    """
-    settings = HeldOutSettings.from_options(options)
-    if weights is not None and validation is not None:
-        raise WordvaneError("both weights and validation are given; give one")
+    """Interpolates language models, or the files that hold them."""
+    given = make(*_, **options)
     if isinstance(models, str) or not isinstance(models, Iterable):
         raise WordvaneError(f"{models!r:.60} is not a list; give the models to mix as one")
-    mixed = MixedModel(list(map(_model, models)), weights)
-    return mixed if validation is None else mixed.fitted(validation, settings)
+    mixed = MixedModel(list(map(_language_model, models)), given.weights)
+    if given.validation is None:
+        return mixed
+    return mixed.fitted(given.validation, given.part(HeldOutSettings))
 
 
-def _model(model: Any) -> LanguageModel:
+def _language_model(model: Any) -> LanguageModel:
     if isinstance(model, str | os.PathLike):
         return load_language_model(model, verify=True)
     if not isinstance(model, LanguageModel):
-        raise WordvaneError(f"{model!r:.60} is no language model, so it cannot be mixed")
+        raise WordvaneError(f"{model!r:.60} is not a language model, so it cannot be mixed")
     return model

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 from typing import TextIO
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Parameter, UnknownOptionError
 
 from wordvane.errors import WordvaneError
 
@@ -47,17 +47,17 @@ for name, (target, summary) in COMMANDS.items():
     app.command(f"wordvane.cli.{target}", name=name, help=summary)
 
 
-class _Notes(logging.Handler):
-    """Prints each of the library's notes once, to whatever standard error is by then."""
+class _LogPrinter(logging.Handler):
+    """Prints each of the library's log messages once, to the current standard error."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._said: set[str] = set()
+        self._printed: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
         note = record.getMessage()
-        if note not in self._said:
-            self._said.add(note)
+        if note not in self._printed:
+            self._printed.add(note)
             try:
                 print(note, file=sys.stderr)
             except OSError:  # nobody is reading the notes any more, but the work must go on
@@ -68,16 +68,31 @@ def _discard(stream: TextIO) -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
+def _message(error: Exception) -> str:
+    if isinstance(error, UnknownOptionError):
+        from wordvane.settings.gensim_names import gensim_advice
+
+        flag = (error.token.keyword or error.token.value).partition("=")[0]
+        options = {_as_keyword(name) for each in error.argument_collection for name in each.names}
+        if advice := gensim_advice(_as_keyword(flag), options, as_flag=True):
+            return f"there is no option {flag}; {advice}"
+    return str(error)
+
+
+def _as_keyword(flag: str) -> str:
+    return flag.lstrip("-").replace("-", "_")
+
+
 def run(arguments: Sequence[str]) -> int:
     """Runs one command and returns its exit status."""
-    library_log, notes = logging.getLogger("wordvane"), _Notes()
+    library_log, notes = logging.getLogger("wordvane"), _LogPrinter()
     library_log.setLevel(logging.INFO)
     library_log.addHandler(notes)
     try:
         app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
     except (WordvaneError, CycloptsError) as error:
-        print("wordvane:", *str(error).splitlines(), file=sys.stderr)
+        print("wordvane:", *_message(error).splitlines(), file=sys.stderr)
         return 1 if isinstance(error, WordvaneError) else 2
     except MemoryError as error:
         print("wordvane: out of memory.", error, file=sys.stderr)
@@ -89,7 +104,7 @@ def run(arguments: Sequence[str]) -> int:
         is_closed_pipe = error.errno in CLOSED_PIPE and error.filename is None
         if not is_closed_pipe and error.errno != errno.ENOSPC:
             raise
-        _discard(sys.stdout)  # a reader such as `head` has only seen enough
+        _discard(sys.stdout)  # a closed pipe only means that a reader such as `head` is done
         if error.errno == errno.ENOSPC:
             print("wordvane:", error.strerror, file=sys.stderr)
             return 1
@@ -102,7 +117,7 @@ def main() -> None:
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    # Searching imported modules for garbage, as they load and at exit, slows a short run.
+    # Garbage collection during imports and at exit would slow a short run.
     gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
     status = run(sys.argv[1:])
     gc.freeze()

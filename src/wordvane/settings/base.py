@@ -8,63 +8,94 @@ import numbers
 import types
 import typing
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self, TypeVar
 
 from wordvane.errors import WordvaneError
 from wordvane.machine import usable_cores
+from wordvane.settings.gensim_names import gensim_advice
 
 ALL_CORES = -1
 MAX_THREADS = 4096
 
+Part = TypeVar("Part", bound="Validated")
+
 
 def option(
-    default: Any, *, least: float | None = None, most: float | None = None, positive: bool = False
+    default: Any,
+    *,
+    least: float | None = None,
+    most: float | None = None,
+    positive: bool = False,
+    also: Any = (),
 ) -> Any:
-    """A field with a valid range."""
-    return dataclasses.field(
-        default=default, metadata={"least": least, "most": most, "positive": positive}
-    )
+    """A field with a valid range, or with types that Python may `also` pass for it."""
+    limits = {"least": least, "most": most, "positive": positive}
+    return dataclasses.field(default=default, metadata={"limits": limits, "also": also})
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Options:
+class Validated:
     """Checks each number, flag and choice against its annotation and its range."""
 
-    threads: int = option(ALL_CORES, most=MAX_THREADS)
-    """Threads to use; -1 is every core that this process may use."""
+    _ADVICE: ClassVar[Mapping[str, str]] = {}
+    """The error for each option that belongs to another function."""
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
-            value = _typed(field.name, getattr(self, field.name), _hints(type(self))[field.name])
+            value = getattr(self, field.name)
+            if isinstance(value, field.metadata.get("also", ())):
+                continue
+            value = _typed(field.name, value, _hints(type(self))[field.name])
             if field.metadata and isinstance(value, int | float):
-                _check_range(field.name, value, **field.metadata)
+                _check_range(field.name, value, **field.metadata["limits"])
             object.__setattr__(self, field.name, value)
-        if self.threads == ALL_CORES:
-            object.__setattr__(self, "threads", usable_cores())
-        if self.threads < 1:
-            raise WordvaneError(f"threads is {self.threads}; give 1 or more, or -1 for all cores")
+
+    @classmethod
+    def check_names(cls, given: Iterable[str], *, besides: Iterable[str] = ()) -> None:
+        """Refuses, with a suggestion, a name that is neither a field nor one of `besides`."""
+        names = [*(field.name for field in dataclasses.fields(cls)), *besides]
+        for name in given:
+            if name in names:
+                continue
+            if name in cls._ADVICE:
+                raise WordvaneError(cls._ADVICE[name])
+            near = difflib.get_close_matches(name, names, n=1)
+            guess = f"did you mean {near[0]}?" if near else f"the options are {', '.join(names)}"
+            raise WordvaneError(f"there is no option {name}; {gensim_advice(name, names) or guess}")
 
     @classmethod
     def from_options(cls, options: Mapping[str, Any], *, besides: Iterable[str] = ()) -> Self:
-        """Like the constructor, but a misspelt name gets a suggestion.
-
-        `besides` names the options that the caller has already taken out.
-        """
-        names = [*(field.name for field in dataclasses.fields(cls)), *besides]
-        for name in options.keys() - names:
-            near = difflib.get_close_matches(name, names, n=1)
-            advice = f"did you mean {near[0]}?" if near else f"the options are {', '.join(names)}"
-            raise WordvaneError(f"there is no option {name}; {advice}")
+        """The constructor, after `check_names`."""
+        cls.check_names(options, besides=besides)
         return cls(**options)
+
+    def part(self, base: type[Part]) -> Part:
+        """Only the fields of one base class."""
+        return base(**{field.name: getattr(self, field.name) for field in dataclasses.fields(base)})
 
     def as_options(self) -> dict[str, Any]:
         """The keyword arguments that give these settings."""
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
     def as_json(self) -> dict[str, Any]:
-        """The settings that are plain values; the rest are stored with what they shaped."""
+        """The settings that are plain values. Word lists and the like are stored elsewhere."""
         plain = int | float | str | None
         return {key: value for key, value in self.as_options().items() if isinstance(value, plain)}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Options(Validated):
+    """The settings of any job that runs on threads."""
+
+    threads: int = option(ALL_CORES, most=MAX_THREADS)
+    """Threads to use; -1 is every core that this process may use."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.threads == ALL_CORES:
+            object.__setattr__(self, "threads", usable_cores())
+        if self.threads < 1:
+            raise WordvaneError(f"threads is {self.threads}; give 1 or more, or -1 for all cores")
 
 
 _hints: Callable[[type], dict[str, Any]] = functools.cache(typing.get_type_hints)

@@ -3,10 +3,11 @@
 import numbers
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 from wordvane.errors import WordvaneError
 from wordvane.settings.base import Options, option
+from wordvane.settings.run import LocalRunOptions
 from wordvane.settings.text import TextSettings
 from wordvane.settings.training import MAX_DIM, MAX_EPOCHS, MAX_NEGATIVES
 
@@ -18,30 +19,30 @@ MAX_ORDER = 32
 
 @dataclass(frozen=True, kw_only=True)
 class NeuralSettings(Options):
-    """How a neural model is trained. Whatever is left at None follows the corpus."""
+    """How a neural model is trained. Options left at None are chosen from the corpus."""
 
     history: History | None = None
-    """Neural: positional weights each word by its place; sum is the textbook's linear model."""
+    """Neural: positional weights each word by its position; sum is the textbook's linear model."""
     loss: LossName | None = None
-    """Neural: how the next word is learned; sampled is softmax over a draw of the vocabulary."""
+    """Neural: the training loss; sampled is softmax over a sample of the vocabulary."""
     dim: int | None = option(None, least=2, most=MAX_DIM)
-    """Neural: the length of a word's vector."""
+    """Neural: the number of dimensions of a word's vector."""
     hidden: int | None = option(None, least=0, most=MAX_DIM)
     """Neural: units in the non-linear layer; 0 leaves it out."""
     dropout: float | None = option(None, least=0, most=0.9)
-    """Neural: the share of values that each example hides, against overfitting."""
+    """Neural: the dropout rate, against overfitting."""
     negatives: int | None = option(None, least=1, most=MAX_NEGATIVES)
-    """Neural: noise words for each batch (loss sampled) or each word (loss negative)."""
+    """Neural: negative samples for each batch (loss sampled) or each word (loss negative)."""
     epochs: int | None = option(None, least=1, most=MAX_EPOCHS)
     """Neural: passes over the corpus."""
     batch_size: int | None = option(None, least=1, most=MAX_BATCH)
     """Neural: words in one step."""
     learning_rate: float | None = option(None, positive=True)
-    """Neural: the rate at the start. It falls linearly over the run."""
+    """Neural: the initial learning rate. It decays linearly over the run."""
     patience: int | None = option(None, least=1)
     """Neural: stop once `validation` has not improved for this many epochs, and keep the best."""
     seed: int | None = option(None, least=0)
-    """Neural: chooses the starting weights and every draw."""
+    """Neural: the random seed, for the initial weights and all sampling."""
     deterministic: bool = False
     """Give identical bytes for the same seed, input and threads. Count models always do."""
 
@@ -56,7 +57,7 @@ class NeuralSettings(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class ChosenNeuralSettings:
-    """The settings of a model, with nothing left to choose."""
+    """The settings of a trained model, with every default resolved."""
 
     order: int
     history: History
@@ -131,8 +132,17 @@ class LanguageModelSettings(NeuralSettings, TextSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
+class TrainLanguageModelOptions(LocalRunOptions, LanguageModelSettings):
+    """The keyword arguments of `train_lm`."""
+
+    _ADVICE: ClassVar[Mapping[str, str]] = dict.fromkeys(
+        ("workers", "ray_address"), "workers train word vectors only; for speed, give threads"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
 class HeldOutSettings(Options):
-    """How held-out text is read. The model's own tokenizer cuts it."""
+    """How held-out text is read. The model's own tokenizer is used."""
 
     encoding: str = "utf-8"
     """The encoding of the files."""
@@ -144,8 +154,23 @@ class HeldOutSettings(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
+class MixOptions(HeldOutSettings):
+    """The keyword arguments of `mix`."""
+
+    weights: Iterable[float] | None = None
+    """A weight for each model. By default they are equal."""
+    validation: Any = None
+    """Held-out text to fit the weights on."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.weights is not None and self.validation is not None:
+            raise WordvaneError("both weights and validation are given; give one")
+
+
+@dataclass(frozen=True, kw_only=True)
 class GenerationSettings(Options):
-    """How a sentence is drawn."""
+    """How a sentence is sampled."""
 
     seed: int | None = option(None, least=0)
     """The same seed gives the same sentence. By default each one differs."""
@@ -154,4 +179,4 @@ class GenerationSettings(Options):
     temperature: float = option(1.0, least=0)
     """Below 1 favours likely words and above 1 rare ones; 0 always takes the likeliest."""
     top_k: int | None = option(None, least=1)
-    """Draw among only this many of the likeliest words."""
+    """Sample from only this many of the likeliest words."""

@@ -1,47 +1,61 @@
-"""The options of one run that leave no mark on the kind of model that it makes."""
+"""The options of a training run that are not saved with the model."""
 
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
-from typing import Any, Literal, Self
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from wordvane.errors import WordvaneError
+from wordvane.settings.base import Validated, option
+
+if TYPE_CHECKING:
+    File = str | os.PathLike[str] | None
+    FileOrObject = Any
+else:  # what a command line can spell
+    File = Path | None
+    FileOrObject = str | None
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunOptions:
-    """Where a training run takes place, and what watches over it."""
+class LocalRunOptions(Validated):
+    """Validation, checkpoints, progress and the device, for word and neural models alike."""
 
-    validation: Any = None
+    validation: FileOrObject = option(None, also=object)
     """Held-out text, whose loss is measured after every epoch."""
-    checkpoint: str | os.PathLike[str] | None = None
-    """A file to save the run to now and then. The same call resumes from it."""
-    checkpoint_every: float = 300
+    checkpoint: File = None
+    """A file to save the run to periodically and on Ctrl-C. Running it again resumes from there."""
+    checkpoint_every: float = option(300, also=int | float)
     """Seconds between checkpoints."""
     callback: Callable[..., object] | None = None
     """Called with the model and the `Epoch` after every epoch. It may return "stop"."""
-    progress: bool | None = None
-    """Whether to draw a progress bar; by default, if standard error is a terminal."""
+    progress: bool | None = option(None, also=int)
+    """Draw a progress bar. By default one is drawn if standard error is a terminal."""
     device: Literal["cpu", "cuda"] = "cpu"
-    """What does the arithmetic."""
-    workers: int | None = None
-    """Train in this many Ray processes, each with its own share of the corpus."""
-    ray_address: str | None = None
-    """The Ray cluster that `workers` run on; by default, a new one on this machine."""
+    """Train on the processor or on an NVIDIA GPU."""
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.checkpoint_every, int | float) and self.checkpoint_every >= 0):
+        super().__post_init__()
+        if not self.checkpoint_every >= 0:  # infinity is allowed: only Ctrl-C then saves
             raise WordvaneError(f"checkpoint_every is {self.checkpoint_every!r}; give seconds")
         if not (self.callback is None or callable(self.callback)):
             raise WordvaneError(f"callback is {self.callback!r}; give a function")
         if not isinstance(self.checkpoint, str | os.PathLike | None):
             raise WordvaneError(f"checkpoint is {self.checkpoint!r}; give the name of a file")
-        if self.device not in ("cpu", "cuda"):
-            raise WordvaneError(f"device is {self.device!r}; give cpu or cuda")
-        if not (self.workers is None or (type(self.workers) is int and self.workers >= 1)):
-            raise WordvaneError(f"workers is {self.workers!r}; give a whole number, at least 1")
-        if not isinstance(self.ray_address, str | None):
-            raise WordvaneError(f"ray_address is {self.ray_address!r}; give HOST:PORT as text")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(LocalRunOptions):
+    """The same, and the workers that word vectors can be trained on."""
+
+    workers: int | None = option(None, least=1)
+    """Train this many replicas, each on its own shard of the corpus. For speed on one machine,
+    use `threads`."""
+    ray_address: str | None = None
+    """The Ray cluster that `workers` run on."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
         if self.ray_address is not None and self.workers is None:
             raise WordvaneError("ray_address names a cluster for workers; give workers too")
         if self.workers and self.device != "cpu":

@@ -3,9 +3,9 @@
 import codecs
 import io
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from wordvane.errors import WordvaneError
 from wordvane.settings.base import Options, option
@@ -26,52 +26,48 @@ WORD_LISTS = ("stop_words", "user_words", "keep_words", "connector_words")
 
 @dataclass(frozen=True, kw_only=True)
 class ReadingSettings(Options):
-    """How text is read and cut into tokens."""
+    """How text is read and tokenised."""
 
-    tokenizer: TokenizerChoice = "auto"
-    """How text is cut; auto tells raw Chinese, prose and tokenised text apart."""
+    _ADVICE: ClassVar[Mapping[str, str]] = {
+        name: f"a prepared corpus keeps every word; give {name} when you train"
+        for name in ("min_count", "max_vocabulary", "keep_words")
+    }
+
+    tokenizer: TokenizerChoice = option("auto", also=Callable)
+    """How text is split into tokens; auto detects raw Chinese, prose and tokenised text."""
     encoding: str = "utf-8"
     """The encoding of the files."""
     column: str | None = None
     """The column of a table (a name, or a number from 1) or the JSON field that holds the text."""
     keep_case: bool = False
-    """Leave capitals as they are when cutting raw text."""
+    """Leave capitals as they are when tokenising raw text."""
     keep_punctuation: bool | None = None
-    """Make punctuation marks tokens when cutting raw text. Language models do by default."""
+    """Keep the punctuation marks of raw text as tokens. Language models do by default."""
     split_sentences: bool = False
     """Also end a sentence at a full stop, a question mark or an exclamation mark."""
-    stop_words: Words = None
+    stop_words: Words = option(None, also=tuple)
     """Words to drop from the text: a file with one a line."""
-    user_words: Words = None
-    """Terms that raw text is never cut within: a file with one a line."""
+    user_words: Words = option(None, also=tuple)
+    """Terms that the tokenizer never splits: a file with one a line."""
 
     phrases: int = option(0, least=0, most=MAX_PHRASE_PASSES)
     """Passes that join phrases: 1 finds new_york, 2 also new_york_times."""
     phrase_score: Literal["npmi", "mikolov"] = "npmi"
-    """How strongly two words belong together."""
+    """How a pair of words is scored as a phrase."""
     phrase_threshold: float | None = None
     """Pairs that score above this are joined. By default 0.5 for npmi and 100 for mikolov."""
     phrase_min_count: int = option(5, least=1)
     """Pairs seen less often are never joined."""
     phrase_delimiter: str = "_"
-    """What stands between the words of a phrase."""
-    connector_words: Words = None
-    """Words such as `of` that may stand inside a phrase but not at its ends: a file, or english."""
+    """The text that joins the words of a phrase."""
+    connector_words: Words = option(None, also=tuple)
+    """Words such as `of` that may occur inside a phrase but not at its ends: a file, or english."""
 
     def __post_init__(self) -> None:
-        given = {name: getattr(self, name, None) for name in WORD_LISTS}
-        python_only = {
-            name: _word_list(name, words)
-            for name, words in given.items()
-            if not isinstance(words, str | None)
-        }
-        if callable(self.tokenizer):
-            python_only["tokenizer"] = self.tokenizer
-        for name in python_only:
-            object.__setattr__(self, name, getattr(type(self), name))
+        for name in WORD_LISTS:
+            if not isinstance(words := getattr(self, name, None), str | None):
+                object.__setattr__(self, name, _word_list(name, words))
         super().__post_init__()
-        for name, value in python_only.items():
-            object.__setattr__(self, name, value)
         try:
             io.TextIOWrapper(io.BytesIO(), self.encoding)
         except (LookupError, ValueError):
@@ -89,7 +85,7 @@ class ReadingSettings(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class PhraseSettings(ReadingSettings):
-    """Reading, where finding phrases is the point."""
+    """Reading for `wordvane phrases`, which makes one pass by default."""
 
     phrases: int = option(1, least=1, most=MAX_PHRASE_PASSES)
     """Passes that join phrases: 1 finds new_york, 2 also new_york_times."""
@@ -103,12 +99,12 @@ class TextSettings(ReadingSettings):
     """Words seen less often are left out. By default it follows the size of the corpus."""
     max_vocabulary: int | None = option(None, least=1)
     """Keep at most this many words, the most frequent."""
-    keep_words: Words = None
+    keep_words: Words = option(None, also=tuple)
     """Words that stay in the vocabulary however rare they are: a file with one a line."""
 
 
 def _word_list(name: str, words: object) -> object:
-    """A path as text; words as a tuple, so that an iterator is not spent by its first use."""
+    """A path as text; words as a tuple, so that an iterator is not exhausted by its first use."""
     if isinstance(words, os.PathLike):
         return os.fspath(words)
     if not isinstance(words, Iterable):

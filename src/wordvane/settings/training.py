@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 from wordvane.errors import WordvaneError
 from wordvane.settings.base import option
+from wordvane.settings.run import FileOrObject, RunOptions
 from wordvane.settings.text import TextSettings
 
 MAX_DIM = 8192
@@ -15,42 +16,42 @@ MAX_EPOCHS = 100_000
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(TextSettings):
-    """How word vectors are learned. Whatever is left at None follows the corpus."""
+    """How word vectors are learned. Options left at None are chosen from the corpus."""
 
     architecture: Literal["skipgram", "cbow", "positional"] | None = None
-    """What predicts what. `positional` is CBOW with learned weights for each position."""
+    """Skip-gram, CBOW, or `positional`: CBOW with learned weights for each position."""
     loss: Literal["negative", "hierarchical", "softmax", "hierarchical+negative"] = "negative"
-    """How the target is scored."""
+    """Negative sampling, hierarchical softmax, full softmax, or the first two together."""
     dim: int | None = option(None, least=1, most=MAX_DIM)
-    """The length of a vector: 100, or that of the vectors given as `init`."""
+    """The number of dimensions: by default 100, or that of the vectors given as `init`."""
     window: int | Literal["sentence"] | None = option(None, least=1, most=MAX_WINDOW)
-    """The reach on each side of a word; `sentence` takes the whole sentence, as for baskets."""
+    """Context words on each side; `sentence` takes the whole sentence, as for shopping baskets."""
     fixed_window: bool = False
-    """Use the full reach at every word. Otherwise each word draws its reach from 1 to window."""
+    """Use the whole window at every word, instead of a random size from 1 to `window`."""
     num_skips: int | None = option(None, least=1, most=2 * MAX_WINDOW)
     """Skip-gram only: use at most this many of each word's context words."""
     combine: Literal["mean", "sum"] = "mean"
-    """CBOW only: how the context's vectors become one."""
+    """CBOW only: how the context's vectors are combined."""
     negatives: int | None = option(None, least=1, most=MAX_NEGATIVES)
-    """Noise words for each target, under negative sampling."""
+    """Negative samples (noise words) for each target word."""
     noise_exponent: float = option(0.75, least=-10, most=10)
-    """Noise words are drawn in proportion to their count raised to this power."""
+    """Negative samples are drawn in proportion to their count raised to this power."""
     subsample: float | None = option(None, least=0, most=1)
-    """Words with a larger share of the corpus than this are thinned out; 0 keeps every word."""
+    """Words with a larger share of the corpus than this are subsampled; 0 keeps every word."""
     epochs: int | None = option(None, least=1, most=MAX_EPOCHS)
     """Passes over the corpus."""
     learning_rate: float | None = option(None, positive=True)
-    """The rate at the start. It falls linearly over the run."""
+    """The initial learning rate. It decays linearly over the run."""
     final_learning_rate: float | None = option(None, least=0)
-    """The rate at the end."""
+    """The learning rate at the end of the run."""
     patience: int | None = option(None, least=1)
     """Stop once the loss on `validation` has not improved for this many epochs; keep the best."""
     add_output_vectors: bool | None = None
-    """Add each word's output row to its vector, at half the length of its input row."""
+    """Add each word's output vector to its input vector, scaled to half that one's norm."""
     center: bool | None = None
     """Subtract the mean vector from every word's vector."""
     seed: int = option(1, least=0)
-    """Chooses the starting vectors and every draw."""
+    """The random seed, for the initial vectors and all sampling."""
     deterministic: bool = False
     """Give identical bytes for the same seed, input and threads. One thread always does."""
 
@@ -80,8 +81,23 @@ class Settings(TextSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
+class UpdateOptions(RunOptions, Settings):
+    """The keyword arguments of `Model.update`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainOptions(UpdateOptions):
+    """The keyword arguments of `train`."""
+
+    init: FileOrObject = option(None, also=object)
+    """Pretrained vectors to start from: a model or a vector file."""
+    freeze: bool = option(False, also=int)
+    """Keep the vectors of `init` as they are, and learn only the other words."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class ChosenSettings(Settings):
-    """Settings in which nothing is left to choose."""
+    """The settings of a trained model, with every default resolved."""
 
     if TYPE_CHECKING:  # declared for real, the fields would lose their ranges
         architecture: Literal["skipgram", "cbow", "positional"] = "cbow"

@@ -8,9 +8,9 @@ from cyclopts import Parameter
 from wordvane.cli.lm.query import HeldOut, ModelFile, print_fields
 from wordvane.cli.output import Json
 from wordvane.cli.prepare import Sources
-from wordvane.cli.train import Watching
+from wordvane.cli.train import TRAINING_FLAGS, training_options
 from wordvane.errors import WordvaneError
-from wordvane.settings.language_model import HeldOutSettings, LanguageModelSettings
+from wordvane.settings.language_model import HeldOutSettings, TrainLanguageModelOptions
 
 if TYPE_CHECKING:
     from wordvane.lm.model import LanguageModel
@@ -25,8 +25,7 @@ def train(
     /,
     *,
     output: Output,
-    settings: Annotated[LanguageModelSettings | None, Parameter(name="*"), SEVERAL] = None,
-    watching: Annotated[Watching | None, Parameter(name="*")] = None,
+    settings: Annotated[TrainLanguageModelOptions | None, TRAINING_FLAGS, SEVERAL] = None,
     as_json: Json = False,
 ) -> None:
     """Estimate a language model from text."""
@@ -34,11 +33,11 @@ def train(
     from wordvane.lm.model import check_destination, names_arpa
     from wordvane.text.sources.files import Files
 
-    settings, watching = settings or LanguageModelSettings(), watching or Watching()
-    check_destination(output, inputs=[*corpus, *filter(None, [watching.validation])])
+    settings = settings or TrainLanguageModelOptions()
+    check_destination(output, inputs=[*corpus, *filter(None, [settings.validation])])
     if settings.method == "neural" and names_arpa(output):
         raise WordvaneError(f"{output}: ARPA cannot hold a neural model; save it as .wv")
-    options = settings.as_options() | watching.as_options(output)
+    options = training_options(settings, output)
     _save(wordvane.train_lm(Files(corpus), **options), output, as_json)
 
 
