@@ -191,7 +191,7 @@ def test_adding_keys_singly_seldom_moves_the_matrix_and_spares_a_held_one():
     table, places = KeyedVectors(MATRIX.shape[1]), set()
     for word, vector in zip(WORDS[:-1], MATRIX, strict=False):
         table[word] = vector
-        places.add(table._index._room.shape)
+        places.add(table._buffer.shape)
     assert len(places) < 50
     held = table.vectors
     table[WORDS[-1]] = MATRIX[-1]

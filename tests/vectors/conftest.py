@@ -22,13 +22,13 @@ def cloud():
 
 @pytest.fixture(params=["numpy", "kernel"])
 def either_scan(request, monkeypatch):
-    monkeypatch.setattr(exact, "repays_loading", lambda *_: request.param == "kernel")
-    monkeypatch.setattr(exact, "NARROW_WORTH_QUERIES", 0)
+    monkeypatch.setattr(exact, "worth_loading", lambda *_: request.param == "kernel")
+    monkeypatch.setattr(exact, "QUERIES_BEFORE_INT8", 0)
 
 
 @pytest.fixture(params=["python", "kernel"])
 def either_parser(request, monkeypatch):
-    monkeypatch.setattr(text, "repays_loading", lambda *_: request.param == "kernel")
+    monkeypatch.setattr(text, "worth_loading", lambda *_: request.param == "kernel")
 
 
 @pytest.fixture

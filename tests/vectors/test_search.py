@@ -65,9 +65,9 @@ def test_every_scan_gives_the_exact_answer(either_scan, count, dim, k, kind, top
         "gappy": matrix * random.integers(2, size=(count, 1)),
     }[kind]
     vectors = Vectors(range(count), matrix)
-    loan = vectors.edit() if edited else None
+    view = vectors.edit() if edited else None
     assert_exact(vectors, random.standard_normal((11, dim)) + (kind == "huddled"), k, top)
-    del loan
+    del view
 
 
 @given(
@@ -99,9 +99,9 @@ def test_work_split_over_threads_and_blocks_gives_the_same(either_scan, cloud, m
     queries = np.random.default_rng(1).standard_normal((30, cloud.dim))
     assert_exact(cloud, queries, 4)
     assert_best_products(cloud, queries[:3], np.array([1, -1, 1]), 200)
-    loan = cloud.edit()
+    view = cloud.edit()
     assert_exact(cloud, queries, 4)
-    del loan
+    del view
 
 
 @pytest.mark.parametrize("view", [np.s_[:, :9], np.s_[::-1], np.s_[:, ::2]])
@@ -170,10 +170,10 @@ product = dict(vectors.analogy(1, 2, 3, method="multiplicative"))
 vectors.prepare()
 from wordvane.jit import int8_filter
 assert (int8_filter.HAS_VNNI, int8_filter.HAS_AVX2) == (False, {bool(features)})
-assert vectors._index.narrow_copy(7, 11, 900)
+assert vectors._index.int8_index(7, 11, 900)
 assert expected == vectors.nearest_batch(range(7)) == [vectors.nearest(row) for row in range(7)]
 assert list(product) == list(dict(vectors.analogy(1, 2, 3, method="multiplicative")))
-loan = vectors.edit()
+view = vectors.edit()
 assert expected == [vectors.nearest(row) for row in range(7)]
 """
     target = {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features}

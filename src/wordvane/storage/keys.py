@@ -9,6 +9,7 @@ from typing import Any, Self, overload
 
 import numpy as np
 
+from wordvane.break_even import Budget
 from wordvane.errors import WordvaneError
 from wordvane.storage.container import Record
 
@@ -20,6 +21,8 @@ TERMINATOR = b"\xfe"
 INTEGER_MARK = b"\xff"
 # A look-up in the stored index costs as much as adding about this many keys to a dictionary.
 KEYS_PER_LOOKUP = 16
+# Decoding one key alone costs as much as decoding about this many together.
+KEYS_PER_DECODE = 8
 TAKE_BLOCK = 1 << 16
 DAMAGED = "the file's list of words is damaged; `wordvane info --verify` checks all of a file"
 
@@ -55,7 +58,7 @@ class KeyTable(Sequence[Key]):
             offsets = np.concatenate([[0], np.flatnonzero(data == TERMINATOR[0]) + 1])
         self.data = data
         self.offsets = offsets
-        self._lookups_left = 0
+        self._lookup_budget, self._decode_budget = Budget(0), Budget(len(self))
 
     @classmethod
     def from_keys(cls, keys: Iterable[Key]) -> Self:
@@ -73,7 +76,7 @@ class KeyTable(Sequence[Key]):
     def from_record(cls, record: Record) -> Self:
         table = cls(record.arrays["data"], record.arrays["offsets"])
         table._hashed = record.arrays["hashes"], record.arrays["rows"]
-        table._lookups_left = len(table) // KEYS_PER_LOOKUP
+        table._lookup_budget = Budget(len(table) // KEYS_PER_LOOKUP)
         return table
 
     def to_record(self) -> Record:
@@ -84,15 +87,15 @@ class KeyTable(Sequence[Key]):
     @property
     def has_stored_index(self) -> bool:
         """Whether `find` can answer without first reading every key."""
-        return self._lookups_left > 0
+        return self._lookup_budget.left > 0
 
     def find(self, key: object) -> int:
         """The row of a key, or -1."""
         if not isinstance(key, KEY_TYPES):
             return -1
-        if self._lookups_left <= 0:
+        if self._lookup_budget.left <= 0:
             return self.rows.get(key, -1)  # type: ignore[arg-type]
-        self._lookups_left -= 1
+        self._lookup_budget.spend(1)
         encoded = encode_key(key)  # type: ignore[arg-type]
         hashes, rows = self._hashed
         wanted = np.uint32(zlib.crc32(encoded))
@@ -102,6 +105,13 @@ class KeyTable(Sequence[Key]):
             if self._encoded_at(row) == encoded:
                 return int(row)
         return -1
+
+    def keys_at(self, ids: Sequence[int]) -> Iterator[Key]:
+        """Some keys, decoded one by one until decoding them all would have been cheaper."""
+        singly = "keys" not in self.__dict__ and self._decode_budget.spend(
+            KEYS_PER_DECODE * len(ids)
+        )
+        return map((self if singly else self.keys).__getitem__, ids)
 
     def take(self, rows: np.ndarray) -> Self:
         """A table of the given rows, in that order."""

@@ -65,7 +65,7 @@ class LookupTable:
         Nothing is remembered between queries, so each reads the whole matrix.
         """
         table = cls.sharing(as_keys(words), matrix)
-        table._index = Index(matrix, owned=True, watched=True)
+        table._index = Index(matrix, owned=True, external=True)
         return table
 
     @classmethod
@@ -144,7 +144,7 @@ class LookupTable:
         They are quickest once this array and its views are dropped. A model or a mapped file
         keeps its own numbers: the first call copies them.
         """
-        return self._index.lend()
+        return self._index.writable_view()
 
     def subset(self, words: Iterable[Key] | None = None, *, top: int | None = None) -> Self:
         """New vectors for the given words in that order, or for the first `top`."""

@@ -66,8 +66,8 @@ def multiplicative(index: Index, terms: list[Term], k: int, top: int | None) -> 
     end = len(index.matrix[:top])
     positives = [term.vector for term in terms if term.weight == 1]
     turned = positives + [-term.vector for term in terms if term.weight == -1]
-    if end and len(turned) == len(terms) and (narrow := index.narrow_copy(1, k, end)):
-        return narrow.by_product(unit(np.array(turned)), len(positives), k, end)
+    if end and len(turned) == len(terms) and (int8 := index.int8_index(1, k, end)):
+        return int8.by_product(unit(np.array(turned)), len(positives), k, end)
     # float32 picks some to spare, with all that it cannot tell from them; float64 ranks them.
     rough, dim = multiplicative_scores(index, terms, top), index.matrix.shape[1]
     floor = float(rough[best_rows(rough, 2 * k + 10)].min(initial=np.inf))

@@ -1,4 +1,4 @@
-"""Vectors, and the questions that they answer."""
+"""`Vectors`: the look-up table with its similarity queries."""
 
 import logging
 import math
@@ -23,8 +23,6 @@ from wordvane.vectors.search.exact import Index
 from wordvane.vectors.sentences import SentenceVectors, Weighting, sentence_vectors
 from wordvane.vectors.suggestions import completions
 
-DECODED_PER_LOOKUP = 8
-
 log = logging.getLogger(__name__)
 
 
@@ -39,8 +37,6 @@ _neighbor: Callable[[tuple[Key, float]], Neighbor] = partial(tuple.__new__, Neig
 class Vectors(LookupTable):
     """Words or item ids with a vector each. Any number of threads may query them at once."""
 
-    _words_shown = 0
-
     def nearest(
         self,
         positive: Query = (),
@@ -54,7 +50,7 @@ class Vectors(LookupTable):
     ) -> list[Neighbor]:
         """The k words closest to the positive terms and furthest from the negative ones.
 
-        Each word counts at length 1, a vector as it is given. The query's own words are left
+        A word counts at unit length, a vector as it is given. The query's own words are left
         out. `among` limits the answers to some words, `top` to the most frequent.
         """
         matrix = self._index.matrix
@@ -89,10 +85,10 @@ class Vectors(LookupTable):
         wanted = positive_count("k", k) + max(map(len, batch), default=0)
         index, rows, end = self._candidates(among, top)
         directions = enumerate(map(direction, batch))
-        asked = {number: query for number, query in directions if _has_direction(query)}
-        found = self._search(index, np.array(list(asked.values())), wanted, end, approximate)
+        usable = {number: query for number, query in directions if _has_direction(query)}
+        found = self._search(index, np.array(list(usable.values())), wanted, end, approximate)
         answers: list[list[Neighbor]] = [[] for _ in batch]
-        for number, matches in zip(asked, found, strict=True):
+        for number, matches in zip(usable, found, strict=True):
             answers[number] = self._neighbors(matches, batch[number], rows, k)
         return answers
 
@@ -170,7 +166,7 @@ class Vectors(LookupTable):
     def _candidates(
         self, among: Iterable[Key] | None, top: int | None
     ) -> tuple[Index, list[int] | None, int | None]:
-        """What to search, the row of each of its rows if they differ, and where to stop."""
+        """The index to search, the word id of each of its rows if they differ, and its end."""
         end = None if top is None else positive_count("top", top)
         if among is None:
             return self._index, None, end
@@ -187,18 +183,14 @@ class Vectors(LookupTable):
     def _neighbors(
         self, found: Matches, terms: list[Term], rows: list[int] | None, k: int
     ) -> list[Neighbor]:
-        places, scores = found
+        ids, scores = found
         if rows is not None:
-            places = [rows[place] for place in places]
+            ids = [rows[at] for at in ids]
         for term in terms:
-            if term.row in places:
-                own = places.index(term.row)
-                del places[own], scores[own]
-        # All the keys are decoded only once that costs less than decoding those in the answers.
-        self._words_shown += k
-        is_repaid = self._words_shown * DECODED_PER_LOOKUP > len(self._index.matrix)
-        word_at = (self.words.keys if is_repaid else self.words).__getitem__
-        return Ranked(map(_neighbor, zip(map(word_at, places), scores[:k], strict=False)))
+            if term.row in ids:
+                own = ids.index(term.row)
+                del ids[own], scores[own]
+        return Ranked(map(_neighbor, zip(self.words.keys_at(ids), scores[:k], strict=False)))
 
 
 def _has_direction(query: np.ndarray) -> bool:

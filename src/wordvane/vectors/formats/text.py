@@ -6,12 +6,12 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
+from wordvane.break_even import worth_loading
 from wordvane.errors import WordvaneError
 from wordvane.parallel import in_order
 from wordvane.settings.vectors import LoadSettings
 from wordvane.vectors.formats.layout import NUMBER, Layout, is_decimal
 from wordvane.vectors.formats.rows import ParsedRows
-from wordvane.vectors.startup import repays_loading
 
 BLOCK_BYTES = 1 << 21
 MAX_LINE_BYTES = 1 << 25
@@ -41,7 +41,7 @@ def read_text(
         block, done = head[layout.start :] + PADDING, 0
         while block != PADDING:
             done += len(block)
-            yield block, repays_loading(KERNELS, max(size, done) / BYTES_PER_SECOND)
+            yield block, worth_loading(KERNELS, max(size, done) / BYTES_PER_SECOND)
             block = b"".join([stream.read(BLOCK_BYTES), read_rest_of_line(stream, name), PADDING])
 
     for rows, lines, problem in in_order(parse, blocks(), settings.threads, most=settings.threads):

@@ -18,7 +18,7 @@ BLOCK_ROWS = 1 << 15
 
 def approximate_nearest(index: Index, queries: np.ndarray, k: int) -> list[Matches]:
     faiss = import_optional("faiss", extra="approximate")
-    graph, rows = index.learnt("graph", _graph)
+    graph, rows = index.cached("graph", _graph)
     if not (k := min(k, len(rows))) or not len(queries):
         return [([], []) for _ in queries]
     effort = faiss.SearchParametersHNSW(efSearch=max(SEARCH_EFFORT, 2 * k))

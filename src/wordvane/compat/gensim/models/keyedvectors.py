@@ -1,8 +1,9 @@
-"""KeyedVectors: its table, its queries and its files."""
+"""gensim's KeyedVectors, on wordvane's search, evaluation and file formats."""
 
 import contextlib
 import copy
 import logging
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import compress, filterfalse, repeat
 from typing import Any, NamedTuple, Self
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from wordvane.break_even import Budget
 from wordvane.compat.classic import read_counts, write_counts
 from wordvane.compat.errors import (
     BadArgumentError,
@@ -24,7 +26,6 @@ from wordvane.errors import UnknownWordError, WordvaneError
 from wordvane.evaluation.datasets import SEPARATORS, Pairs, Questions, read_set
 from wordvane.evaluation.scoring import (
     Words,
-    p_value,
     pair_cosines,
     pearson,
     score_analogies,
@@ -34,9 +35,9 @@ from wordvane.machine import usable_cores
 from wordvane.settings.vectors import EvaluationSettings, Method
 from wordvane.storage.container import DTYPE_NAMES, Record, read_only, require_intact
 from wordvane.storage.files import Location, open_output
-from wordvane.storage.keys import KeyTable
+from wordvane.storage.keys import KEY_TYPES, KeyTable
 from wordvane.text.vocabulary import Vocabulary
-from wordvane.vectors.cosine import LEAST_SQUARE, at_length_one, cosine, cosines, unit
+from wordvane.vectors.cosine import unit
 from wordvane.vectors.formats.rows import RowCountError
 from wordvane.vectors.loading import load_vectors
 from wordvane.vectors.lookup import as_matrix, distinct_keys, require_finite
@@ -53,24 +54,32 @@ from wordvane.vectors.search.exact import Index
 from wordvane.vectors.suggestions import Explanation
 from wordvane.vectors.table import Vectors
 
-KEY_TYPES = (str, int, np.integer)
-# Measuring one vector alone takes about as long as measuring this many together.
-ROWS_PER_LOOKUP = 32
-Ranking = list[tuple[Any, float]]
+REAL = np.float32
+METHODS: dict[str, Method] = {"most_similar": "additive", "most_similar_cosmul": "multiplicative"}
+# Computing one norm alone takes about as long as computing this many together.
+NORMS_PER_LOOKUP = 32
+MIN_SQUARED_NORM = 1e-7
+INTEGRATION_POINTS = 4001
+# Past this many standard deviations, the t-test's integrand adds nothing to a float64.
+TAIL = 10
 
 log = logging.getLogger(__name__)
-METHODS: dict[str, Method] = {"most_similar": "additive", "most_similar_cosmul": "multiplicative"}
-REAL = np.float32
 
 
-class Table:
-    """An integer means a position only where no key is an integer."""
+class Correlation(NamedTuple):
+    statistic: float
+    pvalue: float
+
+    @property
+    def correlation(self) -> float:
+        return self.statistic
+
+
+class KeyedVectors(Saved):
+    """A vector for each key. An integer means a position only where no key is an integer."""
 
     _vocabulary: Vocabulary | None = None
-    _is_read_only = False
-    _lengths: np.ndarray | None = None  # measured once lookups since the last change repay it
-    _lookups = 0
-    _integer_keys = (0, 0, False)  # the identity and length of key_to_index, and the finding
+    _integer_keys = (0, 0, False)  # the id and length of key_to_index, and whether it had any
 
     def __init__(
         self,
@@ -85,12 +94,36 @@ class Table:
         self.key_to_index: dict[Any, int] = {}
         self.expandos: dict[str, np.ndarray] = {}
         self.vectors_lockf = np.ones(1, np.float32)
-        self._hold(Index(np.zeros((count, vector_size), dtype), owned=True))
+        self._set_index(Index(np.zeros((count, vector_size), dtype), owned=True))
+
+    def __len__(self) -> int:
+        return len(self.index_to_key)
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return iter(self._rows)
+
+    def __copy__(self) -> Self:
+        return copy.deepcopy(self)  # two tables over one matrix would miss each other's changes
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_rows": None, "_buffer": None}  # views of the index's matrix
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _integer_keys=KeyedVectors._integer_keys)
+        self._set_index(self._index)
+
+    def __getattr__(self, name: str) -> Any:
+        raise no_attribute(self, name)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}<vector_size={self.vector_size}, {len(self)} keys>"
+
+    # Keys, their vectors and their attributes
 
     @property
     def vectors(self) -> np.ndarray:
-        """The matrix, writable. Queries see every change, and are quickest once it is dropped."""
-        return self._rows if self._is_read_only else self._edit()
+        """The matrix, writable. Queries see every change, and are fastest once it is dropped."""
+        return self._rows if self._is_read_only else self._writable()
 
     @vectors.setter
     def vectors(self, matrix: ArrayLike) -> None:
@@ -99,7 +132,7 @@ class Table:
             raise BadValueError(f"vectors has the shape {given.shape}; give a row for each key")
         if given.__array_interface__ != self._index.matrix.__array_interface__:  # not `*=`
             given = given if given.dtype.kind == "f" else given.astype(np.float32)
-            self._hold(Index(given, owned=given.flags.writeable, watched=True))
+            self._set_index(Index(given, owned=given.flags.writeable, external=True))
 
     def get_index(self, key: Any, default: int | None = None) -> int:
         row = self.key_to_index.get(key)
@@ -121,11 +154,71 @@ class Table:
             return self._rows[self.get_index(key_or_keys)]  # type: ignore[no-any-return]
         return self._rows.take(list(map(self.get_index, key_or_keys)), axis=0)
 
-    def __iter__(self) -> Iterator[np.ndarray]:
-        return iter(self._rows)
+    def get_vector(self, key: Any, norm: bool = False) -> np.ndarray:
+        row = self.get_index(key)
+        vector: np.ndarray = self._rows[row]
+        if not norm:
+            return vector
+        if self._norms is None:
+            if self._norm_budget.spend(NORMS_PER_LOOKUP) or self._index.may_change:
+                return _normalized(vector)
+            self._norms = np.where(self.norms**2 > MIN_SQUARED_NORM, self.norms, 0)
+        return vector / length if (length := self._norms[row]) else _normalized(vector)
 
-    def __len__(self) -> int:
-        return len(self.index_to_key)
+    word_vec = get_vector
+
+    def get_mean_vector(
+        self,
+        keys: Sequence[Any],
+        weights: Sequence[float] | None = None,
+        pre_normalize: bool = True,
+        post_normalize: bool = False,
+        ignore_missing: bool = True,
+    ) -> np.ndarray:
+        """Keys may be vectors, which count as they are. With no known key: zeros and a warning."""
+        if not len(keys) or (weights is not None and len(weights) != len(keys)):
+            raise BadValueError("give one key or more, and if there are weights, one for each")
+        rows, shares, given, row_of = [], [], [], self.key_to_index.get
+        for key, weight in zip(keys, repeat(1) if weights is None else weights, strict=False):
+            if isinstance(key, np.ndarray):
+                given.append((key, weight))
+            elif (row := row_of(key)) is not None or not ignore_missing or key in self:
+                rows.append(self.get_index(key) if row is None else row)
+                shares.append(weight)
+        vectors, total = self._rows.take(rows, 0), sum(map(abs, shares))
+        factors = np.array(shares, vectors.dtype)
+        if pre_normalize:
+            vectors = unit(vectors)
+        mean: np.ndarray = factors.dot(vectors).astype(self._rows.dtype, copy=False)
+        for vector, weight in given:
+            mean, total = np.add(mean, weight * vector, mean), total + abs(weight)
+        if not total:
+            log.warning(f"None of {keys!r:.60} has a vector or a weight, so their mean is zeros.")
+            return mean
+        return _normalized(mean) if post_normalize else mean / float(total)
+
+    @property
+    def norms(self) -> np.ndarray:
+        return self._index.cached("norms", lambda rows: np.sqrt(np.vecdot(rows, rows)))  # type: ignore[no-any-return]
+
+    @norms.setter
+    def norms(self, stale: object) -> None:
+        """Programs reset them after an edit, which is not needed here."""
+
+    def fill_norms(self, force: bool = False) -> None:
+        """There is never anything to refresh."""
+
+    def get_normed_vectors(self) -> np.ndarray:
+        lengths = self.norms
+        return self._rows / np.where(lengths > 0, lengths, 1)[:, None]  # type: ignore[no-any-return]
+
+    def get_vecattr(self, key: Any, attr: str) -> Any:
+        return self.expandos[attr][self.get_index(key)]
+
+    def set_vecattr(self, key: Any, attr: str, val: Any) -> None:
+        is_number = isinstance(val, int | float | np.number | np.bool_)
+        self.allocate_vecattrs([attr], [type(val) if is_number else object])
+        self.expandos[attr][self.get_index(key)] = val
 
     def allocate_vecattrs(
         self, attrs: Iterable[str] | None = None, types: Iterable[DTypeLike] | None = None
@@ -139,78 +232,6 @@ class Table:
                 old = np.concatenate([old, np.zeros(len(self) - len(old), dtype)])
             self.expandos[name] = old
 
-    def get_vecattr(self, key: Any, attr: str) -> Any:
-        return self.expandos[attr][self.get_index(key)]
-
-    def set_vecattr(self, key: Any, attr: str, val: Any) -> None:
-        is_number = isinstance(val, int | float | np.number | np.bool_)
-        self.allocate_vecattrs([attr], [type(val) if is_number else object])
-        self.expandos[attr][self.get_index(key)] = val
-
-    def __getattr__(self, name: str) -> Any:
-        raise no_attribute(self, name)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_rows"}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _integer_keys=Table._integer_keys)
-        self._hold(self._index)
-
-    def __copy__(self) -> Self:
-        return copy.deepcopy(self)  # two tables over one matrix would miss each other's changes
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}<vector_size={self.vector_size}, {len(self)} keys>"
-
-    def _hold(self, index: Index) -> None:
-        self._index, self._rows, self._is_read_only = index, read_only(index.matrix), False
-        self._lengths, self._lookups = None, 0
-        self.vector_size: int = index.matrix.shape[1]
-
-    def _fill(self, keys: Sequence[Any], matrix: np.ndarray) -> None:
-        """Takes over a matrix that nobody else holds. A mapped one is copied when it changes."""
-        with contextlib.suppress(ValueError):
-            matrix.flags.writeable = True
-        self.index_to_key = list(keys)
-        self.key_to_index = dict(zip(self.index_to_key, range(len(keys)), strict=True))
-        self._hold(Index(matrix, owned=matrix.flags.writeable))
-
-    def _edit(self) -> np.ndarray:
-        matrix, self._lengths, self._lookups = self._index.matrix, None, 0
-        loan = self._index.lend()
-        if self._index.matrix is not matrix:
-            self._hold(self._index)
-        return loan
-
-    def _filled(self, top: int | None = None) -> tuple[list[Any], np.ndarray]:
-        """The first keys and their rows, without the places that `count` has only reserved."""
-        self._checked_length()
-        keys, matrix = self.index_to_key[:top], self._index.matrix[:top]
-        if len(self.key_to_index) < len(self):
-            rows = [row for row, key in enumerate(keys) if key is not None]
-            return [keys[row] for row in rows], matrix[rows]
-        return keys, matrix
-
-    def _shared(self) -> Vectors:
-        """As wordvane's `Vectors`, for the length of one call."""
-        keys, matrix = self._filled()
-        require_intact(matrix)
-        return Vectors.sharing(KeyTable.from_keys(keys), matrix.astype(np.float32, copy=False))
-
-    def _attributes(self) -> dict[str, np.ndarray]:
-        """Those of the keys that `_filled` gives."""
-        self.allocate_vecattrs()
-        if len(self.key_to_index) == len(self):
-            return self.expandos
-        is_filled = [key is not None for key in self.index_to_key]
-        return {name: column[is_filled] for name, column in self.expandos.items()}
-
-    def _checked_length(self) -> int:
-        if len(self) != len(self._rows):
-            raise BadValueError(f"there are {len(self):,} keys and {len(self._rows):,} vectors")
-        return len(self._rows)
-
     def _takes_positions(self) -> bool:
         keys = self.key_to_index
         if self._integer_keys[:2] != (id(keys), len(keys)):
@@ -218,46 +239,8 @@ class Table:
             self._integer_keys = id(keys), len(keys), found
         return not self._integer_keys[2]
 
+    # Queries
 
-class Lengths(Table):
-    def get_vector(self, key: Any, norm: bool = False) -> np.ndarray:
-        row = self.get_index(key)
-        vector: np.ndarray = self._rows[row]
-        if not norm:
-            return vector
-        if self._lengths is None:
-            self._lookups += 1
-            if self._lookups * ROWS_PER_LOOKUP < len(self) or self._index.may_change:
-                return at_length_one(vector)
-            self._lengths = np.where(self.norms**2 > LEAST_SQUARE, self.norms, 0)
-        return vector / length if (length := self._lengths[row]) else at_length_one(vector)
-
-    word_vec = get_vector
-
-    @property
-    def norms(self) -> np.ndarray:
-        return self._index.learnt("norms", lambda rows: np.sqrt(np.vecdot(rows, rows)))  # type: ignore[no-any-return]
-
-    @norms.setter
-    def norms(self, stale: object) -> None:
-        """Programs reset them after an edit, which is not needed here."""
-
-    def fill_norms(self, force: bool = False) -> None:
-        """There is never anything to refresh."""
-
-    def get_normed_vectors(self) -> np.ndarray:
-        lengths = self.norms
-        return self._rows / np.where(lengths > 0, lengths, 1)[:, None]  # type: ignore[no-any-return]
-
-    def unit_normalize_all(self) -> None:
-        self._edit()[:] = self.get_normed_vectors()
-
-    def init_sims(self, replace: bool = False) -> None:
-        if replace:
-            self.unit_normalize_all()
-
-
-class Queries(Lengths):
     def most_similar(
         self,
         positive: Any = None,
@@ -277,7 +260,7 @@ class Queries(Lengths):
             return indexer.most_similar(query.astype(np.float32), topn)
         span = slice(restrict_vocab) if restrict_vocab else slice(clip_start, clip_end or None)
         start, end, _ = span.indices(self._checked_length())
-        index = self._index.starting_at(start) if start else self._index
+        index = self._index_from(start) if start else self._index
         top = max(end - start, 0)
         if topn is None:
             return index.cosines(query, top)
@@ -318,7 +301,7 @@ class Queries(Lengths):
         return self.similar_by_key(np.asarray(vector), topn, restrict_vocab)
 
     def similarity(self, w1: Any, w2: Any) -> np.float32:
-        return np.float32(cosine(self[w1], self[w2]))
+        return np.float32(_cosine(self[w1], self[w2]))
 
     def distance(self, w1: Any, w2: Any) -> np.float32:
         return 1 - self.similarity(w1, w2)
@@ -327,16 +310,16 @@ class Queries(Lengths):
         if not (len(ws1) and len(ws2)):
             raise NoWordsError("one of the two lists of keys is empty")
         first, second = (self.get_mean_vector(keys, pre_normalize=False) for keys in (ws1, ws2))
-        return np.float32(cosine(first, second))
+        return np.float32(_cosine(first, second))
 
     @staticmethod
     def cosine_similarities(vector_1: np.ndarray, vectors_all: np.ndarray) -> np.ndarray:
-        return cosines(np.asarray(vectors_all), np.asarray(vector_1))
+        return _cosines(np.asarray(vectors_all), np.asarray(vector_1))
 
     def distances(self, word_or_vector: Any, other_words: Iterable[Any] = ()) -> np.ndarray:
         query = self._vector(word_or_vector)
         if others := list(other_words):
-            return 1 - cosines(self[others], query)  # type: ignore[no-any-return]
+            return 1 - _cosines(self[others], query)  # type: ignore[no-any-return]
         return 1 - self._index.cosines(unit(query))  # type: ignore[no-any-return]
 
     def most_similar_to_given(self, key1: Any, keys_list: Sequence[Any]) -> Any:
@@ -345,9 +328,8 @@ class Queries(Lengths):
         return keys_list[int(self.distances(key1, keys_list).argmin())]
 
     def closer_than(self, key1: Any, key2: Any) -> list[Any]:
-        return list(
-            map(self.index_to_key.__getitem__, self._closer(key1, key2).nonzero()[0].tolist())
-        )
+        (ids,) = self._closer(key1, key2).nonzero()
+        return list(map(self.index_to_key.__getitem__, ids.tolist()))
 
     def words_closer_than(self, word1: Any, word2: Any) -> list[Any]:
         return self.closer_than(word1, word2)
@@ -377,43 +359,13 @@ class Queries(Lengths):
     def doesnt_match(self, words: Iterable[Any]) -> Any:
         return self.rank_by_centrality(words)[-1][1]
 
-    def get_mean_vector(
-        self,
-        keys: Sequence[Any],
-        weights: Sequence[float] | None = None,
-        pre_normalize: bool = True,
-        post_normalize: bool = False,
-        ignore_missing: bool = True,
-    ) -> np.ndarray:
-        """Keys may be vectors, which count as they are. With no known key: zeros and a warning."""
-        if not len(keys) or (weights is not None and len(weights) != len(keys)):
-            raise BadValueError("give one key or more, and if there are weights, one for each")
-        rows, shares, given, row_of = [], [], [], self.key_to_index.get
-        for key, weight in zip(keys, repeat(1) if weights is None else weights, strict=False):
-            if isinstance(key, np.ndarray):
-                given.append((key, weight))
-            elif (row := row_of(key)) is not None or not ignore_missing or key in self:
-                rows.append(self.get_index(key) if row is None else row)
-                shares.append(weight)
-        vectors, total = self._rows.take(rows, 0), sum(map(abs, shares))
-        factors = np.array(shares, vectors.dtype)
-        if pre_normalize:
-            vectors = unit(vectors)
-        mean: np.ndarray = factors.dot(vectors).astype(self._rows.dtype, copy=False)
-        for vector, weight in given:
-            mean, total = np.add(mean, weight * vector, mean), total + abs(weight)
-        if not total:
-            log.warning(f"None of {keys!r:.60} has a vector or a weight, so their mean is zeros.")
-            return mean
-        return at_length_one(mean) if post_normalize else mean / float(total)
-
     def _vector(self, key_or_vector: Any) -> np.ndarray:
         if isinstance(key_or_vector, KEY_TYPES):
             return self.get_vector(key_or_vector)
         return checked_vector(key_or_vector, self.vector_size)
 
     def _terms(self, positive: Any, negative: Any) -> tuple[list[Term], set[int]]:
-        """The parts of a query, and the rows of its keys. A (part, weight) pair keeps its sign."""
+        """The terms of a query, and the ids of its keys. A (part, weight) pair keeps its sign."""
         terms, own = [], set()
         for given, sign in (positive, 1.0), (negative, -1.0):
             if given is None:
@@ -434,7 +386,17 @@ class Queries(Lengths):
             raise BadValueError("the query is empty; give a key or a vector")
         return terms, own
 
-    def _ranking(self, found: Matches, own: set[int], start: int) -> Ranking:
+    def _index_from(self, start: int) -> Index:
+        """An index of the rows from `start` on. The latest is kept, with its cache."""
+        latest: dict[int, Index] = self._index.cached("tail", lambda _: {})
+        if (tail := latest.get(start)) is None:
+            latest.clear()
+            tail = latest[start] = Index(
+                self._index.matrix[start:], external=self._index.may_change
+            )
+        return tail
+
+    def _ranking(self, found: Matches, own: set[int], start: int) -> list[tuple[Any, float]]:
         keys, pairs = self.index_to_key, zip(*found, strict=True)
         return [(keys[start + row], score) for row, score in pairs if start + row not in own]
 
@@ -445,8 +407,8 @@ class Queries(Lengths):
         closer[self.get_index(key1)] = False
         return closer
 
+    # Changing the vectors
 
-class Rearranging(Table):
     def __setitem__(self, keys: Any, weights: ArrayLike) -> None:
         self.add_vectors(keys, weights, replace=True)
 
@@ -460,16 +422,16 @@ class Rearranging(Table):
         """Keys that are already here keep their vectors and attributes, unless `replace`."""
         if isinstance(keys, KEY_TYPES):
             keys, weights = [keys], np.reshape(weights, (1, -1))
-        keys, given = self._checked(keys, weights)
+        keys, given = self._validated(keys, weights)
         known = self.key_to_index
         is_old = list(map(known.__contains__, keys))
         added = list(filterfalse(known.__contains__, keys)) if any(is_old) else keys
         if replace and len(added) < len(keys):
-            self._edit()[[known[key] for key in compress(keys, is_old)]] = given[is_old]
+            self._writable()[[known[key] for key in compress(keys, is_old)]] = given[is_old]
         if added:
             fresh = given if len(added) == len(keys) else given[np.logical_not(is_old)]
             first = self._checked_length()
-            self._hold(self._index.grown(fresh))
+            self._append(fresh)
             known.update(zip(added, range(first, first + len(added)), strict=True))
             self.index_to_key += added
             self.allocate_vecattrs()
@@ -486,14 +448,21 @@ class Rearranging(Table):
         """Sets one vector, in the next row that `count` reserved if there is one."""
         row = len(self.key_to_index)
         if key not in self.key_to_index and row < len(self) and self.index_to_key[row] is None:
-            self._edit()[row] = self._checked([key], np.reshape(vector, (1, -1)))[1]
+            self._writable()[row] = self._validated([key], np.reshape(vector, (1, -1)))[1]
             self.index_to_key[row], self.key_to_index[key] = key, row
         else:
             self[key] = vector
         return self.key_to_index[key]
 
+    def unit_normalize_all(self) -> None:
+        self._writable()[:] = self.get_normed_vectors()
+
+    def init_sims(self, replace: bool = False) -> None:
+        if replace:
+            self.unit_normalize_all()
+
     def sort_by_descending_frequency(self) -> None:
-        self._become(self, np.argsort(-self.expandos["count"], kind="stable"))
+        self._copy_rows(self, np.argsort(-self.expandos["count"], kind="stable"))
 
     def vectors_for_all(
         self, keys: Iterable[Any], allow_inference: bool = True, copy_vecattrs: bool = False
@@ -501,35 +470,66 @@ class Rearranging(Table):
         """A new table of those keys that are here. No vector is ever inferred."""
         chosen = type(self)(self.vector_size)
         rows = dict.fromkeys(self.get_index(key) for key in keys if key in self)
-        chosen._become(self, np.fromiter(rows, np.intp))
+        chosen._copy_rows(self, np.fromiter(rows, np.intp))
         for column in () if copy_vecattrs else chosen.expandos.values():
             column[:] = 0
         return chosen
 
-    def _checked(self, keys: Iterable[Any], weights: ArrayLike) -> tuple[list[Any], np.ndarray]:
+    def _validated(self, keys: Iterable[Any], weights: ArrayLike) -> tuple[list[Any], np.ndarray]:
         try:  # not `raised_as`, which would take longer than the check
             listed = distinct_keys(keys)
             return listed, as_matrix(weights, listed, self.vector_size, self._rows.dtype)
         except WordvaneError as error:
             raise BadValueError(str(error)) from error
 
-    def _become(self, source: Table, rows: np.ndarray) -> None:
+    def _append(self, rows: np.ndarray) -> None:
+        """Leaves spare capacity, so that adding vectors one at a time takes linear time."""
+        used, needed, buffer = len(self._rows), len(self._rows) + len(rows), self._buffer
+        if needed > len(buffer) or self._index.may_change:
+            require_intact(self._index.matrix)
+            buffer = np.empty((needed + used // 8, self._rows.shape[1]), self._rows.dtype)
+            buffer[:used] = self._rows
+        buffer[used:needed] = rows
+        self._set_index(Index(buffer[:needed], owned=True))
+        self._buffer = buffer
+
+    def _copy_rows(self, source: Self, rows: np.ndarray) -> None:
         source.allocate_vecattrs()
         self.expandos = {name: column[rows] for name, column in source.expandos.items()}
         keys = list(map(source.index_to_key.__getitem__, rows.tolist()))
-        self._fill(keys, source._rows[rows])
+        self._set_vectors(keys, source._rows[rows])
 
+    def _set_vectors(self, keys: Sequence[Any], matrix: np.ndarray) -> None:
+        """Takes over a matrix that nobody else holds. A mapped one is copied when it changes."""
+        with contextlib.suppress(ValueError):
+            matrix.flags.writeable = True
+        self.index_to_key = list(keys)
+        self.key_to_index = dict(zip(self.index_to_key, range(len(keys)), strict=True))
+        self._set_index(Index(matrix, owned=matrix.flags.writeable))
 
-class Correlation(NamedTuple):
-    statistic: float
-    pvalue: float
+    def _set_index(self, index: Index) -> None:
+        self._index, self._rows, self._is_read_only = index, read_only(index.matrix), False
+        self._buffer = index.matrix
+        self._norms: np.ndarray | None = None
+        self._norm_budget = Budget(len(index.matrix))
+        self.vector_size: int = index.matrix.shape[1]
 
-    @property
-    def correlation(self) -> float:
-        return self.statistic
+    def _writable(self) -> np.ndarray:
+        matrix, view = self._index.matrix, self._index.writable_view()
+        if self._index.matrix is not matrix:
+            self._set_index(self._index)
+        self._norms, self._norm_budget.left = None, len(matrix)
+        return view
 
+    def _locks(self) -> np.ndarray:
+        """`vectors_lockf` for each key. Those added since it was set are free to move."""
+        locks = np.asarray(self.vectors_lockf, np.float32).ravel()
+        if len(locks) == 1:
+            return np.broadcast_to(locks, len(self))
+        return np.concatenate([locks, np.ones(max(len(self) - len(locks), 0), np.float32)])
 
-class Scoring(Table):
+    # Test sets
+
     def evaluate_word_analogies(
         self,
         analogies: Location,
@@ -552,19 +552,19 @@ class Scoring(Table):
                 case_sensitive=not case_insensitive,
             )
             covered, right = score_analogies(
-                Words(*self._filled(settings.top)), questions, settings
+                Words(*self._keys_and_vectors(settings.top)), questions, settings
             )
-        counted, spell = covered | bool(dummy4unknown), str.upper if case_insensitive else str
-        marks: Iterator[tuple[bool, bool]] = zip(counted.tolist(), right.tolist(), strict=True)
+        counted, fold = covered | bool(dummy4unknown), str.upper if case_insensitive else str
+        outcomes: Iterator[tuple[bool, bool]] = zip(counted.tolist(), right.tolist(), strict=True)
         total: dict[str, Any] = {"section": "Total accuracy", "correct": [], "incorrect": []}
         sections = []
         for title, items in questions.sections.items():
             sections.append(section := dict[str, Any](section=title, correct=[], incorrect=[]))
-            for words, (counts, is_right) in zip(items, marks, strict=False):
-                if counts:
-                    section["correct" if is_right else "incorrect"].append(tuple(map(spell, words)))
-            for mark in "correct", "incorrect":
-                total[mark] += section[mark]
+            for words, (is_counted, is_right) in zip(items, outcomes, strict=False):
+                if is_counted:
+                    section["correct" if is_right else "incorrect"].append(tuple(map(fold, words)))
+            for outcome in "correct", "incorrect":
+                total[outcome] += section[outcome]
         return float(right.sum() / max(counted.sum(), 1)), [*sections, total]
 
     def evaluate_word_pairs(
@@ -585,22 +585,20 @@ class Scoring(Table):
                 raise BadValueError(f"{pairs} holds analogies; use evaluate_word_analogies")
             settings = EvaluationSettings(case_sensitive=not case_insensitive)
             covered, known = pair_cosines(
-                Words(*self._filled(restrict_vocab or None)), items, settings
+                Words(*self._keys_and_vectors(restrict_vocab or None)), items, settings
             )
-        counted, cosines = covered | bool(dummy4unknown), np.zeros(len(covered))
+        counted, similarities = covered | bool(dummy4unknown), np.zeros(len(covered))
         if not counted.any():
             raise BadValueError(f"no pair of {pairs} has vectors for both of its words")
-        cosines[covered] = known
-        sides = cosines[counted], np.array(items.scores)[counted]
+        similarities[covered] = known
+        sides = similarities[counted], np.array(items.scores)[counted]
         linear, ranked = (
-            Correlation(value, p_value(value, len(sides[0])))
+            Correlation(value, _p_value(value, len(sides[0])))
             for value in (pearson(*sides), spearman(*sides))
         )
         return linear, ranked, 100 * float(np.mean(~covered))
 
-
-class KeyedVectors(Queries, Rearranging, Scoring, Saved):
-    """A vector for each key. `wordvane.Vectors.from_gensim` makes wordvane's own table of it."""
+    # Files
 
     @classmethod
     def load_word2vec_format(
@@ -624,7 +622,7 @@ class KeyedVectors(Queries, Rearranging, Scoring, Saved):
             except RowCountError as error:
                 raise CutOffError(str(error)) from error
             counts = None if fvocab is None else read_counts(fvocab, encoding, errors)
-        loaded = cls._of(vectors, vectors.matrix.astype(datatype, copy=False))
+        loaded = cls._from_vectors(vectors, vectors.matrix.astype(datatype, copy=False))
         if counts is not None:
             loaded.expandos["count"] = np.array([counts.get(key, 0) for key in vectors], np.int64)
         return loaded
@@ -644,7 +642,7 @@ class KeyedVectors(Queries, Rearranging, Scoring, Saved):
         if sort_attr not in self.expandos and (fvocab is not None or sort_attr != "count"):
             raise BadValueError(f"the keys have no attribute {sort_attr!r}; see set_vecattr")
         with raised_as(BadValueError):
-            vectors = self._shared()
+            vectors = self._as_vectors()
             require_finite(vectors.matrix, vectors.words)
             values = self._attributes().get(sort_attr, np.zeros(len(vectors)))
             if (values[1:] > values[:-1]).any():
@@ -681,34 +679,18 @@ class KeyedVectors(Queries, Rearranging, Scoring, Saved):
             )
         keys = [key for key in self.key_to_index if key in given.key_to_index]
         rows = list(map(self.get_index, keys))
-        self._edit()[rows] = given[keys]
+        self._writable()[rows] = given[keys]
         self.vectors_lockf = self._locks().copy()
         self.vectors_lockf[rows] = lockf
 
-    def _locks(self) -> np.ndarray:
-        """`vectors_lockf` for each key. Those added since it was set are free to move."""
-        locks = np.asarray(self.vectors_lockf, np.float32).ravel()
-        if len(locks) == 1:
-            return np.broadcast_to(locks, len(self))
-        return np.concatenate([locks, np.ones(max(len(self) - len(locks), 0), np.float32)])
-
-    @classmethod
-    def _of(cls, vectors: Vectors, matrix: np.ndarray) -> Self:
-        """Where counts are not known, gensim's programs expect ones that fall with the position."""
-        table = cls(vectors.dim)
-        table._fill(vectors.words, matrix)
-        known = vectors.counts
-        table.expandos["count"] = np.arange(len(table), 0, -1) if known is None else known.copy()
-        return table
-
     def _to_record(self) -> Record:
-        vectors, columns = self._shared(), self._attributes()
+        vectors, columns = self._as_vectors(), self._attributes()
         require_finite(vectors.matrix, vectors.words)
         numbers = {name: each for name, each in columns.items() if each.dtype in DTYPE_NAMES}
         others = {name: columns[name].tolist() for name in columns.keys() - numbers}
         arrays = {"vectors_lockf": np.asarray(self.vectors_lockf, np.float32)}
         if self._rows.dtype != REAL:
-            arrays["vectors"] = self._filled()[1]
+            arrays["vectors"] = self._keys_and_vectors()[1]
         attributes = {"attributes": Record("attributes", plain_values(others), numbers)}
         added = vars(self).keys() - vars(KeyedVectors(1))
         values = plain_values({name: vars(self)[name] for name in sorted(added) if name[0] != "_"})
@@ -720,7 +702,9 @@ class KeyedVectors(Queries, Rearranging, Scoring, Saved):
         if stored is None:
             return None
         vectors, extras = Vectors.from_record(stored), extras_of(stored, "KeyedVectors")
-        table = cls._of(vectors, (extras.arrays if extras else {}).get("vectors", vectors.matrix))
+        table = cls._from_vectors(
+            vectors, (extras.arrays if extras else {}).get("vectors", vectors.matrix)
+        )
         table._is_read_only = mapped
         if extras:
             vars(table).update(extras.values)
@@ -730,6 +714,43 @@ class KeyedVectors(Queries, Rearranging, Scoring, Saved):
             for name, values in attributes.values.items():
                 table.expandos[name] = np.fromiter(values, object, len(table))
         return table
+
+    @classmethod
+    def _from_vectors(cls, vectors: Vectors, matrix: np.ndarray) -> Self:
+        """Where counts are not known, gensim's programs expect ones that fall with the position."""
+        table = cls(vectors.dim)
+        table._set_vectors(vectors.words, matrix)
+        known = vectors.counts
+        table.expandos["count"] = np.arange(len(table), 0, -1) if known is None else known.copy()
+        return table
+
+    def _as_vectors(self) -> Vectors:
+        """As wordvane's `Vectors`, for the length of one call."""
+        keys, matrix = self._keys_and_vectors()
+        require_intact(matrix)
+        return Vectors.sharing(KeyTable.from_keys(keys), matrix.astype(np.float32, copy=False))
+
+    def _keys_and_vectors(self, top: int | None = None) -> tuple[list[Any], np.ndarray]:
+        """The first `top`, without the empty slots that `count` reserved."""
+        self._checked_length()
+        keys, matrix = self.index_to_key[:top], self._index.matrix[:top]
+        if len(self.key_to_index) < len(self):
+            rows = [row for row, key in enumerate(keys) if key is not None]
+            return [keys[row] for row in rows], matrix[rows]
+        return keys, matrix
+
+    def _attributes(self) -> dict[str, np.ndarray]:
+        """`expandos`, without the empty slots that `count` reserved."""
+        self.allocate_vecattrs()
+        if len(self.key_to_index) == len(self):
+            return self.expandos
+        is_filled = [key is not None for key in self.index_to_key]
+        return {name: column[is_filled] for name, column in self.expandos.items()}
+
+    def _checked_length(self) -> int:
+        if len(self) != len(self._rows):
+            raise BadValueError(f"there are {len(self):,} keys and {len(self._rows):,} vectors")
+        return len(self._rows)
 
 
 Word2VecKeyedVectors = KeyedVectors
@@ -741,3 +762,45 @@ def _opened(fname: Location, append: bool) -> contextlib.AbstractContextManager[
     import smart_open
 
     return smart_open.open(fname, "ab")  # type: ignore[no-any-return]
+
+
+# These three are faster than `unit` for a few vectors, because they keep the vectors' dtype.
+# They fall back on it for lengths that the dtype cannot square.
+
+
+def _normalized(vector: np.ndarray) -> np.ndarray:
+    squares = float(vector.dot(vector))
+    if MIN_SQUARED_NORM < squares < math.inf:
+        return vector / math.sqrt(squares)  # type: ignore[no-any-return]
+    return unit(vector).astype(np.result_type(vector, np.float16))
+
+
+def _cosine(first: np.ndarray, second: np.ndarray) -> float:
+    squares = float(first.dot(first)) * float(second.dot(second))
+    if MIN_SQUARED_NORM < squares < math.inf:
+        return float(first.dot(second)) / math.sqrt(squares)
+    return float(unit(first).dot(unit(second)))
+
+
+def _cosines(rows: np.ndarray, vector: np.ndarray) -> np.ndarray:
+    squares = np.vecdot(rows, rows)
+    if (
+        len(rows)
+        and squares[squares.argmin()] > MIN_SQUARED_NORM
+        and squares[squares.argmax()] < math.inf
+    ):
+        return rows.dot(_normalized(vector)) / np.sqrt(squares)  # type: ignore[no-any-return]
+    return (unit(rows) @ unit(vector)).astype(np.float32)  # type: ignore[no-any-return]
+
+
+def _p_value(correlation: float, pairs: int) -> float:
+    """The two-sided t-test. By chance, the arcsine of a correlation has the density cosⁿ⁻³."""
+    if pairs < 3 or math.isnan(correlation):
+        return math.nan
+
+    def mass_above(angle: float) -> float:
+        end = min(math.pi / 2, angle + TAIL / math.sqrt(pairs - 2))
+        angles = np.linspace(angle, end, INTEGRATION_POINTS)
+        return float(np.trapezoid(np.cos(angles) ** (pairs - 3), angles))
+
+    return mass_above(math.asin(abs(correlation))) / mass_above(0)

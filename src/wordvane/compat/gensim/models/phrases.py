@@ -37,116 +37,6 @@ ENGLISH_CONNECTOR_WORDS = frozenset(ENGLISH_CONNECTORS)
 Scorer = Callable[..., Any]
 
 
-class Joining(Saved):
-    @abc.abstractmethod
-    def _found(self) -> phrases.Phrases:
-        """The phrases whose scores pass the threshold."""
-
-    def __getitem__(self, sentence: Any) -> Any:
-        """One sentence with its phrases joined; or, for many sentences, a lazy view of the same."""
-        if isinstance(sentence, str):
-            return self._found().join(sentence.split())
-        if not isinstance(sentence, Readable):
-            items = iter(sentence)
-            head = list(islice(items, 1))
-            if not head or isinstance(head[0], str | int | np.integer):
-                return self._found().join(chain(head, items))
-            if items is sentence:
-                sentence = chain(head, items)
-        return Joined(self, sentence)
-
-    def analyze_sentence(self, sentence: Iterable[Key]) -> Iterator[tuple[Key, float | None]]:
-        """Each token of the joined sentence, with its score if it is a phrase."""
-        for token in self._found().mark(_tokens(sentence)):
-            yield (token.text, token.score) if isinstance(token, Phrase) else (token, None)
-
-    def find_phrases(self, sentences: Iterable[Iterable[Key]]) -> dict[str, float]:
-        """The phrases that joining these sentences uses, with their scores."""
-        marked = chain.from_iterable(map(self._found().mark, map(_tokens, sentences)))
-        return {token.text: token.score for token in marked if isinstance(token, Phrase)}
-
-    def _scores(self) -> dict[str, float]:
-        return {phrase.text: phrase.score for phrase in self._found()}
-
-
-class Joined(Readable):
-    """Sentences as a phrase model joins them."""
-
-    def __init__(self, obj: Joining, corpus: Any) -> None:
-        self.obj, self.corpus = obj, corpus
-
-    def __iter__(self) -> Iterator[list[Key]]:
-        return map(self.obj._found().join, map(_tokens, self.corpus))
-
-    def __len__(self) -> int:
-        return len(self.corpus)
-
-    def __getitem__(self, at: int | slice) -> Any:
-        return self.obj[self.corpus[at]]
-
-    def _read(self, threads: int) -> Corpus:
-        from wordvane.text.collocations import apply_phrases
-
-        joined = apply_phrases(read_sentences(self.corpus, threads), self.obj._found(), threads)
-        return dataclasses.replace(joined, tokenizer=TOKENIZER)
-
-
-def _tokens(sentence: Any) -> Any:
-    return sentence.split() if isinstance(sentence, str) else sentence
-
-
-def _noted(name: str) -> Callable[..., Any]:
-    def edit(self: "Phrasegrams", /, *arguments: Any, **options: Any) -> Any:
-        self._applied = None
-        return getattr(dict, name)(self, *arguments, **options)
-
-    return edit
-
-
-class Phrasegrams(dict[str, float]):
-    """Each phrase's score. It notes edits, so that joining need not compare it every time."""
-
-    _applied: tuple[float, phrases.Phrases] | None = None
-
-    __setitem__, __delitem__, __ior__ = map(_noted, ["__setitem__", "__delitem__", "__ior__"])
-    pop, popitem, clear = map(_noted, ["pop", "popitem", "clear"])
-    update, setdefault = map(_noted, ["update", "setdefault"])
-
-    def applied_to(self, learnt: phrases.Phrases, threshold: float) -> phrases.Phrases:
-        """Those above the threshold. One that was not learnt joins any words that spell it."""
-        if self._applied is None or self._applied[0] != threshold:
-            self._applied = threshold, self._above(learnt, threshold)
-        return self._applied[1]
-
-    def _above(self, learnt: phrases.Phrases, threshold: float) -> phrases.Phrases:
-        known: dict[str, list[Phrase]] = defaultdict(list)
-        for phrase in learnt:
-            known[phrase.text].append(phrase)
-        chosen = [
-            phrase._replace(score=score)
-            for text, score in self.items()
-            if score > threshold
-            for phrase in known.get(text) or _spelling(text, learnt)
-        ]
-        words = [phrase.words for phrase in chosen]
-        counts, scores = ([getattr(each, name) for each in chosen] for name in ("count", "score"))
-        return phrases.Phrases.from_words(
-            words, counts, scores, learnt.delimiter, learnt.connectors
-        )
-
-
-def _spelling(text: str, learnt: phrases.Phrases) -> Iterator[Phrase]:
-    delimiter = learnt.delimiter
-    if not isinstance(text, str) or delimiter not in text:
-        raise BadValueError(f"phrasegrams holds {text!r}; join its words with {delimiter!r}")
-    parts = text.split(delimiter) if delimiter else list(text)
-    cuts = range(1, len(parts))
-    for start, end in [*zip(cuts, cuts, strict=True), *combinations(cuts, 2)]:
-        if learnt.connectors.issuperset(between := parts[start:end]):
-            first, last = delimiter.join(parts[:start]), delimiter.join(parts[end:])
-            yield Phrase(text, 0, 0.0, (first, *between, last))
-
-
 def original_scorer(
     worda_count: Any,
     wordb_count: Any,
@@ -173,15 +63,43 @@ def npmi_scorer(
 SCORERS: dict[str, Scorer] = {"default": original_scorer, "npmi": npmi_scorer}
 
 
-class _Scored(Joining):
-    """The options that decide which phrases there are. A file cannot hold a user's scorer."""
+class _PhraseModel(Saved):
+    """What Phrases and FrozenPhrases share: applying the phrases, and saving the options."""
 
     min_count: int
     threshold: float
     delimiter: str
     scoring: Scorer | None
+    """None after loading a model with a user's scorer, which a file cannot hold."""
     connector_words: frozenset[Key]
     _phrases: phrases.Phrases
+
+    @abc.abstractmethod
+    def _current_phrases(self) -> phrases.Phrases:
+        """The phrases whose scores pass the threshold."""
+
+    def __getitem__(self, sentence: Any) -> Any:
+        """One sentence with its phrases joined; or, for many sentences, a lazy view of the same."""
+        if isinstance(sentence, str):
+            return self._current_phrases().join(sentence.split())
+        if not isinstance(sentence, Readable):
+            items = iter(sentence)
+            head = list(islice(items, 1))
+            if not head or isinstance(head[0], str | int | np.integer):
+                return self._current_phrases().join(chain(head, items))
+            if items is sentence:
+                sentence = chain(head, items)
+        return TransformedCorpus(self, sentence)
+
+    def analyze_sentence(self, sentence: Iterable[Key]) -> Iterator[tuple[Key, float | None]]:
+        """Each token of the joined sentence, with its score if it is a phrase."""
+        for token in self._current_phrases().mark(_tokens(sentence)):
+            yield (token.text, token.score) if isinstance(token, Phrase) else (token, None)
+
+    def find_phrases(self, sentences: Iterable[Iterable[Key]]) -> dict[str, float]:
+        """The phrases that joining these sentences uses, with their scores."""
+        marked = chain.from_iterable(map(self._current_phrases().mark, map(_tokens, sentences)))
+        return {token.text: token.score for token in marked if isinstance(token, Phrase)}
 
     def _options(self) -> dict[str, Any]:
         return {
@@ -193,7 +111,7 @@ class _Scored(Joining):
         public = {key: value for key, value in vars(self).items() if key[0] != "_"}
         del public["connector_words"]  # the phrases hold them
         values = plain_values(public | {"scoring": name})
-        return with_extras(self._found().to_record(), Record(kind, values, parts=parts))
+        return with_extras(self._current_phrases().to_record(), Record(kind, values, parts=parts))
 
     @classmethod
     def _restored(cls, record: Record, extras: Record) -> Self:
@@ -204,7 +122,7 @@ class _Scored(Joining):
         return model
 
 
-class Phrases(_Scored):
+class Phrases(_PhraseModel):
     """Counts words and pairs. Its options may be changed, and more text added, at any time."""
 
     def __init__(
@@ -235,7 +153,7 @@ class Phrases(_Scored):
         self.connector_words = frozenset(connector_words)
         self.max_vocab_size, self.progress_per = max_vocab_size, progress_per
         self.corpus_word_count = 0
-        self._tallies: list[PhraseCounts] = []
+        self._batches: list[PhraseCounts] = []
         self._scored_with: dict[str, Any] | None = None
         self._vocab: dict[Key, int] | None = None
         self.add_vocab([] if sentences is None else sentences)
@@ -245,45 +163,49 @@ class Phrases(_Scored):
 
         with raised_as(BadArgumentError):
             corpus = read_sentences(sentences, usable_cores())
-        self._tallies.append(PhraseCounts.of(corpus, self.connector_words, usable_cores()))
+        self._batches.append(PhraseCounts.of(corpus, self.connector_words, usable_cores()))
         self.corpus_word_count += corpus.tokens
         self._scored_with = self._vocab = None
         # Merging only once the new parts outweigh the first keeps many small additions linear.
-        first, *later = (len(part.candidates.counts) for part in self._tallies)
+        first, *later = (len(part.candidates.counts) for part in self._batches)
         if len(later) > 1000 or sum(later) >= first:
-            self._tally()
+            self._counts()
 
     @property
     def vocab(self) -> Mapping[Key, int]:
         """The count of every word and every candidate phrase, read-only."""
         if self._vocab is None:
-            tally = self._tally()
-            words = zip(tally.types, tally.counts.tolist(), strict=True)
+            counted = self._counts()
+            words = zip(counted.types, counted.counts.tolist(), strict=True)
             self._vocab = {word: count for word, count in words if count}
-            spelt = tally.candidates.words(tally.types, np.arange(len(tally.candidates.counts)))
-            for parts, count in zip(spelt, tally.candidates.counts.tolist(), strict=True):
+            candidate_words = counted.candidates.words(
+                counted.types, np.arange(len(counted.candidates.counts))
+            )
+            for parts, count in zip(
+                candidate_words, counted.candidates.counts.tolist(), strict=True
+            ):
                 text = self.delimiter.join(map(str, parts))
                 self._vocab[text] = self._vocab.get(text, 0) + count
         return MappingProxyType(self._vocab)
 
     def export_phrases(self) -> dict[str, float]:
-        return self._scores()
+        return {phrase.text: phrase.score for phrase in self._current_phrases()}
 
     def freeze(self) -> "FrozenPhrases":
         return FrozenPhrases(self)
 
     def __repr__(self) -> str:
         return (
-            f"Phrases<{len(self._tally())} vocab, min_count={self.min_count}, "
+            f"Phrases<{len(self._counts())} vocab, min_count={self.min_count}, "
             f"threshold={self.threshold}, max_vocab_size={self.max_vocab_size}>"
         )
 
-    def _tally(self) -> "PhraseCounts":
-        first = self._tallies[0]
-        self._tallies = [first.merged(self._tallies).pruned(int(self.max_vocab_size))]
-        return self._tallies[0]
+    def _counts(self) -> "PhraseCounts":
+        first = self._batches[0]
+        self._batches = [first.merged(self._batches).pruned(int(self.max_vocab_size))]
+        return self._batches[0]
 
-    def _found(self) -> phrases.Phrases:
+    def _current_phrases(self) -> phrases.Phrases:
         if self._scored_with != (options := self._options()):
             self._phrases, self._scored_with = self._score(), options
         return self._phrases
@@ -291,14 +213,14 @@ class Phrases(_Scored):
     def _score(self) -> phrases.Phrases:
         if (scorer := self.scoring) is None:
             raise NotReadyError("a file cannot hold your scoring function; set .scoring again")
-        tally = self._tally()
-        found = tally.candidates
+        counted = self._counts()
+        found = counted.candidates
         fixed = {
-            "len_vocab": len(tally),
+            "len_vocab": len(counted),
             "min_count": self.min_count,
             "corpus_word_count": self.corpus_word_count,
         }
-        counts = tally.counts[found.first], tally.counts[found.last], found.counts
+        counts = counted.counts[found.first], counted.counts[found.last], found.counts
         if scorer in SCORERS.values():
             scores = scorer(*counts, **fixed)
         else:
@@ -308,13 +230,13 @@ class Phrases(_Scored):
             )
             scores = np.fromiter(each, np.float64, len(found.counts))
         chosen = np.flatnonzero(scores > self.threshold)
-        words = found.words(tally.types, chosen)
+        words = found.words(counted.types, chosen)
         return phrases.Phrases.from_words(
             words, found.counts[chosen], scores[chosen], self.delimiter, self.connector_words
         )
 
     def _to_record(self) -> Record:
-        return self._record("Phrases", {"tally": self._tally().to_record()})
+        return self._record("Phrases", {"tally": self._counts().to_record()})
 
     @classmethod
     def _from_record(cls, record: Record, mapped: bool) -> Any:
@@ -324,23 +246,26 @@ class Phrases(_Scored):
         from wordvane.compat.gensim.phrase_counts import PhraseCounts
 
         model = cls._restored(record, extras)
-        model._tallies = [PhraseCounts.from_record(extras.parts["tally"])]
+        model._batches = [PhraseCounts.from_record(extras.parts["tally"])]
         model._scored_with, model._vocab = model._options(), None
         return model
 
 
-class FrozenPhrases(_Scored):
+class FrozenPhrases(_PhraseModel):
     """The phrases of a model as they are now, without the counts behind them."""
 
-    _phrasegrams: Phrasegrams | None = None
+    _phrasegrams: "Phrasegrams | None" = None
 
     def __init__(self, phrases_model: Phrases) -> None:
         vars(self).update(phrases_model._options())
-        self._phrases, self.connector_words = phrases_model._found(), phrases_model.connector_words
+        self._phrases, self.connector_words = (
+            phrases_model._current_phrases(),
+            phrases_model.connector_words,
+        )
 
     @property
-    def phrasegrams(self) -> Phrasegrams:
-        """Each phrase's score. Joining follows edits to it, and to `threshold`."""
+    def phrasegrams(self) -> "Phrasegrams":
+        """Each phrase's score. _PhraseModel follows edits to it, and to `threshold`."""
         if self._phrasegrams is None:
             self._phrasegrams = Phrasegrams({each.text: each.score for each in self._phrases})
         return self._phrasegrams
@@ -353,7 +278,7 @@ class FrozenPhrases(_Scored):
         options = f"min_count={self.min_count}, threshold={self.threshold}"
         return f"FrozenPhrases<{len(self.phrasegrams)} phrases, {options}>"
 
-    def _found(self) -> phrases.Phrases:
+    def _current_phrases(self) -> phrases.Phrases:
         if self._phrasegrams is None and self._least_score > self.threshold:
             return self._phrases
         return self.phrasegrams.applied_to(self._phrases, self.threshold)
@@ -372,3 +297,86 @@ class FrozenPhrases(_Scored):
 
 
 Phraser = FrozenPhrases
+
+
+class TransformedCorpus(Readable):
+    """A lazy view of sentences with their phrases joined."""
+
+    def __init__(self, obj: _PhraseModel, corpus: Any) -> None:
+        self.obj, self.corpus = obj, corpus
+
+    def __iter__(self) -> Iterator[list[Key]]:
+        return map(self.obj._current_phrases().join, map(_tokens, self.corpus))
+
+    def __len__(self) -> int:
+        return len(self.corpus)
+
+    def __getitem__(self, at: int | slice) -> Any:
+        return self.obj[self.corpus[at]]
+
+    def _read(self, threads: int) -> Corpus:
+        from wordvane.text.collocations import apply_phrases
+
+        joined = apply_phrases(
+            read_sentences(self.corpus, threads), self.obj._current_phrases(), threads
+        )
+        return dataclasses.replace(joined, tokenizer=TOKENIZER)
+
+
+def _invalidating(name: str) -> Callable[..., Any]:
+    def edit(self: "Phrasegrams", /, *arguments: Any, **options: Any) -> Any:
+        self._applied = None
+        return getattr(dict, name)(self, *arguments, **options)
+
+    return edit
+
+
+class Phrasegrams(dict[str, float]):
+    """Each phrase's score. An edit drops the cached phrases, so joining need not compare it."""
+
+    _applied: tuple[float, phrases.Phrases] | None = None
+
+    __setitem__, __delitem__, __ior__ = map(
+        _invalidating, ["__setitem__", "__delitem__", "__ior__"]
+    )
+    pop, popitem, clear = map(_invalidating, ["pop", "popitem", "clear"])
+    update, setdefault = map(_invalidating, ["update", "setdefault"])
+
+    def applied_to(self, learnt: phrases.Phrases, threshold: float) -> phrases.Phrases:
+        """Those above the threshold. One that was not learnt joins any words that spell it."""
+        if self._applied is None or self._applied[0] != threshold:
+            self._applied = threshold, self._above(learnt, threshold)
+        return self._applied[1]
+
+    def _above(self, learnt: phrases.Phrases, threshold: float) -> phrases.Phrases:
+        known: dict[str, list[Phrase]] = defaultdict(list)
+        for phrase in learnt:
+            known[phrase.text].append(phrase)
+        chosen = [
+            phrase._replace(score=score)
+            for text, score in self.items()
+            if score > threshold
+            for phrase in known.get(text) or _segmentations(text, learnt)
+        ]
+        words = [phrase.words for phrase in chosen]
+        counts, scores = ([getattr(each, name) for each in chosen] for name in ("count", "score"))
+        return phrases.Phrases.from_words(
+            words, counts, scores, learnt.delimiter, learnt.connectors
+        )
+
+
+def _segmentations(text: str, learnt: phrases.Phrases) -> Iterator[Phrase]:
+    """Each sequence of tokens that would join into `text`."""
+    delimiter = learnt.delimiter
+    if not isinstance(text, str) or delimiter not in text:
+        raise BadValueError(f"phrasegrams holds {text!r}; join its words with {delimiter!r}")
+    parts = text.split(delimiter) if delimiter else list(text)
+    splits = range(1, len(parts))
+    for start, end in [*zip(splits, splits, strict=True), *combinations(splits, 2)]:
+        if learnt.connectors.issuperset(between := parts[start:end]):
+            first, last = delimiter.join(parts[:start]), delimiter.join(parts[end:])
+            yield Phrase(text, 0, 0.0, (first, *between, last))
+
+
+def _tokens(sentence: Any) -> Any:
+    return sentence.split() if isinstance(sentence, str) else sentence

@@ -1,4 +1,4 @@
-"""Word2Vec, and the files of sentences that gensim keeps beside it."""
+"""gensim's Word2Vec, on wordvane's training. As in gensim, the corpus readers are here too."""
 
 import dataclasses
 import inspect
@@ -7,7 +7,7 @@ import math
 import secrets
 import sys
 import time
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import islice
 from typing import Any, NoReturn, Self
 
@@ -32,8 +32,8 @@ from wordvane.compat.gensim.sentences import (
     Text8Corpus,
     read_sentences,
 )
-from wordvane.compat.gensim.utils import TrimRule, choose_vocabulary
-from wordvane.errors import NothingToLearnError
+from wordvane.compat.gensim.utils import RULE_DISCARD, RULE_KEEP
+from wordvane.errors import NothingToLearnError, WordvaneError
 from wordvane.network.prediction import likeliest
 from wordvane.settings.base import ALL_CORES
 from wordvane.settings.run import RunOptions
@@ -41,12 +41,14 @@ from wordvane.settings.training import MAX_WINDOW, ChosenSettings
 from wordvane.storage.container import Record
 from wordvane.storage.keys import Key
 from wordvane.text.corpus import Corpus
-from wordvane.text.vocabulary import CorpusReport, Vocabulary, corpus_report
+from wordvane.text.vocabulary import CorpusReport, Vocabulary, corpus_report, select_vocabulary
 from wordvane.training.schedule import Epoch
 from wordvane.training.state import State
 
-# A `sample` of 1 or more is the count from which words are thinned: √x + x is 1 at x = 1 / this.
-THINNING_START = (3 + math.sqrt(5)) / 2
+__all__ = ["MAX_WORDS_IN_BATCH", "LineSentence", "PathLineSentences", "Text8Corpus", "Word2Vec"]
+
+# A `sample` of 1 or more is the count where subsampling starts: √x + x is 1 at x = 1 / this.
+SUBSAMPLING_ONSET = (3 + math.sqrt(5)) / 2
 GENSIM_NAMES = {
     "dim": "vector_size",
     "learning_rate": "alpha",
@@ -59,298 +61,11 @@ GENSIM_NAMES = {
 }
 # The attribute that holds each loss's output rows.
 OUTPUTS = {"negative": "syn1neg", "hierarchical": "syn1"}
-log = logging.getLogger(__name__)
-__all__ = ["MAX_WORDS_IN_BATCH", "LineSentence", "PathLineSentences", "Text8Corpus", "Word2Vec"]
-
 STORED_APART = ("wv", "load", "hashfxn", *OUTPUTS.values())
 
+TrimRule = Callable[[Any, int, int], int | None]
 
-class Options:
-    vector_size: int
-    alpha: float
-    window: int
-    min_count: float
-    max_vocab_size: int | None
-    sample: float
-    seed: int
-    workers: int
-    min_alpha: float
-    sg: int
-    hs: int
-    negative: int
-    ns_exponent: float
-    cbow_mean: int
-    epochs: int
-    sorted_vocab: int
-    batch_words: int
-    max_final_vocab: int | None
-    shrink_windows: bool
-    sample_is_default: bool
-
-    def _settings(self, vocabulary: Vocabulary | None = None, **changes: Any) -> ChosenSettings:
-        caps = [int(cap) for cap in (self.max_vocab_size, self.max_final_vocab) if cap is not None]
-        settings: dict[str, Any] = {
-            "dim": self.vector_size,
-            "window": self._window(),
-            "fixed_window": not self.shrink_windows,
-            "combine": "mean" if self.cbow_mean or self.sg else "sum",
-            "noise_exponent": self.ns_exponent,
-            "subsample": self._subsample(vocabulary),
-            "min_count": max(math.ceil(self.min_count or 1), 1),
-            "max_vocabulary": min(caps, default=None),
-            "epochs": self.epochs,
-            # A loop that lowers the rate by hand may end below 0, which must not stop `save`.
-            "learning_rate": max(self.alpha, sys.float_info.min),
-            "final_learning_rate": max(self.min_alpha, 0),
-            "seed": self.seed,
-            "skipgram": bool(self.sg),
-            "hierarchical": bool(self.hs),
-            "negatives": self.negative,
-            "threads": self.workers,
-        }
-        with raised_as(BadValueError, GENSIM_NAMES):
-            return classic_settings(**settings | changes)
-
-    def _window(self) -> int:
-        """Recommenders ask for the whole sentence with a huge number, such as 9999999."""
-        return min(int(self.window), MAX_WINDOW)
-
-    def _subsample(self, vocabulary: Vocabulary | None) -> float:
-        sample = self.sample or 0
-        if vocabulary is None:
-            return min(sample, 1)
-        counts = vocabulary.counts
-        if sample >= 1:
-            return min(sample * THINNING_START / int(counts.sum()), 1)
-        if self.sample_is_default and sample == DEFAULT_SAMPLE:
-            return default_subsample(counts)
-        return sample
-
-
-class Weights(Options):
-    wv: KeyedVectors
-    syn1neg: np.ndarray
-
-    _vocabulary: Vocabulary | None = None
-    _tree: np.ndarray | None = None
-    _parents: np.ndarray | None = None  # of the tree, once `score` needs them
-    _report: CorpusReport
-    _history: tuple[Epoch, ...] = ()
-
-    def _start(
-        self, vocabulary: Vocabulary, learned: Mapping[str, np.ndarray], report: CorpusReport
-    ) -> None:
-        from wordvane.network.network import trainable_parameters
-
-        parameters = trainable_parameters(self._settings(), vocabulary.counts, learned)
-        self._vocabulary = self.wv._vocabulary = vocabulary
-        self._tree, self._parents, self._report = parameters.pop("tree", None), None, report
-        self._history = self._history if learned else ()
-        self.wv._fill(vocabulary.words, parameters.pop("input")[:, : self.vector_size].copy())
-        self.wv.expandos = (self.wv.expandos if learned else {}) | {
-            "count": vocabulary.counts.copy()
-        }
-        self.wv.allocate_vecattrs()
-        self._hold_outputs(parameters)
-
-    def _hold_outputs(self, parameters: Mapping[str, np.ndarray], in_place: bool = False) -> None:
-        """gensim has a row for each word, though a tree has one node fewer."""
-        for loss in OUTPUTS.keys() & parameters.keys():
-            shape, outputs = (len(self.wv), self.vector_size), vars(self).get(OUTPUTS[loss])
-            if outputs is None or not in_place or not outputs.flags.writeable:
-                outputs = np.zeros(shape, np.float32)
-            outputs[: len(parameters[loss])] = parameters[loss][:, : self.vector_size]
-            setattr(self, OUTPUTS[loss], outputs)
-
-    def _state(self) -> State:
-        """The model as wordvane holds it, over the arrays that users may have changed."""
-        vocabulary, parameters = self._parameters()
-        settings = self._settings(vocabulary)
-        return State(settings, (), TOKENIZER, vocabulary, parameters, self._history, self._report)
-
-    def _parameters(self) -> tuple[Vocabulary, dict[str, np.ndarray]]:
-        """Checked, since kernels trust their shapes."""
-        if (vocabulary := self._vocabulary) is None:
-            raise NotReadyError("the model has no vocabulary; call build_vocab first")
-        words, keys = len(vocabulary), self.wv.index_to_key
-        if (keys if len(keys) == words else keys[:words]) != vocabulary.words.keys:
-            raise NotReadyError("wv's keys are no longer those of build_vocab, in their order")
-        parameters = {"input": self.wv._rows[:words]}
-        for loss, is_used in ("hierarchical", self.hs), ("negative", self.negative > 0):
-            if is_used and OUTPUTS[loss] not in vars(self):
-                raise NotReadyError("hs and negative cannot be turned on after build_vocab")
-            if is_used:
-                parameters[loss] = vars(self)[OUTPUTS[loss]][: words - (loss == "hierarchical")]
-        for name, matrix in parameters.items():
-            if matrix.shape != (expected := (words - (name == "hierarchical"), self.vector_size)):
-                shown = OUTPUTS.get(name, "wv.vectors")
-                raise NotReadyError(f"{shown} has the shape {matrix.shape}, not {expected}")
-        if self.hs and self._tree is not None:
-            parameters["tree"] = self._tree
-        return vocabulary, parameters
-
-
-class Learning(Weights):
-    corpus_count: int | None = 0
-    corpus_total_words: int = 0
-    raw_vocab: dict[Key, int] | None = None
-    train_count = 0
-    total_train_time = running_training_loss = 0.0
-
-    _trim_rule: TrimRule | None = None
-    _callbacks: tuple[Any, ...] = ()
-    _last_read: tuple[Any, Corpus] | None = None
-
-    def build_vocab(
-        self,
-        corpus_iterable: Any = None,
-        corpus_file: Any = None,
-        update: bool = False,
-        progress_per: int = 10000,
-        keep_raw_vocab: bool = False,
-        trim_rule: TrimRule | None = None,
-        **kwargs: Any,
-    ) -> None:
-        """Chooses the words and gives them starting vectors; `update` adds to those it has."""
-        for name in kwargs.keys() & {"min_count", "sample"}:
-            setattr(self, name, kwargs.pop(name))
-        refuse_arguments("build_vocab", kwargs)
-        self._build(self._read(corpus_iterable, corpus_file), update, keep_raw_vocab, trim_rule)
-
-    def build_vocab_from_freq(
-        self,
-        word_freq: Mapping[Key, int],
-        keep_raw_vocab: bool = False,
-        corpus_count: int | None = None,
-        trim_rule: TrimRule | None = None,
-        update: bool = False,
-    ) -> None:
-        self._build(Corpus.of_counts(word_freq), update, keep_raw_vocab, trim_rule)
-        self.corpus_count = corpus_count or 0
-
-    def train(
-        self,
-        corpus_iterable: Any = None,
-        corpus_file: Any = None,
-        total_examples: int | None = None,
-        total_words: int | None = None,
-        epochs: int | None = None,
-        start_alpha: float | None = None,
-        end_alpha: float | None = None,
-        word_count: int = 0,
-        queue_factor: int = 2,
-        report_delay: float = 1.0,
-        compute_loss: bool = False,
-        callbacks: Iterable[Any] = (),
-        **kwargs: Any,
-    ) -> tuple[int, int]:
-        """Returns the words trained on, as expected after subsampling, and the words read."""
-        refuse_arguments("train", kwargs)
-        if word_count:
-            raise BadArgumentError("word_count is not supported; lower start_alpha instead")
-        if epochs is None or total_examples is total_words is None:
-            raise BadValueError("give epochs=model.epochs and total_examples=model.corpus_count")
-        self._state()
-        first = self.alpha if start_alpha is None else start_alpha
-        last = self.min_alpha if end_alpha is None else end_alpha
-        self._settings(epochs=epochs, learning_rate=first, final_learning_rate=last)
-        corpus = self._read(corpus_iterable, corpus_file)
-        self.epochs, self.alpha, self.min_alpha = epochs, first, last
-        return self._train(corpus, tuple(callbacks or self._callbacks))
-
-    def get_latest_training_loss(self) -> float:
-        """The sum of each epoch's mean loss so far in the last `train`. It is always measured."""
-        return self.running_training_loss
-
-    def reset_from(self, other_model: "Learning") -> None:
-        """Takes another model's vocabulary, with fresh weights."""
-        state = other_model._state()
-        self._start(state.vocabulary, {}, state.report)
-        self.corpus_count = other_model.corpus_count
-        self.corpus_total_words = other_model.corpus_total_words
-
-    def _read(self, sentences: Any, corpus_file: Any) -> Corpus:
-        if (sentences is None) == (corpus_file is None):
-            raise BadArgumentError("give either sentences or corpus_file")
-        source = corpus_file if sentences is None else sentences
-        with raised_as(BadArgumentError):
-            corpus = read_sentences(source, self._settings().threads)
-        if self._last_read and self._last_read[0] is source and not corpus.tokens:
-            return self._last_read[1]  # an iterator, spent by the step before
-        self._last_read = None if isinstance(source, Collection) else (source, corpus)
-        return corpus
-
-    def _build(self, corpus: Corpus, update: bool, keep_raw: bool, rule: TrimRule | None) -> None:
-        earlier = self._state() if update else None
-        if earlier and len(self.wv) > len(earlier.vocabulary):
-            raise NotReadyError("wv has keys that were added by hand, so it cannot be updated")
-        if self._history and not update:
-            raise NotReadyError("this would discard the trained vectors; pass update=True")
-        old = earlier.vocabulary if earlier else None
-        with raised_as(NotReadyError, GENSIM_NAMES):
-            vocabulary = choose_vocabulary(corpus, self._settings(), rule or self._trim_rule, old)
-        if not (self.sorted_vocab or update):
-            rows = vocabulary.rows_of(corpus)
-            vocabulary = vocabulary.reordered(rows[rows >= 0])
-        self._start(
-            vocabulary, earlier.parameters if earlier else {}, corpus_report(corpus, vocabulary)
-        )
-        self.corpus_count = corpus.sentences + corpus.skipped_rows
-        self.corpus_total_words = corpus.tokens
-        if keep_raw:
-            self.raw_vocab = dict(zip(corpus.types, corpus.counts.tolist(), strict=True))
-
-    def _train(self, corpus: Corpus, callbacks: tuple[Any, ...]) -> tuple[int, int]:
-        """With callbacks, each epoch is a run of its own, from the model as they leave it."""
-
-        def tell(event: str) -> None:
-            for callback in callbacks:
-                getattr(callback, event)(self)
-
-        began, self.running_training_loss, trained = time.monotonic(), 0.0, 0.0
-        tell("on_train_begin")
-        epochs, step = self.epochs, 1 if callbacks else self.epochs
-        for first in range(0, epochs, step):
-            tell("on_epoch_begin")
-            rates = np.linspace(self.alpha, self.min_alpha, epochs + 1).tolist()
-            span = {"learning_rate": rates[first], "final_learning_rate": rates[first + step]}
-            with raised_as(NotReadyError, GENSIM_NAMES):
-                trained += self._run(corpus, epochs=step, **span)
-            tell("on_epoch_end")
-        self.train_count += 1
-        self.total_train_time += time.monotonic() - began
-        tell("on_train_end")
-        return round(trained), epochs * corpus.tokens
-
-    def _run(self, corpus: Corpus, **schedule: Any) -> float:
-        from wordvane.training.word2vec import Start, trained_state
-
-        old = self._state()
-        # As in gensim, one batch takes one thread, and so always gives the same vectors.
-        threads = max(1, min(old.settings.threads, -(-corpus.tokens // max(self.batch_words, 1))))
-        settings = dataclasses.replace(old.settings, threads=threads, **schedule)
-        start = Start(old.parameters, len(old.history), self._frozen(len(old.vocabulary)))
-        watching = RunOptions(progress=False)
-        try:
-            new = trained_state(
-                corpus, old.vocabulary, settings, [], watching, None, start, old.history
-            )
-        except NothingToLearnError as error:
-            if not old.history:
-                raise
-            log.warning(f"Nothing was trained: {error}")
-            return 0
-        self.wv._edit()[: len(old.vocabulary)] = new.parameters["input"]
-        self._hold_outputs(new.parameters, in_place=True)  # the user may hold them
-        self._history, self._report = new.history, new.report
-        self.running_training_loss += sum(epoch.loss for epoch in new.history[len(old.history) :])
-        return settings.epochs * corpus.tokens * (1 - new.report.rare_share) * new.report.kept_share
-
-    def _frozen(self, words: int) -> np.ndarray | None:
-        locks = self.wv._locks()[:words]
-        if not np.isin(locks, (0, 1)).all():
-            raise BadValueError("vectors_lockf may hold only 0, which freezes a vector, and 1")
-        return None if locks.all() else locks == 0
+log = logging.getLogger(__name__)
 
 
 class _Default(int):
@@ -360,8 +75,24 @@ class _Default(int):
 DEFAULT_WORKERS = _Default(3)
 
 
-class Word2Vec(Learning, Saved):
+class Word2Vec(Saved):
     """gensim 4's Word2Vec, with its defaults. docs/switching.md lists every difference."""
+
+    syn1neg: np.ndarray
+    corpus_count: int | None = 0
+    corpus_total_words = 0
+    raw_vocab: dict[Key, int] | None = None
+    train_count = 0
+    total_train_time = running_training_loss = 0.0
+
+    _vocabulary: Vocabulary | None = None
+    _tree: np.ndarray | None = None
+    _parents: np.ndarray | None = None  # of the tree, once `score` needs them
+    _report: CorpusReport
+    _history: tuple[Epoch, ...] = ()
+    _trim_rule: TrimRule | None = None
+    _callbacks: tuple[Any, ...] = ()
+    _last_read: tuple[Any, Corpus] | None = None
 
     def __init__(
         self,
@@ -419,16 +150,211 @@ class Word2Vec(Learning, Saved):
             return
         corpus = self._read(sentences, corpus_file)
         self._last_read = None
-        self._build(corpus, False, False, trim_rule)
+        self._build_vocabulary(corpus, False, False, trim_rule)
         self._train(corpus, tuple(callbacks or ()))
+
+    def __getattr__(self, name: str) -> Any:
+        if not name.startswith("_") and hasattr(KeyedVectors, name):
+            raise NoSuchAttributeError(
+                f"since gensim 4, {name} belongs to the vectors: model.wv.{name}"
+            )
+        raise no_attribute(self, name)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_last_read": None}
+
+    def __repr__(self) -> str:
+        return f"Word2Vec<vocab={len(self.wv)}, vector_size={self.vector_size}, alpha={self.alpha}>"
+
+    # The vocabulary
+
+    def build_vocab(
+        self,
+        corpus_iterable: Any = None,
+        corpus_file: Any = None,
+        update: bool = False,
+        progress_per: int = 10000,
+        keep_raw_vocab: bool = False,
+        trim_rule: TrimRule | None = None,
+        **kwargs: Any,
+    ) -> None:
+        """Chooses the words and gives them starting vectors; `update` adds to those it has."""
+        for name in kwargs.keys() & {"min_count", "sample"}:
+            setattr(self, name, kwargs.pop(name))
+        refuse_arguments("build_vocab", kwargs)
+        self._build_vocabulary(
+            self._read(corpus_iterable, corpus_file), update, keep_raw_vocab, trim_rule
+        )
+
+    def build_vocab_from_freq(
+        self,
+        word_freq: Mapping[Key, int],
+        keep_raw_vocab: bool = False,
+        corpus_count: int | None = None,
+        trim_rule: TrimRule | None = None,
+        update: bool = False,
+    ) -> None:
+        self._build_vocabulary(Corpus.of_counts(word_freq), update, keep_raw_vocab, trim_rule)
+        self.corpus_count = corpus_count or 0
 
     @property
     def effective_min_count(self) -> float:
-        """`min_count`, or the count of the rarest word if a cap cut the vocabulary above that."""
+        """`min_count`, or the count of the rarest word if a limit on the vocabulary raised it."""
         counts = self._state().vocabulary.counts
         return (
             int(counts.min()) if len(counts) == self._settings().max_vocabulary else self.min_count
         )
+
+    def reset_from(self, other_model: "Word2Vec") -> None:
+        """Takes another model's vocabulary, with fresh weights."""
+        state = other_model._state()
+        self._initialize(state.vocabulary, {}, state.report)
+        self.corpus_count = other_model.corpus_count
+        self.corpus_total_words = other_model.corpus_total_words
+
+    def _read(self, sentences: Any, corpus_file: Any) -> Corpus:
+        if (sentences is None) == (corpus_file is None):
+            raise BadArgumentError("give either sentences or corpus_file")
+        source = corpus_file if sentences is None else sentences
+        with raised_as(BadArgumentError):
+            corpus = read_sentences(source, self._settings().threads)
+        if self._last_read and self._last_read[0] is source and not corpus.tokens:
+            return self._last_read[1]  # an iterator, spent by the step before
+        self._last_read = None if isinstance(source, Collection) else (source, corpus)
+        return corpus
+
+    def _build_vocabulary(
+        self, corpus: Corpus, update: bool, keep_raw: bool, rule: TrimRule | None
+    ) -> None:
+        earlier = self._state() if update else None
+        if earlier and len(self.wv) > len(earlier.vocabulary):
+            raise NotReadyError("wv has keys that were added by hand, so it cannot be updated")
+        if self._history and not update:
+            raise NotReadyError("this would discard the trained vectors; pass update=True")
+        old = earlier.vocabulary if earlier else None
+        with raised_as(NotReadyError, GENSIM_NAMES):
+            vocabulary = _choose_vocabulary(corpus, self._settings(), rule or self._trim_rule, old)
+        if not (self.sorted_vocab or update):
+            rows = vocabulary.rows_of(corpus)
+            vocabulary = vocabulary.reordered(rows[rows >= 0])
+        self._initialize(
+            vocabulary, earlier.parameters if earlier else {}, corpus_report(corpus, vocabulary)
+        )
+        self.corpus_count = corpus.sentences + corpus.skipped_rows
+        self.corpus_total_words = corpus.tokens
+        if keep_raw:
+            self.raw_vocab = dict(zip(corpus.types, corpus.counts.tolist(), strict=True))
+
+    def _initialize(
+        self, vocabulary: Vocabulary, learned: Mapping[str, np.ndarray], report: CorpusReport
+    ) -> None:
+        from wordvane.network.network import trainable_parameters
+
+        parameters = trainable_parameters(self._settings(), vocabulary.counts, learned)
+        self._vocabulary = self.wv._vocabulary = vocabulary
+        self._tree, self._parents, self._report = parameters.pop("tree", None), None, report
+        self._history = self._history if learned else ()
+        self.wv._set_vectors(
+            vocabulary.words, parameters.pop("input")[:, : self.vector_size].copy()
+        )
+        self.wv.expandos = (self.wv.expandos if learned else {}) | {
+            "count": vocabulary.counts.copy()
+        }
+        self.wv.allocate_vecattrs()
+        self._set_outputs(parameters)
+
+    # Training
+
+    def train(
+        self,
+        corpus_iterable: Any = None,
+        corpus_file: Any = None,
+        total_examples: int | None = None,
+        total_words: int | None = None,
+        epochs: int | None = None,
+        start_alpha: float | None = None,
+        end_alpha: float | None = None,
+        word_count: int = 0,
+        queue_factor: int = 2,
+        report_delay: float = 1.0,
+        compute_loss: bool = False,
+        callbacks: Iterable[Any] = (),
+        **kwargs: Any,
+    ) -> tuple[int, int]:
+        """Returns the words trained on, as expected after subsampling, and the words read."""
+        refuse_arguments("train", kwargs)
+        if word_count:
+            raise BadArgumentError("word_count is not supported; lower start_alpha instead")
+        if epochs is None or total_examples is total_words is None:
+            raise BadValueError("give epochs=model.epochs and total_examples=model.corpus_count")
+        self._state()
+        first = self.alpha if start_alpha is None else start_alpha
+        last = self.min_alpha if end_alpha is None else end_alpha
+        self._settings(epochs=epochs, learning_rate=first, final_learning_rate=last)
+        corpus = self._read(corpus_iterable, corpus_file)
+        self.epochs, self.alpha, self.min_alpha = epochs, first, last
+        return self._train(corpus, tuple(callbacks or self._callbacks))
+
+    def get_latest_training_loss(self) -> float:
+        """The sum of each epoch's mean loss so far in the last `train`. It is always measured."""
+        return self.running_training_loss
+
+    def init_sims(self, replace: bool = False) -> None:
+        self.wv.init_sims(replace)
+
+    def _train(self, corpus: Corpus, callbacks: tuple[Any, ...]) -> tuple[int, int]:
+        """With callbacks, each epoch is a run of its own, from the model as they leave it."""
+
+        def notify(event: str) -> None:
+            for callback in callbacks:
+                getattr(callback, event)(self)
+
+        began, self.running_training_loss, trained = time.monotonic(), 0.0, 0.0
+        notify("on_train_begin")
+        epochs, step = self.epochs, 1 if callbacks else self.epochs
+        for first in range(0, epochs, step):
+            notify("on_epoch_begin")
+            rates = np.linspace(self.alpha, self.min_alpha, epochs + 1).tolist()
+            span = {"learning_rate": rates[first], "final_learning_rate": rates[first + step]}
+            with raised_as(NotReadyError, GENSIM_NAMES):
+                trained += self._train_epochs(corpus, epochs=step, **span)
+            notify("on_epoch_end")
+        self.train_count += 1
+        self.total_train_time += time.monotonic() - began
+        notify("on_train_end")
+        return round(trained), epochs * corpus.tokens
+
+    def _train_epochs(self, corpus: Corpus, **schedule: Any) -> float:
+        from wordvane.training.word2vec import Start, trained_state
+
+        old = self._state()
+        # As in gensim, one batch takes one thread, and so always gives the same vectors.
+        threads = max(1, min(old.settings.threads, -(-corpus.tokens // max(self.batch_words, 1))))
+        settings = dataclasses.replace(old.settings, threads=threads, **schedule)
+        start = Start(old.parameters, len(old.history), self._frozen(len(old.vocabulary)))
+        options = RunOptions(progress=False)
+        try:
+            new = trained_state(
+                corpus, old.vocabulary, settings, [], options, None, start, old.history
+            )
+        except NothingToLearnError as error:
+            if not old.history:
+                raise
+            log.warning(f"Nothing was trained: {error}")
+            return 0
+        self.wv._writable()[: len(old.vocabulary)] = new.parameters["input"]
+        self._set_outputs(new.parameters, in_place=True)  # the user may hold them
+        self._history, self._report = new.history, new.report
+        self.running_training_loss += sum(epoch.loss for epoch in new.history[len(old.history) :])
+        return settings.epochs * corpus.tokens * (1 - new.report.rare_share) * new.report.kept_share
+
+    def _frozen(self, words: int) -> np.ndarray | None:
+        locks = self.wv._locks()[:words]
+        if not np.isin(locks, (0, 1)).all():
+            raise BadValueError("vectors_lockf may hold only 0, which freezes a vector, and 1")
+        return None if locks.all() else locks == 0
+
+    # Predictions
 
     def predict_output_word(
         self, context_words_list: Iterable[Any], topn: int = 10
@@ -460,12 +386,12 @@ class Word2Vec(Learning, Saved):
         if not self.hs:
             raise NotReadyError("this needs a model that was trained with hs=1")
         (vocabulary, parameters), rest = self._parameters(), iter(sentences)
-        row_of = vocabulary.words.rows
+        id_of = vocabulary.words.rows
         tokens = (
             each.split() if isinstance(each, str) else each
             for each in islice(rest, int(total_sentences))
         )
-        rows = ([row_of[word] for word in words if word in row_of] for words in tokens)
+        rows = ([id_of[word] for word in words if word in id_of] for words in tokens)
         if self._parents is None:
             self._parents = parents(parameters["tree"])
         scores = log_likelihoods(
@@ -482,21 +408,82 @@ class Word2Vec(Learning, Saved):
             log.warning(f"Only the first {len(scores):,} were scored; raise total_sentences.")
         return scores
 
-    def init_sims(self, replace: bool = False) -> None:
-        self.wv.init_sims(replace)
+    # From gensim's attributes to wordvane's settings and matrices, and back
 
-    def __getattr__(self, name: str) -> Any:
-        if not name.startswith("_") and hasattr(KeyedVectors, name):
-            raise NoSuchAttributeError(
-                f"since gensim 4, {name} belongs to the vectors: model.wv.{name}"
-            )
-        raise no_attribute(self, name)
+    def _settings(self, vocabulary: Vocabulary | None = None, **changes: Any) -> ChosenSettings:
+        caps = [int(cap) for cap in (self.max_vocab_size, self.max_final_vocab) if cap is not None]
+        settings: dict[str, Any] = {
+            "dim": self.vector_size,
+            "window": self._window(),
+            "fixed_window": not self.shrink_windows,
+            "combine": "mean" if self.cbow_mean or self.sg else "sum",
+            "noise_exponent": self.ns_exponent,
+            "subsample": self._subsample(vocabulary),
+            "min_count": max(math.ceil(self.min_count or 1), 1),
+            "max_vocabulary": min(caps, default=None),
+            "epochs": self.epochs,
+            # A loop that lowers the rate by hand may end below 0, which must not stop `save`.
+            "learning_rate": max(self.alpha, sys.float_info.min),
+            "final_learning_rate": max(self.min_alpha, 0),
+            "seed": self.seed,
+            "skipgram": bool(self.sg),
+            "hierarchical": bool(self.hs),
+            "negatives": self.negative,
+            "threads": self.workers,
+        }
+        with raised_as(BadValueError, GENSIM_NAMES):
+            return classic_settings(**settings | changes)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_last_read": None}
+    def _window(self) -> int:
+        """Recommenders ask for the whole sentence with a huge number, such as 9999999."""
+        return min(int(self.window), MAX_WINDOW)
 
-    def __repr__(self) -> str:
-        return f"Word2Vec<vocab={len(self.wv)}, vector_size={self.vector_size}, alpha={self.alpha}>"
+    def _subsample(self, vocabulary: Vocabulary | None) -> float:
+        sample = self.sample or 0
+        if vocabulary is None:
+            return min(sample, 1)
+        counts = vocabulary.counts
+        if sample >= 1:
+            return min(sample * SUBSAMPLING_ONSET / int(counts.sum()), 1)
+        if self.sample_is_default and sample == DEFAULT_SAMPLE:
+            return default_subsample(counts)
+        return sample
+
+    def _state(self) -> State:
+        """The model as wordvane holds it, over the arrays that users may have changed."""
+        vocabulary, parameters = self._parameters()
+        settings = self._settings(vocabulary)
+        return State(settings, (), TOKENIZER, vocabulary, parameters, self._history, self._report)
+
+    def _parameters(self) -> tuple[Vocabulary, dict[str, np.ndarray]]:
+        """Checked, since kernels trust their shapes."""
+        if (vocabulary := self._vocabulary) is None:
+            raise NotReadyError("the model has no vocabulary; call build_vocab first")
+        words, keys = len(vocabulary), self.wv.index_to_key
+        if (keys if len(keys) == words else keys[:words]) != vocabulary.words.keys:
+            raise NotReadyError("wv's keys are no longer those of build_vocab, in their order")
+        parameters = {"input": self.wv._rows[:words]}
+        for loss, is_used in ("hierarchical", self.hs), ("negative", self.negative > 0):
+            if is_used and OUTPUTS[loss] not in vars(self):
+                raise NotReadyError("hs and negative cannot be turned on after build_vocab")
+            if is_used:
+                parameters[loss] = vars(self)[OUTPUTS[loss]][: words - (loss == "hierarchical")]
+        for name, matrix in parameters.items():
+            if matrix.shape != (expected := (words - (name == "hierarchical"), self.vector_size)):
+                shown = OUTPUTS.get(name, "wv.vectors")
+                raise NotReadyError(f"{shown} has the shape {matrix.shape}, not {expected}")
+        if self.hs and self._tree is not None:
+            parameters["tree"] = self._tree
+        return vocabulary, parameters
+
+    def _set_outputs(self, parameters: Mapping[str, np.ndarray], in_place: bool = False) -> None:
+        """gensim has a row for each word, though a tree has one node fewer."""
+        for loss in OUTPUTS.keys() & parameters.keys():
+            shape, outputs = (len(self.wv), self.vector_size), vars(self).get(OUTPUTS[loss])
+            if outputs is None or not in_place or not outputs.flags.writeable:
+                outputs = np.zeros(shape, np.float32)
+            outputs[: len(parameters[loss])] = parameters[loss][:, : self.vector_size]
+            setattr(self, OUTPUTS[loss], outputs)
 
     def _to_record(self) -> Record:
         """A file that `wordvane.load` opens too."""
@@ -525,8 +512,27 @@ class Word2Vec(Learning, Saved):
         outputs = dict(state.parameters)
         if mapped and "negative" in outputs:
             model.syn1neg = outputs.pop("negative")
-        model._hold_outputs(outputs)
+        model._set_outputs(outputs)
         return model
+
+
+def _choose_vocabulary(
+    corpus: Corpus, settings: ChosenSettings, rule: TrimRule | None, earlier: Vocabulary | None
+) -> Vocabulary:
+    """A new vocabulary, or the `earlier` one with the corpus's counts and new words."""
+    kept, min_count = [], settings.min_count or 1
+    if rule is not None:
+        counted = zip(corpus.types, corpus.counts.tolist(), strict=True)
+        decisions = np.array([rule(word, count, min_count) or 0 for word, count in counted])
+        kept = corpus.types.take(np.flatnonzero(decisions == RULE_KEEP)).keys
+        counts = np.where(decisions == RULE_DISCARD, 0, corpus.counts)
+        if earlier is None and len(counts) and not counts.any():
+            raise WordvaneError(f"trim_rule discards all {len(counts):,} words")
+        corpus = dataclasses.replace(corpus, counts=counts)
+    if earlier is None:
+        return select_vocabulary(corpus, dataclasses.replace(settings, keep_words=kept))
+    cap = settings.max_vocabulary
+    return earlier.extended(corpus, min_count=min_count, max_vocabulary=cap, keep_words=kept)
 
 
 def _load_on_instance(*arguments: Any, **options: Any) -> NoReturn:
