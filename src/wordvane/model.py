@@ -11,7 +11,8 @@ from wordvane.errors import WordvaneError
 from wordvane.network.prediction import Association, Prediction, likeliest, top_rows
 from wordvane.notebook import Ranked, description_html
 from wordvane.settings.run import RunOptions
-from wordvane.settings.training import ChosenSettings
+from wordvane.settings.signatures import P, method_with_options
+from wordvane.settings.training import ChosenSettings, UpdateOptions
 from wordvane.settings.vectors import SaveSettings
 from wordvane.storage.container import Record, read_only, require_intact, save_record
 from wordvane.storage.files import Location
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 
 Ranking = Literal["probability", "association"]
 Context = Key | Iterable[Key]
-Answers = list[Prediction] | list[Association]
+Predictions = list[Prediction] | list[Association]
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +62,7 @@ class Model:
 
     @property
     def report(self) -> CorpusReport:
-        """What reading found in the text that was trained on last."""
+        """Statistics of the corpus that was trained on last."""
         return self.state.report
 
     @property
@@ -76,8 +77,8 @@ class Model:
 
     def predict(
         self, typed: str | Iterable[str], k: int | None = 10, *, by: Ranking = "probability"
-    ) -> Answers:
-        """The context of one typed word, or the word amid several, whose place _ may mark."""
+    ) -> Predictions:
+        """Predicts the context of one word, or the centre of several, where _ may mark it."""
         texts = [typed] if isinstance(typed, str) else map(str, typed)
         keys, position = marked_context(texts, self.state.tokenizer, self.vectors.words)
         if position is None and len(keys) == 1:
@@ -91,26 +92,28 @@ class Model:
         *,
         by: Ranking = "probability",
         position: int | None = None,
-    ) -> Answers:
-        """The words most likely to stand amid some others; all words if k is None.
+    ) -> Predictions:
+        """The likeliest centre words for a context; all words if k is None.
 
         `position` is how many of the context's words come before the centre: half, by default.
         """
-        return self._ranked(self._distributions.center(*self._placed(context, position)), k, by)
+        return self._ranked(
+            self._distributions.center(*self._context_ids(context, position)), k, by
+        )
 
     def predict_context(
         self, word: Key, k: int | None = 10, *, by: Ranking = "probability"
-    ) -> Answers:
-        """The words most likely to stand near one; all words if k is None."""
-        return self._ranked(self._distributions.context(self._row(word)), k, by)
+    ) -> Predictions:
+        """The likeliest context words for a word; all words if k is None."""
+        return self._ranked(self._distributions.context(self._word_id(word)), k, by)
 
     def center_probabilities(self, context: Context, *, position: int | None = None) -> np.ndarray:
         """`predict_center` as an array, in the order of `vectors.words`."""
-        return np.exp(self._distributions.center(*self._placed(context, position)))  # type: ignore[no-any-return]
+        return np.exp(self._distributions.center(*self._context_ids(context, position)))  # type: ignore[no-any-return]
 
     def context_probabilities(self, word: Key) -> np.ndarray:
         """`predict_context` as an array, in the order of `vectors.words`."""
-        return np.exp(self._distributions.context(self._row(word)))  # type: ignore[no-any-return]
+        return np.exp(self._distributions.context(self._word_id(word)))  # type: ignore[no-any-return]
 
     def huffman_path(self, word: Key, given: Key) -> "list[Branch]":
         """The branches from the root to `word`, each with its probability near the word `given`."""
@@ -119,11 +122,18 @@ class Model:
         network = self._distributions.network
         if not isinstance(loss := network.losses[0], HierarchicalSoftmax):
             raise WordvaneError(f"this model's loss is {self.settings.loss}, which has no tree")
-        hidden = self._distributions.hidden_of_word(self._row(given))
-        return loss.path(network.matrices[loss.name], hidden, self._row(word))
+        hidden = self._distributions.hidden_of_word(self._word_id(given))
+        return loss.path(network.matrices[loss.name], hidden, self._word_id(word))
 
-    def update(self, corpus: Any, **options: Any) -> Update:
-        """Trains on more text, adding its new words. If that fails, the model stays as it was."""
+    @method_with_options(UpdateOptions)
+    def update(
+        self, _make: Callable[P, UpdateOptions], corpus: Any, *_: P.args, **options: P.kwargs
+    ) -> Update:
+        """Trains on more text, adding its new words. If that fails, the model stays as it was.
+
+        The model's own settings replace the defaults below, and those that define it, such as
+        `dim`, `window` and `tokenizer`, cannot change.
+        """
         from wordvane.training.word2vec import updated_state
 
         run, changes = RunOptions.split_from(options)
@@ -131,20 +141,24 @@ class Model:
         require_intact(old.vocabulary.counts)
         new = updated_state(old, corpus, changes, run, self.observer(run))
         vectors, inserted = new.derive_vectors(), self.vectors.words[len(old.vocabulary) :]
-        if kept := [word for word in inserted if word not in vectors]:  # the user's own rows
+        if kept := [word for word in inserted if word not in vectors]:  # added by the user
             vectors = vectors.extended(kept, self.vectors[kept])
         self.state, self.vectors, self._cached_distributions = new, vectors, None
         added = new.vocabulary.words[len(old.vocabulary) :]
         log.info(f"Added {len(added):,} words to the vocabulary.")
         return Update(added, list(new.history[len(old.history) :]))
 
-    def save(self, path: Location, **options: Any) -> None:
+    @method_with_options(SaveSettings)
+    def save(
+        self, make: Callable[P, SaveSettings], path: Location, *_: P.args, **options: P.kwargs
+    ) -> None:
         """Writes the whole model as .wv; any other suffix writes its vectors in that format."""
-        if (SaveSettings.from_options(options).format or output_format(path)) == "wordvane":
+        settings = make(*_, **options)
+        if (settings.format or output_format(path)) == "wordvane":
             require_finite(self.vectors.matrix, self.vectors.words)
             save_record(path, self.to_record())
         else:
-            self.vectors.save(path, **options)
+            self.vectors.save(path, **settings.as_options())
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -190,16 +204,16 @@ class Model:
             self._cached_distributions = Distributions(network, counts, self.settings.subsample)
         return self._cached_distributions
 
-    def _row(self, word: Key) -> int:
-        row = self.vectors.row(word)
-        if row >= len(self.state.vocabulary):
+    def _word_id(self, word: Key) -> int:
+        word_id = self.vectors.row(word)
+        if word_id >= len(self.state.vocabulary):
             raise WordvaneError(
                 f"{word!r} was added to the vectors, so the network does not know it"
             )
-        return row
+        return word_id
 
-    def _placed(self, context: Context, position: int | None) -> tuple[list[int], list[int]]:
-        """The rows of a context's known words, and their offsets from the centre."""
+    def _context_ids(self, context: Context, position: int | None) -> tuple[list[int], list[int]]:
+        """The ids of a context's known words, and their offsets from the centre."""
         if isinstance(context, str):
             context = self.state.tokenizer.tokenize(context, self.vectors.words)
         words = list(context) if isinstance(context, Iterable) else [context]
@@ -208,19 +222,19 @@ class Model:
         before = (len(words) + 1) // 2 if position is None else position
         if not (isinstance(before, int | np.integer) and 0 <= before <= len(words)):
             raise WordvaneError(f"position is {position!r}; it must be from 0 to {len(words)}")
-        # Training never saw unknown words either: the others close up around them.
+        # Unknown words are dropped before positions are counted, as in training.
         left, right = (
             [word for word in side if word in self.vectors]
             for side in (words[:before], words[before:])
         )
         if unknown := [word for word in words if word not in self.vectors]:
             if not (left or right):
-                self.vectors.row(unknown[0])
+                self.vectors.row(unknown[0])  # raises, with suggestions
             log.info(f"Left out of the context, as unknown: {', '.join(map(repr, unknown))}")
         offsets = [*range(-len(left), 0), *range(1, len(right) + 1)]
-        return list(map(self._row, left + right)), offsets
+        return list(map(self._word_id, left + right)), offsets
 
-    def _ranked(self, log_probabilities: np.ndarray, k: int | None, by: Ranking) -> Answers:
+    def _ranked(self, log_probabilities: np.ndarray, k: int | None, by: Ranking) -> Predictions:
         words = self.state.vocabulary.words
         if by == "probability":
             return likeliest(words, np.exp(log_probabilities), k)

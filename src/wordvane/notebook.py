@@ -9,15 +9,15 @@ Item = TypeVar("Item")
 
 MAX_ROWS = 100
 MAX_TOKENS = 500
-# A token this surprising, one in a million, gets the full colour.
-FULL_SURPRISE_LOG10 = -6
+# A token with a probability of one in a million or less gets the full colour.
+FULL_COLOR_LOG10 = -6
 # Translucent, so that they suit light and dark themes.
 BAR_COLOR = "rgba(20,150,140,.55)"
-SURPRISE_COLOR = "rgba(235,100,40,{:.2f})"
+SURPRISAL_COLOR = "rgba(235,100,40,{:.2f})"
 
 
 class Ranked(list[Item]):
-    """A plain list of neighbours, predictions or scores that a notebook draws."""
+    """A plain list of neighbours, predictions or scores that a notebook shows as a table."""
 
     __slots__ = ()
 
@@ -29,19 +29,19 @@ class Ranked(list[Item]):
         if not (shown and all(len(getattr(item, "_fields", ())) == 2 for item in shown)):
             return None
         longest = max((value for _, value in shown if 0 < value < math.inf), default=1)
-        rows = [(_text(word), _text(value), _bar(value / longest)) for word, value in shown]
+        rows = [(_escaped(word), _escaped(value), _bar(value / longest)) for word, value in shown]
         return _table([*shown[0]._fields, ""], rows, len(self))
 
 
 def scores_html(scores: Sequence[Any]) -> str:
-    """Sentences, with each token coloured by its surprise."""
+    """Sentences, with each token coloured by its surprisal."""
     rows = [
         (
             " ".join(map(_token, score.per_token[:MAX_TOKENS]))
             + " …" * (score.tokens > MAX_TOKENS),
-            _text(score.log10_probability),
-            _text(score.log10_probability_per_token),
-            _text(score.unknown_words),
+            _escaped(score.log10_probability),
+            _escaped(score.log10_probability_per_token),
+            _escaped(score.unknown_words),
         )
         for score in scores[:MAX_ROWS]
     ]
@@ -49,29 +49,33 @@ def scores_html(scores: Sequence[Any]) -> str:
 
 
 def description_html(title: str, description: Mapping[str, Any]) -> str:
-    """A heading and a table of facts, in which longer parts are folded away."""
-    return f"<div><b>{_text(title)}</b>{_facts(description)}</div>"
+    """A heading and a table of properties, with the longer ones collapsed."""
+    return f"<div><b>{_escaped(title)}</b>{_properties(description)}</div>"
 
 
-def _facts(facts: Mapping[str, Any]) -> str:
-    rows = [(_text(name), _fact(value)) for name, value in facts.items() if value not in (None, [])]
+def _properties(properties: Mapping[str, Any]) -> str:
+    rows = [
+        (_escaped(name), _value(value))
+        for name, value in properties.items()
+        if value not in (None, [])
+    ]
     return _table([], rows, len(rows))
 
 
-def _fact(value: Any) -> str:
+def _value(value: Any) -> str:
     if isinstance(value, Mapping):
-        return f"<details><summary>{len(value)} values</summary>{_facts(value)}</details>"
+        return f"<details><summary>{len(value)} values</summary>{_properties(value)}</details>"
     if not isinstance(value, list | tuple):
-        return _text(value)
+        return _escaped(value)
     if not (value and isinstance(value[0], Mapping)):
         is_nested = any(isinstance(item, list) for item in value)
-        return ("<br>" if is_nested else " · ").join(map(_fact, value))
+        return ("<br>" if is_nested else " · ").join(map(_value, value))
     names = [
         name
         for name in dict.fromkeys(name for item in value for name in item)
         if any(item.get(name) is not None for item in value)
     ]
-    rows = [[_fact(item.get(name, "")) for name in names] for item in value[:MAX_ROWS]]
+    rows = [[_value(item.get(name, "")) for name in names] for item in value[:MAX_ROWS]]
     table = _table(names, rows, len(value))
     return f"<details><summary>{len(value):,} rows</summary>{table}</details>"
 
@@ -83,10 +87,10 @@ def _table(titles: Sequence[str], rows: Sequence[Iterable[str]], total: int) -> 
         start = f'<{tag} style="text-align:left;vertical-align:top;padding:3px 8px">'
         return "<tr>" + "".join(f"{start}{cell}</{tag}>" for cell in cells) + "</tr>"
 
-    head = f"<thead>{row('th', map(_text, titles))}</thead>" if titles else ""
+    head = f"<thead>{row('th', map(_escaped, titles))}</thead>" if titles else ""
     body = "".join(row("td", cells) for cells in rows)
     rest = f"<p>and {total - len(rows):,} more</p>" if total > len(rows) else ""
-    # MathJax would otherwise typeset whatever stands between two words that hold a $.
+    # MathJax would otherwise typeset the text between two words that contain a $.
     return f'<table class="tex2jax_ignore mathjax_ignore">{head}<tbody>{body}</tbody></table>{rest}'
 
 
@@ -97,19 +101,19 @@ def _bar(share: float) -> str:
 
 
 def _token(token: Any) -> str:
-    color = SURPRISE_COLOR.format(0.7 * min(1, abs(token.log10_probability / FULL_SURPRISE_LOG10)))
+    color = SURPRISAL_COLOR.format(0.7 * min(1, abs(token.log10_probability / FULL_COLOR_LOG10)))
     style = f"background:{color};padding:1px 3px;border-radius:3px"
     style += ";text-decoration:underline wavy" * token.unknown
     hint = f"log10 probability {token.log10_probability:.2f}" + ", unknown" * token.unknown
-    return f'<span style="{style}" title="{hint}">{_text(token.word)}</span>'
+    return f'<span style="{style}" title="{hint}">{_escaped(token.word)}</span>'
 
 
-def _text(value: Any) -> str:
+def _escaped(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.4g}"
     return escape(printable(str(value)))
 
 
 def printable(text: str) -> str:
-    """Text with its control characters spelt out."""
+    """Text with its control characters escaped."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

@@ -1,15 +1,11 @@
-"""The thread pool, and the limit on BLAS's own threads.
-
-Those wait for each other at every small product, which makes a neural model score ten times slower
-as soon as anything else wants a core.
-"""
+"""Dividing work among threads. NumPy and the kernels release the GIL, so threads are enough."""
 
 import contextlib
 import functools
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from itertools import chain, islice
 from typing import Any, TypeVar
 
@@ -18,8 +14,18 @@ from wordvane.settings.base import ALL_CORES, Options
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# One thread reads and merges, and it cannot usually keep more than these busy.
+# The calling thread reads items and merges results, and can seldom keep more than this busy.
 MAX_WORKERS = 4
+
+
+def spans(count: int, size: int) -> Iterator[slice]:
+    """Consecutive slices of at most `size` that cover `count` items."""
+    return (slice(start, min(start + size, count)) for start in range(0, count, size))
+
+
+def even_part(whole: range, number: int, parts: int) -> range:
+    """Part `number` of a range that is split into `parts` of nearly equal length."""
+    return whole[len(whole) * number // parts : len(whole) * (number + 1) // parts]
 
 
 def in_order(
@@ -29,7 +35,7 @@ def in_order(
     *,
     most: int = MAX_WORKERS,
 ) -> Iterator[Result]:
-    """Like `map`. Items are drawn in the caller's thread, and only a few ahead of the results.
+    """`map` on a thread pool. The calling thread reads the items, only a few ahead of the results.
 
     A single item starts no thread, so a small call stays quick.
     """
@@ -40,8 +46,6 @@ def in_order(
     if threads == 1 or len(first) < 2:
         yield from map(work, chain(first, items))
         return
-    from concurrent.futures import ThreadPoolExecutor
-
     pool = ThreadPoolExecutor(threads)
     try:
         pending = deque(pool.submit(work, first.pop(0)) for _ in range(2))
@@ -55,17 +59,8 @@ def in_order(
         pool.shutdown(cancel_futures=True)
 
 
-def spans(count: int, size: int) -> Iterator[slice]:
-    return (slice(start, min(start + size, count)) for start in range(0, count, size))
-
-
-def even_part(whole: range, number: int, parts: int) -> range:
-    """One of some runs of nearly equal length that make up a range."""
-    return whole[len(whole) * number // parts : len(whole) * (number + 1) // parts]
-
-
 def in_parallel(pool: Executor, work: Callable[[int], Result], count: int) -> list[Result]:
-    """Runs numbered pieces of work, the first in this thread, and raises what any of them does."""
+    """Runs `work(0)` in this thread and the rest in the pool, and re-raises any exception."""
     others = [pool.submit(work, at) for at in range(1, count)]
     return [work(0), *(other.result() for other in others)]
 
@@ -73,13 +68,18 @@ def in_parallel(pool: Executor, work: Callable[[int], Result], count: int) -> li
 def score_blocks(
     score: Callable[[Item], Result], blocks: Iterable[Item], threads: int
 ) -> list[Result]:
+    """`in_order` for work that multiplies matrices."""
     with one_blas_thread():
         return list(in_order(score, blocks, threads))
 
 
 @contextlib.contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """The limit is the whole process's, and only one thread can safely set and lift it."""
+    """Turns off BLAS's own threads, which wait for each other at every small product.
+
+    They make a neural model score ten times slower as soon as anything else wants a core. The
+    limit is process-wide, so only the main thread can safely set it.
+    """
     is_main = threading.current_thread() is threading.main_thread()
     with _libraries().limit(limits=1, user_api="blas") if is_main else contextlib.nullcontext():
         yield

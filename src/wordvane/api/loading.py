@@ -1,6 +1,7 @@
 """Opening whatever a file holds."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from wordvane.errors import WordvaneError
 from wordvane.lm import loading as language_models
@@ -19,10 +20,16 @@ from wordvane.training.state import KIND as WORD_MODEL
 from wordvane.vectors.loading import load_vectors
 from wordvane.vectors.table import Vectors
 
-Loaded = Model | LanguageModel | Vectors | Corpus
+if TYPE_CHECKING:
+
+    class Loaded(Model, LanguageModel, Vectors, Corpus):  # type: ignore[misc, override]
+        """Only the file knows which of these it holds, so a type checker allows the use of each.
+
+        `Loaded | Any` also keeps both branches of an `isinstance` reachable.
+        """
 
 
-def load(location: Location, *, verify: bool = False) -> Loaded:
+def load(location: Location, *, verify: bool = False) -> "Loaded | Any":
     """The model in a file: ours, ARPA, or any vector file, which gives `Vectors`.
 
     A `.wv` file is mapped, not read. `verify` reads all of it against its checksums.
@@ -47,7 +54,7 @@ def load(location: Location, *, verify: bool = False) -> Loaded:
     return load_vectors(location)
 
 
-def _from_record(record: Record, location: Location) -> Loaded:
+def _from_record(record: Record, location: Location) -> Model | LanguageModel | Vectors | Corpus:
     if record.kind in language_models.KINDS:
         return language_models.from_record(record)
     if record.kind == "checkpoint":

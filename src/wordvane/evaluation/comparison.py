@@ -1,13 +1,15 @@
 """How two sets of vectors differ, once one is turned onto the other."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from wordvane.errors import WordvaneError
 from wordvane.evaluation.evaluate import VectorSource, as_vectors
+from wordvane.settings.signatures import P, with_options
 from wordvane.settings.vectors import ComparisonSettings
 from wordvane.storage.container import require_intact
 from wordvane.storage.keys import Key
@@ -57,14 +59,20 @@ class _Space(NamedTuple):
     neighbors: np.ndarray
 
 
+@with_options(ComparisonSettings)
 def compare(
-    first: VectorSource, second: VectorSource, retrained: VectorSource | None = None, **options: Any
+    make: Callable[P, ComparisonSettings],
+    first: VectorSource,
+    second: VectorSource,
+    retrained: VectorSource | None = None,
+    *_: P.args,
+    **options: P.kwargs,
 ) -> Comparison:
-    """`retrained` is `first` from another seed; words then move only as far as they exceed it.
+    """Shows how two sets of vectors differ.
 
-    The options are those of `ComparisonSettings`.
+    `retrained` is `first` from another seed; words then move only as far as they exceed it.
     """
-    settings = ComparisonSettings.from_options(options)
+    settings = make(*_, **options)
     sets = [as_vectors(each) for each in (first, second, retrained) if each is not None]
     shared = _shared_rows(sets)
     rows = shared[:, : settings.top]

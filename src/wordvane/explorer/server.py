@@ -49,9 +49,20 @@ class Explorer:
         return f'<a href="{escape(self.address)}" target="_blank">{escape(self.address)}</a>'
 
 
-def explore(*models: Source, **options: Any) -> Explorer:
-    """Serves a page about some models or files, and returns. The options are `ServerSettings`."""
-    settings = ServerSettings.from_options(options)
+def explore(
+    *models: Source,  # which leaves no room for the ParamSpec of `with_options`
+    host: str = ServerSettings.host,
+    port: int | None = ServerSettings.port,
+    allow_host: str | None = ServerSettings.allow_host,
+    threads: int = ServerSettings.threads,
+) -> Explorer:
+    """Serves a page about some models or files from a background thread, and returns.
+
+    Whoever can reach `host` can query the models. `port` is by default 8765, or any free port if
+    that is taken. `allow_host` is one more host name that browsers may use, such as a proxy's.
+    `threads` answer the queries; -1 is every core.
+    """
+    settings = ServerSettings(host=host, port=port, allow_host=allow_host, threads=threads)
     uvicorn = import_optional("uvicorn", extra="explore")
     application = import_optional("wordvane.explorer.application", extra="explore").Application(
         load_models(models), [settings.host, settings.allow_host or ""], settings.threads

@@ -20,7 +20,7 @@ class ServerSettings(Options):
     port: int | None = option(None, least=0, most=65535)
     """By default 8765, or any free port if that is taken. 0 is any free port."""
     allow_host: str | None = None
-    """One more name under which browsers may ask for the page, such as that of a proxy."""
+    """One more host name that browsers may use for the page, such as a proxy's."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -41,11 +41,11 @@ class MapSettings(Options):
     size: int | None = option(None, least=1, most=MAX_MAP_WORDS)
     """How many words to show: 500, or 100 around a word."""
     clusters: int | None = option(None, least=1, most=MAX_CLUSTERS)
-    """How many colours to divide the words into; by default it follows their number."""
+    """How many k-means clusters colour the words; by default it depends on their number."""
     projection: Literal["tsne", "pca"] | None = None
     """t-SNE keeps neighbours together and PCA keeps directions; PCA under 30 words by default."""
     seed: int = option(1, least=0, most=2**32 - 1)
-    """Chooses the clusters' starting points."""
+    """The random seed for k-means."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -24,9 +24,9 @@ class LoadSettings(Options):
     encoding: str = "utf-8"
     """The encoding of the file's keys."""
     undecodable: Literal["backslashreplace", "replace", "ignore"] = "backslashreplace"
-    """What becomes of bytes that are not in that encoding, as in `bytes.decode`."""
+    """How bytes that are invalid in that encoding are handled, as in `bytes.decode`."""
     verify: bool = False
-    """Read all of a .wv file against its checksums."""
+    """Check the whole of a .wv file against its checksums."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -50,15 +50,15 @@ class SaveSettings(Options):
     format: Format | None = None
     """The format to write; by default the suffix chooses it."""
     blanks: str | None = None
-    """What to write for a blank inside a key, in formats that cannot hold one, such as _."""
+    """A replacement, such as _, for spaces inside keys, in formats that cannot hold them."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class ConversionSettings(LoadSettings, SaveSettings):
-    """How one vector file becomes another."""
+    """How a vector file is converted."""
 
     verify: bool = True
-    """Read all of a .wv file against its checksums."""
+    """Check the whole of a .wv file against its checksums."""
 
 
 @dataclass(frozen=True, kw_only=True)

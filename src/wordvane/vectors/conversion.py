@@ -1,10 +1,10 @@
 """From one vector file to another."""
 
-import dataclasses
 import logging
 import os
-from typing import Any
+from collections.abc import Callable
 
+from wordvane.settings.signatures import P, with_options
 from wordvane.settings.vectors import ConversionSettings, LoadSettings, SaveSettings
 from wordvane.storage.files import Location, check_writable
 from wordvane.vectors.loading import load_vectors
@@ -13,13 +13,17 @@ from wordvane.vectors.saving import output_format
 log = logging.getLogger(__name__)
 
 
-def convert(source: Location, output: Location, **options: Any) -> None:
-    """The options are those of `load_vectors` and of `Vectors.save`."""
-    settings = ConversionSettings.from_options(options)
-    reading, writing = (
-        {field.name: getattr(settings, field.name) for field in dataclasses.fields(kind)}
-        for kind in (LoadSettings, SaveSettings)
-    )
+@with_options(ConversionSettings)
+def convert(
+    make: Callable[P, ConversionSettings],
+    source: Location,
+    output: Location,
+    *_: P.args,
+    **options: P.kwargs,
+) -> None:
+    """Writes the vectors of one file in another format."""
+    settings = make(*_, **options)
+    reading, writing = (settings.part(base).as_options() for base in (LoadSettings, SaveSettings))
     writing["format"] = settings.format or output_format(output)
     word_file = [settings.words] if isinstance(settings.words, str | os.PathLike) else []
     check_writable(output, inputs=[source, *word_file])

@@ -5,11 +5,12 @@ import logging
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import IO, Any, BinaryIO
+from typing import IO, BinaryIO
 
 from wordvane.errors import WordvaneError
+from wordvane.settings.signatures import P, with_options
 from wordvane.settings.vectors import LoadSettings
 from wordvane.storage.container import Record, interpreting, is_container, map_record
 from wordvane.storage.files import Location, is_plain_file, open_input, reading
@@ -34,12 +35,12 @@ COMPRESSIONS = {
 log = logging.getLogger(__name__)
 
 
-def load_vectors(location: Location, **options: Any) -> Vectors:
-    """The vectors in a file or at a URL: word2vec, fastText .vec, GloVe, Parquet or a model.
-
-    The options are those of `LoadSettings`: limit, words, dim, encoding, verify and threads.
-    """
-    settings, name = LoadSettings.from_options(options), os.path.expanduser(location)  # noqa: PTH111
+@with_options(LoadSettings)
+def load_vectors(
+    make: Callable[P, LoadSettings], location: Location, *_: P.args, **options: P.kwargs
+) -> Vectors:
+    """The vectors in a file or at a URL: word2vec, fastText .vec, GloVe, Parquet or a model."""
+    settings, name = make(*_, **options), os.path.expanduser(location)  # noqa: PTH111
     wanted = None if settings.words is None else set[Key](word_list(settings.words))
     with _opened(name) as (stream, head, size):
         if is_container(head) or head.startswith(parquet.SIGNATURE):
