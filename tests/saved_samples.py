@@ -34,6 +34,7 @@ CUTTING = {
     "phrase_min_count": 6,
     "connector_words": ["of"],
 }
+RARE = ["otters", "wait"]
 QUERY = "Oddly, the Bank of Elm Town's C++ ferry waits. 我们九点等渡船。"
 OPTIONS = SMALL | {"loss": "hierarchical", "seed": 1, "final_learning_rate": 0.001}
 NEURAL = {"method": "neural", "dim": 4, "order": 5, "epochs": 20, "threads": 1}
@@ -159,7 +160,7 @@ def _word_model(model):
         "description": model.describe(),
         "vectors": _vectors(model.vectors),
         "matrices": {name: _exactly(each) for name, each in model.state.parameters.items()},
-        "rare": [(word, vocabulary.rare_count(word)) for word in vocabulary.rare_words],
+        "rare": [(word, count) for word in RARE if (count := vocabulary.rare_count(word))],
         "context": _rounded(model.context_probabilities(words[1])),
         "center": _rounded(model.center_probabilities(words[:3])),
     }

@@ -10,7 +10,6 @@ from wordvane import WordvaneError, prepare
 from wordvane.settings.text import TextSettings
 from wordvane.storage.container import load_record, save_record
 from wordvane.storage.keys import KeyTable
-from wordvane.text import vocabulary as module
 from wordvane.text.vocabulary import Vocabulary, corpus_report, rows_in, select_vocabulary
 
 
@@ -65,7 +64,7 @@ def test_a_word_is_added_once_its_remembered_and_new_counts_suffice(tmp_path):
 
 
 def test_only_the_commonest_rare_words_are_remembered(monkeypatch):
-    monkeypatch.setattr(module, "MAX_RARE_WORDS", 1)
+    monkeypatch.setattr("wordvane.text.privacy.MAX_RARE_WORDS", 1)
     chosen = select(["c b b a a a"], min_count=3)
     assert (chosen.rare_count("b"), chosen.rare_count("c")) == (2, 0)
 

@@ -165,8 +165,9 @@ def run(flags: Flags) -> None:
 def _after_line_end(vocabulary: Vocabulary, count: int) -> Vocabulary:
     """`</s>` takes the first row. It stands in no window, so its vector stays as it began."""
     words = KeyTable.from_keys([LINE_END]).joined(vocabulary.words)
-    rest = vocabulary.min_count, vocabulary.rare_words, vocabulary.rare_counts
-    return Vocabulary(words, np.append(count, vocabulary.counts), *rest)
+    return Vocabulary(
+        words, np.append(count, vocabulary.counts), vocabulary.min_count, vocabulary.rare
+    )
 
 
 def _write(file: BinaryIO, keys: list[bytes], vectors: Vectors, flags: Flags) -> None:

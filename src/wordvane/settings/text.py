@@ -5,7 +5,7 @@ import io
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from wordvane.errors import WordvaneError
 from wordvane.settings.base import Options, option
@@ -81,6 +81,10 @@ class ReadingSettings(Options):
                 f"phrase_threshold is {threshold:g}; npmi lies between -1 and 1 "
                 "(larger thresholds go with phrase_score mikolov)"
             )
+
+    def as_json(self) -> dict[str, Any]:
+        """Without the word lists, which are paths or words that the user may not want shown."""
+        return super().as_json() | {name: None for name in WORD_LISTS if hasattr(self, name)}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,9 +11,8 @@ from wordvane.settings.text import TextSettings
 from wordvane.storage.container import Record
 from wordvane.storage.keys import Key, KeyTable
 from wordvane.text.corpus import Corpus
+from wordvane.text.privacy import MAX_RARE_WORDS, NO_RARE_WORDS, RareWords
 from wordvane.text.tokenize.wordlists import word_list
-
-MAX_RARE_WORDS = 200_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,8 +22,7 @@ class Vocabulary:
     words: KeyTable
     counts: np.ndarray
     min_count: int
-    rare_words: KeyTable
-    rare_counts: np.ndarray
+    rare: RareWords
 
     def __len__(self) -> int:
         return len(self.words)
@@ -35,8 +33,7 @@ class Vocabulary:
 
     def rare_count(self, key: Key) -> int:
         """How often a word that was left out was seen; 0 if it is not remembered."""
-        row = self.rare_words.find(key)
-        return int(self.rare_counts[row]) if row >= 0 else 0
+        return int(self.rare.counts_of(KeyTable.from_keys([key]))[0])
 
     def extended(
         self,
@@ -51,46 +48,36 @@ class Vocabulary:
         rows, counts = self.rows_of(corpus), self.counts.copy()
         counts[rows[rows >= 0]] += corpus.counts[rows >= 0]
 
-        unknown = np.flatnonzero(rows < 0)
-        newcomers, new_counts = corpus.types.take(unknown), corpus.counts[unknown]
-        rare_rows, rare_counts = rows_in(self.rare_words, newcomers), self.rare_counts.copy()
-        rare_counts[rare_rows[rare_rows >= 0]] += new_counts[rare_rows >= 0]
-        unseen = np.flatnonzero(rare_rows < 0)
-        waiting = self.rare_words.joined(newcomers.take(unseen))
-        waiting_counts = np.concatenate([rare_counts, new_counts[unseen]])
-
         # Only words of the new text: any other would get a row and no training.
-        ready = waiting_counts >= min_count
+        unknown = np.flatnonzero((rows < 0) & (corpus.counts > 0))
+        waiting = corpus.types.take(unknown)
+        totals = corpus.counts[unknown] + self.rare.counts_of(waiting)
+        ready = totals >= min_count
         ready[[row for row in map(waiting.find, keep_words) if row >= 0]] = True
-        ready[: len(rare_counts)] &= rare_counts > self.rare_counts
         room = None if max_vocabulary is None else max(0, max_vocabulary - len(self))
-        added = _commonest(waiting_counts, np.flatnonzero(ready), room)
-        return type(self)(
-            self.words.joined(waiting.take(added)),
-            np.concatenate([counts, waiting_counts[added]]),
-            min_count,
-            *_left_out(waiting, waiting_counts, added),
-        )
+        added = _commonest(totals, np.flatnonzero(ready), room)
+        words, counts = self.words.joined(waiting.take(added)), np.append(counts, totals[added])
+        totals[added] = 0
+        return type(self)(words, counts, min_count, self.rare.updated(waiting, totals))
 
     def reordered(self, rows: np.ndarray) -> Self:
         """The words at some rows, in that order."""
-        rare = self.rare_words, self.rare_counts
-        return type(self)(self.words.take(rows), self.counts[rows], self.min_count, *rare)
+        return type(self)(self.words.take(rows), self.counts[rows], self.min_count, self.rare)
 
     def to_record(self) -> Record:
-        arrays = {"counts": self.counts, "rare_counts": self.rare_counts}
-        parts = {"words": self.words.to_record(), "rare_words": self.rare_words.to_record()}
-        return Record("vocabulary", {"min_count": self.min_count}, arrays, parts)
+        values, rare = {"min_count": self.min_count, "salt": self.rare.salt}, self.rare
+        arrays = {"counts": self.counts, "rare_hashes": rare.hashes, "rare_counts": rare.counts}
+        return Record("vocabulary", values, arrays, {"words": self.words.to_record()})
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        return cls(
-            KeyTable.from_record(record.parts["words"]),
-            record.arrays["counts"],
-            record.values["min_count"],
-            KeyTable.from_record(record.parts["rare_words"]),
-            record.arrays["rare_counts"],
-        )
+        values, arrays, parts = record.values, record.arrays, record.parts
+        if spelt := parts.get("rare_words"):  # format 1
+            rare = NO_RARE_WORDS.updated(KeyTable.from_record(spelt), arrays["rare_counts"])
+        else:
+            rare = RareWords(values["salt"], arrays["rare_hashes"], arrays["rare_counts"])
+        words = KeyTable.from_record(parts["words"])
+        return cls(words, arrays["counts"], values["min_count"], rare)
 
 
 def select_vocabulary(
@@ -121,8 +108,9 @@ def select_vocabulary(
             f"{len(counts):,} words, and the commonest is seen {int(counts.max()):,} times; "
             f"min_count {workable:,} would keep {int((counts >= workable).sum()):,}"
         )
-    words, rare = corpus.types.take(chosen), _left_out(corpus.types, counts, chosen)
-    return Vocabulary(words, counts[chosen], min_count, *rare)
+    left_out = _commonest(counts, np.delete(np.arange(len(counts)), chosen), MAX_RARE_WORDS)
+    rare = NO_RARE_WORDS.updated(corpus.types.take(left_out), counts[left_out])
+    return Vocabulary(corpus.types.take(chosen), counts[chosen], min_count, rare)
 
 
 def _kept_types(corpus: Corpus, settings: TextSettings) -> np.ndarray:
@@ -135,15 +123,6 @@ def _kept_types(corpus: Corpus, settings: TextSettings) -> np.ndarray:
 def _commonest(counts: np.ndarray, rows: np.ndarray, limit: int | None) -> np.ndarray:
     """At most `limit` of some rising rows, by falling count; ties keep their order."""
     return rows[np.argsort(-counts[rows], kind="stable")[:limit]]
-
-
-def _left_out(
-    types: KeyTable, counts: np.ndarray, chosen: np.ndarray
-) -> tuple[KeyTable, np.ndarray]:
-    left = np.ones(len(counts), bool)
-    left[chosen] = False
-    rows = _commonest(counts, np.flatnonzero(left), MAX_RARE_WORDS)
-    return types.take(rows), counts[rows]
 
 
 def rows_in(table: KeyTable, keys: KeyTable) -> np.ndarray:

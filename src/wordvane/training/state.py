@@ -8,6 +8,7 @@ import numpy as np
 
 from wordvane.settings.training import ChosenSettings
 from wordvane.storage.container import Record
+from wordvane.text.privacy import trimmed
 from wordvane.text.tokenize.tokenizer import Tokenizer
 from wordvane.text.vocabulary import CorpusReport, Vocabulary
 from wordvane.training.postprocessing import word_matrix
@@ -41,9 +42,11 @@ class State:
         }
         parts = {
             "vocabulary": self.vocabulary.to_record(),
-            "tokenizer": self.tokenizer.to_record(),
+            "tokenizer": trimmed(self.tokenizer, self.vocabulary.words).to_record(),
             "vectors": vectors.to_record(),
         }
+        if vectors.words.data is self.vocabulary.words.data:  # they too say "seen 3 times"
+            parts["vectors"].parts["vocabulary"] = parts["vocabulary"]
         return Record(KIND, values, self.parameters, parts)
 
     @classmethod

@@ -18,6 +18,7 @@ from wordvane.storage.container import require_intact
 from wordvane.text.corpus import Corpus
 from wordvane.text.read import read_corpus
 from wordvane.text.tokenize.tokenizer import Tokenizer
+from wordvane.text.tokenize.wordlists import term_list
 from wordvane.text.vocabulary import Vocabulary, corpus_report, rows_in, select_vocabulary
 from wordvane.training.backends import check_device, open_stepper, require_room
 from wordvane.training.checkpoint import corpus_fingerprint, fingerprint
@@ -40,7 +41,7 @@ Observer = Callable[[State], object] | None
 # What an update may set. The first few belong to one run, so they are not carried over either.
 PER_RUN = ("threads", "encoding", "column", "patience", "max_vocabulary")
 CHOSEN_AFRESH = ("epochs", "learning_rate", "final_learning_rate")
-ADJUSTABLE = (*PER_RUN, *CHOSEN_AFRESH, "min_count", "seed", "deterministic")
+ADJUSTABLE = (*PER_RUN, *CHOSEN_AFRESH, "min_count", "seed", "deterministic", "user_words")
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,7 +186,7 @@ def start_from(
     rows[unseen] = len(seen) + np.arange(len(unseen))
     words = seen.words.joined(given.words.take(unseen))
     counts = np.pad(seen.counts, (0, len(unseen)))
-    vocabulary = Vocabulary(words, counts, seen.min_count, seen.rare_words, seen.rare_counts)
+    vocabulary = Vocabulary(words, counts, seen.min_count, seen.rare)
     is_given = np.zeros(len(words), bool)
     is_given[rows[rows >= 0]] = True
     log.info(f"init gives {is_given[: len(seen)].sum():,} of the corpus's {len(seen):,} words.")
@@ -230,14 +231,16 @@ def updated_state(
     for name in changes.keys() - ADJUSTABLE:
         if changes[name] != carried[name]:
             raise WordvaneError(f"an update cannot change {name}; it takes {', '.join(ADJUSTABLE)}")
-    with _corpus_of(source, settings, options, state.tokenizer) as corpus:
+    terms = state.tokenizer.user_words | term_list(changes.get("user_words"))
+    tokenizer = dataclasses.replace(state.tokenizer, user_words=terms)
+    with _corpus_of(source, settings, options, tokenizer) as corpus:
         novelty = corpus.tokens / (corpus.tokens + int(state.vocabulary.counts.sum()))
         chosen, names = choose_settings(settings, corpus, novelty=novelty)
         cap = changes.get("max_vocabulary", state.settings.max_vocabulary)
         chosen = dataclasses.replace(chosen, max_vocabulary=cap)
         words = state.vocabulary.extended(corpus, min_count=chosen.min_count, max_vocabulary=cap)
         start = Start(state.parameters, len(state.history))
-        corpus = dataclasses.replace(corpus, tokenizer=state.tokenizer)
+        corpus = dataclasses.replace(corpus, tokenizer=tokenizer)
         new = trained_state(corpus, words, chosen, names, options, observer, start, state.history)
     return dataclasses.replace(
         new, chosen=tuple(name for name in state.chosen if name not in changes)

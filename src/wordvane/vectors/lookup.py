@@ -12,6 +12,7 @@ from wordvane.settings.vectors import SaveSettings
 from wordvane.storage.container import Record, read_only, require_intact, save_record
 from wordvane.storage.files import Location
 from wordvane.storage.keys import Key, KeyTable
+from wordvane.text.privacy import trimmed
 from wordvane.text.tokenize.tokenizer import Tokenizer
 from wordvane.text.vocabulary import Vocabulary
 from wordvane.vectors.formats.rows import Content, first_bad_row
@@ -186,14 +187,11 @@ class LookupTable:
             export(path, Content(self.words, self._index.matrix, self.counts), kind, settings)
 
     def to_record(self) -> Record:
-        arrays, parts = {"matrix": self._index.matrix}, {}
-        if self._vocabulary is not None:
-            parts["vocabulary"] = self._vocabulary.to_record()
-        else:
-            parts["words"] = self.words.to_record()
-            arrays |= {} if self.counts is None else {"counts": self.counts}
+        arrays, parts = {"matrix": self._index.matrix}, {"words": self.words.to_record()}
+        if self.counts is not None:
+            arrays["counts"] = self.counts
         if self.tokenizer is not None:
-            parts["tokenizer"] = self.tokenizer.to_record()
+            parts["tokenizer"] = trimmed(self.tokenizer, self.words).to_record()
         return Record("vectors", arrays=arrays, parts=parts)
 
     @classmethod

@@ -1,0 +1,109 @@
+"""What a saved model keeps about tokens outside its vocabulary: salted hashes, or nothing."""
+
+import dataclasses
+import functools
+import hashlib
+from collections.abc import Container, Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from wordvane.storage.keys import Key, KeyTable, encode_key
+from wordvane.text.phrases import Phrases
+
+if TYPE_CHECKING:
+    from wordvane.text.tokenize.tokenizer import Tokenizer
+
+MAX_RARE_WORDS = 200_000
+
+
+def _hashes(encoded: Iterable[bytes], salt: str, size: int) -> np.ndarray:
+    prefix = salt.encode()
+    digests = [hashlib.blake2s(prefix + key, digest_size=size).digest() for key in encoded]
+    return np.frombuffer(b"".join(digests), f"<u{size}")
+
+
+def _salt(hidden: bytes) -> str:
+    """Differs from model to model, yet the same text gives the same file."""
+    return hashlib.blake2s(hidden, digest_size=8).hexdigest()
+
+
+@dataclass(frozen=True, eq=False)
+class RareWords:
+    """The counts of the commonest words that were left out, in the order of their 32-bit hashes."""
+
+    salt: str
+    hashes: np.ndarray
+    counts: np.ndarray
+
+    def counts_of(self, words: KeyTable) -> np.ndarray:
+        """0 for a word that is not remembered."""
+        if not len(self.hashes):
+            return np.zeros(len(words), np.int64)
+        wanted = _hashes(words.encoded(), self.salt, 4)
+        rows = self.hashes.searchsorted(wanted) % len(self.hashes)
+        return np.where(self.hashes[rows] == wanted, self.counts[rows], 0)
+
+    def updated(self, words: KeyTable, counts: np.ndarray) -> Self:
+        """With new counts for some words; 0 forgets one."""
+        salt = self.salt if len(self.hashes) else _salt(words.data.tobytes())
+        hashes = np.concatenate([_hashes(words.encoded(), salt, 4), self.hashes])
+        hashes, first = np.unique(hashes, return_index=True)
+        counts = np.concatenate([counts, self.counts])[first]
+        kept = np.argsort(-counts, kind="stable")[: min(MAX_RARE_WORDS, np.count_nonzero(counts))]
+        kept.sort()
+        return type(self)(salt, hashes[kept], counts[kept])
+
+
+NO_RARE_WORDS = RareWords("", np.empty(0, np.uint32), np.empty(0, np.int64))
+
+
+@dataclass(frozen=True)
+class HashedWords:
+    """A set that can be asked and not listed. At 64 bits, no other word is taken for a member."""
+
+    salt: str = ""
+    hashes: frozenset[int] = frozenset()
+
+    def __or__(self, words: Iterable[Key]) -> Self:
+        encoded = sorted(map(encode_key, words))
+        salt = self.salt if self.hashes else _salt(b"\0".join(encoded))
+        return type(self)(salt, self.hashes.union(_hashes(encoded, salt, 8).tolist()))
+
+    def __contains__(self, word: Key) -> bool:
+        return bool(self.hashes) and _long_hash(word, self.salt) in self.hashes
+
+    def __len__(self) -> int:
+        return len(self.hashes)
+
+
+@functools.lru_cache(1 << 16)
+def _long_hash(word: Key, salt: str) -> int:
+    return int(_hashes([encode_key(word)], salt, 8)[0])
+
+
+def trimmed(tokenizer: "Tokenizer", words: Container[Key]) -> "Tokenizer":
+    """Without the phrases and terms that are neither one of some words nor a part of one."""
+    parts: set[Key] = set()
+
+    def is_shown(word: Key) -> bool:
+        return word in parts or word in words
+
+    passes: list[Phrases] = []
+    for phrases in reversed(tokenizer.phrases):
+        kept = [phrase for phrase in phrases if is_shown(phrase.text)]
+        spelt = [phrase.words for phrase in kept]
+        parts.update(*spelt)
+        connectors = phrases.connectors & parts
+        if (len(kept), connectors) != (len(phrases), phrases.connectors):
+            counts, scores = (each.count for each in kept), (each.score for each in kept)
+            phrases = Phrases.from_words(spelt, counts, scores, phrases.delimiter, connectors)
+        passes.insert(0, phrases)
+    terms = (term for term in tokenizer.user_words if is_shown(tokenizer.fold(term)))
+    return dataclasses.replace(
+        tokenizer,
+        phrases=tuple(passes),
+        user_words=frozenset(terms),
+        cased_words=frozenset(filter(is_shown, tokenizer.cased_words)),
+    )
