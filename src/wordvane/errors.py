@@ -12,6 +12,16 @@ class WordvaneError(Exception):
 class UnknownWordError(WordvaneError, KeyError):
     """A word that the model does not hold."""
 
+    @property
+    def reason(self) -> str:
+        """The message without its suggestions."""
+        return str(getattr(self.args[0], "reason", self.args[0]))
+
+    @property
+    def suggestions(self) -> list[str | int]:
+        """The keys that may have been meant, likeliest first. They are found on first use."""
+        return list(getattr(self.args[0], "suggestions", ()))
+
     def __str__(self) -> str:
         return str(self.args[0])  # KeyError would quote the message
 

@@ -140,6 +140,6 @@ KEYS = st.text("a1é北\0", max_size=3) | st.integers(-12, 120)
 
 @given(keys=st.lists(KEYS, unique=True), prefix=st.text("a1é北-", max_size=4), k=st.integers(1, 5))
 def test_completion_gives_the_first_keys_that_start_so(monkeypatch, keys, prefix, k):
-    monkeypatch.setattr(suggestions, "COMPLETION_BLOCK", 3)
+    monkeypatch.setattr(suggestions, "KEYS_PER_BLOCK", 3)
     expected = [key for key in keys if str(key).startswith(prefix)][:k]
     assert Vectors(keys, np.ones((len(keys), 1))).complete(prefix, k) == expected
