@@ -3,14 +3,16 @@
 import contextlib
 import logging
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import Parameter
 
-from wordvane.settings.explorer import MapSettings, ServerSettings
+from wordvane.settings.explorer import PlotSettings, ServerSettings
 
 log = logging.getLogger(__name__)
-Mapping = Annotated[MapSettings | None, Parameter(name="*", group="The map", consume_multiple=True)]
+PlotOptions = Annotated[
+    PlotSettings | None, Parameter(name="*", group="The plot", consume_multiple=True)
+]
 
 
 def explore(
@@ -40,8 +42,7 @@ def plot(
     /,
     *,
     output: Annotated[Path, Parameter(alias="-o")],
-    kind: Literal["map", "loss"] = "map",
-    settings: Mapping = None,
+    settings: PlotOptions = None,
 ) -> None:
     """Draw a map of words, or the loss curve.
 
@@ -51,9 +52,7 @@ def plot(
         A model, or any vector file.
     output
         The picture to write: .png or .svg.
-    kind
-        What to draw.
     """
     from wordvane.explorer import plotting
 
-    plotting.plot(model, output, kind=kind, **(settings or MapSettings()).as_options())
+    plotting.plot(model, output, **(settings or PlotSettings()).as_options())

@@ -1,4 +1,4 @@
-"""The JSON interface: each function answers the path of its name, and takes its parameters."""
+"""The JSON interface. An endpoint is a function, and its signature lists its query parameters."""
 
 import functools
 import inspect
@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from wordvane.errors import WordvaneError
+from wordvane.errors import UnknownWordError, WordvaneError
+from wordvane.explorer.examples import example_sentences, example_words
 from wordvane.explorer.loaded_models import LoadedModel
 from wordvane.explorer.projection import word_map
 from wordvane.lm.model import LanguageModel
@@ -22,42 +23,45 @@ from wordvane.storage.keys import Key
 from wordvane.vectors.query_parsing import context_keys, sentence_keys
 from wordvane.vectors.table import Neighbor, Vectors
 
-Answer = dict[str, Any]
+Json = dict[str, Any]
+Endpoint = Callable[..., Json]
 
+MAX_K = 1000
+MAX_CHARACTERS = 1000
+MAX_REPEATS = 100
 # Under skip-gram, each word of a context costs a pass over the vocabulary.
 MAX_CONTEXT_WORDS = 40
-BRANCH_EXAMPLES = 3
-MAX_K = 1000
-MAX_TEXT = 1000
-MAX_VALUES = 100
+WORDS_PER_BRANCH = 3
 WHOLE_NUMBER = re.compile(r"[0-9]{1,12}")
+# The parameters that hold one word each, in the order in which endpoints look them up.
+WORD_PARAMETERS = ("given", "around", "word", "negative", "a", "b", "c")
 
 
-def complete(exhibit: LoadedModel, /, prefix: str = "", k: int = 10) -> Answer:
-    vectors = exhibit.vectors
+def complete(loaded: LoadedModel, /, prefix: str = "", k: int = 10) -> Json:
+    vectors = loaded.vectors
     words = vectors.complete(prefix, k)
-    spelt = str(vectors.tokenizer.normalize(prefix)) if vectors.tokenizer else prefix
-    if spelt and spelt != prefix:
-        words = list(dict.fromkeys(words + vectors.complete(spelt, k)))[:k]
+    normalized = str(vectors.tokenizer.normalize(prefix)) if vectors.tokenizer else prefix
+    if normalized and normalized != prefix:
+        words = list(dict.fromkeys(words + vectors.complete(normalized, k)))[:k]
     return {"words": [_entry(vectors, word) for word in words]}
 
 
 def nearest(
-    exhibit: LoadedModel,
+    loaded: LoadedModel,
     /,
     word: Sequence[str],
     negative: Sequence[str] = (),
     k: int = 10,
     top: int | None = None,
-) -> Answer:
-    vectors = exhibit.vectors
+) -> Json:
+    vectors = loaded.vectors
     positive = list(map(vectors.key_for, word))
     found = vectors.nearest(positive, k, negative=map(vectors.key_for, negative), top=top)
     return _neighbors(vectors, positive, found)
 
 
 def analogy(
-    exhibit: LoadedModel,
+    loaded: LoadedModel,
     /,
     a: str,
     b: str,
@@ -65,38 +69,41 @@ def analogy(
     k: int = 10,
     top: int | None = None,
     method: Method = "additive",
-) -> Answer:
-    vectors = exhibit.vectors
+) -> Json:
+    vectors = loaded.vectors
     first, second, third = query = list(map(vectors.key_for, (a, b, c)))
     found = vectors.analogy(first, second, third, k, top=top, method=method)
     return _neighbors(vectors, query, found)
 
 
 def map_of_words(
-    exhibit: LoadedModel,
+    loaded: LoadedModel,
     /,
     around: str | None = None,
     word: Sequence[str] = (),
     size: int | None = None,
     clusters: int | None = None,
     projection: Any = None,
-) -> Answer:
+) -> Json:
     settings = MapSettings(
         around=around, words=word or None, size=size, clusters=clusters, projection=projection
     )
-    drawn = word_map(exhibit.vectors, settings)
-    return {"projection": drawn.projection, "points": [each._asdict() for each in drawn.points]}
+    projected = word_map(loaded.vectors, settings)
+    return {
+        "projection": projected.projection,
+        "points": [each._asdict() for each in projected.points],
+    }
 
 
 def center(
-    exhibit: LoadedModel,
+    loaded: LoadedModel,
     /,
     before: str = "",
     after: str = "",
     k: int = 10,
     by: Ranking = "probability",
-) -> Answer:
-    model = exhibit.network
+) -> Json:
+    model = loaded.word_model
     tokenizer, words = model.state.tokenizer, model.vectors.words
     left, right = (context_keys([side], tokenizer, words) for side in (before, after))
     if len(context := left + right) > MAX_CONTEXT_WORDS:
@@ -110,15 +117,17 @@ def center(
     }
 
 
-def context(exhibit: LoadedModel, /, word: str, k: int = 10, by: Ranking = "probability") -> Answer:
-    predictions = exhibit.network.predict_context(exhibit.vectors.key_for(word), k, by=by)
+def context(loaded: LoadedModel, /, word: str, k: int = 10, by: Ranking = "probability") -> Json:
+    predictions = loaded.word_model.predict_context(loaded.vectors.key_for(word), k, by=by)
     return {"predictions": [each._asdict() for each in predictions]}
 
 
-def path(exhibit: LoadedModel, /, word: str, given: str) -> Answer:
-    model, key_for = exhibit.network, exhibit.vectors.key_for
+def path(loaded: LoadedModel, /, word: str, given: str) -> Json:
+    model, key_for = loaded.word_model, loaded.vectors.key_for
     branches = model.huffman_path(key_for(word), key_for(given))
+    in_corpus = model.context_probabilities(key_for(given))[model.vectors.row(key_for(word))]
     return {
+        "corpus_probability": float(in_corpus),
         "probability": math.prod(branch.probability for branch in branches),
         "branches": [
             branch._asdict() | {"others": _words_under(model, branch.node, 1 - branch.code)}
@@ -127,19 +136,25 @@ def path(exhibit: LoadedModel, /, word: str, given: str) -> Answer:
     }
 
 
-def score(exhibit: LoadedModel, /, sentence: Sequence[str]) -> Answer:
-    model = exhibit.language_model
+def score(loaded: LoadedModel, /, sentence: Sequence[str]) -> Json:
+    model = loaded.language_model
     scores = model.score([_tokens(model, text) for text in sentence])
-    return {"scores": list(map(_explained, sentence, scores))}
+    return {"scores": list(map(_score_json, sentence, scores))}
 
 
-def next_words(exhibit: LoadedModel, /, history: str = "", k: int = 10) -> Answer:
-    model = exhibit.language_model
+def next_words(loaded: LoadedModel, /, history: str = "", k: int = 10) -> Json:
+    model = loaded.language_model
     predictions = model.predict_next(_tokens(model, history), k)
     return {"predictions": [each._asdict() for each in predictions]}
 
 
-QUESTIONS: dict[str, Callable[..., Answer]] = {
+def examples(loaded: LoadedModel, /) -> Json:
+    if isinstance(loaded.model, LanguageModel):
+        return {"sentences": example_sentences(loaded.model)}
+    return {"words": list(map(str, example_words(loaded.vectors)))}
+
+
+ENDPOINTS: dict[str, Endpoint] = {
     "complete": complete,
     "nearest": nearest,
     "analogy": analogy,
@@ -149,17 +164,73 @@ QUESTIONS: dict[str, Callable[..., Answer]] = {
     "path": path,
     "score": score,
     "next": next_words,
+    "examples": examples,
 }
 
 
-def _entry(vectors: Vectors, word: Key) -> Answer:
-    """A word as the vocabulary spells it, its place there, and how often it was seen."""
+def parse_arguments(endpoint: Endpoint, pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
+    """The signature says which parameters are required, which are numbers, and which repeat."""
+    parameters, arguments = _parameters(endpoint), dict[str, Any]()
+    for name, text in pairs:
+        if name not in parameters:
+            known = ", ".join(["model", *parameters])
+            raise WordvaneError(f"there is no parameter {name!r:.40}; there are {known}")
+        if len(text) > MAX_CHARACTERS:
+            raise WordvaneError(
+                f"{name} has {len(text):,} characters; give up to {MAX_CHARACTERS:,}"
+            )
+        kind = parameters[name].annotation
+        if typing.get_origin(kind) is Sequence:
+            arguments[name] = (*arguments.get(name, ()), text)
+            if len(arguments[name]) > MAX_REPEATS:
+                raise WordvaneError(f"{name} is given more than {MAX_REPEATS} times")
+        elif name in arguments:
+            raise WordvaneError(f"{name} is given twice; give it once")
+        else:
+            arguments[name] = _number(name, text) if kind in (int, int | None) else text
+    for name, parameter in parameters.items():
+        if parameter.default is parameter.empty and name not in arguments:
+            raise WordvaneError(f"the parameter {name} is missing")
+    return arguments
+
+
+def unknown_word(error: UnknownWordError, vectors: Vectors, arguments: Mapping[str, Any]) -> Json:
+    """The error's body: the keys that may have been meant, and which parameter they would mend."""
+
+    def is_unknown(name: str) -> bool:
+        typed = arguments.get(name, ())
+        words = [typed] if isinstance(typed, str) else typed
+        return any(vectors.key_for(word) not in vectors for word in words)
+
+    return {
+        "error": error.reason,
+        "parameter": next(filter(is_unknown, WORD_PARAMETERS), None),
+        "suggestions": [_entry(vectors, word) for word in error.suggestions],
+    }
+
+
+@functools.cache
+def _parameters(endpoint: Endpoint) -> Mapping[str, inspect.Parameter]:
+    parameters = inspect.signature(endpoint).parameters.values()
+    return {each.name: each for each in parameters if each.kind is not each.POSITIONAL_ONLY}
+
+
+def _number(name: str, text: str) -> int:
+    if not WHOLE_NUMBER.fullmatch(text) or not int(text):
+        raise WordvaneError(f"{name} is {text!r:.40}; it must be a whole number, 1 or more")
+    if name == "k" and int(text) > MAX_K:
+        raise WordvaneError(f"k is {int(text):,}; it must be at most {MAX_K:,}")
+    return int(text)
+
+
+def _entry(vectors: Vectors, word: Key) -> Json:
+    """A word as the vocabulary spells it, its rank there, and its count."""
     row = vectors.row(word)
     count = None if vectors.counts is None else vectors.counts.item(row)
     return {"word": vectors.words[row], "rank": row + 1, "count": count}
 
 
-def _neighbors(vectors: Vectors, query: Iterable[Key], found: list[Neighbor]) -> Answer:
+def _neighbors(vectors: Vectors, query: Iterable[Key], found: list[Neighbor]) -> Json:
     return {
         "query": [_entry(vectors, word) for word in query],
         "neighbors": [_entry(vectors, word) | {"similarity": cosine} for word, cosine in found],
@@ -174,61 +245,21 @@ def _words_under(model: Model, node: int, code: int) -> list[Key]:
     """The shallowest words below one branch of the Huffman tree, which are its most frequent."""
     tree = model.state.parameters["tree"]
     level, rows = tree[[node], code], list[int]()
-    while len(level) and len(rows) < BRANCH_EXAMPLES:
+    while len(level) and len(rows) < WORDS_PER_BRANCH:
         rows += np.sort(~level[level < 0]).tolist()
         level = tree[level[level >= 0]].ravel()
-    return [model.vectors.words[row] for row in rows[:BRANCH_EXAMPLES]]
+    return [model.vectors.words[row] for row in rows[:WORDS_PER_BRANCH]]
 
 
-def _explained(sentence: str, scored: Score) -> Answer:
+def _score_json(sentence: str, scored: Score) -> Json:
     tokens = [_without_infinity(token._asdict()) for token in scored.per_token]
     totals = scored._asdict() | {"sentence": sentence, "perplexity": scored.perplexity}
     return _without_infinity(totals) | {"per_token": tokens}
 
 
-def _without_infinity(values: Answer) -> Answer:
+def _without_infinity(values: Json) -> Json:
     """An unsmoothed model gives a probability of 0, whose logarithm JSON cannot hold."""
     return {
         name: None if isinstance(value, float) and math.isinf(value) else value
         for name, value in values.items()
     }
-
-
-def read_arguments(
-    question: Callable[..., Any], pairs: Iterable[tuple[str, str]]
-) -> dict[str, Any]:
-    """The question's signature says which parameters are needed, numbers, or repeatable."""
-    parameters, arguments = _parameters(question), dict[str, Any]()
-    for name, text in pairs:
-        if name not in parameters:
-            known = ", ".join(["model", *parameters])
-            raise WordvaneError(f"there is no parameter {name!r:.40}; there are {known}")
-        if len(text) > MAX_TEXT:
-            raise WordvaneError(f"{name} has {len(text):,} characters; give up to {MAX_TEXT:,}")
-        kind = parameters[name].annotation
-        if typing.get_origin(kind) is Sequence:
-            arguments[name] = (*arguments.get(name, ()), text)
-            if len(arguments[name]) > MAX_VALUES:
-                raise WordvaneError(f"{name} is given more than {MAX_VALUES} times")
-        elif name in arguments:
-            raise WordvaneError(f"{name} is given twice; give it once")
-        else:
-            arguments[name] = _number(name, text) if kind in (int, int | None) else text
-    for name, parameter in parameters.items():
-        if parameter.default is parameter.empty and name not in arguments:
-            raise WordvaneError(f"the parameter {name} is missing")
-    return arguments
-
-
-@functools.cache
-def _parameters(question: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
-    parameters = inspect.signature(question).parameters.values()
-    return {each.name: each for each in parameters if each.kind is not each.POSITIONAL_ONLY}
-
-
-def _number(name: str, text: str) -> int:
-    if not WHOLE_NUMBER.fullmatch(text) or not int(text):
-        raise WordvaneError(f"{name} is {text!r:.40}; it must be a whole number, 1 or more")
-    if name == "k" and int(text) > MAX_K:
-        raise WordvaneError(f"k is {int(text):,}; it must be at most {MAX_K:,}")
-    return int(text)

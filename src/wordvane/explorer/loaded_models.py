@@ -39,7 +39,7 @@ class LoadedModel:
         return self.model.vectors if isinstance(self.model, Model) else self.model
 
     @property
-    def network(self) -> Model:
+    def word_model(self) -> Model:
         if not isinstance(self.model, Model):
             raise WordvaneError(
                 f"{self.name} has no network that predicts contexts; that takes a .wv file from "
@@ -73,15 +73,15 @@ def load_models(sources: Sequence[Source]) -> dict[str, LoadedModel]:
     if not sources:
         raise WordvaneError("there is nothing to explore; give a model or a vector file")
     short_names = Counter(_name(source, 1) for source in sources)
-    exhibits: dict[str, LoadedModel] = {}
+    models: dict[str, LoadedModel] = {}
     for source in sources:
         name = stem = _name(source, 1 if short_names[_name(source, 1)] == 1 else 2)
         copies = 1
-        while name in exhibits:
+        while name in models:
             copies += 1
             name = f"{stem} ({copies})"
-        exhibits[name] = LoadedModel.of(source, name)
-    return exhibits
+        models[name] = LoadedModel.of(source, name)
+    return models
 
 
 def _name(source: Source, parts: int) -> str:

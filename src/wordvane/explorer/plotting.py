@@ -1,33 +1,31 @@
 """`wordvane.plot`."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING
 
 from wordvane.errors import WordvaneError, import_optional
 from wordvane.explorer.loaded_models import LoadedModel, Source
 from wordvane.explorer.projection import word_map
-from wordvane.settings.explorer import MapSettings
+from wordvane.settings.explorer import PlotSettings
+from wordvane.settings.signatures import P, with_options
 from wordvane.storage.files import Location, check_writable, open_output
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Kind = Literal["map", "loss"]
 
-
+@with_options(PlotSettings)
 def plot(
-    model: Source, output: Location | None = None, *, kind: Kind = "map", **options: Any
+    make: Callable[P, PlotSettings],
+    model: Source,
+    output: Location | None = None,
+    *_: P.args,
+    **options: P.kwargs,
 ) -> "Figure":
-    """Draws a map of words or the loss curve, and writes it if `output` names a PNG or an SVG.
-
-    The options are `MapSettings`.
-    """
-    settings = MapSettings.from_options(options)
-    if kind not in ("map", "loss"):
-        raise WordvaneError(f"kind is {kind!r}; it must be map or loss")
-    if kind == "loss" and settings != MapSettings():
-        raise WordvaneError("the loss curve takes none of the options of a map")
+    """Draws a map of words or the loss curve, and writes it if `output` names a PNG or an SVG."""
+    settings = make(*_, **options)
     if output is not None:
         if Path(output).suffix.lower() not in (".png", ".svg"):
             raise WordvaneError(f"{output}: a plot is saved as .png or .svg")
@@ -35,15 +33,15 @@ def plot(
     import_optional("matplotlib", extra="plot")
     from wordvane.explorer.figures import draw_loss, draw_map
 
-    exhibit = LoadedModel.of(model)
-    if kind == "map":
-        drawn = word_map(exhibit.vectors, settings)
-        figure = draw_map(drawn, has_centre=settings.around is not None)
-    elif exhibit.losses:
-        figure = draw_loss(exhibit.losses)
+    loaded = LoadedModel.of(model)
+    if settings.kind == "map":
+        projected = word_map(loaded.vectors, settings)
+        figure = draw_map(projected, has_centre=settings.around is not None)
+    elif loaded.losses:
+        figure = draw_loss(loaded.losses)
     else:
         raise WordvaneError(
-            f"{exhibit.name} holds no losses; they are kept in the .wv file of a trained network"
+            f"{loaded.name} holds no losses; they are kept in the .wv file of a trained network"
         )
     if output is not None:
         with open_output(output) as stream:

@@ -1,4 +1,4 @@
-"""A map of some words: a place in the plane and a cluster for each."""
+"""A map of some words: a position in the plane and a cluster for each."""
 
 import functools
 import math
@@ -15,12 +15,12 @@ from wordvane.vectors.table import Vectors
 
 FREQUENT_WORDS = 500
 NEIGHBORHOOD_WORDS = 100
-FEWEST_FOR_TSNE = 30
+MIN_TSNE_WORDS = 30
 # These keep neighbours together as well as scikit-learn's defaults do, in far less time.
 TSNE_OPTIONS = {"max_iter": 300, "early_exaggeration": 1.5, "angle": 0.7}
-LARGEST_PERPLEXITY = 25
-LEAST_SPREAD = 1e-6
-REMEMBERED_MAPS = 16
+MAX_PERPLEXITY = 25
+MIN_SPREAD = 1e-6
+CACHED_MAPS = 16
 
 
 class Point(NamedTuple):
@@ -40,13 +40,13 @@ def word_map(vectors: Vectors, settings: MapSettings) -> WordMap:
     shown = _chosen(vectors, settings)
     if not len(shown):
         raise WordvaneError("these vectors have no words to map")
-    projection = settings.projection or ("tsne" if len(shown) >= FEWEST_FOR_TSNE else "pca")
-    places = _project(
+    projection = settings.projection or ("tsne" if len(shown) >= MIN_TSNE_WORDS else "pca")
+    positions = _project(
         shown.matrix.tobytes(), shown.dim, projection, settings.seed, settings.threads
     )
     wanted = settings.clusters or min(MAX_CLUSTERS, round(math.sqrt(len(shown) / 3)))
     clusters = shown.classes(min(wanted, len(shown)), seed=settings.seed)
-    x, y = places.round(4).T.tolist()
+    x, y = positions.round(4).T.tolist()
     return WordMap(projection, list(map(Point, shown.words, x, y, clusters.tolist())))
 
 
@@ -62,25 +62,26 @@ def _chosen(vectors: Vectors, settings: MapSettings) -> Vectors:
     return vectors.subset([centre, *(word for word, _ in vectors.nearest(centre, size))], top=size)
 
 
-@functools.lru_cache(REMEMBERED_MAPS)
+@functools.lru_cache(CACHED_MAPS)
 def _project(numbers: bytes, dim: int, projection: str, seed: int, threads: int) -> np.ndarray:
-    """Remembered by the numbers themselves, so vectors that have changed get a new map."""
+    """Cached by the numbers themselves, so vectors that have changed get a new map."""
     directions = unit(np.frombuffer(numbers, np.float32).reshape(-1, dim))
-    places = np.zeros((len(directions), 2))
-    if np.ptp(directions, axis=0).max() < LEAST_SPREAD:
-        return places
+    positions = np.zeros((len(directions), 2))
+    if np.ptp(directions, axis=0).max() < MIN_SPREAD:
+        return positions
     axes = min(2, dim)
     decomposition = import_optional("sklearn.decomposition", extra="plot")
     pca = decomposition.PCA(axes, random_state=seed)
-    places[:, :axes] = pca.fit_transform(directions)
+    positions[:, :axes] = pca.fit_transform(directions)
     if projection == "tsne":
         tsne = import_optional("sklearn.manifold", extra="plot").TSNE(
-            perplexity=min(LARGEST_PERPLEXITY, max(1, len(places) / 8)),
-            init=places * (1e-4 / places[:, 0].std()),  # the scale that scikit-learn starts from
+            perplexity=min(MAX_PERPLEXITY, max(1, len(positions) / 8)),
+            init=positions
+            * (1e-4 / positions[:, 0].std()),  # the scale that scikit-learn starts from
             random_state=seed,
             **TSNE_OPTIONS,
         )
         with threadpool_limits(threads, user_api="openmp"):
-            places[:] = tsne.fit_transform(directions)
-    places -= (places.min(axis=0) + places.max(axis=0)) / 2
-    return places / (np.abs(places).max() or 1)
+            positions[:] = tsne.fit_transform(directions)
+    positions -= (positions.min(axis=0) + positions.max(axis=0)) / 2
+    return positions / (np.abs(positions).max() or 1)

@@ -57,3 +57,16 @@ class MapSettings(Options):
             raise WordvaneError("words names all that the map shows; leave out around and size")
         if not 1 <= len(words) <= MAX_MAP_WORDS:
             raise WordvaneError(f"words has {len(words):,}; give from 1 to {MAX_MAP_WORDS:,}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlotSettings(MapSettings):
+    """What a plot shows."""
+
+    kind: Literal["map", "loss"] = "map"
+    """A map of words, or the loss curve."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.kind == "loss" and self.part(MapSettings) != MapSettings():
+            raise WordvaneError("the loss curve takes none of the options of a map")

@@ -1,0 +1,32 @@
+"""Example queries from a model's own words, for the page's empty fields."""
+
+from wordvane.lm.model import LanguageModel
+from wordvane.storage.keys import Key
+from wordvane.vectors.table import Vectors
+
+ANALOGIES = (("中国", "北京", "日本"), ("man", "king", "woman"))
+# Past these rows, an analogy's words may be strays from another language.
+COMMON_WORDS = 5000
+# The most frequent words of all are function words, which make dull examples.
+FUNCTION_WORDS = 200
+SAMPLED_SENTENCES = 12
+SENTENCE_TOKENS = 6
+LIKELY_WORDS = 20
+
+
+def example_words(vectors: Vectors) -> list[Key]:
+    """Three words for an analogy: a well-known one if the model has it, or else frequent words."""
+    for analogy in ANALOGIES:
+        if all(0 <= vectors.find(word) < COMMON_WORDS for word in analogy):
+            return list(analogy)
+    first = min(FUNCTION_WORDS, len(vectors) // 3)
+    return vectors.words[first : first + 3]
+
+
+def example_sentences(model: LanguageModel) -> list[str]:
+    """A short sentence sampled from the model, and its words in reverse."""
+    sampled = model.generate_tokens(
+        SAMPLED_SENTENCES, seed=1, max_tokens=SENTENCE_TOKENS, top_k=LIKELY_WORDS
+    )
+    tokens = max(sampled, key=lambda tokens: len(set(tokens)))
+    return [model.vocabulary.text_of(each) for each in (tokens, tokens[::-1])]
