@@ -3,6 +3,7 @@ from types import SimpleNamespace
 
 import psutil
 import pytest
+from programs import output_of, start_python
 
 from wordvane import WordvaneError, machine
 
@@ -69,7 +70,7 @@ def test_cores_follow_the_tightest_quota(control_groups, files, cores):
             {
                 "memberships": "0::/job/step",
                 "job/memory.max": 8 * GB,
-                "job/memory.stat": f"anon {3 * GB}\nfile {4 * GB}",
+                "job/memory.stat": f"anon {2 * GB}\nfile {4 * GB}\nshmem {GB}",
                 "job/step/memory.max": "max",
             },
             5,
@@ -79,9 +80,9 @@ def test_cores_follow_the_tightest_quota(control_groups, files, cores):
                 "memberships": "4:memory:/job",
                 "memory/memory.limit_in_bytes": 1 << 62,
                 "memory/job/memory.limit_in_bytes": 4 * GB,
-                "memory/job/memory.stat": f"total_cache {GB}\ntotal_rss {GB}",
+                "memory/job/memory.stat": f"total_cache {GB}\ntotal_rss {GB}\ntotal_shmem {GB}",
             },
-            3,
+            2,
         ),
     ],
 )
@@ -95,3 +96,14 @@ def test_a_refusal_gives_both_figures_and_the_advice(control_groups):
     machine.require_memory(GB // 4, "the job", "lower dim")
     with pytest.raises(WordvaneError, match=r"the job needs about 1\.5 GB .* 250 MB .* lower dim"):
         machine.require_memory(3 * GB // 2, "the job", "lower dim")
+
+
+@pytest.mark.skipif(not hasattr(psutil, "RLIMIT_AS"), reason="this system has no such limits")
+@pytest.mark.parametrize(("limit", "used"), [("RLIMIT_AS", "vms"), ("RLIMIT_DATA", "data")])
+def test_memory_is_what_ulimit_leaves(limit, used):
+    script = (
+        "import psutil; from wordvane import machine; process = psutil.Process();"
+        f"process.rlimit(psutil.{limit}, (process.memory_info().{used} + 50_000_000,) * 2);"
+        "print(machine.usable_memory())"
+    )
+    assert 40e6 < int(output_of(start_python("-c", script))) <= 50e6

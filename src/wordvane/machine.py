@@ -23,16 +23,23 @@ def usable_cores() -> int:
 
 
 def usable_memory() -> int:
-    """The bytes that could still be allocated without swapping or passing a container's limit."""
+    """The bytes that could still be allocated without swapping or passing a limit."""
     import psutil
 
     limits: list[int] = [psutil.virtual_memory().available]
     for group in _groups("memory"):
         if limit := _limit(group, "memory.max") or _limit(group, "memory.limit_in_bytes"):
-            # Cached files give way, so only the processes' own memory counts as taken.
+            # Cached files give way. The processes' own memory and files in tmpfs do not.
             usage = dict(line.split() for line in _read(group / "memory.stat").splitlines())
-            limits.append(max(0, limit[0] - int(usage.get("anon", usage.get("total_rss", 0)))))
-    return min(limits)
+            names = ("anon", "shmem") if "anon" in usage else ("total_rss", "total_shmem")
+            limits.append(limit[0] - sum(int(usage.get(name, 0)) for name in names))
+    if hasattr(psutil, "RLIMIT_AS"):  # `ulimit -v` and `ulimit -d`
+        process = psutil.Process()
+        used = process.memory_info()
+        for kind, taken in (psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data):
+            if (most := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
+                limits.append(most - taken)
+    return max(0, min(limits))
 
 
 def require_memory(needed: int, job: str, advice: str) -> None:

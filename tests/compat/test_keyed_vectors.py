@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import wordvane
-from wordvane.compat.gensim import KeyedVectors, saving
+from wordvane.compat.gensim import KeyedVectors
 
 WORDS = [f"w{number}" for number in range(300)]
 MATRIX = np.random.default_rng(0).normal(size=(len(WORDS), 20)).astype(np.float32)
@@ -200,21 +200,19 @@ def test_adding_keys_singly_seldom_moves_the_matrix_and_spares_a_held_one():
     assert np.array_equal(pickle.loads(pickle.dumps(table)).vectors, MATRIX)
 
 
-def test_where_a_mapped_file_cannot_be_replaced_load_lets_go_of_it(ours, tmp_path, monkeypatch):
-    monkeypatch.setattr(saving, "CAN_REPLACE_MAPPED_FILES", False)
+def test_load_without_mmap_lets_go_of_the_file(ours, tmp_path):
     ours.save(path := tmp_path / "a.kv")
     loaded = KeyedVectors.load(path)
     path.write_bytes(bytes(path.stat().st_size))
     assert np.array_equal(loaded.vectors, MATRIX)
 
 
-@pytest.mark.parametrize("change", ["pass", "t.vectors[0] = 1", "t['new'] = MATRIX[0]"])
-def test_damage_in_a_file_is_never_saved_again(ours, tmp_path, change):
+@pytest.mark.parametrize("mmap", [None, "r"])
+def test_a_damaged_file_is_refused(ours, tmp_path, mmap):
     ours.save(path := tmp_path / "a.kv")
     path.write_bytes(path.read_bytes().replace(MATRIX[5].tobytes(), MATRIX[6].tobytes()))
-    scope = {"t": KeyedVectors.load(path), "MATRIX": MATRIX, "out": tmp_path / "b.bin"}
     with pytest.raises(wordvane.WordvaneError, match="checksum"):
-        exec(f"{change}; t.save_word2vec_format(out)", scope)
+        KeyedVectors.load(path, mmap)
 
 
 def test_reserved_rows_are_filled_in_turn_and_never_found(tmp_path):

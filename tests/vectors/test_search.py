@@ -201,6 +201,21 @@ def test_approximate_search_finds_nearly_all_and_follows_edits(cloud):
     assert cloud.nearest("w0", 1, approximate=True)[0].word == "w9"
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks safely")
+def test_approximate_search_works_after_a_fork():
+    pytest.importorskip("faiss")
+    script = """
+import multiprocessing, numpy, wordvane
+vectors = wordvane.Vectors(range(500), numpy.random.default_rng(0).normal(size=(500, 8)))
+def ask():
+    return vectors.nearest_batch(range(200), approximate=True)
+answers = ask()
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    assert pool.apply_async(ask).get(30) == answers
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
 def test_approximate_search_names_its_extra(cloud, monkeypatch):
     monkeypatch.setitem(sys.modules, "faiss", None)
     with pytest.raises(WordvaneError, match=r"\[approximate\]"):

@@ -56,7 +56,15 @@ class PhraseCounts:
         every = np.concatenate([self.counts, self.candidates.counts])
         floor = np.partition(every, -size - 1)[-size - 1]
         kept = self.candidates.take(np.flatnonzero(self.candidates.counts > floor))
-        return type(self)(self.types, np.where(self.counts > floor, self.counts, 0), kept)
+        return type(self)(self.types, np.where(self.counts > floor, self.counts, 0), kept).compact()
+
+    def compact(self) -> Self:
+        """Without the spelling of any word that is no longer counted."""
+        used = self.counts > 0
+        used[self.candidates.rows] = True
+        rows = (np.cumsum(used, dtype=np.int32) - 1)[self.candidates.rows]
+        types = self.types.take(np.flatnonzero(used))
+        return type(self)(types, self.counts[used], self.candidates._replace(rows=rows))
 
     def to_record(self) -> Record:
         arrays = {"type_counts": self.counts, "types": self.types.data, **self.candidates._asdict()}
@@ -65,4 +73,5 @@ class PhraseCounts:
     @classmethod
     def from_record(cls, record: Record) -> Self:
         candidates = Candidates(*map(record.arrays.__getitem__, Candidates._fields))
-        return cls(KeyTable(record.arrays["types"]), record.arrays["type_counts"], candidates)
+        stored = cls(KeyTable(record.arrays["types"]), record.arrays["type_counts"], candidates)
+        return stored.compact()  # format 1 kept pruned words

@@ -2,6 +2,7 @@
 
 import abc
 import contextlib
+import copy
 import dataclasses
 import logging
 import os
@@ -31,8 +32,6 @@ from wordvane.vectors.loading import seekable
 
 PART = "gensim"
 PICKLE_MARK = b"\x80"
-# Programs load, train and save under one name, so Windows maps a copy instead.
-CAN_REPLACE_MAPPED_FILES = os.name != "nt"
 
 log = logging.getLogger(__name__)
 
@@ -66,11 +65,11 @@ class Saved(abc.ABC):
 
     @classmethod
     def load(cls, fname: Location, mmap: str | None = None) -> Self:
-        """Opens what `save` wrote. With mmap="r" the vectors are read-only, and never copied."""
+        """Reads what `save` wrote into memory, or with `mmap` maps it; "r" makes it read-only."""
         if mmap not in (None, "r", "c"):
             raise BadValueError(f"mmap is {mmap!r}; a saved file never changes, so give 'r' or 'c'")
         with raised_as(BadValueError):
-            record = _read(fname, in_place=bool(mmap) or CAN_REPLACE_MAPPED_FILES)
+            record = _read(fname) if mmap else copy.deepcopy(_read(fname))
             with interpreting(fname):
                 loaded = cls._from_record(record, mmap == "r")
         if loaded is None:
@@ -116,13 +115,13 @@ def _plain(value: Any) -> Any:
     return plain
 
 
-def _read(fname: Location, *, in_place: bool) -> Record:
-    if in_place and is_container_file(fname):
-        return load_record(fname)
+def _read(fname: Location) -> Record:
+    if is_container_file(fname):
+        return load_record(fname, verify=True)
     with open_input(fname) as stream:
         if is_container(start := stream.read(ALIGNMENT)):
-            with seekable(stream, start, is_plain=False) as copy:
-                return map_record(copy, fname)
+            with seekable(stream, start, is_plain=False) as local:
+                return map_record(local, fname, verify=True)
     if start.startswith(PICKLE_MARK):
         raise BadValueError(
             f"{fname} is a pickle, which can run code, so it is not opened; load it in gensim "

@@ -1,5 +1,7 @@
 """Approximate search through faiss: a graph proposes rows, and their cosines are exact."""
 
+import os
+import sys
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,16 @@ LINKS = 24
 BUILD_EFFORT = 64
 SEARCH_EFFORT = 96
 BLOCK_ROWS = 1 << 15
+
+
+def _after_fork() -> None:
+    """OpenMP would wait for ever for its threads, which a fork does not copy."""
+    if faiss := sys.modules.get("faiss"):
+        faiss.omp_set_num_threads(1)
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 def approximate_nearest(index: Index, queries: np.ndarray, k: int) -> list[Matches]:

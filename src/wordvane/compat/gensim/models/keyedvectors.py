@@ -106,7 +106,8 @@ class KeyedVectors(Saved):
         return copy.deepcopy(self)  # two tables over one matrix would miss each other's changes
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_rows": None, "_buffer": None}  # views of the index's matrix
+        # The first two are views of the index's matrix; the last is the model's, with rare words.
+        return vars(self) | {"_rows": None, "_buffer": None, "_vocabulary": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _integer_keys=KeyedVectors._integer_keys)

@@ -274,6 +274,9 @@ class FrozenPhrases(_PhraseModel):
     def phrasegrams(self, scores: Mapping[str, float]) -> None:
         self._phrasegrams = Phrasegrams(scores)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_phrases": self._found()}  # without those that were removed
+
     def __repr__(self) -> str:
         options = f"min_count={self.min_count}, threshold={self.threshold}"
         return f"FrozenPhrases<{len(self.phrasegrams)} phrases, {options}>"

@@ -161,7 +161,15 @@ class Word2Vec(Saved):
         raise no_attribute(self, name)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_last_read": None}
+        """Without the text, and without the spelling of words that were left out."""
+        raw = self.raw_vocab and {
+            word: count for word, count in self.raw_vocab.items() if word in self.wv.key_to_index
+        }
+        return vars(self) | {"_last_read": None, "raw_vocab": raw}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.wv._vocabulary = self._vocabulary
 
     def __repr__(self) -> str:
         return f"Word2Vec<vocab={len(self.wv)}, vector_size={self.vector_size}, alpha={self.alpha}>"
@@ -490,7 +498,7 @@ class Word2Vec(Saved):
         state, vectors = self._state(), self.wv._to_record()
         if len(self.wv) == len(state.vocabulary):  # then the file holds the matrix once
             state.parameters["input"] = vectors.arrays["matrix"]
-        public = {name: value for name, value in vars(self).items() if name[0] != "_"}
+        public = {name: value for name, value in self.__getstate__().items() if name[0] != "_"}
         values = plain_values({name: public[name] for name in public if name not in STORED_APART})
         record = state.to_record(state.derive_vectors())
         record = dataclasses.replace(record, parts=record.parts | {"vectors": vectors})
