@@ -275,7 +275,7 @@ class FrozenPhrases(_PhraseModel):
         self._phrasegrams = Phrasegrams(scores)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_phrases": self._found()}  # without those that were removed
+        return vars(self) | {"_phrases": self._current_phrases()}  # without those that were removed
 
     def __repr__(self) -> str:
         options = f"min_count={self.min_count}, threshold={self.threshold}"
