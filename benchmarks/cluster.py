@@ -3,12 +3,12 @@
 speed       two one-thread workers against one thread: the median of five runs each, in turn
 killed      two threads; two workers on two nodes; and the same with one killed in mid-run
 eight       eight workers on four nodes
-many        4 and 32 workers, simulated in this process
-models      CBOW and hierarchical softmax with 2 and 8 workers, simulated
-rounds      whether quality follows the length of a round or the number of rounds, simulated
+many        4 and 32 workers, in this process
+models      CBOW and hierarchical softmax with 2 and 8 workers, in this process
+rounds      whether quality follows the length of a round or the number of rounds, in this process
 projection  the bytes that a formula expects, here and for 100 billion words
 
-Workers of one thread learn the same bytes simulated as under Ray; the tests check that.
+Workers of one thread learn the same bytes in this process as under Ray; the tests check that.
 """
 
 import contextlib
@@ -16,6 +16,7 @@ import logging
 import statistics
 import sys
 import threading
+from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
@@ -27,9 +28,10 @@ from scores import scores, shown
 import wordvane
 from wordvane.network.windows import STREAMS, keep_probabilities
 from wordvane.training.cpu.merge import BETWEEN_MACHINES
-from wordvane.training.distributed import ray as connection
 from wordvane.training.distributed import stepper
-from wordvane.training.distributed.in_process import in_process_pool, local_nodes
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from loopback_ray import loopback_cluster
 
 RECIPE = {
     "architecture": "skipgram",
@@ -40,7 +42,7 @@ RECIPE = {
     "threads": 1,
 }
 LINK_BYTES = 10e9 / 8 * 0.7  # a second; the rest is allowed for protocols and pauses
-SWAP_SECONDS = 0.01
+EXCHANGE_SECONDS = 0.01
 MACHINE_WORDS = 30e6  # a second: 32 threads at 300 dimensions, assumed
 
 
@@ -72,11 +74,7 @@ def run(title, **options):
 
 
 def header():
-    print_header("Run", "M words/s", "SynchronousSgd", "Bytes a word", "Deaths", "Quality")
-
-
-def simulating():
-    return mock.patch.object(connection, "ray_pool", in_process_pool)
+    print_header("Run", "M words/s", "Rounds", "Bytes a word", "Deaths", "Quality")
 
 
 def kill_a_worker():
@@ -88,8 +86,8 @@ def kill_a_worker():
 
 
 def speeds_in_turn():
-    alone, local = run("one thread"), run("2 workers, no address", workers=2)
-    with local_nodes(2, 1) as cluster:
+    alone, local = run("one thread"), run("2 workers in this process", workers=2)
+    with loopback_cluster(2, 1) as cluster:
         apart = run("2 workers on 2 nodes", workers=2, ray_address=cluster.address)
     return alone.speed, local.speed, apart.speed
 
@@ -108,7 +106,7 @@ def killed():
 
     header()
     run("two threads", threads=2)
-    with local_nodes(2, 1) as cluster:
+    with loopback_cluster(2, 1) as cluster:
         options = {"workers": 2, "ray_address": cluster.address}
         whole = run("2 workers on 2 nodes", **options).model
         mended = run("the same, one killed", callback=kill_soon, **options).model
@@ -117,33 +115,30 @@ def killed():
 
 def eight():
     header()
-    with local_nodes(4, 2) as cluster:
+    with loopback_cluster(4, 2) as cluster:
         run("8 workers on 4 nodes", workers=8, ray_address=cluster.address)
 
 
 def many():
     header()
-    with simulating():
-        for workers in (4, 32):
-            run(f"{workers} workers", workers=workers)
+    for workers in (4, 32):
+        run(f"{workers} workers", workers=workers)
 
 
 def models():
     header()
     for model in ({"architecture": "cbow"}, {"loss": "hierarchical"}):
         for workers in (None, 2, 8):
-            with simulating():
-                run(f"{next(iter(model.values()))}, workers {workers}", workers=workers, **model)
+            run(f"{next(iter(model.values()))}, workers {workers}", workers=workers, **model)
 
 
 def rounds():
     """Both runs of eight workers have rounds of the same length."""
     header()
     fewer = BETWEEN_MACHINES._replace(fewest_rounds=BETWEEN_MACHINES.fewest_rounds // 4)
-    with simulating():
-        with mock.patch.object(stepper, "BETWEEN_MACHINES", fewer):
-            run("5 epochs, 8 workers", workers=8)
-        run("20 epochs, 8 workers", workers=8, epochs=20)
+    with mock.patch.object(stepper, "BETWEEN_MACHINES", fewer):
+        run("5 epochs, 8 workers", workers=8)
+    run("20 epochs, 8 workers", workers=8, epochs=20)
     run("20 epochs, one thread", epochs=20)
 
 
@@ -170,19 +165,12 @@ def projection():
         print_row(workers, float(size / (5 * counts.sum())))
 
     zipf, machines, epochs = 1 / np.arange(1, 3_000_001), 32, 3
-    titles = (
-        "SynchronousSgd",
-        "Bytes a word",
-        "GB a machine",
-        "Training s",
-        "Exchange s",
-        "Speed-up",
-    )
+    titles = "Rounds", "Bytes a word", "GB a machine", "Training s", "Exchange s", "Speed-up"
     print_header("Billion words", *titles)
     for words in (1e9, 1e10, 1e11):
         count, size = expected_traffic(zipf / zipf.sum() * words, 1e-4, 300, epochs, machines, 32)
         alone, each = words * epochs / MACHINE_WORDS, float(size / machines)
-        exchange = each / LINK_BYTES + 2 * count * SWAP_SECONDS
+        exchange = each / LINK_BYTES + 2 * count * EXCHANGE_SECONDS
         traffic = count, float(size / (words * epochs)), each / 1e9
         seconds = alone / machines, exchange
         print_row(int(words / 1e9), *traffic, *seconds, alone / sum(seconds))

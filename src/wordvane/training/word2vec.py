@@ -95,7 +95,7 @@ def fit(
             "workers": options.workers,
             # A round's text depends on them, so others would repeat some and skip some.
             "each worker's threads": (
-                corpus.readers.threads if isinstance(corpus, ShardedCorpus) else None
+                corpus.pool.threads if isinstance(corpus, ShardedCorpus) else None
             ),
             "device": options.device,
             "the corpus": _described(corpus),

@@ -3,27 +3,48 @@
 import contextlib
 import ipaddress
 import os
-import shutil
 import signal
 import socket
 import sys
-import tempfile
 import threading
 import time
 import types
-from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
+from loopback_ray import CHECKED_VERSION, loopback_cluster
 from programs import SMALL, flags, start_python, topic_purity, topic_text, write_text
 
 import wordvane
-from wordvane.training.distributed import ray as connection
-from wordvane.training.distributed.in_process import in_process_pool, local_nodes
+from wordvane.training.distributed import ray as ray_backend
 
 ray = pytest.importorskip("ray", reason="needs the ray extra")
 OPTIONS = SMALL | {"workers": 2}
+
+# Fails the run if Python code in the driver so much as looks up another machine.
+WATCHED_DRIVER = """
+import os, sys
+import psutil, wordvane
+from programs import SMALL
+
+def watch(event, arguments):
+    if event in ("socket.connect", "socket.getaddrinfo"):
+        target = arguments[1] if event == "socket.connect" else arguments
+        if isinstance(target, tuple) and target[0] not in ("localhost", "127.0.0.1", "::1"):
+            os._exit(3)
+
+def wait(model, epoch):
+    if epoch.epoch == 2:
+        constants = sys.modules["ray._private.ray_constants"]
+        print("follows uv run:", constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV, flush=True)
+        psutil.Process().suspend()
+
+sys.addaudithook(watch)
+options = {"checkpoint": sys.argv[2], "checkpoint_every": 0, "callback": wait}
+options |= {"workers": 2, "ray_address": sys.argv[3], "tokenizer": lambda line: line.split()}
+wordvane.train(sys.argv[1], **SMALL, **options)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -33,9 +54,8 @@ def corpus(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def expected(corpus):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(connection, "ray_pool", in_process_pool)
-        return wordvane.train(corpus, **OPTIONS)
+    """What workers learn in this process."""
+    return wordvane.train(corpus, **OPTIONS)
 
 
 def workers_below(process):
@@ -49,6 +69,20 @@ def workers_below(process):
     return found
 
 
+def survivors(processes):
+    alive = []
+    for process in psutil.wait_procs(processes, 20)[1]:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if process.status() != psutil.STATUS_ZOMBIE:
+                alive.append(process)
+    return alive
+
+
+def is_loopback(host):
+    address = ipaddress.ip_address(host)
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+
+
 def refused(match, corpus, seconds=30, **options):
     began = time.monotonic()
     with pytest.raises(wordvane.WordvaneError, match=match) as caught:
@@ -58,15 +92,18 @@ def refused(match, corpus, seconds=30, **options):
     assert not ray.is_initialized()
 
 
+@pytest.mark.skipif(
+    not ray.__version__.startswith(CHECKED_VERSION), reason="this Ray may not stay on loopback"
+)
 class TestOnThreeNodes:
     @pytest.fixture(scope="class")
     @classmethod
     def cluster(cls):
-        with local_nodes(3, 1) as cluster:
+        with loopback_cluster(3, 1) as cluster:
             yield cluster
 
     def test_too_few_processors_are_refused(self, cluster, corpus, monkeypatch):
-        monkeypatch.setattr(connection, "FREEING_SECONDS", 0.5)
+        monkeypatch.setattr(ray_backend, "FREE_PROCESSORS_SECONDS", 0.5)
         options = {"threads": 2, "ray_address": cluster.address}
         refused("room for 0 workers of 2 threads, and workers is 2", corpus, **options)
 
@@ -82,18 +119,21 @@ class TestOnThreeNodes:
         assert stranger.returncode == 1
         assert "same token" in err.splitlines()[-1]
 
-    def test_a_programs_own_ray_is_used_and_left_running(
-        self, cluster, expected, tmp_path, caplog, monkeypatch
-    ):
+    def test_a_programs_own_ray_is_used_and_left_running(self, cluster, expected, tmp_path, caplog):
         rows = "".join(f"{n},{' '.join(words)}\n" for n, words in enumerate(topic_text()))
         (table := tmp_path / "corpus.csv").write_text(f"id,text\n{rows}", "utf-8")
-        monkeypatch.setenv("RAY_ADDRESS", cluster.address)
-        with connection._connected("auto"):
+        ray.init(cluster.address, log_to_driver=False)
+        try:
             before = dict(os.environ)
             with caplog.at_level("INFO", "wordvane"):
                 model = wordvane.train(table, **OPTIONS)
             assert ray.is_initialized()
             assert os.environ == before
+            with pytest.raises(wordvane.WordvaneError, match="this program has joined Ray at"):
+                wordvane.train(table, ray_address="127.0.0.1:1", **OPTIONS)
+        finally:
+            ray.shutdown()
+        assert "in this process" not in caplog.text
         assert model.report == expected.report
         assert caplog.text.count("Reading the column 'text'") == 1
 
@@ -105,7 +145,52 @@ class TestOnThreeNodes:
         refused("No module named 'only_here'", corpus, tokenizer=module.cut, **options)
         refused("cannot pickle.*lock", corpus, tokenizer=lambda line: [str(lock)], **options)
 
-    def test_a_killed_worker_changes_no_byte(self, cluster, corpus, expected, caplog, capsys):
+    @pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+    def test_all_stays_on_loopback_and_a_dead_drivers_run_resumes(
+        self, cluster, corpus, expected, tmp_path, caplog
+    ):
+        checkpoint = tmp_path / "run.wv"
+        driver = start_python("-c", WATCHED_DRIVER, corpus, checkpoint, cluster.address)
+        try:
+            said = driver.stdout.readline().strip()
+            assert said, driver.communicate()
+            workers, sockets, commands = workers_below(psutil.Process()), [], ""
+            for process in psutil.Process().children(recursive=True):
+                with contextlib.suppress(psutil.NoSuchProcess):  # Ray starts and ends idle workers
+                    sockets += process.net_connections()
+                    commands += " ".join(process.cmdline())
+        finally:
+            driver.kill()
+            driver.communicate()
+        assert said == "follows uv run: False"
+        assert len(sockets) > 5
+        assert all(is_loopback(end.ip) for s in sockets for end in (s.laddr, s.raddr) if end)
+        assert "dashboard.py" not in commands  # which holds the usage reporting
+        assert len(workers) == 2
+        assert not survivors(workers)
+
+        with caplog.at_level("INFO", "wordvane"):
+            resumed = wordvane.train(corpus, checkpoint=checkpoint, **OPTIONS)
+        assert "Resuming" in caplog.text
+        assert np.array_equal(resumed.input_vectors, expected.input_vectors)
+
+    def test_ctrl_c_leaves_no_worker_and_the_program_as_it_was(self, cluster, corpus, monkeypatch):
+        workers = []
+
+        def interrupt(model, epoch):
+            workers.extend(workers_below(psutil.Process()))
+            signal.raise_signal(signal.SIGINT)
+
+        monkeypatch.setenv("RAY_ADDRESS", cluster.address)
+        before = dict(os.environ), signal.getsignal(signal.SIGTERM)
+        with pytest.raises(KeyboardInterrupt):
+            wordvane.train(corpus, callback=interrupt, ray_address="auto", **OPTIONS)
+        assert (dict(os.environ), signal.getsignal(signal.SIGTERM)) == before
+        assert not ray.is_initialized()
+        assert len(workers) == 2
+        assert not survivors(workers)
+
+    def test_a_killed_worker_changes_no_byte(self, cluster, corpus, expected, caplog):
         nodes = []
 
         def kill_one(model, epoch):
@@ -119,7 +204,6 @@ class TestOnThreeNodes:
                 corpus, ray_address=cluster.address, callback=kill_one, **OPTIONS
             )
         assert len(nodes) == 2
-        assert not capsys.readouterr().out
         assert caplog.text.count("was lost; another takes its place") == 1
         assert topic_purity(model.vectors) > 0.95
         assert np.array_equal(model.input_vectors, expected.input_vectors)
@@ -142,83 +226,6 @@ class TestOnThreeNodes:
         assert np.array_equal(model.input_vectors, expected.input_vectors)
 
 
-# Fails the run if Python code in the driver so much as looks up another machine.
-WATCHED_DRIVER = """
-import ipaddress, os, sys
-import psutil, wordvane
-from programs import SMALL
-
-def watch(event, arguments):
-    if event in ("socket.connect", "socket.getaddrinfo"):
-        target = arguments[1] if event == "socket.connect" else arguments
-        if isinstance(target, tuple) and target[0] not in ("localhost", "127.0.0.1", "::1"):
-            os._exit(3)
-
-def wait(model, epoch):
-    if epoch.epoch == 2:
-        print(os.environ["RAY_TMPDIR"], flush=True)
-        psutil.Process().suspend()
-
-sys.addaudithook(watch)
-options = {"checkpoint": sys.argv[2], "checkpoint_every": 0, "callback": wait}
-wordvane.train(sys.argv[1], workers=2, tokenizer=lambda line: line.split(), **SMALL, **options)
-"""
-
-
-def is_loopback(host):
-    address = ipaddress.ip_address(host)
-    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
-
-
-@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
-def survivors(processes):
-    alive = []
-    for process in psutil.wait_procs(processes, 20)[1]:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            if process.status() != psutil.STATUS_ZOMBIE:
-                alive.append(process)
-    return alive
-
-
-def test_a_local_ray_stays_on_loopback_and_a_dead_driver_resumes(corpus, expected, tmp_path):
-    checkpoint, output = tmp_path / "run.wv", tmp_path / "model.wv"
-    driver = start_python("-c", WATCHED_DRIVER, corpus, checkpoint)
-    try:
-        folder = driver.stdout.readline().strip()
-        assert folder, driver.communicate()
-        family = psutil.Process(driver.pid).children(recursive=True)
-        sockets, commands, agents = [], "", []
-        for process in psutil.Process(driver.pid), *family:
-            with contextlib.suppress(psutil.NoSuchProcess):  # Ray starts and ends idle workers
-                sockets += process.net_connections()
-                commands += (command := " ".join(process.cmdline()))
-                if "Agent" in command.partition(" ")[0]:
-                    agents.append(process)
-        mode = Path(folder).stat().st_mode
-    finally:
-        driver.send_signal(signal.SIGKILL)
-        driver.communicate()
-    for agent in agents:  # they would spend a minute trying to report the death
-        with contextlib.suppress(psutil.NoSuchProcess):
-            agent.kill()
-    shutil.rmtree(folder, ignore_errors=True)
-    assert len(sockets) > 5
-    assert all(is_loopback(end.ip) for each in sockets for end in (each.laddr, each.raddr) if end)
-    assert "dashboard.py" not in commands  # which holds the usage reporting
-    assert mode & 0o077 == 0
-    assert not survivors(family)
-
-    options = flags(OPTIONS | {"checkpoint": checkpoint})
-    with tempfile.TemporaryDirectory(dir="/tmp") as temporary:
-        command = "-m", "wordvane", "train", corpus, "-o", output, *options
-        resumed = start_python(*command, TMPDIR=temporary)
-        _, notes = resumed.communicate()
-        assert resumed.returncode == 0, notes
-        assert not list(Path(temporary).iterdir())
-    assert "Resuming" in notes
-    assert np.array_equal(wordvane.load(output).input_vectors, expected.input_vectors)
-
-
 def test_a_closed_port_is_refused_at_once(corpus):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
@@ -233,24 +240,21 @@ def test_auto_is_refused_at_once_if_its_cluster_is_gone(corpus, monkeypatch):
         refused(f"no Ray cluster answers at {address}", corpus, ray_address="auto")
 
 
-def test_ctrl_c_leaves_no_process_and_the_environment_as_it_was(corpus):
-    family = []
+def test_auto_is_refused_at_once_if_no_node_runs_here(corpus, monkeypatch):
+    monkeypatch.delenv("RAY_ADDRESS", raising=False)
+    monkeypatch.setattr(psutil, "process_iter", lambda names: [])
+    monkeypatch.setattr(ray, "init", None)
+    refused("no Ray node runs on this machine", corpus, ray_address="auto")
 
-    def interrupt(model, epoch):
-        family.extend(set(psutil.Process().children(recursive=True)) - earlier)
-        signal.raise_signal(signal.SIGINT)
 
-    earlier = set(psutil.Process().children(recursive=True))
-    before = dict(os.environ), signal.getsignal(signal.SIGTERM)
-    with pytest.raises(KeyboardInterrupt):
-        wordvane.train(corpus, callback=interrupt, **OPTIONS)
-    assert (os.environ, signal.getsignal(signal.SIGTERM)) == before
-    assert len(family) > 3
-    assert not survivors(family)
+def test_a_ray_address_of_local_in_the_environment_starts_nothing(corpus, monkeypatch):
+    monkeypatch.setenv("RAY_ADDRESS", "local")
+    monkeypatch.setattr(ray, "init", None)
+    refused("give the head node's HOST:PORT", corpus, ray_address="auto")
 
 
 def test_a_port_that_stays_silent_is_refused(corpus, monkeypatch):
-    monkeypatch.setattr(connection, "ANSWER_SECONDS", 1)
+    monkeypatch.setattr(ray_backend, "CONNECT_SECONDS", 1)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         address = f"127.0.0.1:{silent.getsockname()[1]}"
         refused(f"no Ray cluster answers at {address}", corpus, ray_address=address)

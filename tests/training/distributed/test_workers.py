@@ -2,6 +2,7 @@ import io
 import itertools
 import logging
 import pickle
+import signal
 import sys
 import threading
 from collections import Counter
@@ -15,20 +16,52 @@ import wordvane
 from wordvane.training import epoch_plan, loop
 from wordvane.training.cpu.merge import SyncSchedule
 from wordvane.training.distributed import pool, stepper, sync, worker
-from wordvane.training.distributed.in_process import ThreadContact
-from wordvane.training.distributed.worker import Greeting, Worker
+from wordvane.training.distributed.pool import LocalWorker
+from wordvane.training.distributed.transport import WorkerLost
+from wordvane.training.distributed.worker import Worker, WorkerInfo
 
-pytestmark = pytest.mark.usefixtures("simulated")
+
+class MortalWorker(LocalWorker):
+    """Fails its calls once it is killed, as a worker on a cluster does."""
+
+    def __init__(self, rank, threads):
+        super().__init__(rank, threads)
+        self.is_dead = False
+
+    def call(self, method, *arguments):
+        if method == "train":
+            return self._thread.submit(self.run, method, *arguments)
+        future = Future()
+        try:
+            future.set_result(self.run(method, *arguments))
+        except WorkerLost as error:
+            future.set_exception(error)
+        return future
+
+    def run(self, method, *arguments):
+        result = None if self.is_dead else getattr(self._worker, method)(*arguments)
+        if self.is_dead:
+            raise WorkerLost
+        return result
+
+    def kill(self):
+        self.is_dead = True
+        self._worker.cancel(sys.maxsize)
+
+
+@pytest.fixture
+def mortal(monkeypatch):
+    monkeypatch.setattr(stepper, "LocalWorker", MortalWorker)
 
 
 @pytest.fixture(autouse=True)
-def _few_rounds_and_several_tiers_and_slabs(monkeypatch):
+def _few_rounds_and_several_tiers_and_buckets(monkeypatch):
     sync_schedule = stepper.BETWEEN_MACHINES._replace(
         fewest_rounds=192, leeway=1, first_rows=4, growth=4
     )
     monkeypatch.setattr(stepper, "BETWEEN_MACHINES", sync_schedule)
-    monkeypatch.setattr(sync, "SLAB_BYTES", 25 * 4 * SMALL["dim"])
-    monkeypatch.setattr(sync, "LEAST_PART_BYTES", 8 * 4 * SMALL["dim"])
+    monkeypatch.setattr(sync, "MAX_BUCKET_BYTES", 25 * 4 * SMALL["dim"])
+    monkeypatch.setattr(sync, "MIN_PART_BYTES", 8 * 4 * SMALL["dim"])
 
 
 def train(corpus, **options):
@@ -41,24 +74,25 @@ def assert_same(first, second):
     assert np.array_equal(first.output_vectors, second.output_vectors)
 
 
-def kill(monkeypatch, method, at, victims=None):
+def kill_at(monkeypatch, method, at, victims=None):
     """Ends some workers, by default the one called, at some calls of a method."""
-    calls, contacts, deaths = itertools.count(), {}, []
-    create, call = ThreadContact.__init__, ThreadContact._call
+    calls, handles, deaths = itertools.count(), {}, []
+    create, call = MortalWorker.__init__, MortalWorker.run
 
-    def created(contact, place, threads):
-        create(contact, place, threads)
-        contacts[place] = contact
+    def created(handle, rank, threads):
+        create(handle, rank, threads)
+        handles[rank] = handle
 
-    def called(contact, name, *arguments):
+    def called(handle, name, *arguments):
         if name == method and next(calls) in at:
-            for victim in [contacts[place] for place in victims] if victims else [contact]:
+            for victim in [handles[rank] for rank in victims] if victims else [handle]:
                 deaths.append(victim)
-                victim.dismiss()
-        return call(contact, name, *arguments)
+                victim.kill()
+        return call(handle, name, *arguments)
 
-    monkeypatch.setattr(ThreadContact, "__init__", created)
-    monkeypatch.setattr(ThreadContact, "_call", called)
+    monkeypatch.setattr(stepper, "LocalWorker", MortalWorker)
+    monkeypatch.setattr(MortalWorker, "__init__", created)
+    monkeypatch.setattr(MortalWorker, "run", called)
     return deaths
 
 
@@ -97,21 +131,21 @@ def test_each_example_is_trained_on_once_an_epoch(corpus, monkeypatch):
         return measured[-1]
 
     monkeypatch.setattr(stepper.DistributedStepper, "run", counted)
-    deaths = kill(monkeypatch, "deliver", {50})
+    deaths = kill_at(monkeypatch, "deliver", {50})
     train(corpus, window=1, epochs=2)
     assert deaths
     assert np.vstack(measured)[:, 1].sum() == 2 * 1000 * 14  # the pairs of eight words in a row
 
 
 def test_training_while_messages_travel_loses_nothing(corpus, monkeypatch):
-    """A single worker's merges change nothing but the rounding, whenever they take place."""
+    """A single worker's merges change nothing but the rounding, whenever they take rank."""
     monkeypatch.setattr(epoch_plan, "LONGEST_PIECE", 4)
-    withdrawn, withdraw = [], sync.Replica._withdraw
-    monkeypatch.setattr(sync.Replica, "_withdraw", lambda *a: withdrawn.append(withdraw(*a)))
+    subtracted, subtract = [], sync.Replica._subtract
+    monkeypatch.setattr(sync.Replica, "_subtract", lambda *a: subtracted.append(subtract(*a)))
     overlapped, together = train(corpus, workers=1), train(corpus, workers=2)
-    assert withdrawn
+    assert subtracted
     assert topic_purity(together.vectors) > 0.95
-    monkeypatch.setattr(worker, "LEADS_PER_ROUND", 10**6)
+    monkeypatch.setattr(worker, "OVERLAP_DIVISOR", 10**6)
     waiting = train(corpus, workers=1)
     np.testing.assert_allclose(overlapped.input_vectors, waiting.input_vectors, atol=0.01)
     assert np.abs(waiting.input_vectors).max() > 0.5
@@ -125,19 +159,19 @@ def test_the_result_does_not_depend_on_how_the_clock_groups_rounds(corpus, monke
     assert_same(train(corpus, workers=2), in_short_spans)
 
 
-def test_a_message_that_goes_astray_repeats_the_span(corpus, monkeypatch):
+def test_a_message_that_goes_astray_repeats_the_span(corpus, monkeypatch, mortal):
     """The last of a span is the one that its sender has no later reason to wait for."""
-    ask, sent, astray = ThreadContact.ask, [], []
+    call, sent, astray = MortalWorker.call, [], []
 
-    def asked(contact, method, *arguments):
+    def called(handle, method, *arguments):
         if method == "deliver":
             sent.append(arguments[:3])
             if arguments[:3] in astray:
-                threading.Timer(0.05, (failed := Future()).set_exception, [pool.Lost()]).start()
+                threading.Timer(0.05, (failed := Future()).set_exception, [WorkerLost()]).start()
                 return failed
-        return ask(contact, method, *arguments)
+        return call(handle, method, *arguments)
 
-    monkeypatch.setattr(ThreadContact, "ask", asked)
+    monkeypatch.setattr(MortalWorker, "call", called)
     undisturbed = train(corpus, workers=2)
     astray.append(max(address for address in sent if address[0] == 1))
     assert_same(train(corpus, workers=2), undisturbed)
@@ -151,7 +185,7 @@ def test_no_worker_receives_much_more_than_its_share(corpus, monkeypatch):
         deliver(receiver, *message)
 
     monkeypatch.setattr(Worker, "deliver", weighed)
-    monkeypatch.setattr(sync, "LEAST_PART_BYTES", 4 * SMALL["dim"])
+    monkeypatch.setattr(sync, "MIN_PART_BYTES", 4 * SMALL["dim"])
     train(corpus, workers=4)
     assert max(received.values()) < 0.3 * received.total()
 
@@ -174,7 +208,7 @@ def test_rare_rows_are_sent_less_often(corpus, monkeypatch, caplog):
 @pytest.mark.parametrize(
     ("method", "at", "victims"),
     [
-        ("greet", {1}, None),
+        ("ping", {1}, None),
         ("read", {1}, None),
         ("change", {2}, None),
         ("measure", {4}, None),
@@ -194,44 +228,44 @@ def test_a_run_that_loses_workers_ends_with_the_same_bytes(
     corpus, monkeypatch, method, at, victims
 ):
     undisturbed = train(corpus, stop_words=["a1"])
-    deaths = kill(monkeypatch, method, at, victims)
+    deaths = kill_at(monkeypatch, method, at, victims)
     assert_same(train(corpus, stop_words=["a1"]), undisturbed)
     assert len(deaths) == len(at) * len(victims or "1")
 
 
-def test_a_worker_that_falls_silent_is_replaced(corpus, monkeypatch):
-    undisturbed, ask, calls, silent = train(corpus), ThreadContact.ask, itertools.count(), {}
-    dismiss = ThreadContact.dismiss
+def test_a_worker_that_falls_silent_is_replaced(corpus, monkeypatch, mortal):
+    undisturbed, call, calls, silent = train(corpus), MortalWorker.call, itertools.count(), {}
+    kill = MortalWorker.kill
 
-    def asked(contact, method, *arguments):
+    def called(handle, method, *arguments):
         if method == "train" and next(calls) == 4:
-            silent[contact] = []
-        if contact in silent and not contact._is_gone:
-            silent[contact].append(answer := Future())
+            silent[handle] = []
+        if handle in silent and not handle.is_dead:
+            silent[handle].append(answer := Future())
             return answer
-        return ask(contact, method, *arguments)
+        return call(handle, method, *arguments)
 
-    def dismissed(contact):
-        dismiss(contact)
-        while silent.get(contact):
-            silent[contact].pop().set_exception(pool.Lost())
+    def killed(handle):
+        kill(handle)
+        while silent.get(handle):
+            silent[handle].pop().set_exception(WorkerLost())
 
-    monkeypatch.setattr(ThreadContact, "ask", asked)
-    monkeypatch.setattr(ThreadContact, "dismiss", dismissed)
-    monkeypatch.setattr(pool, "ROLL_CALL_SECONDS", 0.05)
+    monkeypatch.setattr(MortalWorker, "call", called)
+    monkeypatch.setattr(MortalWorker, "kill", killed)
+    monkeypatch.setattr(pool, "PING_EVERY_SECONDS", 0.05)
     monkeypatch.setattr(pool, "SILENT_SECONDS", 0.05)
     assert_same(train(corpus), undisturbed)
     assert silent
 
 
 def test_workers_that_keep_dying_end_the_run(corpus, monkeypatch):
-    kill(monkeypatch, "train", range(1000))
+    kill_at(monkeypatch, "train", range(1000))
     with pytest.raises(wordvane.WordvaneError, match="workers were lost 4 times"):
         train(corpus)
 
 
 def test_half_fetched_matrices_are_not_trained_on(corpus, monkeypatch):
-    kill(monkeypatch, "fetch", {2}, [0, 1, 2])
+    kill_at(monkeypatch, "fetch", {2}, [0, 1, 2])
     with pytest.raises(wordvane.WordvaneError, match="every worker was lost"):
         train(corpus)
 
@@ -240,7 +274,7 @@ def test_a_replacement_refuses_a_corpus_that_has_changed(corpus, monkeypatch):
     def edit(model, epoch):
         corpus.write_bytes(corpus.read_bytes().replace(b"a1", b"a2"))
 
-    kill(monkeypatch, "fetch", {5})
+    kill_at(monkeypatch, "fetch", {5})
     with pytest.raises(wordvane.WordvaneError, match="corpus has changed"):
         train(corpus, callback=edit)
 
@@ -321,6 +355,7 @@ def test_divergence_is_reported(corpus):
         ({"loss": "softmax"}, "full softmax changes every row"),
         ({"phrases": 1}, "finding phrases takes the whole corpus"),
         ({"deterministic": True, "threads": 6}, "deterministic with one thread each"),
+        ({"workers": 129}, "at most 128 run without a cluster"),
         ({"device": "cuda"}, "workers train on processors"),
     ],
 )
@@ -333,36 +368,69 @@ def test_text_that_only_the_driver_has_is_refused_unread(monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"a b\n")))
     once = iter(topic_text(5))
     for source in (once, topic_text(5), "-", wordvane.prepare(topic_text(5)), io.StringIO("a b")):
-        with pytest.raises(wordvane.WordvaneError, match="workers read their own shares of files"):
+        with pytest.raises(wordvane.WordvaneError, match="workers read their own shards of files"):
             train(source)
     assert len(list(once)) == 5
 
 
-def test_a_file_that_one_worker_cannot_see_is_named_with_the_worker(corpus, monkeypatch):
+def test_a_file_that_changes_while_it_is_read_is_refused(corpus, monkeypatch):
     read = Worker.read
 
-    def unmounted(reader, reading):
-        corpus.unlink(missing_ok=True)
-        read(reader, reading)
+    def read_and_append(worker, reader):
+        read(worker, reader)
+        corpus.write_bytes(corpus.read_bytes() + b"more\n")
 
-    monkeypatch.setattr(Worker, "read", unmounted)
-    with pytest.raises(wordvane.WordvaneError, match=r"worker \d on .*corpus.txt: no such file"):
-        train(corpus, ray_address="elsewhere:1")
+    monkeypatch.setattr(Worker, "read", read_and_append)
+    with pytest.raises(wordvane.WordvaneError, match="must not change during a run"):
+        train(corpus)
 
 
-def test_workers_of_another_version_are_refused(corpus, monkeypatch):
-    call = ThreadContact._call
+def test_workers_of_another_version_are_refused(corpus, monkeypatch, mortal):
+    call = MortalWorker.run
     monkeypatch.setattr(
-        ThreadContact,
-        "_call",
-        lambda *asked: Greeting("far", "0.0.1") if asked[1] == "greet" else call(*asked),
+        MortalWorker,
+        "run",
+        lambda *called: WorkerInfo("far", "0.0.1") if called[1] == "ping" else call(*called),
     )
     with pytest.raises(wordvane.WordvaneError, match=r"far has wordvane 0\.0\.1"):
         train(corpus)
 
 
 def test_a_missing_ray_is_named(corpus, monkeypatch):
-    monkeypatch.undo()
     monkeypatch.setitem(sys.modules, "ray", None)
     with pytest.raises(wordvane.WordvaneError, match="needs ray, which is not installed"):
+        train(corpus, ray_address="auto")
+
+
+def test_without_a_cluster_workers_need_no_ray_and_point_to_threads(corpus, monkeypatch, caplog):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    rows = "".join(f"{n},{' '.join(words)}\n" for n, words in enumerate(topic_text()))
+    (table := corpus.with_suffix(".csv")).write_text(f"id,text\n{rows}", "utf-8")
+    with caplog.at_level(logging.INFO, "wordvane"):
+        model = train(table)
+    assert_same(model, train(table))
+    assert caplog.text.count("leave out workers and use threads") == 1
+    assert caplog.text.count("Reading the column 'text'") == 1
+
+
+def test_without_a_cluster_a_tokenizer_is_called_in_the_callers_thread(corpus):
+    threads = set()
+    train(corpus, tokenizer=lambda line: threads.add(threading.get_ident()) or line.split())
+    assert threads == {threading.get_ident()}
+
+
+def test_ctrl_c_while_workers_wait_for_each_other_ends_their_threads(corpus, monkeypatch):
+    threads, run = set(), Worker.train
+
+    def interrupted(worker, *arguments):
+        threads.add(threading.current_thread())
+        if worker._rank == 1:
+            signal.raise_signal(signal.SIGINT)
+            raise WorkerLost
+        return run(worker, *arguments)
+
+    monkeypatch.setattr(Worker, "train", interrupted)
+    with pytest.raises(KeyboardInterrupt):
         train(corpus)
+    assert len(threads) > 1
+    assert not any(thread.is_alive() for thread in threads)

@@ -1,4 +1,4 @@
-"""Workers as actors on a Ray cluster."""
+"""Workers as actors on the user's Ray cluster. Nothing here starts a cluster."""
 
 import contextlib
 import logging
@@ -6,237 +6,100 @@ import os
 import pickle
 import signal
 import socket
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
-from dataclasses import dataclass
 from itertools import groupby
 from logging.handlers import BufferingHandler
-from typing import Any, NamedTuple, Self
-from unittest import mock
+from types import ModuleType
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
+import psutil
+
 from wordvane.errors import WordvaneError, import_optional
-from wordvane.machine import require_memory
-from wordvane.training.distributed import local
 from wordvane.training.distributed.pool import WorkerPool
-from wordvane.training.distributed.sync import SLAB_BYTES
-from wordvane.training.distributed.transport import Lost
+from wordvane.training.distributed.transport import WorkerLost
 from wordvane.training.distributed.worker import Worker
 
-# Left to itself glibc returns a message's memory to the system, and pays for each page of the next.
+CONNECT_SECONDS = 4
+FREE_PROCESSORS_SECONDS = 3  # those that were just released take a moment to show
+CHUNK_BYTES = 96_000  # an argument over 100 KiB would take a detour through Ray's object store
+# By default glibc returns a message's memory to the system, and pays for each page of the next.
 REUSE_MEMORY = {
     "MALLOC_ARENA_MAX": "1",
     "MALLOC_MMAP_THRESHOLD_": str(1 << 25),
     "MALLOC_TRIM_THRESHOLD_": str(1 << 28),
 }
-MOST_NOTES = 10_000
+HTTP2_PREFACE, HTTP2_SETTINGS = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", b"\x04"
 
 log = logging.getLogger(__name__)
-PIECE_BYTES = 96_000
-ANSWER_SECONDS, FREEING_SECONDS = 4, 3
-HTTP2_GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
-HTTP2_SETTINGS = b"\x04"
-WORKER_BYTES = 300_000_000  # Python, Numba and Ray, before any text
-LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
-class Noted(NamedTuple):
-    result: Any
-    notes: list[str]
-
-
-class WorkerActor(Worker):
-    def deliver_pieces(self, *pieces: bytes) -> None:
-        self.deliver(*from_chunks(pieces))
-
-    def answer(self, question: Callable[[], Any]) -> Noted:
-        """The user must hear what was made of the files, such as which column is read."""
-        package, kept = logging.getLogger("wordvane"), BufferingHandler(MOST_NOTES)
-        package.setLevel(logging.INFO)
-        package.addHandler(kept)
-        try:
-            return Noted(question(), [record.getMessage() for record in kept.buffer])
-        finally:
-            package.removeHandler(kept)
-
-
-@dataclass(frozen=True, eq=False)
-class RayContact:
-    actor: Any
-
-    @classmethod
-    def hire(cls, place: int, threads: int) -> Self:
-        import ray
-
-        as_actor = ray.remote(
-            num_cpus=threads,
-            max_concurrency=4,  # a worker takes in messages and answers while it trains
-            scheduling_strategy="SPREAD",
-            enable_task_events=False,
-            runtime_env={"env_vars": REUSE_MEMORY},
-        )
-        return cls(as_actor(WorkerActor).remote(place, threads))
-
-    def ask(self, method: str, *arguments: Any) -> Future[Any]:
-        if method == "deliver":
-            method, arguments = "deliver_pieces", in_chunks(arguments)
-        try:
-            call = getattr(self.actor, method).remote(*arguments).future()
-        except TypeError as error:
-            raise _unsendable(error.__cause__ or error) from error
-        answer: Future[Any] = Future()
-        call.add_done_callback(lambda done: _pass_on(done, answer))
-        return answer
-
-    def dismiss(self) -> None:
-        import ray
-
-        ray.kill(self.actor)
-
-
-def _pass_on(call: Future[Any], answer: Future[Any]) -> None:
-    if error := call.exception():
-        answer.set_exception(_as_ours(error))
-        return
-    if isinstance(result := call.result(), Noted):
-        result, notes = result
-        for note in notes:
-            log.info(note)
-    answer.set_result(result)
-
-
-def _as_ours(error: BaseException) -> BaseException:
-    """What the worker raised is raised as it is. Any other failure of Ray's is a loss."""
-    from ray.exceptions import RayError, RaySystemError, RayTaskError
-
-    cause: BaseException = error.cause if isinstance(error, RayTaskError) else error
-    if isinstance(cause, RaySystemError) and cause is not error:  # it could not unpickle its orders
-        return _unsendable(cause.client_exc)
-    if isinstance(cause, RayError):
-        return Lost(str(cause))
-    return cause if isinstance(cause, WordvaneError | Lost) else error
-
-
-def _unsendable(reason: object) -> WordvaneError:
-    return WordvaneError(
-        f"the settings cannot be sent to a worker ({' '.join(str(reason).split()):.200}); "
-        "a tokenizer of your own must be picklable, and its modules installed on every machine"
-    )
-
-
-def in_chunks(message: Any) -> tuple[bytes, ...]:
-    """A pickle and then its large arrays, which are copied only once. An empty piece ends each."""
-    large: list[pickle.PickleBuffer] = []
-
-    def stays_inside(buffer: pickle.PickleBuffer) -> bool:
-        if not (is_small := buffer.raw().nbytes < PIECE_BYTES // 4):
-            large.append(buffer)
-        return is_small
-
-    pickled = pickle.dumps(message, pickle.HIGHEST_PROTOCOL, buffer_callback=stays_inside)
-    pieces: list[bytes] = []
-    for whole in (memoryview(pickled), *(buffer.raw() for buffer in large)):
-        starts = range(0, len(whole), PIECE_BYTES)
-        pieces += [*(bytes(whole[start : start + PIECE_BYTES]) for start in starts), b""]
-    return tuple(pieces)
-
-
-def from_chunks(pieces: Iterable[bytes]) -> Any:
-    pickled, *large = (b"".join(run) for has_bytes, run in groupby(pieces, bool) if has_bytes)
-    return pickle.loads(pickled, buffers=large)
+def is_connected() -> bool:
+    """Whether this program has called `ray.init`. Asking does not import Ray."""
+    ray = sys.modules.get("ray")
+    return bool(ray and ray.is_initialized())
 
 
 @contextlib.contextmanager
 def ray_pool(workers: int, threads: int, address: str | None) -> Iterator[WorkerPool]:
-    ray = import_optional("ray", extra="ray")
+    """A pool on the cluster at an address. The program's own connection is used, and left open."""
+    ray = _import_ray()
     with contextlib.ExitStack() as stack:
-        is_local = address is None and not ray.is_initialized()
-        if ray.is_initialized():
-            _require_connected_to(address, ray.get_runtime_context().gcs_address)
-        else:
-            if threading.current_thread() is threading.main_thread():  # Ray takes it over
-                stack.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
-            stack.enter_context(
-                _started(workers, threads) if address is None else _connected(address)
+        if not ray.is_initialized():
+            stack.enter_context(_connection(ray, "auto" if address is None else address))
+        elif address not in (None, "auto", joined := ray.get_runtime_context().gcs_address):
+            raise WordvaneError(
+                f"this program has joined Ray at {joined}, and ray_address is {address}; "
+                "leave it out, or call ray.shutdown() first"
             )
-        if not is_local:
-            _require_processors(workers, threads)
-        team = WorkerPool(RayContact.hire, workers, threads, is_local=is_local)
-        stack.callback(team.dismiss)
-        yield team
+        _require_processors(ray, workers, threads)
+        yield stack.enter_context(contextlib.closing(WorkerPool(RayWorker, workers, threads)))
+
+
+def _import_ray() -> ModuleType:
+    # Under `uv run`, Ray would upload the working folder and build each worker an environment.
+    # It reads the variable that turns this off when it is imported.
+    if (variable := "RAY_ENABLE_UV_RUN_RUNTIME_ENV") in os.environ:
+        return import_optional("ray", extra="ray")
+    os.environ[variable] = "0"
+    try:
+        return import_optional("ray", extra="ray")
+    finally:
+        del os.environ[variable]
 
 
 @contextlib.contextmanager
-def _started(workers: int, threads: int) -> Iterator[None]:
-    import ray
-
-    require_memory(workers * WORKER_BYTES, f"starting {workers:,} workers", "ask for fewer")
-    room = (workers + 3) * SLAB_BYTES
-    with local.seclusion():
-        try:
-            _init("local", num_cpus=workers * threads, object_store_memory=room, **local.NODE)
-            yield
-        finally:
-            ray.shutdown(wait_for_processes=True)
-
-
-@contextlib.contextmanager
-def _connected(address: str) -> Iterator[None]:
-    import ray
-    from ray._private.services import find_node_ids
-
-    address = _found_address() if address == "auto" else address
-    is_near = _require_answer(address) in LOOPBACK
-    if not find_node_ids():
+def _connection(ray: ModuleType, address: str) -> Iterator[None]:
+    """Ray would retry a wrong address for many minutes, so the usual mistakes are found first."""
+    if address == "auto":
+        address = os.environ.get("RAY_ADDRESS") or "auto"
+    if address != "auto":
+        _require_grpc_server(address)
+    running = {process.info["name"] for process in psutil.process_iter(["name"])}
+    if not running & {"raylet", "raylet.exe"}:
         raise WordvaneError(
             f"ray_address is {address}, and no Ray node runs on this machine; "
             "run this on the head node, or join the cluster with `ray start --address`"
         )
-    with local.on_loopback() if is_near else contextlib.nullcontext():
+    with contextlib.ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():  # Ray replaces this handler
+            stack.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
+        stack.callback(ray.shutdown)
         try:
-            try:
-                _init(address)
-            except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
-                reason = " ".join(str(error).split())
-                raise WordvaneError(
-                    f"cannot join the Ray cluster at {address} ({reason:.200}); "
-                    "run this on one of its nodes, with the same Ray and the same token"
-                ) from error
-            yield
-        finally:
-            ray.shutdown()
+            ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
+        except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+            raise WordvaneError(
+                f"cannot join the Ray cluster at {address} ({_one_line(error)}); "
+                "run this on one of its nodes, with the same Ray and the same token"
+            ) from error
+        yield
 
 
-def _init(address: str, **options: Any) -> None:
-    import ray
-
-    quiet = {"log_to_driver": False, "logging_level": logging.ERROR, "_skip_env_hook": True}
-    with (
-        # Ray would print deaths to standard output.
-        mock.patch("ray._private.worker.listen_error_messages"),
-        # Under `uv run` it would upload the working folder, and build each worker an environment.
-        mock.patch("ray._private.ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV", False),
-    ):
-        ray.init(address, **quiet, **options)
-
-
-def _found_address() -> str:
-    """What Ray means by auto. That cluster may be long gone."""
-    from ray._private.services import get_ray_address_from_environment
-
-    try:
-        return str(get_ray_address_from_environment("auto", None))
-    except ConnectionError as error:
-        raise WordvaneError(
-            "ray_address is auto, and this machine has joined no cluster; "
-            "run this on the head node, or join the cluster with `ray start --address`"
-        ) from error
-
-
-def _require_answer(address: str) -> str:
-    """Ray itself would try for many minutes. Returns the host."""
+def _require_grpc_server(address: str) -> None:
     try:
         parts = urlsplit(f"//{address}")
         host, port = parts.hostname, parts.port
@@ -245,40 +108,134 @@ def _require_answer(address: str) -> str:
     if not (host and port) or "/" in address:
         raise WordvaneError(f"ray_address is {address!r}; give the head node's HOST:PORT, or auto")
     try:
-        with socket.create_connection((host, port), ANSWER_SECONDS) as line:
+        with socket.create_connection((host, port), CONNECT_SECONDS) as connection:
             if os.environ.get("RAY_USE_TLS", "0").lower() not in ("1", "true"):
-                line.sendall(HTTP2_GREETING)  # Ray speaks gRPC; its dashboard's port does not
-                if line.recv(4, socket.MSG_WAITALL)[3:] != HTTP2_SETTINGS:
+                connection.sendall(HTTP2_PREFACE)  # which the dashboard's port does not answer
+                if connection.recv(4, socket.MSG_WAITALL)[3:] != HTTP2_SETTINGS:
                     raise ConnectionError("another program does")
     except OSError as error:
         raise WordvaneError(
             f"no Ray cluster answers at {address} ({error.strerror or error}); "
             "start one with `ray start --head`, or leave ray_address out to train on this machine"
         ) from error
-    return host
 
 
-def _require_connected_to(address: str | None, connected: str) -> None:
-    if address not in (None, "auto", connected):
-        raise WordvaneError(
-            f"this program has joined Ray at {connected}, and ray_address is {address}; "
-            "leave it out, or call ray.shutdown() first"
-        )
-
-
-def _require_processors(workers: int, threads: int) -> None:
-    """Ray would keep a worker waiting for ever. Processors just set free take a moment to show."""
-    from ray._private.state import available_resources_per_node
-
-    deadline = time.monotonic() + FREEING_SECONDS
+def _require_processors(ray: ModuleType, workers: int, threads: int) -> None:
+    """Ray would keep a worker waiting for ever. It tells free processors only as a total."""
+    deadline = time.monotonic() + FREE_PROCESSORS_SECONDS
     while True:
-        free = [int(node.get("CPU", 0)) for node in available_resources_per_node().values()]
-        if (room := sum(count // threads for count in free)) >= workers:
+        nodes = [int(node["Resources"].get("CPU", 0)) for node in ray.nodes() if node["Alive"]]
+        free = int(ray.available_resources().get("CPU", 0))
+        if (room := min(sum(size // threads for size in nodes), free // threads)) >= workers:
             return
         if time.monotonic() > deadline:
             raise WordvaneError(
                 f"the cluster has room for {room} workers of {threads} threads, and workers is "
-                f"{workers} (free processors: {sum(free)} on {len(free)} nodes); "
+                f"{workers} (free processors: {free} on {len(nodes)} nodes); "
                 "lower workers or threads, or add nodes"
             )
         time.sleep(0.1)
+
+
+class LoggedResult(NamedTuple):
+    result: Any
+    messages: list[str]
+
+
+class WorkerActor(Worker):
+    def deliver_chunks(self, *chunks: bytes) -> None:
+        self.deliver(*from_chunks(chunks))
+
+    def run(self, function: Callable[[], Any]) -> LoggedResult:
+        """The user must hear what was made of the files, such as which column is read."""
+        package, handler = logging.getLogger("wordvane"), BufferingHandler(sys.maxsize)
+        package.setLevel(logging.INFO)
+        package.addHandler(handler)
+        try:
+            return LoggedResult(function(), [record.getMessage() for record in handler.buffer])
+        finally:
+            package.removeHandler(handler)
+
+
+class RayWorker:
+    """The handle of a new `WorkerActor`."""
+
+    def __init__(self, rank: int, threads: int) -> None:
+        as_actor = _import_ray().remote(
+            num_cpus=threads,
+            max_concurrency=4,  # a worker takes in messages and answers pings while it trains
+            scheduling_strategy="SPREAD",
+            enable_task_events=False,
+            runtime_env={"env_vars": REUSE_MEMORY},
+        )
+        self._actor = as_actor(WorkerActor).remote(rank, threads)
+
+    def call(self, method: str, *arguments: Any) -> Future[Any]:
+        if method == "deliver":
+            method, arguments = "deliver_chunks", to_chunks(arguments)
+        try:
+            remote = getattr(self._actor, method).remote(*arguments).future()
+        except TypeError as error:
+            raise _unpicklable(error.__cause__ or error) from error
+        future: Future[Any] = Future()
+        remote.add_done_callback(lambda done: _resolve(future, done))
+        return future
+
+    def kill(self) -> None:
+        _import_ray().kill(self._actor)
+
+
+def _resolve(future: Future[Any], remote: Future[Any]) -> None:
+    if error := remote.exception():
+        future.set_exception(_translated(error))
+        return
+    if isinstance(result := remote.result(), LoggedResult):
+        result, messages = result
+        for message in messages:
+            log.info(message)
+    future.set_result(result)
+
+
+def _translated(error: BaseException) -> BaseException:
+    """What the worker raised is raised as it is. Any failure of Ray's own is a lost worker."""
+    from ray.exceptions import RayError, RaySystemError, RayTaskError
+
+    cause: BaseException = error.cause if isinstance(error, RayTaskError) else error
+    if isinstance(cause, RaySystemError) and cause is not error:  # the arguments did not unpickle
+        return _unpicklable(cause.client_exc)
+    if isinstance(cause, RayError):
+        return WorkerLost(str(cause))
+    return cause if isinstance(cause, WordvaneError | WorkerLost) else error
+
+
+def _unpicklable(reason: object) -> WordvaneError:
+    return WordvaneError(
+        f"the settings cannot be sent to a worker ({_one_line(reason)}); "
+        "a tokenizer of your own must be picklable, and its modules installed on every machine"
+    )
+
+
+def _one_line(reason: object) -> str:
+    return " ".join(str(reason).split())[:200]
+
+
+def to_chunks(message: Any) -> tuple[bytes, ...]:
+    """A pickle and then its large arrays, which are copied only once. An empty chunk ends each."""
+    large: list[pickle.PickleBuffer] = []
+
+    def stays_in_band(buffer: pickle.PickleBuffer) -> bool:
+        if not (is_small := buffer.raw().nbytes < CHUNK_BYTES // 4):
+            large.append(buffer)
+        return is_small
+
+    pickled = pickle.dumps(message, pickle.HIGHEST_PROTOCOL, buffer_callback=stays_in_band)
+    chunks: list[bytes] = []
+    for whole in (memoryview(pickled), *(buffer.raw() for buffer in large)):
+        starts = range(0, len(whole), CHUNK_BYTES)
+        chunks += [*(bytes(whole[start : start + CHUNK_BYTES]) for start in starts), b""]
+    return tuple(chunks)
+
+
+def from_chunks(chunks: Iterable[bytes]) -> Any:
+    pickled, *large = (b"".join(run) for has_bytes, run in groupby(chunks, bool) if has_bytes)
+    return pickle.loads(pickled, buffers=large)

@@ -3,13 +3,13 @@
 import contextlib
 import os
 import re
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
 from types import SimpleNamespace
-from typing import IO, Any, NamedTuple, Protocol, TypeVar
+from typing import IO, Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -32,6 +32,7 @@ from wordvane.text.sources.files import (
 )
 from wordvane.text.sources.lines import read_chunk
 from wordvane.text.tokenize.tokenizer import Tokenizer
+from wordvane.training.distributed.pool import WorkerPool
 
 URL_SIZE = 1 << 30  # a guess, which only weighs it against the other files
 LINE_END, LIST_END = re.compile(rb"\r\n?|\n"), re.compile(END_OF_SENTENCE)
@@ -39,7 +40,71 @@ TOKEN_END = re.compile(rb"\r\n?|[\n \t]")
 Result = TypeVar("Result")
 
 
-class Part(NamedTuple):
+class Shard(NamedTuple):
+    length: int
+    types: np.ndarray
+    """For each of the shard's types, its id in the whole corpus."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ShardedCorpus(Corpus):
+    """`ids` is empty. A change takes place in the workers, so only its result remains usable."""
+
+    pool: WorkerPool = field(kw_only=True)
+    shards: tuple[Shard, ...] = field(kw_only=True)
+
+    @classmethod
+    def gather(cls, pool: WorkerPool) -> "ShardedCorpus":
+        """Types are merged in the order of the shards, so their ids are as in one process."""
+        summaries, types = pool.map_shards([_summary] * pool.count), Interner()
+        shards = tuple(Shard(length, types.rows_of_keys(each.types)) for length, each in summaries)
+        counts, skipped = np.zeros(len(types), np.int64), 0
+        for shard, (_, summary) in zip(shards, summaries, strict=True):
+            counts[shard.types] += summary.counts
+            skipped += summary.skipped_rows
+        ids, tokenizer = summary.ids, summary.tokenizer
+        return cls(ids, types.keys(), counts, tokenizer, skipped, pool=pool, shards=shards)
+
+    @property
+    def length(self) -> int:
+        return sum(shard.length for shard in self.shards)
+
+    def ids_at(self, positions: np.ndarray) -> np.ndarray:
+        ends = np.cumsum([shard.length for shard in self.shards])
+        wanted = np.split(positions, positions.searchsorted(ends[:-1]))
+        found = self.pool.map_shards(
+            [
+                partial(Corpus.ids_at, positions=some - (end - shard.length))
+                for some, end, shard in zip(wanted, ends, self.shards, strict=True)
+            ]
+        )
+        pairs = zip(self.shards, found, strict=True)
+        return np.concatenate([np.append(shard.types, np.int32(-1))[ids] for shard, ids in pairs])
+
+    def changed(self, change: Callable[[Corpus], Corpus]) -> Corpus:
+        tokenizer = self.tokenizer
+
+        def change_shard(shard: Corpus) -> Corpus:
+            return change(replace(shard, tokenizer=tokenizer))
+
+        self.pool.call_and_log("change", [(change_shard,)] * self.pool.count)
+        new = self.gather(self.pool)
+        return replace(new, tokenizer=replace(new.tokenizer, function=tokenizer.function))
+
+    def measured(self, measure: Callable[..., Result], *by_type: np.ndarray) -> list[Result]:
+        def measure_shard(arrays: list[np.ndarray], shard: Corpus) -> Result:
+            return measure(shard, *arrays)
+
+        own = ([array[shard.types] for array in by_type] for shard in self.shards)
+        return self.pool.map_shards([partial(measure_shard, arrays) for arrays in own])
+
+
+def _summary(shard: Corpus) -> tuple[int, Corpus]:
+    types = KeyTable(shard.types.data, shard.types.offsets)  # without its caches
+    return shard.length, replace(shard, ids=shard.ids[:0], types=types)
+
+
+class FileRange(NamedTuple):
     """The lines of a file that begin between two of its bytes, or in that proportion."""
 
     file: str
@@ -49,49 +114,90 @@ class Part(NamedTuple):
 
 
 @dataclass(frozen=True)
-class FileShard:
-    """What one reader reads."""
+class ShardedFiles(ShardedSource):
+    """Files that `read_corpus` is to leave to the workers, who alone need to see them."""
 
-    parts: tuple[Part, ...]
-    plain: bool
+    files: Files
+    pool: WorkerPool
 
-    def blocks(
-        self, settings: ReadingSettings, *, cut_long_lines: bool
-    ) -> Generator[Block, None, None]:
-        for part in self.parts:
-            if (size := size_of(part.file)) != part.size:
-                raise WordvaneError(
-                    f"{part.file}: has {size:,} bytes here, and {part.size:,} when it was listed; "
-                    "all workers must see the same file, and it must not change during a run"
-                )
-            if part.stop - part.start == part.size:
-                yield from file_blocks(part.file, settings, cut_long_lines, plain=self.plain)
-            elif holds_lines(part.file, settings, plain=self.plain):
-                yield from _sought_blocks(part, settings, cut_long_lines)
-            else:
-                yield from _skimmed_blocks(part, settings, cut_long_lines, self.plain)
+    def load(self) -> ShardedCorpus | None:
+        if not (path := self.pool.run_on_one(partial(saved_corpus, self.files))):
+            return None
+        count = self.pool.count
+        self.pool.read_shards(
+            [partial(_saved_shard, str(path), rank, count) for rank in range(count)]
+        )
+        return ShardedCorpus.gather(self.pool)
+
+    def peek(
+        self,
+        function: Callable[[Iterator[Block]], Result],
+        settings: ReadingSettings,
+        cut_long_lines: bool,
+    ) -> Result:
+        blocks = partial(source_blocks, self.files, settings, cut_long_lines=cut_long_lines)
+        return self.pool.run_on_one(lambda: function(blocks()))
+
+    def read(
+        self,
+        encode: Callable[..., Corpus],
+        tokenizer: Tokenizer,
+        settings: ReadingSettings,
+        cut_long_lines: bool,
+    ) -> ShardedCorpus:
+        function = tokenizer.function  # which a pickled tokenizer may leave behind
+        plain = self.files.plain
+
+        def read_shard(shard: list[FileRange]) -> Corpus:
+            blocks = _shard_blocks(shard, settings, cut_long_lines, plain)
+            return encode(blocks, tokenizer=replace(tokenizer, function=function))
+
+        shards = self.pool.run_on_one(partial(_split_files, self.files, self.pool.count))
+        self.pool.read_shards([partial(read_shard, shard) for shard in shards])
+        return ShardedCorpus.gather(self.pool)
 
 
-def divided(files: Files, readers: int) -> list[FileShard]:
-    """Shares of about the same number of bytes, which follow each other as the files do."""
+def absolute_files(source: Any) -> Files:
+    """A source under names that mean the same to another process."""
+    if not (locations := locations_of(source)) or STANDARD_INPUT in locations:
+        what = "standard input" if locations else f"a {type(source).__name__}"
+        raise WordvaneError(
+            f"workers read their own shards of files, and the corpus is {what}; give files, or "
+            'save it first: wordvane.prepare(corpus).save("corpus.wv"), or `wordvane prepare`'
+        )
+    names = [
+        name if URL.fullmatch(name) or not name else os.path.abspath(os.path.expanduser(name))  # noqa: PTH100, PTH111
+        for name in locations
+    ]
+    return Files(names, isinstance(source, Files) and source.plain)
+
+
+def _saved_shard(path: str, rank: int, count: int) -> Corpus:
+    _file_size(path)  # for its error
+    whole = Corpus.load(path)
+    start, stop = (whole.sentence_end(whole.length * at // count) for at in (rank, rank + 1))
+    part = replace(whole, ids=whole.ids[start:stop], skipped_rows=0 if rank else whole.skipped_rows)
+    return rewritten(part, Rewrite.one_to_one(np.arange(len(whole.types))), whole.types)
+
+
+def _split_files(files: Files, count: int) -> list[list[FileRange]]:
+    """Consecutive shards of about the same number of bytes."""
     names = [file for location in files.locations for file in files_at(os.fspath(location))]
-    sizes = list(map(size_of, names))
+    sizes = list(map(_file_size, names))
     starts = [0, *accumulate(sizes)]
-    shares = []
-    for reader in range(readers):
-        low, high = (starts[-1] * at // readers for at in (reader, reader + 1))
-        parts = (
-            Part(name, size, max(low - start, 0), min(high - start, size))
+    shards = []
+    for rank in range(count):
+        low, high = (starts[-1] * at // count for at in (rank, rank + 1))
+        ranges = (
+            FileRange(name, size, max(low - start, 0), min(high - start, size))
             for name, size, start in zip(names, sizes, starts, strict=False)
         )
-        shares.append(
-            FileShard(tuple(part for part in parts if part.start < part.stop), files.plain)
-        )
-    return shares
+        shards.append([part for part in ranges if part.start < part.stop])
+    return shards
 
 
-def size_of(file: str) -> int:
-    """At least 1, so that even an empty file falls to somebody."""
+def _file_size(file: str) -> int:
+    """At least 1, so that even an empty file belongs to a shard."""
     if URL.fullmatch(file):
         return URL_SIZE
     if not os.path.isfile(file):  # noqa: PTH113 (never raises)
@@ -100,19 +206,38 @@ def size_of(file: str) -> int:
     return max(Path(file).stat().st_size, 1)
 
 
-def _sought_blocks(part: Part, settings: ReadingSettings, cut_long_lines: bool) -> Iterator[Block]:
+def _shard_blocks(
+    shard: list[FileRange], settings: ReadingSettings, cut_long_lines: bool, plain: bool
+) -> Iterator[Block]:
+    for part in shard:
+        if (size := _file_size(part.file)) != part.size:
+            raise WordvaneError(
+                f"{part.file}: has {size:,} bytes here, and {part.size:,} when it was listed; "
+                "all workers must see the same file, and it must not change during a run"
+            )
+        if part.stop - part.start == part.size:
+            yield from file_blocks(part.file, settings, cut_long_lines, plain=plain)
+        elif holds_lines(part.file, settings, plain=plain):
+            yield from _seekable_blocks(part, settings, cut_long_lines)
+        else:
+            yield from _streamed_blocks(part, settings, cut_long_lines, plain)
+
+
+def _seekable_blocks(
+    part: FileRange, settings: ReadingSettings, cut_long_lines: bool
+) -> Iterator[Block]:
     with opened(part.file) as (name, file):
         start, stop = (_boundary(file, part, at, cut_long_lines) for at in (part.start, part.stop))
         file.seek(start)
-        stretch: Any = SimpleNamespace(read=lambda most: file.read(min(most, stop - file.tell())))
+        limited: Any = SimpleNamespace(read=lambda most: file.read(min(most, stop - file.tell())))
         name = f"{name} from byte {start:,}" if start else name
-        yield from plain_blocks(name, stretch, settings, cut_long_lines)
+        yield from plain_blocks(name, limited, settings, cut_long_lines)
 
 
-def _boundary(file: IO[bytes], part: Part, offset: int, cut_long_lines: bool) -> int:
-    """The first line end after an offset, or the first blank a whole block after it.
+def _boundary(file: IO[bytes], part: FileRange, offset: int, cut_long_lines: bool) -> int:
+    """The first line end after an offset, or the first space a whole block after it.
 
-    A later offset never gives an earlier boundary, or two readers would share some text.
+    A later offset never gives an earlier boundary, or two shards would share some text.
     """
     if offset in (0, part.size):
         return offset
@@ -125,16 +250,16 @@ def _boundary(file: IO[bytes], part: Part, offset: int, cut_long_lines: bool) ->
     return part.size
 
 
-def _skimmed_blocks(
-    part: Part, settings: ReadingSettings, cut_long_lines: bool, plain: bool
+def _streamed_blocks(
+    part: FileRange, settings: ReadingSettings, cut_long_lines: bool, plain: bool
 ) -> Iterator[Block]:
     """A file that can only be read from its start is read twice: first, for its length."""
     blocks = partial(file_blocks, part.file, settings, plain=plain)
-    length = open_blocks = 0
+    length = unended = 0
     for block in blocks(cut_long_lines):
-        length, open_blocks = length + len(block.data), open_blocks + _is_open(block)
+        length, unended = length + len(block.data), unended + _ends_mid_line(block)
     start, stop = (length * at // part.size for at in (part.start, part.stop))
-    with contextlib.closing(blocks(open_blocks > 1)) as whole:  # one is a last line left unended
+    with contextlib.closing(blocks(unended > 1)) as whole:  # one is a last line left unended
         yield from _between(whole, start, stop)
 
 
@@ -143,162 +268,16 @@ def _between(blocks: Iterable[Block], start: int, stop: int) -> Iterator[Block]:
         first, last = (_line_end(block, at) if at > 0 else 0 for at in (start, stop))
         start, stop = start - len(block.data), stop - len(block.data)
         if data := block.data[first:last]:
-            is_cut_short = stop <= 0 and _is_open(block._replace(data=data))
+            is_cut_short = stop <= 0 and _ends_mid_line(block._replace(data=data))
             yield block._replace(data=data + b"\n" if is_cut_short else data)
         if stop <= 0:
             return
 
 
-def _is_open(block: Block) -> bool:
+def _ends_mid_line(block: Block) -> bool:
     return block.is_text and not block.data.endswith((b"\n", b"\r"))
 
 
 def _line_end(block: Block, offset: int) -> int:
     found = (LINE_END if block.is_text else LIST_END).search(block.data, offset)
     return found.end() if found else len(block.data)
-
-
-class Readers(Protocol):
-    """Processes that each hold a shard of a corpus. Lists have an item for each of them."""
-
-    count: int
-    threads: int
-
-    def ask(self, question: Callable[[], Result]) -> Result:
-        """Has one of them answer."""
-
-    def read(self, readings: Sequence[Callable[[], Corpus]]) -> None:
-        """Gives each its shard."""
-
-    def change(self, change: Callable[[Corpus], Corpus]) -> None:
-        """Replaces each shard by what a function makes of it."""
-
-    def measure(self, measures: Sequence[Callable[[Corpus], Result]]) -> list[Result]:
-        """Applies a function to each shard."""
-
-
-class Shard(NamedTuple):
-    length: int
-    types: np.ndarray
-    """Which type of the whole corpus each of its own is."""
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class ShardedCorpus(Corpus):
-    """`ids` is empty. A change takes place in the readers, so only its result remains usable."""
-
-    readers: Readers = field(kw_only=True)
-    shards: tuple[Shard, ...] = field(kw_only=True)
-
-    @classmethod
-    def held_by(cls, readers: Readers) -> "ShardedCorpus":
-        """Types are merged in the order of the shards, and so are numbered as by one reader."""
-        outlines, types = readers.measure([_outline] * readers.count), Interner()
-        shards = tuple(Shard(length, types.rows_of_keys(each.types)) for length, each in outlines)
-        counts, skipped = np.zeros(len(types), np.int64), 0
-        for shard, (_, outline) in zip(shards, outlines, strict=True):
-            counts[shard.types] += outline.counts
-            skipped += outline.skipped_rows
-        ids, tokenizer = outline.ids, outline.tokenizer
-        return cls(ids, types.keys(), counts, tokenizer, skipped, readers=readers, shards=shards)
-
-    @property
-    def length(self) -> int:
-        return sum(shard.length for shard in self.shards)
-
-    def ids_at(self, positions: np.ndarray) -> np.ndarray:
-        ends = np.cumsum([shard.length for shard in self.shards])
-        wanted = np.split(positions, positions.searchsorted(ends[:-1]))
-        found = self.readers.measure(
-            [
-                partial(Corpus.ids_at, positions=some - (end - shard.length))
-                for some, end, shard in zip(wanted, ends, self.shards, strict=True)
-            ]
-        )
-        pairs = zip(self.shards, found, strict=True)
-        return np.concatenate([np.append(shard.types, np.int32(-1))[ids] for shard, ids in pairs])
-
-    def changed(self, change: Callable[[Corpus], Corpus]) -> Corpus:
-        tokenizer = self.tokenizer
-        self.readers.change(lambda shard: change(replace(shard, tokenizer=tokenizer)))
-        new = self.held_by(self.readers)
-        return replace(new, tokenizer=replace(new.tokenizer, function=tokenizer.function))
-
-    def measured(self, measure: Callable[..., Result], *by_type: np.ndarray) -> list[Result]:
-        own = ([array[shard.types] for array in by_type] for shard in self.shards)
-        return self.readers.measure([partial(_measured, measure, arrays) for arrays in own])
-
-
-@dataclass(frozen=True)
-class ShardedFiles(ShardedSource):
-    """Files that `read_corpus` is to leave to some readers, who alone need to see them."""
-
-    files: Files
-    readers: Readers
-
-    def load(self) -> ShardedCorpus | None:
-        if not (path := self.readers.ask(partial(saved_corpus, self.files))):
-            return None
-        count = self.readers.count
-        self.readers.read([partial(_saved_shard, str(path), at, count) for at in range(count)])
-        return ShardedCorpus.held_by(self.readers)
-
-    def peek(
-        self,
-        function: Callable[[Iterator[Block]], Result],
-        settings: ReadingSettings,
-        cut_long_lines: bool,
-    ) -> Result:
-        blocks = partial(source_blocks, self.files, settings, cut_long_lines=cut_long_lines)
-        return self.readers.ask(lambda: function(blocks()))
-
-    def read(
-        self,
-        encode: Callable[..., Corpus],
-        tokenizer: Tokenizer,
-        settings: ReadingSettings,
-        cut_long_lines: bool,
-    ) -> ShardedCorpus:
-        function = tokenizer.function  # which a pickled tokenizer may leave behind
-
-        def read_shard(shard: FileShard) -> Corpus:
-            blocks = shard.blocks(settings, cut_long_lines=cut_long_lines)
-            return encode(blocks, tokenizer=replace(tokenizer, function=function))
-
-        shards = self.readers.ask(partial(divided, self.files, self.readers.count))
-        self.readers.read([partial(read_shard, shard) for shard in shards])
-        return ShardedCorpus.held_by(self.readers)
-
-
-def shared_files(source: Any) -> Files:
-    """A source under names that mean the same to another process."""
-    if not (locations := locations_of(source)) or STANDARD_INPUT in locations:
-        what = "standard input" if locations else f"a {type(source).__name__}"
-        raise WordvaneError(
-            f"workers read their own shares of files, and the corpus is {what}; give files, or "
-            'save it first: wordvane.prepare(corpus).save("corpus.wv"), or `wordvane prepare`'
-        )
-    names = [
-        name if URL.fullmatch(name) or not name else os.path.abspath(os.path.expanduser(name))  # noqa: PTH100, PTH111
-        for name in locations
-    ]
-    return Files(names, isinstance(source, Files) and source.plain)
-
-
-def _outline(shard: Corpus) -> tuple[int, Corpus]:
-    types = KeyTable(shard.types.data, shard.types.offsets)  # without its caches
-    return shard.length, replace(shard, ids=shard.ids[:0], types=types)
-
-
-def _measured(measure: Callable[..., Result], by_type: list[np.ndarray], shard: Corpus) -> Result:
-    return measure(shard, *by_type)
-
-
-def _saved_shard(path: str, reader: int, readers: int) -> Corpus:
-    size_of(path)
-    whole = Corpus.load(path)
-    start, stop = (whole.sentence_end(whole.length * at // readers) for at in (reader, reader + 1))
-    part = replace(
-        whole, ids=whole.ids[start:stop], skipped_rows=0 if reader else whole.skipped_rows
-    )
-    return rewritten(part, Rewrite.one_to_one(np.arange(len(whole.types))), whole.types)

@@ -1,7 +1,4 @@
-"""The stepper for a team of workers. A step is a round: each trains, and then all merge.
-
-A fresh vocabulary is in that order already. An update's is not: its new words come last.
-"""
+"""The stepper that trains with workers. A step is a round: each trains, and then all merge."""
 
 import contextlib
 import logging
@@ -15,16 +12,17 @@ from wordvane.network.network import Network
 from wordvane.settings.run import RunOptions
 from wordvane.settings.training import ChosenSettings, Settings
 from wordvane.training.cpu.merge import BETWEEN_MACHINES
-from wordvane.training.distributed.pool import WorkerPool
-from wordvane.training.distributed.sharded_corpus import ShardedCorpus, ShardedFiles, shared_files
-from wordvane.training.distributed.sync import slabs
-from wordvane.training.distributed.worker import Outcome, Span, WorkerConfig, require_replicas
+from wordvane.training.distributed.pool import LocalWorker, WorkerPool
+from wordvane.training.distributed.sharded_corpus import ShardedCorpus, ShardedFiles, absolute_files
+from wordvane.training.distributed.sync import buckets
+from wordvane.training.distributed.worker import Span, SpanResult, WorkerConfig, require_replicas
 from wordvane.training.epoch_plan import TrainingData
 
 log = logging.getLogger(__name__)
-# In one round. Beyond this, messages already cost little, and a death would cost more.
-IDS_PER_THREAD = 1_000_000
-SHORTEST_ROUND = 100
+# For a thread in one round. Beyond this, messages cost little, and a death would cost more.
+MAX_THREAD_IDS = 1_000_000
+MIN_ROUND_IDS = 100
+MAX_LOCAL_WORKERS = 128  # each has a thread and an open file, and sends to every other
 
 
 @contextlib.contextmanager
@@ -45,19 +43,41 @@ def shard_over_workers(source: Any, settings: Settings, options: RunOptions) -> 
             f"workers are deterministic with one thread each, and these would have {threads}; "
             "give threads 1"
         )
-    from wordvane.training.distributed.ray import ray_pool  # other runs need not wait for it
-
-    files = shared_files(source)
-    with ray_pool(workers, threads, options.ray_address) as team:
+    files = absolute_files(source)
+    with _open_pool(workers, threads, options.ray_address) as pool:
         log.info(f"Workers: {workers:,}; threads in each: {threads:,}.")
-        yield ShardedFiles(files, team)
+        yield ShardedFiles(files, pool)
 
 
-class Ranking(NamedTuple):
+def _open_pool(
+    workers: int, threads: int, address: str | None
+) -> contextlib.AbstractContextManager[WorkerPool]:
+    from wordvane.training.distributed import ray  # other runs need not wait for this import
+
+    if address is not None or ray.is_connected():
+        return ray.ray_pool(workers, threads, address)
+    if workers > MAX_LOCAL_WORKERS:
+        raise WordvaneError(
+            f"workers is {workers:,}, and at most {MAX_LOCAL_WORKERS} run without a cluster; "
+            "give ray_address, or use threads in place of workers"
+        )
+    log.info(
+        "No Ray cluster was given, so the workers run in this process. "
+        "To make one machine fast, leave out workers and use threads."
+    )
+    return contextlib.closing(WorkerPool(LocalWorker, workers, threads))
+
+
+class FrequencyOrder(NamedTuple):
+    """Workers keep the most used rows first, as they merge the first rows most often.
+
+    A fresh vocabulary is in that order already. An update's is not: its new words come last.
+    """
+
     rows: dict[str, np.ndarray]
     """For each matrix, the driver's row of each of the workers' rows."""
     tree: np.ndarray | None
-    """In the workers' numbers."""
+    """In the workers' ids."""
 
     @classmethod
     def of(cls, network: Network, counts: np.ndarray) -> Self:
@@ -76,8 +96,8 @@ class Ranking(NamedTuple):
             rows["hierarchical"], tree = nodes, renamed[tree[nodes]].astype(tree.dtype)
         return cls(rows, tree)
 
-    def renumbered(self, words: np.ndarray) -> np.ndarray:
-        """The workers' numbers for some of the driver's words; -1 stays."""
+    def worker_ids(self, words: np.ndarray) -> np.ndarray:
+        """The workers' ids for some of the driver's words; -1 stays."""
         return np.append(np.argsort(self.rows["input"]), -1).astype(np.int32)[words]  # type: ignore[no-any-return]
 
 
@@ -86,42 +106,42 @@ class DistributedStepper:
     spans since then are trained again; otherwise only the span in which the death came."""
 
     def __init__(
-        self, team: WorkerPool, network: Network, ranking: Ranking, plan: WorkerConfig
+        self, pool: WorkerPool, network: Network, order: FrequencyOrder, config: WorkerConfig
     ) -> None:
-        self._team, self._network, self._rows = team, network, ranking.rows
-        self.steps = plan.rounds
-        self.step_multiple = plan.sync_schedule.cycle(max(map(len, network.matrices.values())))
+        self._pool, self._network, self._rows = pool, network, order.rows
+        self.steps = config.rounds
+        self.step_multiple = config.sync_schedule.cycle(max(map(len, network.matrices.values())))
         self.sent_bytes = self.rounds_done = 0
-        self._number, self._is_half_fetched = 0, False
+        self._span, self._is_half_fetched = 0, False
         self._uncollected: list[Span] = []
 
     def run(self, epoch: int, steps: range, rates: np.ndarray) -> np.ndarray:
-        span = Span(self._number, epoch, steps, rates)
+        span = Span(self._span, epoch, steps, rates)
 
-        def attempt() -> list[Outcome]:
-            self.equip()
-            return self._team.call_together("train", span)
+        def attempt() -> list[SpanResult]:
+            self.send_matrices()
+            return self._pool.call_collective("train", span)
 
-        outcomes = self._team.persist(attempt)
-        self._number += 1
+        results = self._pool.retry(attempt)
+        self._span += 1
         self._uncollected.append(span)
-        self.sent_bytes += sum(outcome.sent_bytes for outcome in outcomes)
+        self.sent_bytes += sum(result.sent_bytes for result in results)
         self.rounds_done += len(steps)
-        return np.sum([outcome.tallies for outcome in outcomes], axis=0)  # type: ignore[no-any-return]
+        return np.sum([result.tallies for result in results], axis=0)  # type: ignore[no-any-return]
 
     def collect(self) -> None:
         def attempt() -> None:
-            self.equip()
-            self._fetch(list(range(self._team.count)))
+            self.send_matrices()
+            self._fetch(list(range(self._pool.count)))
 
-        self._team.persist(attempt)
+        self._pool.retry(attempt)
 
-    def equip(self) -> None:
+    def send_matrices(self) -> None:
         """Gives the matrices to the workers that have none."""
-        team = self._team
-        if not (newcomers := sorted(team.newcomers)):
+        pool = self._pool
+        if not (new := sorted(pool.without_matrices)):
             return
-        if holders := [at for at in range(team.count) if at not in newcomers]:
+        if holders := [rank for rank in range(pool.count) if rank not in new]:
             self._fetch(holders)
         elif self._is_half_fetched:
             raise WordvaneError(
@@ -129,21 +149,21 @@ class DistributedStepper:
                 "run the same again, which resumes if it has a checkpoint"
             )
         for name, matrix in self._network.matrices.items():
-            for rows in slabs(len(matrix), self._network.dim, team.count):
+            for rows in buckets(len(matrix), self._network.dim, pool.count):
                 values = matrix[self._rows[name][rows], : self._network.dim]
-                order = self._number - len(self._uncollected), name, rows, values
-                team.call("store", [order] * team.count, newcomers)
+                arguments = self._span - len(self._uncollected), name, rows, values
+                pool.call("store", [arguments] * pool.count, new)
         for span in self._uncollected:
-            self._team.call_together("train", span)
-        team.newcomers.clear()
+            pool.call_collective("train", span)
+        pool.without_matrices.clear()
 
     def _fetch(self, holders: list[int]) -> None:
-        team, dim = self._team, self._network.dim
+        pool, dim = self._pool, self._network.dim
         for name, matrix in self._network.matrices.items() if self._uncollected else ():
-            waiting = list(slabs(len(matrix), dim, team.count))
+            waiting = list(buckets(len(matrix), dim, pool.count))
             while turn := dict(zip(holders, waiting, strict=False)):
-                orders = [(self._number, name, turn.get(at)) for at in range(team.count)]
-                fetched = team.call("fetch", orders, list(turn))
+                arguments = [(self._span, name, turn.get(rank)) for rank in range(pool.count)]
+                fetched = pool.call("fetch", arguments, list(turn))
                 for rows, values in zip(turn.values(), fetched, strict=True):
                     matrix[self._rows[name][rows], :dim], self._is_half_fetched = values, True
                 del waiting[: len(turn)]
@@ -158,24 +178,21 @@ def open_cluster(
     frozen: np.ndarray | None,
     earlier_epochs: int,
 ) -> Iterator[DistributedStepper]:
-    """For the material of a corpus that a `WorkerPool` has read."""
-    corpus, ranking = (
-        cast(ShardedCorpus, training_data.corpus),
-        Ranking.of(network, training_data.counts),
-    )
-    words, rows = ranking.rows["input"], ranking.renumbered(training_data.rows)
+    """For a corpus that was read from the source that `shard_over_workers` gave."""
+    corpus = cast(ShardedCorpus, training_data.corpus)
+    pool, order = corpus.pool, FrequencyOrder.of(network, training_data.counts)
+    words, rows = order.rows["input"], order.worker_ids(training_data.rows)
     counts, keep = training_data.counts[words], training_data.keep[words]
     frozen = None if frozen is None else frozen[words]
-    team, sync_schedule = cast(WorkerPool, corpus.readers), BETWEEN_MACHINES
-    if team.is_local:
-        require_replicas(settings, len(counts), team.count)
-    rounds = rounds_per_epoch(corpus.length, settings.epochs, team.count, team.threads)
-    plan = WorkerConfig(
-        settings, counts, keep, frozen, ranking.tree, earlier_epochs, sync_schedule, rounds
+    if pool.is_local:
+        require_replicas(settings, len(counts), pool.count)
+    rounds = rounds_per_epoch(corpus.length, settings.epochs, pool.count, pool.threads)
+    config = WorkerConfig(
+        settings, counts, keep, frozen, order.tree, earlier_epochs, BETWEEN_MACHINES, rounds
     )
-    team.teach("prepare", [(plan, rows[shard.types]) for shard in corpus.shards])
-    stepper = DistributedStepper(team, network, ranking, plan)
-    team.persist(stepper.equip)
+    pool.call_and_log("prepare", [(config, rows[shard.types]) for shard in corpus.shards])
+    stepper = DistributedStepper(pool, network, order, config)
+    pool.retry(stepper.send_matrices)
     yield stepper
     per_word = stepper.sent_bytes / max(corpus.tokens * stepper.rounds_done / rounds, 1)
     log.info(
@@ -187,6 +204,7 @@ def open_cluster(
 
 def rounds_per_epoch(ids: int, epochs: int, workers: int, threads: int) -> int:
     longest = min(
-        BETWEEN_MACHINES.round_ids(workers, ids * epochs), IDS_PER_THREAD * workers * threads
+        BETWEEN_MACHINES.round_ids(workers, ids * epochs),
+        MAX_THREAD_IDS * workers * threads,
     )
-    return max(round(ids / max(longest, SHORTEST_ROUND)), 1)
+    return max(round(ids / max(longest, MIN_ROUND_IDS)), 1)

@@ -21,31 +21,32 @@ from wordvane.storage.container import read_only
 from wordvane.training.cpu.merge import Axis, axes_of, differs, in_turn, merge_row
 from wordvane.training.distributed.transport import Transport
 
-# Of one matrix at a time. Each message costs a millisecond, but very large ones touch new memory.
-LEAST_SLAB_BYTES, SLAB_BYTES, BYTES_PER_WORKER = 1 << 22, 1 << 25, 1 << 20
-LEAST_PART_BYTES = 1 << 18
-COPIES = 3
+# A bucket is the rows of a matrix that are exchanged at one time.
+# Each message costs a millisecond, but very large ones touch new memory.
+MIN_BUCKET_BYTES, MAX_BUCKET_BYTES, BYTES_PER_WORKER = 1 << 22, 1 << 25, 1 << 20
+MIN_PART_BYTES = 1 << 18
+COPIES = 3  # of the matrices, in a `Replica`
 
 
 class Changes(NamedTuple):
     rows: np.ndarray
-    """Rising, as int32."""
+    """Ascending, as int32."""
     values: np.ndarray
     """A row of bfloat16 for each, without padding: machines may differ in that."""
 
     @classmethod
     def between(cls, base: np.ndarray, own: np.ndarray, rows: range, dim: int) -> Self:
-        """The changes to those of some rows that have any."""
-        room = cls._room(len(rows), dim)
-        return room._first(_pack(base, own, rows.start, rows.stop, *room))
+        """What `own` has learned since `base`, for those of some rows that differ."""
+        out = cls._empty(len(rows), dim)
+        return out._first(_pack(base, own, rows.start, rows.stop, *out))
 
     @classmethod
     def merged(cls, replicas: Sequence[Self], axis: Axis) -> Self:
         """The changes of several replicas as one, taken in the given order."""
         rows, values = map(np.concatenate, zip(*replicas, strict=True))
         order, dim = np.argsort(rows, kind="stable"), values.shape[1]
-        room = cls._room(min(len(rows), int(np.ptp(rows)) + 1) if len(rows) else 0, dim)
-        return room._first(_merge(rows, values, order, *axis, padded_zeros(3, dim), *room))
+        out = cls._empty(min(len(rows), int(np.ptp(rows)) + 1) if len(rows) else 0, dim)
+        return out._first(_merge(rows, values, order, *axis, padded_zeros(3, dim), *out))
 
     def within(self, rows: range) -> Self:
         start, stop = self.rows.searchsorted([rows.start, rows.stop])
@@ -61,20 +62,128 @@ class Changes(NamedTuple):
         return self.rows.nbytes + self.values.nbytes
 
     @classmethod
-    def _room(cls, rows: int, dim: int) -> Self:
+    def _empty(cls, rows: int, dim: int) -> Self:
         return cls(np.empty(rows, np.int32), np.empty((rows, dim), np.uint16))
 
     def _first(self, count: int) -> Self:
         return type(self)(self.rows[:count], self.values[:count])
 
 
+class Replica:
+    """Training changes `network`. `base` is what all workers have merged so far, and the snapshot
+    is `base` before the current span. Both are the same everywhere, so a death loses no row."""
+
+    def __init__(self, network: Network, pool: Executor, threads: int) -> None:
+        self.network, self.sent_bytes = network, 0
+        self._base = {name: padded_copy(matrix) for name, matrix in network.matrices.items()}
+        self._snapshot = {name: padded_copy(matrix) for name, matrix in network.matrices.items()}
+        self._span, self._threads = 0, threads
+        self._map: Callable[..., Iterable[Any]] = pool.map if threads > 1 else map
+        # Compiled now, so that the first round is not taken for a slow one.
+        base, axis = self._base["input"], axes_of(network, self._base, 1)["input"]
+        nothing = Changes.merged([Changes.between(base, base, range(0), network.dim)], axis)
+        nothing.add_to(base)
+
+    def snapshot(self, span: int) -> Mapping[str, np.ndarray]:
+        """The matrices before a span. Ask only once all workers have finished the one before."""
+        if span > self._span:
+            _overwrite(self._snapshot, self._base)
+            self._span = span
+        return self._snapshot
+
+    def store(self, span: int, name: str, rows: slice, values: np.ndarray) -> None:
+        """Takes some rows of the matrices as they were before a span."""
+        self._span, self._snapshot[name][rows, : self.network.dim] = span, values
+
+    def begin(self, span: int) -> None:
+        """Undoes whatever an earlier attempt at the span has learned."""
+        if span == self._span:
+            _overwrite(self._base, self._snapshot)
+            _overwrite(self.network.matrices, self._snapshot)
+        self.snapshot(span)
+        self.sent_bytes = 0
+
+    def merge(
+        self, rows: int, turn: int, transport: Transport, overlap: Callable[[], None] | None = None
+    ) -> None:
+        """Merges the first rows of every matrix, by a reduce-scatter and then an all-gather.
+
+        `overlap` trains while messages travel. What it learns stays here until the next merge.
+        """
+        longest = max(map(len, self._base.values()))
+        axes = cache(partial(axes_of, self.network, self.network.matrices, transport.workers))
+        for bucket in buckets(min(rows, longest), self.network.dim, transport.workers):
+            parts = self._parts(bucket, turn, transport.workers)
+            packed = dict(zip(parts, self._map(self._pack, parts.values()), strict=True))
+            mine = parts.get(transport.rank, {})
+            received = transport.exchange(packed, transport.workers if mine else 0, overlap)
+            merged = [
+                (name, changes)
+                for name, part in mine.items()
+                for changes in self._merged(
+                    [each[name] for each in in_turn(received, turn)], part, axes()[name]
+                )
+            ]
+            broadcast = dict.fromkeys(range(transport.workers) if mine else (), merged)
+            results = chain.from_iterable(transport.exchange(broadcast, len(parts), overlap))
+            if overlap:
+                list(self._map(self._subtract, packed.values()))
+            list(self._map(self._add_to_both if overlap else self._add_and_reset, results))
+            packed.pop(transport.rank, None)
+            self.sent_bytes += sum(each.size for part in packed.values() for each in part.values())
+            self.sent_bytes += sum(each.size for _, each in merged) * (transport.workers - 1)
+
+    def _parts(self, bucket: slice, turn: int, workers: int) -> dict[int, dict[str, range]]:
+        """Which worker merges which rows. A few rows take few workers, to save messages."""
+        count = -(-(bucket.stop - bucket.start) * 4 * self.network.dim // MIN_PART_BYTES)
+        owners = in_turn(list(range(workers)), turn)[:count]
+        rows = {name: range(len(matrix))[bucket] for name, matrix in self._base.items()}
+        return {
+            owner: {name: even_part(some, number, len(owners)) for name, some in rows.items()}
+            for number, owner in enumerate(owners)
+        }
+
+    def _pack(self, part: Mapping[str, range]) -> dict[str, Changes]:
+        own, dim = self.network.matrices, self.network.dim
+        return {name: Changes.between(self._base[name], own[name], part[name], dim) for name in own}
+
+    def _merged(self, replicas: list[Changes], rows: range, axis: Axis) -> Iterable[Changes]:
+        return self._map(
+            lambda some: Changes.merged([each.within(some) for each in replicas], axis),
+            [even_part(rows, thread, self._threads) for thread in range(self._threads)],
+        )
+
+    def _add_and_reset(self, result: tuple[str, Changes]) -> None:
+        name, changes = result
+        changes.add_to(self._base[name], mirror=self.network.matrices[name])
+
+    def _subtract(self, sent: Mapping[str, Changes]) -> None:
+        for name, changes in sent.items():
+            changes.add_to(self.network.matrices[name], -1)
+
+    def _add_to_both(self, result: tuple[str, Changes]) -> None:
+        name, changes = result
+        changes.add_to(self._base[name])
+        changes.add_to(self.network.matrices[name])
+
+
+def buckets(rows: int, dim: int, workers: int) -> Iterator[slice]:
+    size = min(max(workers * BYTES_PER_WORKER, MIN_BUCKET_BYTES), MAX_BUCKET_BYTES)
+    return spans(rows, max(size // (4 * dim), 1))
+
+
+def _overwrite(matrices: Mapping[str, np.ndarray], source: Mapping[str, np.ndarray]) -> None:
+    for name, matrix in matrices.items():
+        matrix[:] = source[name]
+
+
 @inline
-def _narrow(value: Any) -> Any:
+def _to_bfloat16(value: Any) -> Any:
     return np.uint16((np.float32(value).view(np.uint32) + np.uint32(0x8000)) >> np.uint32(16))
 
 
 @inline
-def _widen(half: Any) -> Any:
+def _from_bfloat16(half: Any) -> Any:
     return np.uint32(np.uint32(half) << np.uint32(16)).view(np.float32)
 
 
@@ -89,7 +198,7 @@ def _pack(
         if differs(first, second, width * FLOAT_BYTES):
             for column in range(dim):
                 change = peek(own, at + column) - peek(base, at + column)
-                poke(values, count * dim + column, _narrow(change))
+                poke(values, count * dim + column, _to_bfloat16(change))
             rows[count] = row
             count += 1
     return count
@@ -118,11 +227,11 @@ def _merge(
         for turn in range(start, stop):
             at = order[turn] * dim
             for column in range(dim):
-                poke(scratch, width + column, _widen(peek(values, at + column)))
+                poke(scratch, width + column, _from_bfloat16(peek(values, at + column)))
             share = shares[stop - start - 1]
             merge_row(merged, merged + size, merged + 2 * size, size, address_of(direction), share)
         for column in range(dim):
-            poke(merged_values, count * dim + column, _narrow(peek(scratch, column)))
+            poke(merged_values, count * dim + column, _to_bfloat16(peek(scratch, column)))
         merged_rows[count] = row
         start, count = stop, count + 1
     return count
@@ -136,115 +245,7 @@ def _add(
     for index in range(len(rows)):
         at = rows[index] * width
         for column in range(dim):
-            change = sign * _widen(peek(values, index * dim + column))
+            change = sign * _from_bfloat16(peek(values, index * dim + column))
             poke(matrix, at + column, peek(matrix, at + column) + change)
         for column in range(width if len(mirror) else 0):
             poke(mirror, at + column, peek(matrix, at + column))
-
-
-class Replica:
-    """Training changes `network`. `base` is what all workers have merged so far, and `settled` is
-    what that was before the current span. Both are the same everywhere, so a death loses no row."""
-
-    def __init__(self, network: Network, pool: Executor, threads: int) -> None:
-        self.network, self.sent_bytes = network, 0
-        self._base = {name: padded_copy(matrix) for name, matrix in network.matrices.items()}
-        self._settled = {name: padded_copy(matrix) for name, matrix in network.matrices.items()}
-        self._span, self._threads = 0, threads
-        self._map: Callable[..., Iterable[Any]] = pool.map if threads > 1 else map
-        # Compiled now, so that the first round is not taken for a slow one.
-        base, axis = self._base["input"], axes_of(network, self._base, 1)["input"]
-        nothing = Changes.merged([Changes.between(base, base, range(0), network.dim)], axis)
-        nothing.add_to(base)
-
-    def settled(self, span: int) -> Mapping[str, np.ndarray]:
-        """The matrices before a span, which is named only once all have finished the last."""
-        if span > self._span:
-            _overwrite(self._settled, self._base)
-            self._span = span
-        return self._settled
-
-    def store(self, span: int, name: str, rows: slice, values: np.ndarray) -> None:
-        """Takes some rows of the matrices as they were before a span."""
-        self._span, self._settled[name][rows, : self.network.dim] = span, values
-
-    def begin(self, span: int) -> None:
-        """Undoes whatever an earlier attempt at the span has learned."""
-        if span == self._span:
-            _overwrite(self._base, self._settled)
-            _overwrite(self.network.matrices, self._settled)
-        self.settled(span)
-        self.sent_bytes = 0
-
-    def merge(
-        self, rows: int, turn: int, post: Transport, meanwhile: Callable[[], None] | None = None
-    ) -> None:
-        """Merges the first rows of every matrix. The workers take a part of them each.
-
-        `meanwhile` trains while messages travel. What it learns stays here until the next merge.
-        """
-        longest = max(map(len, self._base.values()))
-        axes = cache(partial(axes_of, self.network, self.network.matrices, post.workers))
-        for slab in slabs(min(rows, longest), self.network.dim, post.workers):
-            wait, parts = meanwhile or (lambda: None), self._parts(slab, turn, post.workers)
-            packed = dict(zip(parts, self._map(self._pack, parts.values()), strict=True))
-            mine = parts.get(post.place, {})
-            received = post.swap(packed, post.workers if mine else 0, wait)
-            merged = [
-                (name, changes)
-                for name, part in mine.items()
-                for changes in self._merged(
-                    [each[name] for each in in_turn(received, turn)], part, axes()[name]
-                )
-            ]
-            announced = dict.fromkeys(range(post.workers) if mine else (), merged)
-            results = chain.from_iterable(post.swap(announced, len(parts), wait))
-            if meanwhile:
-                list(self._map(self._withdraw, packed.values()))
-            list(self._map(self._add if meanwhile else self._apply, results))
-            packed.pop(post.place, None)
-            self.sent_bytes += sum(each.size for part in packed.values() for each in part.values())
-            self.sent_bytes += sum(each.size for _, each in merged) * (post.workers - 1)
-
-    def _parts(self, slab: slice, turn: int, workers: int) -> dict[int, dict[str, range]]:
-        """Which worker merges which rows. A few rows take few workers, to save messages."""
-        count = -(-(slab.stop - slab.start) * 4 * self.network.dim // LEAST_PART_BYTES)
-        owners = in_turn(list(range(workers)), turn)[:count]
-        rows = {name: range(len(matrix))[slab] for name, matrix in self._base.items()}
-        return {
-            owner: {name: even_part(some, number, len(owners)) for name, some in rows.items()}
-            for number, owner in enumerate(owners)
-        }
-
-    def _pack(self, part: Mapping[str, range]) -> dict[str, Changes]:
-        own, dim = self.network.matrices, self.network.dim
-        return {name: Changes.between(self._base[name], own[name], part[name], dim) for name in own}
-
-    def _merged(self, replicas: list[Changes], rows: range, axis: Axis) -> Iterable[Changes]:
-        return self._map(
-            lambda some: Changes.merged([each.within(some) for each in replicas], axis),
-            [even_part(rows, thread, self._threads) for thread in range(self._threads)],
-        )
-
-    def _apply(self, result: tuple[str, Changes]) -> None:
-        name, changes = result
-        changes.add_to(self._base[name], mirror=self.network.matrices[name])
-
-    def _withdraw(self, sent: Mapping[str, Changes]) -> None:
-        for name, changes in sent.items():
-            changes.add_to(self.network.matrices[name], -1)
-
-    def _add(self, result: tuple[str, Changes]) -> None:
-        name, changes = result
-        changes.add_to(self._base[name])
-        changes.add_to(self.network.matrices[name])
-
-
-def slabs(rows: int, dim: int, workers: int) -> Iterator[slice]:
-    size = min(max(workers * BYTES_PER_WORKER, LEAST_SLAB_BYTES), SLAB_BYTES)
-    return spans(rows, max(size // (4 * dim), 1))
-
-
-def _overwrite(matrices: Mapping[str, np.ndarray], source: Mapping[str, np.ndarray]) -> None:
-    for name, matrix in matrices.items():
-        matrix[:] = source[name]

@@ -20,10 +20,10 @@ from wordvane.text.corpus import Corpus
 from wordvane.training.cpu.hogwild import Hogwild
 from wordvane.training.cpu.merge import SyncSchedule
 from wordvane.training.distributed.sync import COPIES, Replica
-from wordvane.training.distributed.transport import Contact, Mailbox, Transport
+from wordvane.training.distributed.transport import Mailbox, Transport, WorkerHandle
 from wordvane.training.epoch_plan import EpochPlan
 
-LEADS_PER_ROUND = 8  # so much of a round is trained while each of its two messages travels
+OVERLAP_DIVISOR = 8  # an eighth of a round is trained while each of its two messages travels
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,40 +50,40 @@ class Span(NamedTuple):
     rates: np.ndarray
 
 
-class Outcome(NamedTuple):
+class SpanResult(NamedTuple):
     tallies: np.ndarray
     sent_bytes: int
 
 
-class Greeting(NamedTuple):
+class WorkerInfo(NamedTuple):
     host: str
     version: str
 
 
 class Worker:
-    """`greet`, `deliver` and `cancel` may be called at any time; the rest, one at a time."""
+    """`ping`, `deliver` and `cancel` may be called at any time; the rest, one at a time."""
 
     _shard: Corpus
     _trainer: "Trainer"
 
-    def __init__(self, place: int, threads: int) -> None:
-        self._place, self._threads, self._mailbox = place, threads, Mailbox()
+    def __init__(self, rank: int, threads: int) -> None:
+        self._rank, self._threads, self._mailbox = rank, threads, Mailbox()
 
     @staticmethod
-    def greet() -> Greeting:
-        return Greeting(platform.node(), version("wordvane"))
+    def ping() -> WorkerInfo:
+        return WorkerInfo(platform.node(), version("wordvane"))
 
-    def deliver(self, attempt: int, topic: int, sender: int, message: Any) -> None:
-        self._mailbox.put(attempt, topic, sender, message)
+    def deliver(self, attempt: int, tag: int, sender: int, message: Any) -> None:
+        self._mailbox.put(attempt, tag, sender, message)
 
     def cancel(self, attempt: int) -> None:
         self._mailbox.cancel(attempt)
 
-    def answer(self, question: Callable[[], Any]) -> Any:
-        return question()
+    def run(self, function: Callable[[], Any]) -> Any:
+        return function()
 
-    def read(self, reading: Callable[[], Corpus]) -> None:
-        self._shard = reading()
+    def read(self, reader: Callable[[], Corpus]) -> None:
+        self._shard = reader()
 
     def change(self, change: Callable[[Corpus], Corpus]) -> None:
         self._shard = change(self._shard)
@@ -91,79 +91,74 @@ class Worker:
     def measure(self, measure: Callable[[Corpus], Any]) -> Any:
         return measure(self._shard)
 
-    def prepare(self, plan: WorkerConfig, rows: np.ndarray) -> None:
-        """`rows` gives the word of each of the shard's types."""
-        self._trainer = Trainer(plan, self._shard, rows, self._place, self._threads)
+    def prepare(self, config: WorkerConfig, rows: np.ndarray) -> None:
+        """`rows` gives the word id of each of the shard's types."""
+        self._trainer = Trainer(config, self._shard, rows, self._rank, self._threads)
 
     def store(self, span: int, name: str, rows: slice, values: np.ndarray) -> None:
         self._trainer.replica.store(span, name, rows, values)
 
     def fetch(self, span: int, name: str, rows: slice) -> np.ndarray:
         replica = self._trainer.replica
-        return replica.settled(span)[name][rows, : replica.network.dim].copy()
+        return replica.snapshot(span)[name][rows, : replica.network.dim].copy()
 
-    def train(self, span: Span, team: Sequence[Contact], attempt: int) -> Outcome:
-        return self._trainer.run(span, Transport(self._mailbox, team, self._place, attempt))
+    def train(self, span: Span, peers: Sequence[WorkerHandle], attempt: int) -> SpanResult:
+        return self._trainer.run(span, Transport(self._mailbox, peers, self._rank, attempt))
 
 
 class Trainer:
-    """Takes the same fraction of its shard in every round, however long the other shards are."""
+    """Trains on the same fraction of its shard in every round, however long the shard is."""
 
     def __init__(
-        self, plan: WorkerConfig, shard: Corpus, rows: np.ndarray, place: int, threads: int
+        self, config: WorkerConfig, shard: Corpus, rows: np.ndarray, rank: int, threads: int
     ) -> None:
-        settings, sizes = plan.settings, matrix_rows(plan.settings, len(plan.counts))
-        require_replicas(settings, len(plan.counts), 1)
+        settings, sizes = config.settings, matrix_rows(config.settings, len(config.counts))
+        require_replicas(settings, len(config.counts), 1)
         parameters = {name: padded_zeros(size, settings.dim) for name, size in sizes.items()}
-        tree = {} if plan.tree is None else {"tree": plan.tree.copy()}
-        network = Network.of(settings, plan.counts, parameters | tree)
+        tree = {} if config.tree is None else {"tree": config.tree.copy()}
+        network = Network.of(settings, config.counts, parameters | tree)
         pool = ThreadPoolExecutor(threads)
-        self.replica, self._plan = Replica(network, pool, threads), plan
-        self._all_rows, self._threads, self._learner = max(sizes.values()), threads, None
+        self.replica, self._config = Replica(network, pool, threads), config
+        self._all_rows, self._threads, self._hogwild = max(sizes.values()), threads, None
         if shard.length:
-            widest, frozen = network.architecture.widest, plan.frozen
+            widest, frozen = network.architecture.widest, config.frozen
             epoch_plan = EpochPlan.through(
-                shard, rows, plan.keep, settings, widest, plan.earlier_epochs
+                shard, rows, config.keep, settings, widest, config.earlier_epochs
             )
             epoch_plan = replace(
-                epoch_plan, kept=plan.counts * plan.keep, seed=(*epoch_plan.seed, place)
+                epoch_plan, kept=config.counts * config.keep, seed=(*epoch_plan.seed, rank)
             )
             # Whole chunks for every thread in every round, or some would wait for others.
-            pieces = STREAMS * threads * plan.rounds
-            pieces *= -(-shard.length // (pieces * epoch_plan.text.piece))
-            epoch_plan = epoch_plan.with_piece(-(-shard.length // pieces))
+            sequences = STREAMS * threads * config.rounds
+            sequences *= -(-shard.length // (sequences * epoch_plan.text.piece))
+            epoch_plan = epoch_plan.with_piece(-(-shard.length // sequences))
             frozen = None if frozen is None else frozen.copy()
-            self._learner = Hogwild(network, epoch_plan, frozen, pool, threads)
+            self._hogwild = Hogwild(network, epoch_plan, frozen, pool, threads)
 
-    def run(self, span: Span, post: Transport) -> Outcome:
+    def run(self, span: Span, transport: Transport) -> SpanResult:
         self.replica.begin(span.number)
         tallies = np.zeros((len(span.rounds), 2))
+        all_chunks = range(self._hogwild.steps if self._hogwild else 0)
         for at, step in enumerate(span.rounds):
-            chunks = self._chunks(step)
-            learn = partial(self._learn, span.epoch, span.rates[at], tallies[at])
-            if at:  # the last round's merge, behind the first chunks of this one
-                rows, threads = self._plan.sync_schedule.rows(step), self._threads
+            chunks = even_part(all_chunks, step, self._config.rounds)
+            train = partial(self._train, span.epoch, span.rates[at], tallies[at])
+            if at:  # the last round's merge, overlapped with the first chunks of this one
+                rows, size = self._config.sync_schedule.rows(step), 0
                 # Not where a span could end, or the result would depend on the clock.
-                lead = (
-                    len(chunks) // (LEADS_PER_ROUND * threads) * threads * (rows < self._all_rows)
-                )
-                leads = [chunks[:lead], chunks[lead : 2 * lead]]
-                meanwhile = partial(learn, leads) if lead else None
-                self.replica.merge(rows, span.epoch + step - 1, post, meanwhile)
-                chunks = chunks[2 * lead :]
-            learn([chunks])
-        self.replica.merge(self._all_rows, span.epoch + step, post)
-        post.finish()
-        return Outcome(tallies, self.replica.sent_bytes)
+                if rows < self._all_rows:
+                    size = len(chunks) // (OVERLAP_DIVISOR * self._threads) * self._threads
+                overlap = partial(train, [chunks[:size], chunks[size : 2 * size]]) if size else None
+                self.replica.merge(rows, span.epoch + step - 1, transport, overlap)
+                chunks = chunks[2 * size :]
+            train([chunks])
+        self.replica.merge(self._all_rows, span.epoch + step, transport)
+        transport.flush()
+        return SpanResult(tallies, self.replica.sent_bytes)
 
-    def _chunks(self, step: int) -> range:
-        chunks = range(self._learner.steps if self._learner else 0)
-        return even_part(chunks, step, self._plan.rounds)
-
-    def _learn(self, epoch: int, rate: float, tally: np.ndarray, waiting: list[range]) -> None:
-        """Takes the first of some runs of chunks, if one is left."""
-        if self._learner and waiting and (chunks := waiting.pop(0)):
-            tally += self._learner.run(epoch, chunks, np.full(len(chunks), rate)).sum(axis=0)
+    def _train(self, epoch: int, rate: float, tally: np.ndarray, queue: list[range]) -> None:
+        """Trains on the next range of chunks in a queue, if one is left."""
+        if self._hogwild and queue and (chunks := queue.pop(0)):
+            tally += self._hogwild.run(epoch, chunks, np.full(len(chunks), rate)).sum(axis=0)
 
 
 def require_replicas(settings: ChosenSettings, words: int, workers: int) -> None:

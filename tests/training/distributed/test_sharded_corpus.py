@@ -1,6 +1,7 @@
 import gzip
 import json
 import zipfile
+from contextlib import closing
 from unittest import mock
 
 import numpy as np
@@ -12,9 +13,9 @@ from programs import topic_text
 import wordvane
 from wordvane.settings.text import ReadingSettings
 from wordvane.text.read import read_corpus
-from wordvane.text.sources import lines as decoding
-from wordvane.training.distributed.in_process import in_process_pool
-from wordvane.training.distributed.sharded_corpus import ShardedFiles, shared_files
+from wordvane.text.sources import lines
+from wordvane.training.distributed.pool import LocalWorker, WorkerPool
+from wordvane.training.distributed.sharded_corpus import ShardedFiles, absolute_files
 from wordvane.training.epoch_plan import sentence_lengths
 
 SENTENCES = [[*sentence, f"once{at}"] for at, sentence in enumerate(topic_text(200))]
@@ -24,17 +25,17 @@ PROSE = "The cat, it is said, sat on Mr. Smith's mat. Nobody minded!\n" * 40
 CHINESE = "小明打翻了桌上的牛奶，妈妈没有生气。\n今天天气很好，我们去公园散步。\n" * 30
 
 
-def spread(source, workers, tokenizer_used=None, **options):
+def read_sharded(source, workers, tokenizer_used=None, **options):
     """The corpus as the driver sees it, and each worker's sentences."""
-    with in_process_pool(workers, 1, None) as team:
-        source, settings = ShardedFiles(shared_files(source), team), ReadingSettings(**options)
+    with closing(WorkerPool(LocalWorker, workers, 1)) as pool:
+        source, settings = ShardedFiles(absolute_files(source), pool), ReadingSettings(**options)
         corpus = read_corpus(source, settings, tokenizer=tokenizer_used)
         return corpus, corpus.measured(list)
 
 
 def assert_read_alike(source, workers=3, tokenizer_used=None, **options):
     alone = read_corpus(source, ReadingSettings(**options), tokenizer=tokenizer_used)
-    corpus, shards = spread(source, workers, tokenizer_used, **options)
+    corpus, shards = read_sharded(source, workers, tokenizer_used, **options)
     assert list(corpus.types) == list(alone.types)
     assert corpus.counts.tolist() == alone.counts.tolist()
     assert [sentence for shard in shards for sentence in shard] == list(alone)
@@ -63,13 +64,13 @@ FILES = {
 
 
 @pytest.mark.parametrize("name", FILES)
-def test_one_file_of_any_kind_is_shared_out_evenly_and_read_as_by_one_process(tmp_path, name):
+def test_one_file_of_any_kind_is_sharded_evenly_and_read_as_by_one_process(tmp_path, name):
     (tmp_path / name).write_bytes(FILES[name])
     sizes = list(map(len, assert_read_alike(tmp_path / name)))
     assert min(sizes) > 0.8 * max(sizes)
 
 
-def test_a_folder_is_shared_out_across_its_files(tmp_path):
+def test_a_folder_is_sharded_across_its_files(tmp_path):
     for name in ("packed.txt.gz", "plain.txt", "table.csv"):
         (tmp_path / name).write_bytes(FILES[name])
     (tmp_path / "empty.txt").touch()
@@ -92,11 +93,11 @@ def test_no_line_is_skipped_or_read_twice(tmp_path_factory, text, workers, packi
 
 
 @pytest.mark.parametrize("packing", ["", ".gz"])
-def test_a_corpus_of_one_long_line_is_cut_at_blanks(tmp_path, monkeypatch, packing):
-    monkeypatch.setattr(decoding, "BLOCK_BYTES", 256)
+def test_a_corpus_of_one_long_line_is_cut_at_spaces(tmp_path, monkeypatch, packing):
+    monkeypatch.setattr(lines, "BLOCK_BYTES", 256)
     path, line = tmp_path / f"line.txt{packing}", " ".join(LINES).encode()
     path.write_bytes(gzip.compress(line) if packing else line)
-    _, shards = spread(path, 4)
+    _, shards = read_sharded(path, 4)
     assert [token for (sentence,) in shards for token in sentence] == line.decode().split()
     assert min(len(sentence) for (sentence,) in shards) > 0.2 * len(line.split())
 
@@ -106,24 +107,24 @@ def test_a_corpus_of_one_long_line_is_cut_at_blanks(tmp_path, monkeypatch, packi
 def test_no_token_of_a_long_line_is_skipped_or_read_twice(tmp_path_factory, text, workers, packing):
     path = tmp_path_factory.mktemp("long") / f"corpus.txt{packing}"
     path.write_bytes(gzip.compress(text.encode()) if packing else text.encode())
-    with mock.patch.object(decoding, "BLOCK_BYTES", 6):
-        _, shards = spread(path, workers, tokenizer="whitespace")
+    with mock.patch.object(lines, "BLOCK_BYTES", 6):
+        _, shards = read_sharded(path, workers, tokenizer="whitespace")
     assert [token for shard in shards for sentence in shard for token in sentence] == text.split()
 
 
 def test_the_tokenizer_is_chosen_from_the_whole_corpus(tmp_path):
     (tmp_path / "mixed.txt").write_text(f"{TEXT}\n{PROSE * 2}", "utf-8")
     assert_read_alike(tmp_path / "mixed.txt")
-    assert spread(tmp_path / "mixed.txt", 3)[0].tokenizer.name == "words"
+    assert read_sharded(tmp_path / "mixed.txt", 3)[0].tokenizer.name == "words"
     assert wordvane.prepare(LINES).tokenizer.name == "whitespace"
 
 
 def test_a_large_corpus_is_sampled_as_one_process_samples_it(corpus):
     alone = read_corpus(corpus, ReadingSettings())
-    with in_process_pool(3, 1, None) as team:
-        shared = read_corpus(ShardedFiles(shared_files(corpus), team), ReadingSettings())
-        assert np.array_equal(shared.stretches(7, 900).ids, alone.stretches(7, 900).ids)
-        assert sentence_lengths(shared) == {8: 1000}
+    with closing(WorkerPool(LocalWorker, 3, 1)) as pool:
+        sharded = read_corpus(ShardedFiles(absolute_files(corpus), pool), ReadingSettings())
+        assert np.array_equal(sharded.stretches(7, 900).ids, alone.stretches(7, 900).ids)
+        assert sentence_lengths(sharded) == {8: 1000}
 
 
 @pytest.mark.parametrize(
@@ -152,7 +153,7 @@ def test_a_prepared_corpus_and_a_models_tokenizer_keep_their_phrases(tmp_path):
 
 
 def test_a_bad_byte_is_reported_with_its_place(tmp_path, monkeypatch):
-    monkeypatch.setattr(decoding, "BLOCK_BYTES", 1024)
+    monkeypatch.setattr(lines, "BLOCK_BYTES", 1024)
     (tmp_path / "bad.txt").write_bytes(TEXT.encode() * 10 + b"\n\xff\n")
     with pytest.raises(wordvane.WordvaneError, match=r"bad.txt from byte [\d,]+, line .*not UTF-8"):
-        spread(tmp_path / "bad.txt", 2)
+        read_sharded(tmp_path / "bad.txt", 2)

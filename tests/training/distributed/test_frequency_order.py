@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from wordvane.network.losses.hierarchical import HierarchicalSoftmax
 from wordvane.network.network import Network, trainable_parameters
 from wordvane.settings.training import ChosenSettings
-from wordvane.training.distributed.stepper import Ranking
+from wordvane.training.distributed.stepper import FrequencyOrder
 from wordvane.training.state import is_tree
 
 SETTINGS = ChosenSettings(architecture="skipgram", loss="hierarchical", dim=4)
@@ -19,18 +19,18 @@ def network_for(counts):
 def test_the_renumbered_tree_gives_every_word_its_probability(later_counts):
     counts, random = np.array(later_counts), np.random.default_rng(0)
     network = network_for(np.arange(len(counts), 0, -1))
-    ranking = Ranking.of(network, counts)
-    words, nodes = ranking.rows["input"], ranking.rows["hierarchical"]
+    order = FrequencyOrder.of(network, counts)
+    words, nodes = order.rows["input"], order.rows["hierarchical"]
     outputs, hidden = random.normal(size=(len(nodes), 4)), random.normal(size=(1, 4))
     expected = network.losses[0].log_probabilities(outputs, hidden)
-    found = HierarchicalSoftmax(ranking.tree).log_probabilities(outputs[nodes], hidden)
+    found = HierarchicalSoftmax(order.tree).log_probabilities(outputs[nodes], hidden)
     np.testing.assert_allclose(found, expected[:, words])
-    assert is_tree(ranking.tree, len(counts))
+    assert is_tree(order.tree, len(counts))
     assert counts[words].tolist() == sorted(later_counts, reverse=True)
-    assert ranking.renumbered(np.append(words, -1)).tolist() == [*range(len(counts)), -1]
+    assert order.worker_ids(np.append(words, -1)).tolist() == [*range(len(counts)), -1]
 
 
 def test_a_fresh_network_keeps_its_order():
     counts = 10_000 // np.arange(1, 300)
-    for rows in Ranking.of(network_for(counts), counts).rows.values():
+    for rows in FrequencyOrder.of(network_for(counts), counts).rows.values():
         assert np.array_equal(rows, np.arange(len(rows)))
