@@ -1,4 +1,6 @@
+import io
 import json
+import sys
 
 import pytest
 
@@ -38,3 +40,22 @@ def test_an_input_is_never_replaced(command, tmp_path, monkeypatch, name, given)
 
 def test_a_corpus_is_not_saved_under_the_name_of_another_format(command, tmp_path):
     assert "saved as .wv" in command("prepare", "absent", "-o", tmp_path / "clean.csv").err
+
+
+TEXT = "".join(f"new york w{number}\nbank of england\n" for number in range(6)) + "new york\n"
+
+
+def test_phrases_are_listed_from_standard_input(command, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(TEXT.encode())))
+    assert command("phrases", "-", "-k", 1).out == "new_york\t7\t1.0000\n"
+
+
+def test_phrases_writes_the_joined_text(command, tmp_path):
+    (tmp_path / "a.txt").write_text(TEXT)
+    options = "--connector-words", "english", "--json", "-o", tmp_path / "b.txt"
+    found = json.loads(command("phrases", tmp_path / "a.txt", *options).out)
+    assert sorted(phrase["words"] for phrase in found) == [
+        ["bank", "of", "england"],
+        ["new", "york"],
+    ]
+    assert (tmp_path / "b.txt").read_text().startswith("new_york w0\nbank_of_england\n")

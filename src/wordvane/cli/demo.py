@@ -13,17 +13,18 @@ SENTENCES = (
     "Return the list of number in the items.",
     "List the in items of number the return.",
 )
-SHOWN = 6
+WORDS_SHOWN = 6
 
-log = logging.getLogger(__name__)
-# Tests, generated tables and other people's packages; not every Python has the same of those.
+# Tests, generated tables and third-party packages, which differ between installations.
 SKIPPED_FOLDERS = {"encodings", "idle_test", "pydoc_data", "site-packages", "test", "tests"}
 DOCSTRING = re.compile(r'"""(.*?)"""', re.DOTALL)
 COMMENT = re.compile(r"(?m)(?:^[ \t]*#.*\n)+")
 PARAGRAPH_BREAK = re.compile(r"\n\s*\n")
 PLAIN_WORD = re.compile(r"""(?<!\S)["'(*]*[A-Za-z][a-z'-]*["')*.,:;]*(?!\S)""")
-FEWEST_WORDS = 4
-LEAST_PLAIN_SHARE = 0.7  # below this, a paragraph is code or a table
+MIN_PLAIN_WORDS = 4
+MIN_PLAIN_SHARE = 0.7  # below this, a paragraph is code or a table
+
+log = logging.getLogger(__name__)
 
 
 def demo() -> None:
@@ -31,16 +32,16 @@ def demo() -> None:
     import wordvane
 
     log.info("Reading the docstrings, comments and help topics of Python's standard library.")
-    text = paragraphs()
+    text = _paragraphs()
     model = wordvane.train(text, tokenizer="words", split_sentences=True)
     language_model = wordvane.train_lm(text, tokenizer="words", split_sentences=True, order=3)
 
     print("\nNearest words, with their cosines")
     for word in WORDS:
-        print(f"  {word:<10} {_listed(model.vectors.nearest(word, SHOWN))}")
+        print(f"  {word:<10} {_listed(model.vectors.nearest(word, WORDS_SHOWN))}")
 
     print(f'\nThe likeliest words in "{BEFORE_GAP} _ {AFTER_GAP}", with their probabilities')
-    print(f"  {_listed(model.predict_center(f'{BEFORE_GAP} {AFTER_GAP}', SHOWN))}")
+    print(f"  {_listed(model.predict_center(f'{BEFORE_GAP} {AFTER_GAP}', WORDS_SHOWN))}")
 
     print("\nSentences ranked by a trigram model, with their log10 probabilities")
     for score in language_model.rank(SENTENCES):
@@ -51,12 +52,12 @@ def demo() -> None:
     print("  wordvane nearest model.wv WORD")
 
 
-def _listed(answers: Iterable[tuple[object, float]]) -> str:
-    return ", ".join(f"{word} {value:.2f}" for word, value in answers)
+def _listed(results: Iterable[tuple[object, float]]) -> str:
+    return ", ".join(f"{word} {value:.2f}" for word, value in results)
 
 
-def paragraphs() -> list[str]:
-    """Each paragraph once, on one line."""
+def _paragraphs() -> list[str]:
+    """The standard library's distinct paragraphs of prose, each on one line."""
     found = (
         " ".join(paragraph.split())
         for passage in _passages()
@@ -85,4 +86,4 @@ def _modules(folder: Path) -> Iterator[Path]:
 
 def _is_prose(paragraph: str) -> bool:
     plain = len(PLAIN_WORD.findall(paragraph))
-    return plain >= max(FEWEST_WORDS, LEAST_PLAIN_SHARE * (paragraph.count(" ") + 1))
+    return plain >= max(MIN_PLAIN_WORDS, MIN_PLAIN_SHARE * (paragraph.count(" ") + 1))

@@ -33,10 +33,15 @@ def evaluate(
         return
     print_rows([("set", "section", "metric", "score", "covered", "total", "coverage")])
     for result in results:
-        whole = (f"(all, among {result.words:,} words)", result.score, result.covered, result.total)
+        overall = (
+            f"(all, among {result.words:,} words)",
+            result.score,
+            result.covered,
+            result.total,
+        )
         print_rows(
             (result.name, name, result.metric, score, covered, total, f"{covered / total:.1%}")
-            for name, score, covered, total in (*result.sections, whole)
+            for name, score, covered, total in (*result.sections, overall)
         )
 
 

@@ -14,7 +14,7 @@ def info(model: str, /, *, verify: bool = False, as_json: Json = False) -> None:
     model
         A .wv file, an ARPA file or any vector file.
     verify
-        Also read the whole of a .wv file against its checksums.
+        Also check the whole of a .wv file against its checksums.
     """
     import wordvane
 

@@ -13,7 +13,7 @@ Json = Annotated[bool, Parameter(name="--json", negative=(), help="Print JSON, f
 
 
 def print_json(result: Any) -> None:
-    print(json.dumps(_plain(result), ensure_ascii=False))
+    print(json.dumps(_json_value(result), ensure_ascii=False))
 
 
 def print_rows(rows: Iterable[Sequence[Any]]) -> None:
@@ -27,14 +27,25 @@ def print_results(results: Sequence[Any], *, as_json: bool) -> None:
     (print_json if as_json else print_rows)(results)
 
 
+def print_fields(fields: dict[str, Any], *, as_json: bool) -> None:
+    """A name and its values on each row. Only JSON includes the nested ones."""
+    if as_json:
+        print_json(fields)
+        return
+    for name, value in fields.items():
+        cells = value if isinstance(value, list) else [value]
+        if cells and not isinstance(cells[0], list | dict):
+            print_rows([[name, *cells]])
+
+
 def _cell(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.4f}" if abs(value) >= 1e-3 or value == 0 else f"{value:.2e}"
-    # A word from a file must not break the row or steer the terminal.
+    # A word from a file must not break the row or send escape sequences to the terminal.
     return printable(str(value))
 
 
-def _plain(value: Any) -> Any:
+def _json_value(value: Any) -> Any:
     if dataclasses.is_dataclass(value):
         value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     elif hasattr(value, "_asdict"):
@@ -42,9 +53,9 @@ def _plain(value: Any) -> Any:
     elif hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: _json_value(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [_json_value(item) for item in value]
     if isinstance(value, float) and not abs(value) < float("inf"):
         return None  # JSON has no infinity and no NaN
     return value

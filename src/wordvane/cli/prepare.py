@@ -7,7 +7,7 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from wordvane.cli.output import Json, print_json, print_rows
+from wordvane.cli.output import Json, print_fields, print_json, print_rows
 from wordvane.settings.text import WORD_LISTS, PhraseSettings, ReadingSettings
 
 Sources = Annotated[
@@ -30,7 +30,7 @@ def prepare(
     Parameters
     ----------
     output
-        Where to write it: .wv for training, or .txt for blank-separated tokens.
+        Where to write it: .wv for training, or .txt for tokens separated by spaces.
     """
     import wordvane
     from wordvane.text.sources.files import Files
@@ -46,28 +46,7 @@ def prepare(
         "skipped_rows": prepared.skipped_rows,
         "tokenizer": prepared.tokenizer.name,
     }
-    if as_json:
-        print_json(summary)
-    else:
-        print_rows(summary.items())
-
-
-def check_output(output: Path, corpus: list[str], settings: ReadingSettings) -> None:
-    """Fails before any reading if the corpus could not be saved, or would replace an input."""
-    from wordvane.storage.files import check_writable
-    from wordvane.text.corpus import output_suffix
-
-    output_suffix(output)
-    check_writable(output, inputs=input_files(corpus, settings))
-
-
-def input_files(texts: Iterable[str], settings: ReadingSettings) -> Iterator[str]:
-    """The files that a command reads: those that some names stand for, and its word lists."""
-    from wordvane.text.sources.files import files_at
-
-    yield from filter(None, (getattr(settings, name, None) for name in WORD_LISTS))
-    for name in texts:
-        yield from files_at(name)
+    print_fields(summary, as_json=as_json)
 
 
 def phrases(
@@ -103,3 +82,21 @@ def phrases(
         print_json(found[:k])
     else:
         print_rows((phrase.text, phrase.count, phrase.score) for phrase in found[:k])
+
+
+def check_output(output: Path, corpus: list[str], settings: ReadingSettings) -> None:
+    """Fails before any reading if the corpus could not be saved, or would replace an input."""
+    from wordvane.storage.files import check_writable
+    from wordvane.text.corpus import output_suffix
+
+    output_suffix(output)
+    check_writable(output, inputs=input_files(corpus, settings))
+
+
+def input_files(texts: Iterable[str], settings: ReadingSettings) -> Iterator[str]:
+    """The files that a command reads: its word lists, and its texts with globs expanded."""
+    from wordvane.text.sources.files import files_at
+
+    yield from filter(None, (getattr(settings, name, None) for name in WORD_LISTS))
+    for name in texts:
+        yield from files_at(name)

@@ -11,8 +11,8 @@ from wordvane.settings.vectors import LoadSettings, Method
 VectorFile = Annotated[str, Parameter(help="A model, or any vector file or URL.")]
 Loading = Annotated[LoadSettings | None, Parameter(name="*", group="Reading the file")]
 Count = Annotated[int, Parameter(name=("-k", "--k"), help="How many words to list.")]
-Top = Annotated[int | None, Parameter(help="Answer only from the most frequent words.")]
-Combination = Annotated[Method, Parameter(help="How the words are combined: 3CosAdd or 3CosMul.")]
+Top = Annotated[int | None, Parameter(help="Search only this many of the most frequent words.")]
+AnalogyMethod = Annotated[Method, Parameter(help="How the words are combined: 3CosAdd or 3CosMul.")]
 
 
 def nearest(
@@ -24,7 +24,7 @@ def nearest(
     among: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
     k: Count = 10,
     top: Top = None,
-    method: Combination = "additive",
+    method: AnalogyMethod = "additive",
     loading: Loading = None,
     as_json: Json = False,
 ) -> None:
@@ -37,7 +37,7 @@ def nearest(
     negative
         Words to subtract.
     among
-        Answer only from these words.
+        Search only these words.
     """
     from wordvane.vectors.loading import load_vectors
 
@@ -62,7 +62,7 @@ def analogy(
     *,
     k: Count = 10,
     top: Top = None,
-    method: Combination = "additive",
+    method: AnalogyMethod = "additive",
     loading: Loading = None,
     as_json: Json = False,
 ) -> None:
@@ -89,7 +89,7 @@ def predict(
     *,
     k: Count = 10,
     by: Literal["probability", "association"] = "probability",
-    whole: Annotated[bool, Parameter(name="--all", negative=())] = False,
+    all_words: Annotated[bool, Parameter(name="--all", negative=())] = False,
     as_json: Json = False,
 ) -> None:
     """Predict a word from its context, or the context of a word.
@@ -101,8 +101,8 @@ def predict(
     words
         One word, for its context; or the words around a gap, which _ may mark.
     by
-        By probability, function words lead; association brings up related words.
-    whole
+        Rank by probability, where function words lead, or by association, for related words.
+    all_words
         List the whole distribution.
     """
     import wordvane
@@ -111,6 +111,6 @@ def predict(
     if not isinstance(loaded, wordvane.Model):
         raise WordvaneError(
             f"{model} has no network that predicts contexts; that takes a .wv file from "
-            "`wordvane train` (language models answer to `wordvane lm next`)"
+            "`wordvane train` (for a language model, use `wordvane lm next`)"
         )
-    print_results(loaded.predict(words, None if whole else k, by=by), as_json=as_json)
+    print_results(loaded.predict(words, None if all_words else k, by=by), as_json=as_json)

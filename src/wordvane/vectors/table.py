@@ -92,9 +92,22 @@ class Vectors(LookupTable):
             answers[number] = self._neighbors(matches, batch[number], rows, k)
         return answers
 
-    def analogy(self, a: Key, b: Key, c: Key, k: int = 10, **options: Any) -> list[Neighbor]:
+    def analogy(
+        self,
+        a: Key,
+        b: Key,
+        c: Key,
+        k: int = 10,
+        *,
+        among: Iterable[Key] | None = None,
+        top: int | None = None,
+        method: Method = "additive",
+        approximate: bool = False,
+    ) -> list[Neighbor]:
         """a is to b as c is to what? The options are those of `nearest`."""
-        return self.nearest([b, c], k, negative=[a], **options)
+        return self.nearest(
+            [b, c], k, negative=[a], among=among, top=top, method=method, approximate=approximate
+        )
 
     def similarity(self, first: Query, second: Query) -> float:
         """The cosine between two words, vectors or lists of them; 0 if either is all zeros."""

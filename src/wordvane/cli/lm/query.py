@@ -1,13 +1,14 @@
-"""The commands that ask a language model about text."""
+"""The commands that query a language model."""
 
 import dataclasses
 import sys
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from wordvane.cli.output import Json, print_json, print_results, print_rows
+from wordvane.cli.output import Json, print_fields, print_json, print_results, print_rows
 from wordvane.cli.prepare import Sources
+from wordvane.cli.query import Count
 from wordvane.settings.base import ALL_CORES
 from wordvane.settings.language_model import GenerationSettings, HeldOutSettings
 
@@ -17,12 +18,11 @@ if TYPE_CHECKING:
 
 ModelFile = Annotated[str, Parameter(help="A language model: our .wv file, or ARPA.")]
 HeldOut = Annotated[HeldOutSettings | None, Parameter(name="*")]
-Flag = Annotated[bool, Parameter(negative=())]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class _Drawing(GenerationSettings):
-    threads: Annotated[int, Parameter(parse=False)] = 1  # each word waits for the one before
+class _SamplingFlags(GenerationSettings):
+    threads: Annotated[int, Parameter(parse=False)] = 1  # sampling is sequential
 
 
 def score(
@@ -30,7 +30,7 @@ def score(
     text: Annotated[str, Parameter(allow_leading_hyphen=True)] = "-",
     /,
     *,
-    per_token: Flag = False,
+    per_token: Annotated[bool, Parameter(negative=())] = False,
     bos: bool = True,
     eos: bool = True,
     encoding: str = "utf-8",
@@ -46,7 +46,7 @@ def score(
     per_token
         Print each token, its log10 probability, its matched order and whether it is unknown.
     bos
-        Start each line at the start of a sentence.
+        Score each line as the start of a sentence.
     eos
         Also predict the end of the sentence.
     encoding
@@ -77,14 +77,14 @@ def perplexity(
     result = _load_for_text(model).perplexity(
         Files(text), **(settings or HeldOutSettings()).as_options()
     )
-    print_fields(dataclasses.asdict(result), as_json)
+    print_fields(dataclasses.asdict(result), as_json=as_json)
 
 
 def predict_next(
     model: ModelFile,
     /,
     *history: str,
-    k: Annotated[int, Parameter(alias="-k")] = 10,
+    k: Count = 10,
     bos: bool = True,
     as_json: Json = False,
 ) -> None:
@@ -94,8 +94,6 @@ def predict_next(
     ----------
     history
         The sentence so far.
-    k
-        How many words to list.
     bos
         Take the history as the start of a sentence.
     """
@@ -109,42 +107,32 @@ def generate(
     /,
     *prompt: str,
     sentences: int = 1,
-    settings: Annotated[_Drawing | None, Parameter(name="*")] = None,
+    settings: Annotated[_SamplingFlags | None, Parameter(name="*")] = None,
     as_json: Json = False,
 ) -> None:
-    """Draw sentences from a model.
+    """Sample sentences from a model.
 
     Parameters
     ----------
     prompt
         How each sentence starts.
     sentences
-        How many to draw.
+        How many to generate.
     """
     options = (settings or GenerationSettings()).as_options()
-    drawn = _load_for_text(model).generate_many(sentences, " ".join(prompt), **options)
+    generated = _load_for_text(model).generate_many(sentences, " ".join(prompt), **options)
     if as_json:
-        print_json(drawn)
+        print_json(generated)
     else:
-        print_rows(zip(drawn))
+        print_rows(zip(generated))
 
 
 def _load_for_text(location: str) -> "LanguageModel":
-    """The model with any item ids spelt as digits, since a command line has only text."""
+    """The model with any item ids as strings of digits, since a command line has only text."""
     from wordvane.lm.loading import load_language_model
 
     model = load_language_model(location)
     return model.with_tokenizer(model.vocabulary.tokenizer)
-
-
-def print_fields(fields: dict[str, Any], as_json: bool) -> None:
-    if as_json:
-        print_json(fields)
-        return
-    for name, value in fields.items():
-        cells = value if isinstance(value, list) else [value]
-        if cells and not isinstance(cells[0], list | dict):
-            print_rows([[name, *cells]])
 
 
 def _print_scores(scores: "Scores", per_token: bool, as_json: bool) -> None:

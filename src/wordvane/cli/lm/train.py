@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from wordvane.cli.lm.query import HeldOut, ModelFile, print_fields
-from wordvane.cli.output import Json
+from wordvane.cli.lm.query import HeldOut, ModelFile
+from wordvane.cli.output import Json, print_fields
 from wordvane.cli.prepare import Sources
 from wordvane.cli.train import TRAINING_FLAGS, training_options
 from wordvane.errors import WordvaneError
@@ -86,7 +86,7 @@ def prune(
     Parameters
     ----------
     threshold
-        Drop n-grams whose loss raises the perplexity by less than this share. By default 1e-8.
+        Drop n-grams whose removal raises the perplexity by less than this share. By default 1e-8.
     size
         Keep at most this many n-grams instead.
     """
@@ -108,4 +108,4 @@ def _load(location: str, output: Path) -> "LanguageModel":
 
 def _save(model: "LanguageModel", output: Path, as_json: bool) -> None:
     model.save(output)
-    print_fields(model.describe(), as_json)
+    print_fields(model.describe(), as_json=as_json)
