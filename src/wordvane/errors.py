@@ -27,7 +27,7 @@ class UnknownWordError(WordvaneError, KeyError):
 
 
 class NothingToLearnError(WordvaneError):
-    """Text in which no two words of the vocabulary stand together."""
+    """Text in which no two words of the vocabulary occur together."""
 
 
 def import_optional(module: str, *, extra: str) -> ModuleType:
@@ -42,10 +42,10 @@ def import_optional(module: str, *, extra: str) -> ModuleType:
 
 
 def _install_command(extra: str) -> str:
-    """Installs an extra's own requirements for the Python that is running.
+    """The command that installs an extra's requirements into the running Python.
 
-    It never names wordvane: an index may hold another package of that name, the place that it
-    came from may be gone or have moved on, and its address may hold a password.
+    It never names wordvane: an index may hold another package of that name, and the URL that
+    wordvane came from may be out of date or contain a password.
     """
     import re
     import shlex

@@ -1,13 +1,14 @@
 """The look-up table: keys, their rows, and what is known of the text behind them."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from wordvane.errors import UnknownWordError, WordvaneError
+from wordvane.settings.signatures import P, method_with_options
 from wordvane.settings.vectors import SaveSettings
 from wordvane.storage.container import Record, read_only, require_intact, save_record
 from wordvane.storage.files import Location
@@ -175,9 +176,12 @@ class LookupTable:
         counts = None if self.counts is None else np.pad(self.counts, (0, len(added)))
         return self.sharing(all_keys, joined, counts, self.tokenizer)
 
-    def save(self, path: Location, **options: Any) -> None:
-        """Writes .wv, .bin, .vec, .txt, .parquet or .tsv; the options are `SaveSettings`'."""
-        settings = SaveSettings.from_options(options)
+    @method_with_options(SaveSettings)
+    def save(
+        self, make: Callable[P, SaveSettings], path: Location, *_: P.args, **options: P.kwargs
+    ) -> None:
+        """Writes .wv, .bin, .vec, .txt, .parquet or .tsv."""
+        settings = make(*_, **options)
         kind = settings.format or output_format(path)
         require_intact(self._index.matrix)
         require_finite(self._index.matrix, self.words)
