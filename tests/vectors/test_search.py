@@ -95,7 +95,7 @@ def test_work_split_over_threads_and_blocks_gives_the_same(either_scan, cloud, m
     monkeypatch.setattr(int8_index, "_cores", lambda: 5)
     monkeypatch.setattr(int8_index, "QUERY_BYTES", 1)
     monkeypatch.setattr(brute_force, "BLOCK_ROWS", 64)
-    monkeypatch.setattr(brute_force, "QUERIES", 7)
+    monkeypatch.setattr(brute_force, "BLOCK_QUERIES", 7)
     queries = np.random.default_rng(1).standard_normal((30, cloud.dim))
     assert_exact(cloud, queries, 4)
     assert_best_products(cloud, queries[:3], np.array([1, -1, 1]), 200)

@@ -1,4 +1,4 @@
-"""How two sets of vectors differ, once one is turned onto the other."""
+"""How two sets of vectors differ, after a Procrustes alignment."""
 
 import logging
 from collections.abc import Callable
@@ -74,7 +74,7 @@ def compare(
     """
     settings = make(*_, **options)
     sets = [as_vectors(each) for each in (first, second, retrained) if each is not None]
-    shared = _shared_rows(sets)
+    shared = _shared_ids(sets)
     rows = shared[:, : settings.top]
     before, after, *again = (
         _space(each.matrix[own], settings.k) for each, own in zip(sets, rows, strict=True)
@@ -82,20 +82,20 @@ def compare(
     distances, overlaps = _differences(before, after)
     noises, noise_overlaps = _differences(before, again[0]) if again else (None, overlaps)
 
-    def words(places: np.ndarray) -> list[Key]:
-        return [sets[0].words[row] for row in rows[0, places[:SHOWN_NEIGHBORS]].tolist()]
+    def words(positions: np.ndarray) -> list[Key]:
+        return [sets[0].words[row] for row in rows[0, positions[:SHOWN_NEIGHBORS]].tolist()]
 
     excess = distances if noises is None else distances - noises
     moved = tuple(
         Move(
-            sets[0].words[int(rows[0, place])],
-            float(distances[place]),
-            None if noises is None else float(noises[place]),
-            float(overlaps[place]),
-            words(before.neighbors[place]),
-            words(after.neighbors[place]),
+            sets[0].words[int(rows[0, at])],
+            float(distances[at]),
+            None if noises is None else float(noises[at]),
+            float(overlaps[at]),
+            words(before.neighbors[at]),
+            words(after.neighbors[at]),
         )
-        for place in np.argsort(-excess, kind="stable")[: settings.show]
+        for at in np.argsort(-excess, kind="stable")[: settings.show]
     )
     noise = None if noises is None else _agreement(noises, noise_overlaps)
     return Comparison(shared.shape[1], len(excess), *_agreement(distances, overlaps), noise, moved)
@@ -104,23 +104,23 @@ def compare(
 def align(
     source: VectorSource, onto: VectorSource, *, top: int = ComparisonSettings.top
 ) -> Vectors:
-    """All of `source`, turned so that its `top` shared words lie closest to those of `onto`."""
+    """All of `source`, rotated so that its `top` shared words lie closest to those of `onto`."""
     moving, fixed = as_vectors(source), as_vectors(onto)
-    own, others = _shared_rows([moving, fixed])[:, : ComparisonSettings(top=top).top]
+    own, others = _shared_ids([moving, fixed])[:, : ComparisonSettings(top=top).top]
     require_intact(moving.matrix)
     rotation = _rotation(unit(moving.matrix[own]), unit(fixed.matrix[others])).astype(np.float32)
     return Vectors.sharing(moving.words, moving.matrix @ rotation, moving.counts, moving.tokenizer)
 
 
-def _shared_rows(sets: list[Vectors]) -> np.ndarray:
-    """Each set's rows of the words with a direction in all, by their worst rank."""
+def _shared_ids(sets: list[Vectors]) -> np.ndarray:
+    """Each set's ids of the words that have a nonzero vector in all, by their worst rank."""
     words = sets[0].words
     rows = np.array(
         [np.fromiter(map(each.words.find, words), np.intp, len(words)) for each in sets]
     )
     rows = rows[:, rows.min(axis=0) >= 0]
-    directed = [np.take(each.matrix.any(axis=1), own) for each, own in zip(sets, rows, strict=True)]
-    rows = rows[:, np.all(directed, axis=0)]
+    nonzero = [np.take(each.matrix.any(axis=1), own) for each, own in zip(sets, rows, strict=True)]
+    rows = rows[:, np.all(nonzero, axis=0)]
     count, dim = rows.shape[1], max(each.dim for each in sets)
     if count < 2:
         starts = " and ".join(str(each.words[:3]) for each in sets)
@@ -148,10 +148,10 @@ def _rotation(source: np.ndarray, target: np.ndarray) -> np.ndarray:
 
 def _differences(one: _Space, other: _Space) -> tuple[np.ndarray, np.ndarray]:
     """Each word's distance after alignment, and the share of its neighbours that stay."""
-    turned = one.directions @ _rotation(one.directions, other.directions)
+    rotated = one.directions @ _rotation(one.directions, other.directions)
     both = np.sort(np.hstack([one.neighbors, other.neighbors]))
     overlaps = (np.diff(both) == 0).sum(axis=1) / one.neighbors.shape[1]
-    return (1 - np.vecdot(turned, other.directions)).round(12).clip(0), overlaps
+    return (1 - np.vecdot(rotated, other.directions)).round(12).clip(0), overlaps
 
 
 def _agreement(distances: np.ndarray, overlaps: np.ndarray) -> Agreement:

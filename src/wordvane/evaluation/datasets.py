@@ -1,22 +1,39 @@
-"""Reading a test set: analogy questions in sections, or word pairs with scores."""
+"""Reading a test set: analogy questions in sections, or word pairs with scores.
+
+Columns are never guessed. They come from the option `columns`, from a header that names them, or
+from a layout that has only one reading.
+"""
 
 import codecs
 import csv
 import logging
 import math
-from collections.abc import Iterator
+import re
+from collections.abc import Sequence
 from itertools import zip_longest
 from operator import itemgetter
 from typing import NamedTuple
 
 from wordvane.errors import WordvaneError
 from wordvane.storage.files import Location, open_input
+from wordvane.text.sources.columns import choose_column
+from wordvane.text.sources.dialect import Dialect, find_dialect
 
-SEPARATORS = "\t;,"
-BLANKS = " \u3000\xa0"
-SAMPLE_ROWS = 50
+SEPARATORS = "\t;,|"
+SPACES = " \u3000\xa0"
+SAMPLE_LINES = 50
+MAX_LINE = 10_000
+PAIR, QUESTION = 3, 4  # how many columns each has
+WORD_NAME = re.compile(r"(?:word|term|item)[ _]?[1-4a-d]|target|answer", re.IGNORECASE)
+SCORE_NAME = re.compile(
+    r"score|sim|similarity|relatedness|rating|gold|mean|human(?: \(mean\))?|simlex999",
+    re.IGNORECASE,
+)
 
 log = logging.getLogger(__name__)
+
+Rows = dict[int, list[str]]
+"""The cells of each line, by line number."""
 
 
 class Questions(NamedTuple):
@@ -30,21 +47,40 @@ class Pairs(NamedTuple):
     scores: list[float]
 
 
-Rows = dict[int, list[str]]
-"""The cells of each line, by its number."""
-
-
-def read_set(location: Location, encoding: str, separators: str = SEPARATORS) -> Questions | Pairs:
+def read_set(
+    location: Location,
+    encoding: str,
+    columns: Sequence[str] | None = None,
+    separators: str = SEPARATORS,
+) -> Questions | Pairs:
     lines, titles = dict[int, str](), dict[int, str]()
     for number, raw in enumerate(_text(location, encoding).splitlines(), 1):
-        if (line := raw.strip(BLANKS)).strip(SEPARATORS + " ") and line[0] != "#":
+        if (line := raw.strip(SPACES)).strip(SEPARATORS + " ") and line[0] != "#":
             (titles if line[0] == ":" else lines)[number] = line
     if not lines:
         raise WordvaneError(f"{location} holds no analogies and no word pairs")
-    rows = dict(zip(lines, _cells(list(lines.values()), separators), strict=True))
-    if not titles and (columns := _pair_columns(rows)):
-        return _pairs(location, rows, columns)
-    return _questions(location, rows, titles)
+    dialect, cells = _table(list(lines.values()), columns[0] if columns else None, separators)
+    rows, preamble = dict(zip(lines, cells, strict=True)), list(lines)[: dialect.lines_before_data]
+    if titles and not columns:
+        return _questions(location, rows, titles, None, [n for n in preamble if n < min(titles)])
+
+    sample = cells[dialect.lines_before_data : SAMPLE_LINES] or cells[-1:]
+    kinds = _column_kinds(sample)
+    if columns:
+        chosen = [
+            choose_column(dialect.names, each, str(location), lambda _: ()) for each in columns
+        ]
+    else:
+        chosen = _named_columns(dialect.names, kinds) or _only_reading(location, sample, kinds)
+    # Above nothing but words, a first row of unfamiliar words is a question like the others.
+    by_name = columns and not columns[0].isdecimal()
+    is_named = by_name or any(map(WORD_NAME.fullmatch, dialect.names))
+    if dialect.has_header and (is_named or set(kinds.values()) != {"w"}):
+        _skip(location, preamble[-1], rows.pop(preamble[-1]))
+    if len(chosen) == PAIR:
+        return _pairs(location, rows, chosen, preamble)
+    is_plain = not columns and len(kinds) == QUESTION and not is_named
+    return _questions(location, rows, titles, None if is_plain else chosen, preamble)
 
 
 def _text(location: Location, encoding: str) -> str:
@@ -61,73 +97,112 @@ def _text(location: Location, encoding: str) -> str:
         ) from error
 
 
-def _cells(lines: list[str], separators: str) -> Iterator[list[str]]:
-    """Cut at the separator that most lines hold twice, or else at blanks."""
-    sample = lines[-SAMPLE_ROWS:]
-    for separator in separators:
-        if 2 * sum(line.count(separator) > 1 for line in sample) > len(sample):
-            # A reader for each line, so that an open quote cannot swallow the next.
-            cut = (
-                next(csv.reader([line[:10_000]], delimiter=separator))
-                if '"' in line
-                else line.split(separator)
-                for line in lines
-            )
-            return (list(map(str.strip, row)) for row in cut)
-    return map(str.split, lines)
+def _table(
+    lines: list[str], column: str | None, separators: str
+) -> tuple[Dialect, list[list[str]]]:
+    """The dialect and each line's cells. Spaces separate them if nothing else gives three."""
+    head = "\n".join(lines[:SAMPLE_LINES])
+    present = "".join(filter(head.__contains__, separators))
+    dialect = find_dialect(head.encode(), column, separators=present, min_columns=PAIR)
+    if dialect and len(dialect.names) >= PAIR:
+        return dialect, [_cells(line, dialect.separator) for line in lines]
+    cells = list(map(str.split, lines))
+    head = "\n".join(map("\t".join, cells[:SAMPLE_LINES]))
+    dialect = find_dialect(head.encode(), column, separators="\t")
+    return dialect or Dialect("\t", False, [], False, 0, []), cells
 
 
-def _questions(location: Location, rows: Rows, titles: dict[int, str]) -> Questions:
+def _cells(line: str, separator: str) -> list[str]:
+    if '"' not in line:
+        return list(map(str.strip, line.split(separator)))
+    # A reader for each line, so that an open quote cannot swallow the next.
+    return list(map(str.strip, next(csv.reader([line[:MAX_LINE]], delimiter=separator))))
+
+
+def _column_kinds(sample: list[list[str]]) -> dict[int, str]:
+    """What most of each filled column holds: w for words, i for integers, d for decimals."""
+    kinds = {}
+    for at, cells in enumerate(zip_longest(*sample, fillvalue="")):
+        numbers = [cell for cell in cells if _score(cell) is not None]
+        if 2 * len(numbers) >= len(sample):
+            kinds[at] = "i" if all(map(str.isdecimal, numbers)) else "d"
+        elif 2 * sum(map(bool, cells)) > len(sample):
+            kinds[at] = "w"
+    return kinds
+
+
+def _named_columns(names: list[str], kinds: dict[int, str]) -> list[int]:
+    """The columns that a header names as four words, or as two words and a score; or none."""
+    words = [at for at, name in enumerate(names) if WORD_NAME.fullmatch(name.strip())]
+    if len(words) == QUESTION:  # word1 to word4 in any order; a target comes last
+        return sorted(words, key=lambda at: names[at].strip()[-1].lower())
+    scores = [at for at, name in enumerate(names) if SCORE_NAME.fullmatch(name.strip())]
+    words = words or [at for at in kinds if kinds[at] == "w"]
+    return [*words, *scores] if len(words) == 2 and len(scores) == 1 else []
+
+
+def _only_reading(location: Location, sample: list[list[str]], kinds: dict[int, str]) -> list[int]:
+    """The columns of a layout that can be read in only one way. An integer may be an item id."""
+    columns, layout = list(kinds), "".join(kinds.values())
+    first = [cells[0] for cells in sample]
+    is_numbered = any(first == [str(start + n) for n in range(len(first))] for start in (0, 1))
+    if is_numbered and len(columns) > PAIR:
+        # Three more columns of integers may be a pair of ids, or the rest of an analogy.
+        columns, layout = columns[1:], "????" if layout == "iiii" else layout[1:]
+    if re.fullmatch("[wi][wi][id]|wwww|iiii", layout):
+        return columns
+    if re.fullmatch("[id]ww|w[id]w", layout):
+        return sorted(columns, key=lambda at: kinds[at] != "w")
+    found = f"{' '.join(sample[0])!r:.60}"
+    if len(layout) < PAIR or layout == "www":
+        raise WordvaneError(
+            f"{location}: expected four words, or two words and a score; found {found}"
+        )
+    raise WordvaneError(
+        f"{location}: cannot tell which columns of {found} to use; give those of two words and a "
+        "score, or of four words, with the option columns, such as 1,2,4"
+    )
+
+
+def _questions(
+    location: Location,
+    rows: Rows,
+    titles: dict[int, str],
+    columns: list[int] | None,
+    preamble: list[int],
+) -> Questions:
+    """Without `columns`, a line must hold four words and nothing else."""
     sections: dict[str, list[list[str]]] = {}
-    headings = sorted(titles, reverse=True)
-    section = "all"
+    section, starts = "all", sorted(titles, reverse=True)
     for line, cells in rows.items():
-        while headings and headings[-1] < line:
-            section = titles[headings.pop()].strip(":" + SEPARATORS + " ")
-        if len(words := list(filter(None, cells)) if "" in cells else cells) != 4:
-            raise WordvaneError(
-                f"{location}, line {line}: expected four words, or two words and a score; "
-                f"found {' '.join(cells)!r:.60}"
-            )
-        sections.setdefault(section, []).append(words)
+        while starts and starts[-1] < line:
+            section = titles[starts.pop()].strip(":" + SEPARATORS + " ")
+        words = cells if columns is None else [cells[at] for at in columns if at < len(cells)]
+        if len(words := list(filter(None, words)) if "" in words else words) == QUESTION:
+            sections.setdefault(section, []).append(words)
+        elif sections or line not in preamble:
+            raise _bad_line(location, line, cells, "four words")
+        else:
+            _skip(location, line, cells)
+    if not sections:
+        raise WordvaneError(f"{location} holds no line with four words")
     return Questions(sections)
 
 
-def _pairs(location: Location, rows: Rows, columns: list[int]) -> Pairs:
-    pairs, in_body, pick = Pairs([], []), False, itemgetter(*columns)
-    padding = [""] * max(columns)
+def _pairs(location: Location, rows: Rows, columns: list[int], preamble: list[int]) -> Pairs:
+    pairs, pick, padding = Pairs([], []), itemgetter(*columns), [""] * max(columns)
     for line, cells in rows.items():
         *words, last = pick(cells + padding)
         if all(words) and (score := _score(last)) is not None:
             pairs.words.append(words)
             pairs.scores.append(score)
-        elif in_body:
-            raise WordvaneError(
-                f"{location}, line {line}: expected two words and a score; "
-                f"found {' '.join(cells)!r:.60}"
-            )
+        elif pairs.words or line not in preamble:
+            raise _bad_line(location, line, cells, "two words and a score")
         else:
-            log.info(f"{location}, line {line}: taken as a heading: {' '.join(cells)!r:.60}")
-        in_body = in_body or all([*words, last])
+            _skip(location, line, cells)
     if not pairs.words:
         raise WordvaneError(f"{location} holds no line with two words and a score")
     return pairs
-
-
-def _pair_columns(rows: Rows) -> list[int] | None:
-    """Where the two words and the score are, if the rows are pairs. They may carry more columns."""
-    sample = list(rows.values())[-SAMPLE_ROWS:]
-    words, numbers = [], []
-    for column, cells in enumerate(zip_longest(*sample, fillvalue="")):
-        if 2 * sum(_score(cell) is not None for cell in cells) >= len(sample):
-            numbers.append(column)
-        elif 2 * sum(map(bool, cells)) >= len(sample):
-            words.append(column)
-    if len(words) < 2:  # item ids
-        filled = sorted(words + numbers)
-        return filled if len(filled) == 3 else None
-    scores = [column for column in numbers if column > words[1]] or numbers[::-1]
-    return [*words[:2], scores[0]] if scores else None
 
 
 def _score(cell: str) -> float | None:
@@ -136,3 +211,13 @@ def _score(cell: str) -> float | None:
     except ValueError:
         return None
     return score if math.isfinite(score) else None
+
+
+def _skip(location: Location, line: int, cells: list[str]) -> None:
+    log.info(f"{location}, line {line}: taken as a heading: {' '.join(cells)!r:.60}")
+
+
+def _bad_line(location: Location, line: int, cells: list[str], expected: str) -> WordvaneError:
+    return WordvaneError(
+        f"{location}, line {line}: expected {expected}; found {' '.join(cells)!r:.60}"
+    )

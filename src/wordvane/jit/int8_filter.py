@@ -23,8 +23,8 @@ TILE = 8 if HAS_VNNI else 2
 LARGEST_CODE = 127
 # AVX2 adds each two products in 16 bits.
 LARGEST_QUERY_CODE = 64 if HAS_AVX2 and not HAS_VNNI else LARGEST_CODE
-# The float32 facts about each query, by position.
-STEP, STRETCH, BIAS, BAR, FACTS = range(5)
+# The float32 fields of each query, by position.
+STEP, ERROR_SCALE, BIAS, THRESHOLD, QUERY_FIELDS = range(5)
 INTEGERS, FLOATS = ir.VectorType(INT32, LANES), ir.VectorType(ir.FloatType(), LANES)
 
 
@@ -49,8 +49,8 @@ def _add_products(builder: Any, total: Any, unsigned: Any, signed: Any) -> Any:
 
 
 def _estimator(count: int) -> Any:
-    def estimate(_: Any, panel: Any, bounds: Any, queries: Any, facts: Any, ceilings: Any) -> Any:
-        """Sets `ceilings[q, r]` to `(product - BIAS) * STEP * steps[r] + STRETCH * errors[r]`.
+    def estimate(_: Any, panel: Any, bounds: Any, queries: Any, fields: Any, uppers: Any) -> Any:
+        """Sets `uppers[q, r]` to `(product - BIAS) * STEP * steps[r] + ERROR_SCALE * errors[r]`.
 
         `bounds` is the steps and then the errors.
         """
@@ -82,20 +82,21 @@ def _estimator(count: int) -> Any:
                         added = _add_products(builder, builder.load(total), unsigned, signed)
                         builder.store(added, total)
             for query in range(count):
-                step, stretch, bias = (
-                    splat(builder, builder.load(item(3, FACTS * query + fact)), LANES)
-                    for fact in (STEP, STRETCH, BIAS)
+                step, error_scale, bias = (
+                    splat(builder, builder.load(item(3, QUERY_FIELDS * query + field)), LANES)
+                    for field in (STEP, ERROR_SCALE, BIAS)
                 )
                 for total, part in zip(totals[query], parts, strict=True):
                     steps, errors = (
                         builder.load(item(1, at + part, FLOATS), align=4) for at in (0, PANEL)
                     )
                     product = builder.fsub(builder.sitofp(builder.load(total), FLOATS), bias)
-                    operands = [stretch, errors, builder.fmul(builder.fmul(product, step), steps)]
-                    ceiling = call_llvm(builder, f"llvm.fmuladd.v{LANES}f32", FLOATS, operands)
-                    builder.store(ceiling, item(4, PANEL * query + part, FLOATS), align=4)
+                    cosine = builder.fmul(builder.fmul(product, step), steps)
+                    operands = [error_scale, errors, cosine]
+                    upper = call_llvm(builder, f"llvm.fmuladd.v{LANES}f32", FLOATS, operands)
+                    builder.store(upper, item(4, PANEL * query + part, FLOATS), align=4)
 
-        return types.void(panel, bounds, queries, facts, ceilings), emit
+        return types.void(panel, bounds, queries, fields, uppers), emit
 
     return intrinsic(estimate)
 
@@ -104,8 +105,8 @@ estimate_one, estimate_tile = _estimator(1), _estimator(TILE)
 
 
 @intrinsic
-def reaching(_: Any, ceilings: Any, at: Any, bar: Any) -> Any:
-    """Bit r is set unless `ceilings[at + r]` is below the bar, for the rows of a panel."""
+def mask_at_least(_: Any, uppers: Any, at: Any, threshold: Any) -> Any:
+    """Bit r is set unless `uppers[at + r]` is below the threshold, for the rows of a panel."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         pointer = address(context, builder, signature, arguments)
@@ -114,4 +115,4 @@ def reaching(_: Any, ceilings: Any, at: Any, bar: Any) -> Any:
         bits = builder.fcmp_unordered(">=", values, splat(builder, arguments[2], PANEL))
         return builder.zext(builder.bitcast(bits, ir.IntType(PANEL)), ir.IntType(64))
 
-    return types.int64(ceilings, types.intp, types.float32), emit
+    return types.int64(uppers, types.intp, types.float32), emit

@@ -73,6 +73,20 @@ class EvaluationSettings(Options):
     """Tell Paris from paris. By default a word is its most frequent spelling."""
     encoding: str = "utf-8"
     """The encoding of the test set."""
+    columns: Any = None
+    """The columns of two words and a score, or of four words: names, or numbers such as 2,3,5."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (given := self.columns) is None:
+            return
+        listed = given if isinstance(given, list | tuple) else str(given).split(",")
+        columns = tuple(str(column).strip() for column in listed)
+        if len(columns) not in (3, 4) or len(set(columns)) < len(columns):
+            raise WordvaneError(
+                f"columns is {given!r}; name those of two words and a score, or of four words"
+            )
+        object.__setattr__(self, "columns", columns)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -25,25 +25,33 @@ class Dialect(NamedTuple):
     lines_before_data: int
     rows: list[list[str]]
 
-    @property
-    def fit(self) -> tuple[bool, float, int]:
-        """Larger for a layout that explains the first rows better."""
+    def fit(self, min_columns: int) -> tuple[bool, float, int]:
+        """Larger for a dialect that explains the first rows better."""
         regular = sum(len(row) == len(self.names) for row in self.rows) / (len(self.rows) or 1)
-        return len(self.names) > 1, regular, -self.lines_before_data
+        return len(self.names) >= min_columns, regular, -self.lines_before_data
 
 
-def find_dialect(head: bytes, column: str | None, *, tabs: bool) -> Dialect | None:
-    """None for a file with no rows."""
+def find_dialect(
+    head: bytes,
+    column: str | None,
+    *,
+    tabs: bool = False,
+    separators: str = SEPARATORS,
+    min_columns: int = 2,
+) -> Dialect | None:
+    """None for a file with no rows. Of separators that fit equally, the first wins."""
     sample = head[:SAMPLE_BYTES].decode(errors="ignore")
     name = None if column is None or column.isdecimal() else column  # a number may be any cell
-    separators = sorted(SEPARATORS, key=lambda separator: tabs and separator != "\t")
-    found = [_layout(sample, each, name, len(head) > SAMPLE_BYTES) for each in separators]
-    layouts = [layout for layout in found if layout]
-    named = [each for each in layouts if name and any(same_name(n, name) for n in each.names)]
-    return max(named or layouts, key=lambda layout: layout.fit, default=None)
+    ordered = sorted(separators, key=lambda separator: tabs and separator != "\t")
+    found = [_with_separator(sample, each, name, len(head) > SAMPLE_BYTES) for each in ordered]
+    dialects = [dialect for dialect in found if dialect]
+    named = [each for each in dialects if name and any(same_name(n, name) for n in each.names)]
+    return max(named or dialects, key=lambda dialect: dialect.fit(min_columns), default=None)
 
 
-def _layout(sample: str, separator: str, column: str | None, cut_short: bool) -> Dialect | None:
+def _with_separator(
+    sample: str, separator: str, column: str | None, cut_short: bool
+) -> Dialect | None:
     """How the first rows read with one separator."""
     quoted = separator != "\t" or _quotes_its_cells(sample)
     quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE

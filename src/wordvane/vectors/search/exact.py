@@ -91,13 +91,13 @@ class Index:
 
     def cosines(self, query: np.ndarray, top: int | None = None, zero: float = 0) -> np.ndarray:
         """The float32 cosine of a unit query with each row; `zero` for a row of zeros."""
-        return brute_force.cosines(self.matrix[:top], self.lengths(top), query, zero)
+        return brute_force.cosines(self.matrix[:top], self.norms(top), query, zero)
 
-    def lengths(self, top: int | None) -> brute_force.Lengths:
+    def norms(self, top: int | None) -> brute_force.Norms:
         """Those of the first `top` rows, or of more."""
         if self.may_change:
-            return brute_force.measure(self.matrix[:top])
-        return self.cached("lengths", brute_force.measure)  # type: ignore[no-any-return]
+            return brute_force.compute_norms(self.matrix[:top])
+        return self.cached("norms", brute_force.compute_norms)  # type: ignore[no-any-return]
 
     def nearest(self, queries: np.ndarray, k: int, top: int | None = None) -> list[Matches]:
         """The k rows closest to each unit query, among the first `top`. Zeros never match."""
@@ -110,7 +110,7 @@ class Index:
             return [brute_force.rank(self.matrix, rows, queries[0], k)]
         if scan := self._compiled_scan(len(queries), k, end):
             return scan.nearest(queries, k, end)
-        return brute_force.nearest(self.matrix[:end], self.lengths(end), queries, k)
+        return brute_force.nearest(self.matrix[:end], self.norms(end), queries, k)
 
     def int8_index(self, queries: int, k: int, end: int) -> "Int8Index | None":
         """The quantised copy, once it is worth building, if it suits this search."""
@@ -127,7 +127,7 @@ class Index:
         if int8 := self.int8_index(queries, k, end):
             return int8
         # NumPy is as fast, unless it has to compute the norms first.
-        if "lengths" in self._cache or k > MAX_KERNEL_K or not self._has_kernels():
+        if "norms" in self._cache or k > MAX_KERNEL_K or not self._has_kernels():
             return None
         scan: Float32Scan = importlib.import_module(KERNELS).Float32Scan(self.matrix)
         return scan if scan.suits(queries, end) else None

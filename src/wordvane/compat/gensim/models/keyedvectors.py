@@ -24,7 +24,7 @@ from wordvane.compat.errors import (
 from wordvane.compat.gensim.saving import Saved, extras_of, plain_values, with_extras
 from wordvane.errors import UnknownWordError, WordvaneError
 from wordvane.evaluation.datasets import SEPARATORS, Pairs, Questions, read_set
-from wordvane.evaluation.scoring import (
+from wordvane.evaluation.evaluate import (
     Words,
     pair_cosines,
     pearson,
@@ -200,7 +200,7 @@ class KeyedVectors(Saved):
 
     @property
     def norms(self) -> np.ndarray:
-        return self._index.cached("norms", lambda rows: np.sqrt(np.vecdot(rows, rows)))  # type: ignore[no-any-return]
+        return self._index.cached("wv.norms", lambda rows: np.sqrt(np.vecdot(rows, rows)))  # type: ignore[no-any-return]
 
     @norms.setter
     def norms(self, stale: object) -> None:
@@ -581,7 +581,7 @@ class KeyedVectors(Saved):
         if len(delimiter) != 1:
             raise BadValueError(f"delimiter is {delimiter!r}; give one character")
         with raised_as(BadValueError):
-            items = read_set(pairs, encoding, delimiter.strip(" ") + SEPARATORS)
+            items = read_set(pairs, encoding, separators=delimiter.strip(" ") + SEPARATORS)
             if not isinstance(items, Pairs):
                 raise BadValueError(f"{pairs} holds analogies; use evaluate_word_analogies")
             settings = EvaluationSettings(case_sensitive=not case_insensitive)
