@@ -17,6 +17,7 @@ from wordvane.settings.vectors import SaveSettings
 from wordvane.storage.container import Record, read_only, require_intact, save_record
 from wordvane.storage.files import Location
 from wordvane.storage.keys import Key
+from wordvane.storage.pickling import Stored
 from wordvane.text.vocabulary import CorpusReport
 from wordvane.training.schedule import Epoch
 from wordvane.training.state import State
@@ -41,7 +42,7 @@ class Update(NamedTuple):
     history: list[Epoch]
 
 
-class Model:
+class Model(Stored):
     """Made by `wordvane.train` or `wordvane.load`."""
 
     state: State
@@ -182,9 +183,6 @@ class Model:
         """The user's callback, as training calls it."""
         callback = run.callback
         return callback and (lambda state: callback(cls(state), state.history[-1]))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.state, self.vectors)
 
     def __repr__(self) -> str:
         kind = f"{self.settings.architecture}, {self.settings.loss}"

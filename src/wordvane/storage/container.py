@@ -37,22 +37,46 @@ class Record:
     values: dict[str, Any] = field(default_factory=dict)
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
     parts: dict[str, "Record"] = field(default_factory=dict)
+    objects: dict[str, Any] = field(default_factory=dict)
+    """What a pickle keeps and a file cannot, such as a function."""
 
 
-class _Mapping(mmap.mmap):
+class MappedFile(mmap.mmap):
     """A mapped file, which every view of its arrays leads back to."""
 
     path: Location
+    _name: str
+    _status: os.stat_result
+    _header: int
     _is_verified = False
 
     def __new__(cls, file: IO[bytes], path: Location) -> Self:
         mapping = super().__new__(cls, file.fileno(), 0, access=mmap.ACCESS_READ)
-        mapping.path = path
+        mapping.path, mapping._status = path, os.fstat(file.fileno())
+        mapping._name = os.path.realpath(str(getattr(file, "name", "")))
+        mapping._header = zlib.crc32(mapping[: mapping._data_start])
         return mapping
+
+    @property
+    def _data_start(self) -> int:
+        return LENGTH_BYTES + int.from_bytes(self[:LENGTH_BYTES], "little")
+
+    def can_be_reopened(self) -> bool:
+        """False once the file is replaced or removed. One that was overwritten is an error."""
+        try:
+            if not os.path.samestat(Path(self._name).stat(), self._status):
+                return False
+        except OSError:
+            return False
+        _reopened(*self.__reduce__()[1])
+        return True
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _reopened, (self._name, self._header, self._status.st_mtime_ns)
 
     def contents(self) -> tuple[dict[str, str], dict[str, np.ndarray]]:
         """The metadata and the arrays, once the header and the length have been checked."""
-        data_start = LENGTH_BYTES + int.from_bytes(self[:LENGTH_BYTES], "little")
+        data_start = self._data_start
         entries = json.loads(self[LENGTH_BYTES:data_start])
         metadata = entries.pop("__metadata__")
         if int(metadata["version"]) > FORMAT_VERSION:
@@ -73,6 +97,16 @@ class _Mapping(mmap.mmap):
                 if checksum(arrays[name]) != expected:
                     raise ValueError(f"{name} fails its checksum")
         self._is_verified = True
+
+
+def _reopened(name: str, header: int, modified: int) -> MappedFile:
+    """The header holds every array's checksum, so it tells whether the file is the same."""
+    with contextlib.suppress(OSError, ValueError), Path(name).open("rb") as file:
+        if (mapping := MappedFile(file, name))._header == header:
+            if mapping._status.st_mtime_ns != modified:
+                mapping.verify()
+            return mapping
+    raise WordvaneError(f"{name} has changed or gone since the model was opened; load it again")
 
 
 def is_container(start: bytes) -> bool:
@@ -137,11 +171,15 @@ def require_intact(held: Record | np.ndarray) -> None:
         for each in inner:
             require_intact(each)
         return
-    owner: Any = held
+    if file := file_behind(held):
+        file.verify()
+
+
+def file_behind(array: np.ndarray) -> MappedFile | None:
+    owner: Any = array
     while isinstance(owner, np.ndarray | memoryview):
         owner = owner.base if isinstance(owner, np.ndarray) else owner.obj
-    if isinstance(owner, _Mapping):
-        owner.verify()
+    return owner if isinstance(owner, MappedFile) else None
 
 
 def load_record(path: Location, *, verify: bool = False) -> Record:
@@ -156,7 +194,7 @@ def map_record(file: IO[bytes], path: Location, *, verify: bool = False) -> Reco
     if not is_container(file.read(ALIGNMENT)):
         raise WordvaneError(f"{path}: not a wordvane file")
     file.flush()  # drops the read-ahead: Windows moves the position to map, and close would fail
-    content = _Mapping(file, path)
+    content = MappedFile(file, path)
     with interpreting(path):
         metadata, arrays = content.contents()
         record = _record(json.loads(metadata["record"]), arrays)

@@ -13,6 +13,7 @@ from wordvane.settings.vectors import SaveSettings
 from wordvane.storage.container import Record, read_only, require_intact, save_record
 from wordvane.storage.files import Location
 from wordvane.storage.keys import Key, KeyTable
+from wordvane.storage.pickling import Stored
 from wordvane.text.privacy import trimmed
 from wordvane.text.tokenize.tokenizer import Tokenizer
 from wordvane.text.vocabulary import Vocabulary
@@ -22,7 +23,7 @@ from wordvane.vectors.search.exact import Index
 from wordvane.vectors.suggestions import Explanation, meant_key
 
 
-class LookupTable:
+class LookupTable(Stored):
     """A float32 vector for each key. An integer is a key like any word, never a position."""
 
     words: KeyTable

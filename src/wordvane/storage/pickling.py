@@ -1,0 +1,87 @@
+"""Pickling a model: as its record, and for another process as a reference to its file."""
+
+import abc
+import dataclasses
+import dis
+import functools
+import logging
+import sys
+import traceback
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from wordvane.storage.container import MappedFile, Record, file_behind
+
+log = logging.getLogger(__name__)
+
+
+class Stored(abc.ABC):
+    """Its pickle holds what its file would, and so no more of the training text."""
+
+    @abc.abstractmethod
+    def to_record(self) -> Record: ...
+
+    @classmethod
+    @abc.abstractmethod
+    def from_record(cls, record: Record) -> Any: ...
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.from_record, (_with_arrays(self.to_record(), referrer()),)
+
+
+def referrer() -> Callable[[np.ndarray], Any]:
+    """For a `__reduce__`: what to pickle in place of each array.
+
+    One that is still in its file becomes a reference, unless the pickle is meant to last.
+    """
+    frames = [frame for frame, _ in traceback.walk_stack(sys._getframe(1))][1:]
+    # The pickler of multiprocessing, and of loky and its other copies, is in a module of this name.
+    is_for_pool = any(each.f_globals.get("__name__", "").endswith(".reduction") for each in frames)
+    references: dict[int, _Reference] = {}
+
+    @functools.cache
+    def may_refer_to(file: MappedFile) -> bool:
+        may = (is_for_pool or any(map(_is_calling_dumps, frames[:1]))) and file.can_be_reopened()
+        if may and not is_for_pool:
+            log.warning(
+                f"This pickle refers to {file.path}, and needs it unchanged; "
+                "pickle.dump, joblib.dump and save write the whole model."
+            )
+        return may
+
+    def refer(array: np.ndarray) -> Any:
+        if array.size and (file := file_behind(array)) and may_refer_to(file):
+            return references.setdefault(id(array), _Reference(array, file))
+        return array
+
+    return refer
+
+
+class _Reference:
+    """Is unpickled as the same part of the same file."""
+
+    def __init__(self, array: np.ndarray, file: MappedFile) -> None:
+        offset = array.ctypes.data - np.frombuffer(file, np.uint8).ctypes.data
+        self._arguments = array.shape, array.dtype, file, offset, array.strides
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return np.ndarray, self._arguments
+
+
+def _with_arrays(record: Record, change: Callable[[np.ndarray], Any]) -> Record:
+    arrays = {name: change(array) for name, array in record.arrays.items()}
+    parts = {name: _with_arrays(part, change) for name, part in record.parts.items()}
+    return dataclasses.replace(record, arrays=arrays, parts=parts)
+
+
+def _is_calling_dumps(frame: FrameType) -> bool:
+    """`pickle.dumps` has no frame of its own, but its name starts where the running call does."""
+    steps = [step for step in dis.get_instructions(frame.f_code) if step.offset <= frame.f_lasti]
+    starts = [step.positions and step.positions[::2] for step in steps]
+    return any(
+        step.argval == "dumps" and start == starts[-1]
+        for step, start in zip(steps, starts, strict=True)
+    )
