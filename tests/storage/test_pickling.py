@@ -14,6 +14,7 @@ from programs import SMALL, topic_text
 
 import wordvane
 from wordvane import Vectors, WordvaneError
+from wordvane.compat.gensim import KeyedVectors
 
 REFERENCE_BYTES = 6000
 TEXT = [*topic_text(100), *([f"w{at}", f"w{at + 1}"] for at in range(1000))]
@@ -104,3 +105,9 @@ def test_a_model_whose_file_was_replaced_goes_whole_and_an_overwritten_one_is_re
     path.write_bytes(old)
     with pytest.raises(WordvaneError, match="has changed"):
         for_a_pool(second)
+
+
+def test_the_gensim_adapter_refers_to_a_file_only_if_it_maps_it(path):
+    mapped, read = (KeyedVectors.load(path, mmap) for mmap in ("r", None))
+    assert len(for_a_pool(read)) - len(for_a_pool(mapped)) > 0.9 * read.vectors.nbytes
+    assert pickle.loads(for_a_pool(mapped)).most_similar("a1") == read.most_similar("a1")

@@ -5,6 +5,7 @@ same whichever scan ran: NumPy's at first, a kernel's once there have been enoug
 """
 
 import importlib
+import os
 import threading
 import weakref
 from collections.abc import Callable
@@ -14,6 +15,7 @@ import numpy as np
 
 from wordvane.break_even import Budget, worth_loading
 from wordvane.storage.container import require_intact
+from wordvane.storage.pickling import referrer
 from wordvane.vectors.search import brute_force
 from wordvane.vectors.search.brute_force import Matches
 
@@ -51,11 +53,11 @@ class Index:
         self._owned, self._external = owned, external
         self._views: set[weakref.ref[_WritableView]] = set()
         self._cache: dict[str, Any] = {}
-        self._lock = threading.RLock()
+        self._locks: dict[int, threading.RLock] = {}
         self._int8_budget, self._seconds = Budget(QUERIES_BEFORE_INT8), 0.0
 
-    def __reduce__(self) -> tuple[type, tuple[np.ndarray]]:
-        return Index, (self.matrix,)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Index, (referrer()(self.matrix),)
 
     @property
     def may_change(self) -> bool:
@@ -78,7 +80,8 @@ class Index:
         if self.may_change:
             return compute(self.matrix)
         if name not in cache:
-            with self._lock:
+            # One for each process, since a fork may copy a lock that another thread holds.
+            with self._locks.setdefault(os.getpid(), threading.RLock()):
                 if name not in cache:
                     cache[name] = compute(self.matrix)
         return cache[name]
