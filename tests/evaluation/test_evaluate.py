@@ -62,6 +62,8 @@ def test_no_spelling_of_a_given_word_is_an_answer_and_any_of_the_expected_one_is
         + "".join(f"{n},{','.join(x.split())}\n" for n, x in enumerate(PAIRS.splitlines())),
         "word1\tword2\tPOS\tSimLex999\tconc(w1)\n" + laid_out("{}\t{}\tN\t{}\t4.5"),
         "POS,Word 1,Word 2,raters,Human (mean)\n" + laid_out("N,{},{},13,{}"),
+        "Judged in 2020\t\t\n" + PAIRS,
+        "0,1,2\n" + laid_out("{},{},{}"),
         "Pairs, as judged in 2020\n" + laid_out("{}|{}|{}"),
         PAIRS.replace("\t", " ").replace(".", ","),
     ],
@@ -145,6 +147,8 @@ def test_chinese_sets_are_read_in_the_encoding_that_is_named(score):
         (PAIRS + "a\tb\thigh\n", "line 5: expected two words and a score"),
         ("one\tother\tscore\na\tb\tn/a\n" + PAIRS, "line 2"),
         (PAIRS + "a\tb\tnan\n", "line 5"),
+        ("a\tb\tNaN\n" + PAIRS, "line 1"),
+        ("a\tb\t\n" + PAIRS, "line 1"),
     ],
 )
 def test_a_bad_line_is_an_error_and_is_never_skipped(score, content, message):

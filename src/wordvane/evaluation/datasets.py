@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from wordvane.errors import WordvaneError
 from wordvane.storage.files import Location, open_input
-from wordvane.text.sources.columns import choose_column
+from wordvane.text.sources.columns import choose_column, is_text
 from wordvane.text.sources.dialect import Dialect, find_dialect
 
 SEPARATORS = "\t;,|"
@@ -60,7 +60,8 @@ def read_set(
     if not lines:
         raise WordvaneError(f"{location} holds no analogies and no word pairs")
     dialect, cells = _table(list(lines.values()), columns[0] if columns else None, separators)
-    rows, preamble = dict(zip(lines, cells, strict=True)), list(lines)[: dialect.lines_before_data]
+    rows = dict(zip(lines, cells, strict=True))
+    preamble = list(lines)[: dialect.lines_before_data]
     if titles and not columns:
         return _questions(location, rows, titles, None, [n for n in preamble if n < min(titles)])
 
@@ -72,11 +73,13 @@ def read_set(
         ]
     else:
         chosen = _named_columns(dialect.names, kinds) or _only_reading(location, sample, kinds)
-    # Above nothing but words, a first row of unfamiliar words is a question like the others.
     by_name = columns and not columns[0].isdecimal()
     is_named = by_name or any(map(WORD_NAME.fullmatch, dialect.names))
-    if dialect.has_header and (is_named or set(kinds.values()) != {"w"}):
-        _skip(location, preamble[-1], rows.pop(preamble[-1]))
+    if dialect.has_header:
+        header, last = preamble.pop(), "".join(dialect.names[chosen[-1] :][:1])
+        # Not a question of unfamiliar words, nor a pair whose score is missing or NaN.
+        if is_named or (set(kinds.values()) != {"w"} and (is_text(last) or last.isdecimal())):
+            _skip(location, header, rows.pop(header))
     if len(chosen) == PAIR:
         return _pairs(location, rows, chosen, preamble)
     is_plain = not columns and len(kinds) == QUESTION and not is_named
@@ -180,7 +183,7 @@ def _questions(
         words = cells if columns is None else [cells[at] for at in columns if at < len(cells)]
         if len(words := list(filter(None, words)) if "" in words else words) == QUESTION:
             sections.setdefault(section, []).append(words)
-        elif sections or line not in preamble:
+        elif sections or not _is_title(line, cells, preamble):
             raise _bad_line(location, line, cells, "four words")
         else:
             _skip(location, line, cells)
@@ -196,7 +199,7 @@ def _pairs(location: Location, rows: Rows, columns: list[int], preamble: list[in
         if all(words) and (score := _score(last)) is not None:
             pairs.words.append(words)
             pairs.scores.append(score)
-        elif pairs.words or line not in preamble:
+        elif pairs.words or not _is_title(line, cells, preamble):
             raise _bad_line(location, line, cells, "two words and a score")
         else:
             _skip(location, line, cells)
@@ -211,6 +214,11 @@ def _score(cell: str) -> float | None:
     except ValueError:
         return None
     return score if math.isfinite(score) else None
+
+
+def _is_title(line: int, cells: list[str], preamble: list[int]) -> bool:
+    """A spreadsheet pads a title with empty cells, to the table's width."""
+    return line in preamble or not any(cells[1:])
 
 
 def _skip(location: Location, line: int, cells: list[str]) -> None:

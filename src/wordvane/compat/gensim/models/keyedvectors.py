@@ -78,6 +78,9 @@ class Correlation(NamedTuple):
 class KeyedVectors(Saved):
     """A vector for each key. An integer means a position only where no key is an integer."""
 
+    _buffer: np.ndarray  # the matrix, and spare rows after it
+    _norms: np.ndarray | None  # computed once enough look-ups have asked for a unit vector
+    _norm_budget: Budget
     _vocabulary: Vocabulary | None = None
     _integer_keys = (0, 0, False)  # the id and length of key_to_index, and whether it had any
 
@@ -511,8 +514,7 @@ class KeyedVectors(Saved):
     def _set_index(self, index: Index) -> None:
         self._index, self._rows, self._is_read_only = index, read_only(index.matrix), False
         self._buffer = index.matrix
-        self._norms: np.ndarray | None = None
-        self._norm_budget = Budget(len(index.matrix))
+        self._norms, self._norm_budget = None, Budget(len(index.matrix))
         self.vector_size: int = index.matrix.shape[1]
 
     def _writable(self) -> np.ndarray:
@@ -614,7 +616,7 @@ class KeyedVectors(Saved):
         no_header: bool = False,
     ) -> Self:
         """The file's content tells its layout, whatever `binary` and `no_header` say."""
-        errors = "backslashreplace" if unicode_errors == "strict" else unicode_errors
+        errors: Any = "backslashreplace" if unicode_errors == "strict" else unicode_errors
         with raised_as(BadValueError, {"undecodable": "unicode_errors"}):
             try:
                 vectors = load_vectors(
