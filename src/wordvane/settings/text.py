@@ -100,7 +100,7 @@ class TextSettings(ReadingSettings):
     """Reading, and which of the tokens a model learns."""
 
     min_count: int | None = option(None, least=1)
-    """Words seen less often are left out. By default it follows the size of the corpus."""
+    """Words seen less often are left out. By default it depends on the size of the corpus."""
     max_vocabulary: int | None = option(None, least=1)
     """Keep at most this many words, the most frequent."""
     keep_words: Words = option(None, also=tuple)

@@ -86,7 +86,7 @@ class UpdateOptions(RunOptions, Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainOptions(UpdateOptions):
+class TrainOptions(RunOptions, Settings):
     """The keyword arguments of `train`."""
 
     init: FileOrObject = option(None, also=object)
