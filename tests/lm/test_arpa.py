@@ -166,7 +166,7 @@ def test_writing_and_reading_changes_no_bit(model, tmp_path, name):
 def test_kenlm_loads_what_we_write_and_agrees(texts, held_out, tmp_path, order):
     model = train_lm(texts, order=order)
     model.save(tmp_path / "model.arpa")
-    assert (tmp_path / "model.arpa").read_text().startswith("\\data\\\n")
+    assert (tmp_path / "model.arpa").read_text().split("\n")[1] == "\\data\\"
     assert_agrees_with_kenlm(tmp_path / "model.arpa", model, held_out + texts[:50])
 
 
@@ -202,7 +202,7 @@ def test_another_tools_chinese_model_segments_raw_queries(load):
     assert [token.word for token in model.per_token("北京天气")] == ["北京", "天气", "</s>"]
 
 
-@pytest.mark.parametrize(("words", "message"), [(["new york"], "blank"), ([7, "7"], "integer")])
+@pytest.mark.parametrize(("words", "message"), [(["new york"], "space"), ([7, "7"], "integer")])
 def test_words_that_arpa_cannot_hold_are_refused(words, message, tmp_path):
     with pytest.raises(WordvaneError, match=message):
         train_lm([words], order=2).save(tmp_path / "model.arpa")

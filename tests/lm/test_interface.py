@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from wordvane import WordvaneError, mix, train_lm
 from wordvane.lm.loading import load_language_model
 from wordvane.storage.container import load_record, save_record
-from wordvane.text.tokenize.tokenizer import Tokenizer
 
 pieces = ["w1", "w2", "W3", "qzx", "中文", "<s>", "</s>", "<unk>", " ", " ", " ", "\t", "\r", "\n"]
 messy_text = st.lists(st.sampled_from([*pieces, "\u3000", "\xa0", "\ufeff", "\0", "\ud800"])).map(
@@ -127,7 +126,7 @@ def test_raw_chinese_is_cut_and_generated_without_blanks():
     model = train_lm(["小明打翻了桌上的牛奶。"] * 3, order=3)
     assert model.generate(temperature=0) == "小明打翻了桌上的牛奶。"
     assert model.score("小明打翻了牛奶").unknown_words == 0
-    assert model.with_tokenizer(Tokenizer()).score("小明打翻了牛奶").unknown_words == 1
+    assert model.score("小明打翻了牛奶", tokenizer="whitespace").unknown_words == 1
 
 
 def test_a_saved_or_pickled_model_scores_the_same(any_model, held_out, tmp_path):
@@ -205,7 +204,7 @@ def test_a_history_given_as_text_is_cut_into_words():
 
 
 def test_perplexity_cuts_a_long_sentence_without_changing_a_score(any_model, monkeypatch):
-    monkeypatch.setattr("wordvane.lm.model.IDS_PER_STREAM", 3)
+    monkeypatch.setattr("wordvane.lm.scoring.IDS_PER_STREAM", 3)
     sentences = [list(any_model.words[3:12]) * 5, any_model.words[3:7], any_model.words[5:6]]
     expected = any_model.score(sentences).log10_probabilities.sum()
     assert any_model.perplexity(sentences).log10_probability == pytest.approx(expected, rel=1e-6)

@@ -67,7 +67,7 @@ def test_bad_mixes_are_named(model, texts):
     for models, options, message in [
         ([model], {}, "at least 2"),
         (model, {}, "not a list"),
-        ([model, 3], {}, "no language model"),
+        ([model, 3], {}, "not a language model"),
         ([model, model], {"weights": [1]}, "1 weights for 2 models"),
         ([model, model], {"weights": [2, -1]}, "0 or more"),
         ([model, model], {"weights": [math.nan, 1]}, "0 or more"),

@@ -1,5 +1,6 @@
 """Opening whatever a file holds."""
 
+import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -7,6 +8,7 @@ from wordvane.errors import WordvaneError
 from wordvane.lm import loading as language_models
 from wordvane.lm.model import LanguageModel
 from wordvane.model import Model
+from wordvane.settings.text import TokenizerChoice
 from wordvane.storage.container import (
     Record,
     interpreting,
@@ -16,6 +18,7 @@ from wordvane.storage.container import (
 )
 from wordvane.storage.files import Location, is_plain_file, open_input, reading
 from wordvane.text.corpus import Corpus
+from wordvane.text.tokenize.tokenizer import Tokenizer
 from wordvane.training.state import KIND as WORD_MODEL
 from wordvane.vectors.loading import load_vectors
 from wordvane.vectors.table import Vectors
@@ -29,11 +32,34 @@ if TYPE_CHECKING:
         """
 
 
-def load(location: Location, *, verify: bool = False) -> "Loaded | Any":
+def load(
+    location: Location, *, verify: bool = False, tokenizer: TokenizerChoice = "auto"
+) -> "Loaded | Any":
     """The model in a file: ours, ARPA, or any vector file, which gives `Vectors`.
 
     A `.wv` file is mapped, not read. `verify` reads all of it against its checksums.
+    `tokenizer` replaces the model's own: give the function that it was trained with, or
+    `whitespace` to split only at spaces, as KenLM does.
     """
+    loaded = _load(location, verify)
+    return loaded if tokenizer == "auto" else _with_tokenizer(loaded, tokenizer)
+
+
+def _with_tokenizer(loaded: Any, choice: TokenizerChoice) -> Any:
+    if isinstance(loaded, LanguageModel):
+        return loaded.with_tokenizer(choice)
+    if isinstance(loaded, Model):
+        tokenizer = loaded.state.tokenizer.replaced_by(choice, loaded.state.vocabulary.words)
+        loaded.state = dataclasses.replace(loaded.state, tokenizer=tokenizer)
+        loaded.vectors.tokenizer = tokenizer
+    elif isinstance(loaded, Vectors):
+        loaded.tokenizer = (loaded.tokenizer or Tokenizer()).replaced_by(choice, loaded.words)
+    else:
+        raise WordvaneError("a prepared corpus is already tokenised; leave tokenizer out")
+    return loaded
+
+
+def _load(location: Location, verify: bool) -> Any:
     path = Path(location).expanduser()
     with reading(location):
         if path.is_fifo():  # looking at its start would take that away

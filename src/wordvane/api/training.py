@@ -85,7 +85,8 @@ def mix(
     given = make(*_, **options)
     if isinstance(models, str) or not isinstance(models, Iterable):
         raise WordvaneError(f"{models!r:.60} is not a list; give the models to mix as one")
-    mixed = MixedModel(list(map(_language_model, models)), given.weights)
+    loaded = [_language_model(model).with_tokenizer(given.tokenizer) for model in models]
+    mixed = MixedModel(loaded, given.weights)
     if given.validation is None:
         return mixed
     return mixed.fitted(given.validation, given.part(HeldOutSettings))

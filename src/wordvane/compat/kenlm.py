@@ -11,7 +11,7 @@ from wordvane.compat.errors import BadArgumentError, UnreadableError, raised_as
 from wordvane.lm.loading import load_language_model
 from wordvane.lm.markers import START, UNKNOWN
 from wordvane.lm.scoring import perplexity_of
-from wordvane.text.tokenize.tokenizer import Tokenizer
+from wordvane.lm.vocabulary import as_text
 
 LoadMethod = enum.IntEnum(
     "LoadMethod", "LAZY POPULATE_OR_LAZY POPULATE_OR_READ READ PARALLEL_READ", start=0
@@ -68,23 +68,23 @@ class Model:
             raise BadArgumentError(f"config is {config!r:.60}; give a Config from this module")
         name = os.fsdecode(path)
         with raised_as(UnreadableError):
-            self._model = load_language_model(name).with_tokenizer(Tokenizer())
-        self._calls = self._model.calls
+            self._model = load_language_model(name).with_tokenizer("whitespace")
+        self._scorer = self._model.scorer
         self.path = os.fsencode(os.path.abspath(name))  # noqa: PTH100 (links stay as they are)
         self.order = self._model.order
 
     def score(self, sentence: str | bytes, bos: bool = True, eos: bool = True) -> float:
         text = sentence if type(sentence) is str else _text(sentence)
-        return self._calls.totals(text, bos, eos)[0]
+        return self._scorer.totals(text, bos, eos)[0]
 
     def perplexity(self, sentence: str | bytes) -> float:
-        return perplexity_of(*self._calls.totals(_text(sentence), True, True)[:2])
+        return perplexity_of(*self._scorer.totals(_text(sentence), True, True)[:2])
 
     def full_scores(
         self, sentence: str | bytes, bos: bool = True, eos: bool = True
     ) -> Iterator[tuple[float, int, bool]]:
         """For each word: its score, the length of the n-gram used, and whether it is unknown."""
-        return iter(self._calls.parts(_text(sentence), bos, eos))
+        return iter(self._scorer.token_results(_text(sentence), bos, eos))
 
     def BeginSentenceWrite(self, state: State) -> None:
         state._held = self._after_start
@@ -93,27 +93,27 @@ class Model:
         state._held = ()
 
     def BaseScore(self, in_state: State, word: str | bytes, out_state: State) -> float:
-        calls, row = self._calls, self._row_of(word) or self._row_of(_text(word), UNKNOWN)
-        score, _, out_state._held = calls.step(in_state._held or calls.no_context, row)
+        scorer, word_id = self._scorer, self._id_of(word) or self._id_of(_text(word), UNKNOWN)
+        score, _, out_state._held = scorer.step(in_state._held or scorer.no_context, word_id)
         return score
 
     def BaseFullScore(
         self, in_state: State, word: str | bytes, out_state: State
     ) -> FullScoreReturn:
-        calls, row = self._calls, self._row_of(word) or self._row_of(_text(word), UNKNOWN)
-        score, length, out_state._held = calls.step(in_state._held or calls.no_context, row)
-        return tuple.__new__(FullScoreReturn, (score, length, row == UNKNOWN))  # twice as quick
+        scorer, word_id = self._scorer, self._id_of(word) or self._id_of(_text(word), UNKNOWN)
+        score, length, out_state._held = scorer.step(in_state._held or scorer.no_context, word_id)
+        return tuple.__new__(FullScoreReturn, (score, length, word_id == UNKNOWN))  # twice as quick
 
     @functools.cached_property
     def _after_start(self) -> tuple[int, ...]:
-        return self._calls.step(self._calls.no_context, START)[2]
+        return self._scorer.step(self._scorer.no_context, START)[2]
 
     @functools.cached_property
-    def _row_of(self) -> Callable[..., Any]:
-        return self._model.words.rows.get
+    def _id_of(self) -> Callable[..., Any]:
+        return as_text(self._model.words).rows.get
 
     def __contains__(self, word: str | bytes) -> bool:
-        return bool(self._row_of(word) or self._row_of(_text(word)))  # the row of <unk> is 0
+        return bool(self._id_of(word) or self._id_of(_text(word)))  # the id of <unk> is 0
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.path,)

@@ -4,6 +4,7 @@ import importlib
 import re
 
 from wordvane.errors import WordvaneError
+from wordvane.lm.arpa.header_comment import PREFIX
 from wordvane.lm.model import LanguageModel
 from wordvane.storage.container import Record, interpreting, is_container_file, load_record
 from wordvane.storage.files import Location
@@ -14,20 +15,22 @@ KINDS = {
     "mixed-language-model": ("mixture", "MixedModel"),
     "neural-language-model": ("neural.model", "NeuralModel"),
 }
-# Some tools write a page of remarks before the header.
+# Some tools write a page of comments before the header.
 ARPA_START_BYTES = 1 << 16
 ARPA_HEADER = re.compile(rb"(?im)^(?:\xef\xbb\xbf)?[ \t]*\\data\\\s+ngram\s+\d+\s*=")
 
 
 def looks_like_arpa(start: bytes) -> bool:
     """Whether a file is ARPA, from its first ARPA_START_BYTES bytes after decompression."""
-    return ARPA_HEADER.search(start) is not None
+    return start.startswith(PREFIX) or ARPA_HEADER.search(start) is not None
 
 
 def from_record(record: Record) -> LanguageModel:
     """The model in a record whose kind is one of KINDS."""
     module, name = KINDS[record.kind]
     kind = getattr(importlib.import_module(f"wordvane.lm.{module}"), name)
+    if module == "mixture":
+        return kind.from_record(record, from_record)  # type: ignore[no-any-return]
     return kind.from_record(record)  # type: ignore[no-any-return]
 
 

@@ -1,6 +1,6 @@
-"""The three words that every language model has, and the streams of rows that models score.
+"""The three words that every language model has, and the streams of word ids that models score.
 
-A stream is an int32 array of vocabulary rows. Each sentence in it opens with START, or with
+A stream is an int32 array of word ids. Each sentence in it opens with START, or with
 NO_CONTEXT where it is scored as a fragment. An opener is never predicted, and no history reaches
 back past one. END closes a sentence and is predicted like any word.
 """

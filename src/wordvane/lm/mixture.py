@@ -2,26 +2,27 @@
 
 import math
 import numbers
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from wordvane.errors import WordvaneError
-from wordvane.lm.loading import from_record
 from wordvane.lm.markers import MARKERS, NO_CONTEXT, START, UNKNOWN
 from wordvane.lm.model import LanguageModel
-from wordvane.lm.vocabulary import MarkedVocabulary
+from wordvane.lm.vocabulary import MarkedVocabulary, as_text, has_integers
 from wordvane.parallel import score_blocks
 from wordvane.settings.language_model import HeldOutSettings
 from wordvane.storage.container import Record
+from wordvane.text.tokenize.tokenizer import Tokenizer
 
 MAX_FITTING_ROUNDS = 1000
 FITTING_TOLERANCE = 1e-6
 LN_10 = math.log(10)
+SAMPLE_WORDS = 1000
 
 
-class _Part(NamedTuple):
+class _Component(NamedTuple):
     """A model over the words of the whole mix.
 
     The words that only the others know share its `<unk>` evenly with the truly unknown, so it
@@ -29,57 +30,61 @@ class _Part(NamedTuple):
     """
 
     model: LanguageModel
-    rows: np.ndarray
-    """Its row for each row of the mix, and last for NO_CONTEXT."""
+    ids: np.ndarray
+    """Its id for each word of the mix, and last for NO_CONTEXT."""
     sharers: int
 
     def score_stream(self, stream: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        own = self.rows.take(stream)
+        own = self.ids.take(stream)
         scores, orders = self.model.score_stream(own)
         return scores - math.log10(self.sharers) * (own == UNKNOWN), orders
 
     def distribution(self, history: np.ndarray) -> np.ndarray:
-        own = self.rows.take(history)
+        own = self.ids.take(history)
         if len(own) > self.model.order:
             own = np.append(np.int32(NO_CONTEXT), own[len(own) - self.model.order + 1 :])
         probabilities = self.model.distribution(own)
         probabilities[UNKNOWN] /= self.sharers
-        return probabilities.take(self.rows[:-1])
+        return probabilities.take(self.ids[:-1])
 
 
 class MixedModel(LanguageModel):
     """P(w | h) is the weighted mean of the models' own. It knows every word that any does."""
 
     def __init__(
-        self, models: Sequence[LanguageModel], weights: Iterable[float] | None = None
+        self,
+        models: Sequence[LanguageModel],
+        weights: Iterable[float] | None = None,
+        tokenizer: Tokenizer | None = None,
     ) -> None:
         if len(models) < 2:
             raise WordvaneError(f"a mix needs at least 2 models and has {len(models)}")
-        super().__init__(_union(models), max(model.order for model in models))
+        vocabulary = _union(models, tokenizer or _shared_tokenizer(models))
+        super().__init__(vocabulary, max(model.order for model in models))
         self.models = tuple(models)
-        self.weights = _shares(weights, len(models))
-        self._parts = [self._part(model) for model in models]
+        self.weights = _normalised(weights, len(models))
+        self._components = [self._component(model) for model in models]
 
     def fitted(self, source: Any, settings: HeldOutSettings) -> Self:
         """The same models with the weights that make some held-out text likeliest."""
 
-        def chances_in(stream: np.ndarray) -> np.ndarray:
-            # How the models price the truly unknown says nothing of how well they predict.
+        def probabilities_in(stream: np.ndarray) -> np.ndarray:
+            # How the models score words that none knows says nothing of how well they predict.
             scores = self._scores(stream)[0][:, (stream != START) & (stream != UNKNOWN)]
             scores = scores[:, np.isfinite(scores.max(axis=0))]
             return np.exp(LN_10 * (scores - scores.max(axis=0)))  # type: ignore[no-any-return]
 
         streams = self.read_streams(source, settings)
-        chances = np.hstack(score_blocks(chances_in, streams, settings.threads))
-        if not chances.size:
+        likelihoods = np.hstack(score_blocks(probabilities_in, streams, settings.threads))
+        if not likelihoods.size:
             raise WordvaneError("every model gives all of the held-out text probability 0")
         weights = np.array(self.weights)
         for _ in range(MAX_FITTING_ROUNDS):  # expectation maximisation
             before = weights
-            weights = weights * (chances @ (1 / (weights @ chances))) / chances.shape[1]
+            weights = weights * (likelihoods @ (1 / (weights @ likelihoods))) / likelihoods.shape[1]
             if np.abs(weights - before).max() < FITTING_TOLERANCE:
                 break
-        return type(self)(self.models, weights.tolist())
+        return type(self)(self.models, weights.tolist(), self.vocabulary.tokenizer)
 
     def score_stream(self, stream: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         scores, orders = self._scores(stream)
@@ -89,7 +94,7 @@ class MixedModel(LanguageModel):
         return np.where(orders > 0, mixed, 0), orders
 
     def distribution(self, history: np.ndarray) -> np.ndarray:
-        return np.dot(self.weights, [part.distribution(history) for part in self._parts])  # type: ignore[no-any-return]
+        return np.dot(self.weights, [each.distribution(history) for each in self._components])  # type: ignore[no-any-return]
 
     def as_backoff(self) -> Any:
         from wordvane.lm.backoff.merging import merged
@@ -102,51 +107,121 @@ class MixedModel(LanguageModel):
 
     def to_record(self) -> Record:
         parts = {str(place): model.to_record() for place, model in enumerate(self.models)}
+        parts["tokenizer"] = self.vocabulary.tokenizer.to_record()
         return Record("mixed-language-model", {"weights": self.weights}, parts=parts)
 
     @classmethod
-    def from_record(cls, record: Record) -> Self:
-        return cls(list(map(from_record, record.parts.values())), record.values["weights"])
+    def from_record(cls, record: Record, load: Callable[[Record], LanguageModel]) -> Self:
+        """`load` builds a model of any kind."""
+        models = [load(part) for name, part in record.parts.items() if name != "tokenizer"]
+        if "tokenizer" in record.parts:
+            tokenizer = Tokenizer.from_record(record.parts["tokenizer"])
+        else:  # version 1 took the first that splits raw text, or else keeps capitals
+            own = (model.vocabulary.tokenizer for model in models)
+            tokenizer = max(own, key=lambda each: (each.name != "whitespace", each.keep_case))
+        return cls(models, record.values["weights"], tokenizer)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.models, self.weights), {"vocabulary": self.vocabulary}
+        return type(self), (self.models, self.weights, self.vocabulary.tokenizer)
 
     def _details(self) -> dict[str, Any]:
         models = [model.describe() for model in self.models]
         return {"method": "mix", "weights": list(self.weights), "models": models}
 
-    def _part(self, model: LanguageModel) -> _Part:
-        rows = np.maximum(model.vocabulary.find_all(self.words), UNKNOWN)
-        sharers = int(np.count_nonzero(rows == UNKNOWN))
-        return _Part(model, np.append(rows, np.int32(NO_CONTEXT)), sharers)
+    def _component(self, model: LanguageModel) -> _Component:
+        own = model.vocabulary
+        index = own.index if has_integers(self.words) else own.text_index
+        ids = np.maximum(index.rows_of_keys(self.words, add=False), UNKNOWN)
+        sharers = int(np.count_nonzero(ids == UNKNOWN))
+        return _Component(model, np.append(ids, np.int32(NO_CONTEXT)), sharers)
 
     def _scores(self, stream: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A row of scores for each model, and the longest order that any matched."""
-        scores, orders = zip(*(part.score_stream(stream) for part in self._parts), strict=True)
+        scores, orders = zip(*(each.score_stream(stream) for each in self._components), strict=True)
         return np.array(scores), np.max(orders, axis=0)
 
 
-def _union(models: Sequence[LanguageModel]) -> MarkedVocabulary:
-    """Every model's words, and the first tokenizer that cuts raw text or else keeps capitals."""
-    tokenizers = [model.vocabulary.tokenizer for model in models]
-    chosen = max(tokenizers, key=lambda each: (each.name != "whitespace", each.keep_case))
-    by_character = any("characters" in (each.name, each.chinese_unit) for each in tokenizers)
-    if by_character and not all(map(_holds_characters, models)):
-        raise WordvaneError("a model of characters and one of words cannot be mixed")
-    union = MarkedVocabulary(models[0].words, chosen)
-    for model in models[1:]:
-        new = model.words.take(np.flatnonzero(union.find_all(model.words) < 0))
+def _union(models: Sequence[LanguageModel], tokenizer: Tokenizer) -> MarkedVocabulary:
+    """Every model's words. Beside a model of text, integer ids are spelt in digits."""
+    tables = [model.words for model in models]
+    first, *others = tables if all(map(has_integers, tables)) else map(as_text, tables)
+    union = MarkedVocabulary(first, tokenizer)
+    for words in others:
+        new = words.take(np.flatnonzero(union.index.rows_of_keys(words, add=False) < 0))
         if len(new):
-            union = MarkedVocabulary(union.words.joined(new), union.tokenizer)
+            union = MarkedVocabulary(union.words.joined(new), tokenizer)
     return union
 
 
-def _holds_characters(model: LanguageModel) -> bool:
-    words = model.words[len(MARKERS) : 1000]
-    return 2 * sum(len(str(word)) == 1 for word in words) >= len(words)
+def _shared_tokenizer(models: Sequence[LanguageModel]) -> Tokenizer:
+    """One tokenizer for all of the models, whatever their order.
+
+    Those of raw text decide, if there are any. What any of them keeps or splits is kept or split.
+    """
+    own = [model.vocabulary.tokenizer for model in models]
+    deciding = [each for each in own if each.name != "whitespace"] or own
+    fields = Tokenizer().fields()
+    for name, default in fields.items():
+        values = [getattr(each, name) for each in deciding]
+        if name == "stop_words":  # a word that one model has is not dropped for another
+            fields[name] = (
+                values[0] if all(each.stop_words == values[0] for each in own) else default
+            )
+        elif name == "phrases":
+            spellings = [[phrases.spellings for phrases in each.phrases] for each in own]
+            if any(each != spellings[0] for each in spellings):
+                raise _cannot_mix("they join different phrases")
+            fields[name] = values[0]
+        elif isinstance(default, bool):
+            fields[name] = any(values)
+        elif isinstance(default, frozenset):
+            fields[name] = default.union(*values)
+        else:
+            distinct = set(values) - {None}
+            if distinct == {"words", "chinese"}:  # which treats all else as `words` does
+                distinct = {"chinese"}
+            if len(distinct) > 1:
+                kinds = " and ".join(
+                    sorted(str(getattr(each, "__name__", each)) for each in distinct)
+                )
+                raise _cannot_mix(f"their text was tokenised differently ({kinds})")
+            fields[name] = distinct.pop() if distinct else default
+    shared = Tokenizer(**fields)
+    _check_spellings(models, shared)
+    return shared
 
 
-def _shares(weights: Iterable[float] | None, models: int) -> tuple[float, ...]:
+def _check_spellings(models: Sequence[LanguageModel], shared: Tokenizer) -> None:
+    """Refuses a mix in which one model would know almost none of the tokens."""
+    samples = [_sample(model) for model in models]
+
+    def mostly(test: Callable[[str], bool]) -> list[bool]:
+        return [2 * sum(map(test, words)) > len(words) for words in samples]
+
+    own = [model.vocabulary.tokenizer for model in models]
+    by_character = any("characters" in (each.name, each.chinese_unit) for each in own)
+    if by_character and any(mostly(lambda word: len(word) > 1)):
+        raise WordvaneError("a model of characters and one of words cannot be mixed")
+    has_lower_case = mostly(lambda word: word != word.upper())
+    if any(mostly(str.isupper)) and (any(has_lower_case) or not shared.keep_case):
+        raise WordvaneError(
+            "these models cannot be mixed: one spells its words in capitals and another in lower "
+            "case, so no text suits both; train them on text in the same case"
+        )
+
+
+def _sample(model: LanguageModel) -> list[str]:
+    ids = np.arange(len(MARKERS), len(model.words), len(model.words) // SAMPLE_WORDS + 1)
+    return list(map(str, model.words.take(ids)))
+
+
+def _cannot_mix(cause: str) -> WordvaneError:
+    return WordvaneError(
+        f"these models cannot be mixed: {cause}; train them alike, or name one tokenizer for all"
+    )
+
+
+def _normalised(weights: Iterable[float] | None, models: int) -> tuple[float, ...]:
     if weights is None:
         return (1 / models,) * models
     given = list(weights) if isinstance(weights, Iterable) else [weights]

@@ -1,9 +1,8 @@
 """The one interface of count, neural and mixed language models."""
 
 import abc
-import copy
 import functools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import repeat
 from pathlib import Path
 from typing import Any, Self, overload
@@ -20,14 +19,16 @@ from wordvane.lm.scoring import (
     Scores,
     TokenScore,
     in_blocks,
-    perplexity_of,
+    measure_perplexity,
 )
-from wordvane.lm.vocabulary import IDS_PER_STREAM, MarkedVocabulary, ScoreStream, Sentence, as_text
+from wordvane.lm.vocabulary import MarkedVocabulary, Sentence
 from wordvane.network.prediction import Prediction, likeliest, top_rows
 from wordvane.notebook import Ranked, description_html
 from wordvane.parallel import score_blocks
 from wordvane.settings.base import ALL_CORES
 from wordvane.settings.language_model import GenerationSettings, HeldOutSettings
+from wordvane.settings.signatures import P, method_with_options
+from wordvane.settings.text import TokenizerChoice
 from wordvane.storage.container import Record, save_record
 from wordvane.storage.files import Location, check_writable, format_suffix
 from wordvane.storage.keys import Key, KeyTable
@@ -38,21 +39,22 @@ from wordvane.text.tokenize.tokenizer import Tokenizer
 class LanguageModel(abc.ABC):
     """Gives each word a probability after the words before it.
 
-    A kind of model supplies the four abstract methods, which work on streams of rows (see
+    A kind of model supplies four abstract methods, which work on streams of word ids (see
     `markers`) and may be called from several threads at once.
     """
 
     def __init__(self, vocabulary: MarkedVocabulary, order: int) -> None:
         self.vocabulary = vocabulary
         self.order = order
+        self._last_variant: tuple[object, Self] | None = None
 
     @abc.abstractmethod
     def score_stream(self, stream: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's log10 probability (float32) and matched order (uint8); both 0 at an opener."""
+        """Each word's log10 probability (float32) and matched order (uint8); 0 at an opener."""
 
     @abc.abstractmethod
     def distribution(self, history: np.ndarray) -> np.ndarray:
-        """A new float64 array of every row's probability; that of START is 0.
+        """A new float64 array of every word's probability; that of START is 0.
 
         `history` is a stream: an opener, then at most `order - 1` words.
         """
@@ -71,27 +73,46 @@ class LanguageModel(abc.ABC):
         return self.vocabulary.words
 
     @functools.cached_property
-    def calls(self) -> Scorer:
+    def scorer(self) -> Scorer:
         return Scorer(self.vocabulary, self.order, self.score_stream)
 
     def __contains__(self, word: object) -> bool:
         return self.words.find(word) > UNKNOWN
 
     @overload
-    def score(self, sentences: str, *, bos: bool = ..., eos: bool = ...) -> Score: ...  # type: ignore[overload-overlap]
+    def score(  # type: ignore[overload-overlap]
+        self, sentences: str, *, bos: bool = ..., eos: bool = ..., tokenizer: TokenizerChoice = ...
+    ) -> Score: ...
     @overload
     def score(
-        self, sentences: Iterable[Sentence], *, bos: bool = ..., eos: bool = ..., threads: int = ...
+        self,
+        sentences: Iterable[Sentence],
+        *,
+        bos: bool = ...,
+        eos: bool = ...,
+        tokenizer: TokenizerChoice = ...,
+        threads: int = ...,
     ) -> Scores: ...
     def score(
-        self, sentences: Any, *, bos: bool = True, eos: bool = True, threads: int = ALL_CORES
+        self,
+        sentences: Any,
+        *,
+        bos: bool = True,
+        eos: bool = True,
+        tokenizer: TokenizerChoice = "auto",
+        threads: int = ALL_CORES,
     ) -> Score | Scores:
         """Scores one text, or a batch of texts or token lists.
 
-        `bos` starts each sentence at `<s>`, and `eos` also predicts `</s>`.
+        `bos` starts each sentence at `<s>`, `eos` also predicts `</s>`, and `tokenizer` is as for
+        `with_tokenizer`.
         """
+        if tokenizer != "auto":
+            return self.with_tokenizer(tokenizer).score(
+                sentences, bos=bos, eos=eos, threads=threads
+            )
         if isinstance(sentences, str):
-            return Score(sentences, self.calls.totals(sentences, bos, eos), self, bos, eos)
+            return Score(sentences, self.scorer.totals(sentences, bos, eos), self, bos, eos)
         is_other = isinstance(sentences, bytes | Mapping) or hasattr(sentences, "columns")
         if is_other or not isinstance(sentences, Iterable):
             raise WordvaneError(
@@ -101,7 +122,7 @@ class LanguageModel(abc.ABC):
         if set(map(type, batch)) != {str}:
             tokens_of = self.vocabulary.tokens_of
             batch = [each if isinstance(each, str) else tokens_of(each) for each in batch]
-        score = functools.partial(self.calls.block_totals, bos=bos, eos=eos)
+        score = functools.partial(self.scorer.block_totals, bos=bos, eos=eos)
         totals = score_blocks(score, in_blocks(batch), threads)
         return Scores(batch, np.hstack([np.empty((3, 0)), *totals]), self, bos, eos)
 
@@ -110,13 +131,13 @@ class LanguageModel(abc.ABC):
     ) -> list[TokenScore]:
         """The score of each token of one sentence."""
         tokens = self.vocabulary.tokens_of(sentence)
-        rows = self.vocabulary.rows_of(tokens)
-        stream = self.vocabulary.stream_of(rows, bos=bos, eos=eos)
+        ids = self.vocabulary.ids_of(tokens)
+        stream = self.vocabulary.stream_of(ids, bos=bos, eos=eos)
         scores, orders = self.score_stream(stream)
         predicted = orders > 0
         words = np.full(len(stream), MARKERS[END], object)
         words[predicted & (stream != END)] = [
-            token for token, row in zip(tokens, rows, strict=True) if row not in (START, END)
+            token for token, word in zip(tokens, ids, strict=True) if word not in (START, END)
         ]
         columns = (each[predicted].tolist() for each in (words, scores, orders, stream == UNKNOWN))
         return list(map(tuple.__new__, repeat(TokenScore), zip(*columns, strict=True)))
@@ -124,10 +145,10 @@ class LanguageModel(abc.ABC):
     def score_word(self, history: str | Sequence[Key], word: Key) -> TokenScore:
         """One step, for decoders. `history` has `<s>` first in a new sentence."""
         if isinstance(history, str):
-            history = self.vocabulary.tokens_of(history)
-        recent = history[max(0, len(history) - self.order + 1) :]
-        rows = self.vocabulary.rows_of([*recent, word])
-        return TokenScore(word, *self.calls.last(rows), rows[-1] == UNKNOWN)
+            tokens = self.vocabulary.tokens_of(history)
+            history = [MARKERS[START] if token == MARKERS[END] else token for token in tokens]
+        ids = self.vocabulary.ids_of([*history[max(0, len(history) - self.order + 1) :], word])
+        return TokenScore(word, *self.scorer.last(ids), ids[-1] == UNKNOWN)
 
     def rank(self, candidates: Iterable[Sentence], *, per_token: bool = False) -> list[Score]:
         """The candidates' scores, likeliest first. `per_token` stops short ones being favoured."""
@@ -135,17 +156,20 @@ class LanguageModel(abc.ABC):
         keys = scores.log10_probabilities_per_token if per_token else scores.log10_probabilities
         return Ranked(scores[at] for at in top_rows(keys, None).tolist())
 
-    def perplexity(self, source: Any, **options: Any) -> Perplexity:
-        """Measures any source that training takes. The options are `HeldOutSettings`."""
-        settings = HeldOutSettings.from_options(options)
+    @method_with_options(HeldOutSettings)
+    def perplexity(
+        self, make: Callable[P, HeldOutSettings], source: Any, *_: P.args, **options: P.kwargs
+    ) -> Perplexity:
+        """Measures any source that training takes: the sum of `score` over its lines with words."""
+        settings = make(*_, **options)
         streams = self.read_streams(source, settings)
         return measure_perplexity(self.score_stream, self.order, streams, settings.threads)
 
     def read_streams(self, source: Any, settings: HeldOutSettings) -> Iterator[np.ndarray]:
-        """Held-out text, cut as the training text was."""
+        """Held-out text, with the tokens that `score` would give each line."""
         from wordvane.text.read import read_corpus
 
-        tokenizer = self.vocabulary.tokenizer
+        tokenizer = self.vocabulary.tokenizer.replaced_by(settings.tokenizer, self.words)
         corpus = read_corpus(
             source,
             settings.for_text(),
@@ -161,42 +185,57 @@ class LanguageModel(abc.ABC):
         self, history: Sentence = "", k: int | None = 10, *, bos: bool = True
     ) -> list[Prediction]:
         """The k likeliest words after the start of a sentence; all of them if k is None."""
-        rows = self.vocabulary.encode([history], bos=bos, eos=False).stream.tolist()
-        top = likeliest(self.words, self._distribution_after(rows), k)
+        ids = self.vocabulary.encode([history], bos=bos, eos=False).stream.tolist()
+        top = likeliest(self.words, self._distribution_after(ids), k)
         return Ranked(prediction for prediction in top if prediction.probability > 0)
 
-    def generate(self, prompt: Sentence = "", **options: Any) -> str:
-        """Draws a sentence that starts with `prompt`. The options are `GenerationSettings`."""
-        return self.generate_many(1, prompt, **options)[0]
+    @method_with_options(GenerationSettings)
+    def generate(
+        self,
+        make: Callable[P, GenerationSettings],
+        prompt: Sentence = "",
+        *_: P.args,
+        **options: P.kwargs,
+    ) -> str:
+        """Samples a sentence that starts with `prompt`. `<unk>` is never sampled."""
+        return self.vocabulary.text_of(self._sample(1, prompt, make(*_, **options))[0])
 
-    def generate_many(self, sentences: int, prompt: Sentence = "", **options: Any) -> list[str]:
-        drawn = self.generate_tokens(sentences, prompt, **options)
-        return list(map(self.vocabulary.text_of, drawn))
+    @method_with_options(GenerationSettings)
+    def generate_many(
+        self,
+        make: Callable[P, GenerationSettings],
+        sentences: int,
+        prompt: Sentence = "",
+        *_: P.args,
+        **options: P.kwargs,
+    ) -> list[str]:
+        """Samples some sentences."""
+        sampled = self._sample(sentences, prompt, make(*_, **options))
+        return list(map(self.vocabulary.text_of, sampled))
 
+    @method_with_options(GenerationSettings)
     def generate_tokens(
-        self, sentences: int, prompt: Sentence = "", **options: Any
+        self,
+        make: Callable[P, GenerationSettings],
+        sentences: int,
+        prompt: Sentence = "",
+        *_: P.args,
+        **options: P.kwargs,
     ) -> list[list[Key]]:
-        """Draws some sentences as lists of tokens. `<unk>` is never drawn."""
-        settings = GenerationSettings.from_options(options)
-        if not isinstance(sentences, int | np.integer) or sentences < 1:
-            raise WordvaneError(f"sentences is {sentences!r}; give a whole number, 1 or more")
-        random, tokens = np.random.default_rng(settings.seed), self.vocabulary.tokens_of(prompt)
-        rows = self.vocabulary.encode([tokens], eos=False).stream.tolist()
-        endings = (
-            sample_sentence(self._distribution_after, rows, settings, random)
-            for _ in range(sentences)
-        )
-        return [tokens + [self.words[row] for row in ending] for ending in endings]
+        """Samples some sentences, as lists of tokens."""
+        return self._sample(sentences, prompt, make(*_, **options))
 
-    def save(self, path: Location) -> None:
-        """Writes our `.wv` file, or ARPA for a name such as `.arpa`, `.arpa.gz` or `.lm`."""
+    def save(self, path: Location, *, tokenizer: TokenizerChoice = "auto") -> None:
+        """Writes our `.wv` file, or ARPA for a name such as `.arpa`, `.arpa.gz` or `.lm`.
+
+        With `tokenizer="whitespace"`, an ARPA file has no comment line.
+        """
         check_destination(path)
+        model = self.with_tokenizer(tokenizer)
         if names_arpa(path):
-            from wordvane.lm.arpa.write import write_arpa
-
-            write_arpa(path, self.as_backoff())
+            model.as_backoff().write_arpa(path)
         else:
-            save_record(path, self.to_record())
+            save_record(path, model.to_record())
 
     def as_backoff(self) -> Any:
         """The model as one table of n-grams, which ARPA files and pruning need."""
@@ -211,18 +250,26 @@ class LanguageModel(abc.ABC):
         Either drops those whose loss raises the perplexity by less than the share `threshold`,
         or keeps at most `size` n-grams.
         """
-        from wordvane.lm.backoff.pruning import prune
+        return self.as_backoff().pruned(threshold, size)  # type: ignore[no-any-return]
 
-        return prune(self.as_backoff(), threshold, size)
+    def with_tokenizer(self, tokenizer: TokenizerChoice | Tokenizer) -> Self:
+        """The same model with another tokenizer: a name, or a function from a line to its tokens.
 
-    def with_tokenizer(self, tokenizer: Tokenizer) -> Self:
-        """The same model, cutting text otherwise. `Tokenizer()` only splits at blanks.
-
-        Words that are integers become text, since a tokenizer gives nothing else.
+        `whitespace` splits at ASCII spaces and changes nothing, as KenLM does. `auto` keeps the
+        model's own.
         """
-        model = copy.copy(self)
-        model.vocabulary = MarkedVocabulary(as_text(self.words), tokenizer)
-        return model
+        if tokenizer == "auto":
+            return self
+        last = self._last_variant  # so that a loop over `score` builds its indexes once
+        if last is None or last[0] != tokenizer:
+            model = object.__new__(type(self))
+            vars(model).update(vars(self), _last_variant=None)
+            for derived in "scorer", "vectors":
+                vars(model).pop(derived, None)
+            chosen = self.vocabulary.tokenizer.replaced_by(tokenizer, self.words)
+            model.vocabulary = MarkedVocabulary(self.words, chosen)
+            last = self._last_variant = tokenizer, model
+        return last[1]
 
     def describe(self) -> dict[str, Any]:
         details = self._details()
@@ -241,43 +288,25 @@ class LanguageModel(abc.ABC):
     def _repr_html_(self) -> str:
         return description_html(repr(self), self.describe())
 
-    def _distribution_after(self, rows: list[int]) -> np.ndarray:
-        recent = [START] if rows[-1] == END else rows[max(0, len(rows) - self.order + 1) :]
-        openers = [at for at, row in enumerate(recent) if row in (START, NO_CONTEXT)]
+    def _sample(
+        self, count: int, prompt: Sentence, settings: GenerationSettings
+    ) -> list[list[Key]]:
+        if not isinstance(count, int | np.integer) or count < 1:
+            raise WordvaneError(f"sentences is {count!r}; give a whole number, 1 or more")
+        random, tokens = np.random.default_rng(settings.seed), self.vocabulary.tokens_of(prompt)
+        ids = self.vocabulary.encode([tokens], eos=False).stream.tolist()
+        if isinstance(prompt, str) and self.vocabulary.tokenizer.split_sentences:
+            tokens = [token for token in tokens if token != MARKERS[END]]
+        endings = (
+            sample_sentence(self._distribution_after, ids, settings, random) for _ in range(count)
+        )
+        return [tokens + [self.words[word] for word in ending] for ending in endings]
+
+    def _distribution_after(self, ids: list[int]) -> np.ndarray:
+        recent = [START] if ids[-1] == END else ids[max(0, len(ids) - self.order + 1) :]
+        openers = [at for at, word in enumerate(recent) if word in (START, NO_CONTEXT)]
         history = recent[openers[-1] :] if openers else [NO_CONTEXT, *recent]
         return self.distribution(np.array(history, np.int32))
-
-
-def measure_perplexity(
-    score_stream: ScoreStream, order: int, streams: Iterable[np.ndarray], threads: int
-) -> Perplexity:
-    def measure(piece: tuple[np.ndarray, np.ndarray]) -> list[Any]:
-        history, stream = piece
-        scores = score_stream(np.concatenate(piece))[0][len(history) :]
-        unknown = stream == UNKNOWN
-        sums = [scores.sum(dtype=np.float64, where=part) for part in (~unknown, unknown)]
-        return [*sums, np.count_nonzero(stream == START), len(stream), np.count_nonzero(unknown)]
-
-    measures = score_blocks(measure, _pieces(streams, order), threads)
-    known, unknown, *counts = np.sum(measures, axis=0).tolist()
-    sentences, length, unknown_words = map(int, counts)
-    tokens = length - sentences
-    return Perplexity(
-        perplexity_of(known + unknown, tokens),
-        perplexity_of(known, tokens - unknown_words),
-        known + unknown,
-        sentences,
-        tokens,
-        unknown_words,
-    )
-
-
-def _pieces(streams: Iterable[np.ndarray], order: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Short stretches, each after its history, so that threads share even one endless sentence."""
-    for stream in streams:
-        for start in range(0, len(stream), 2 * IDS_PER_STREAM):
-            history = np.append(np.int32(NO_CONTEXT), stream[max(0, start - order + 1) : start])
-            yield history, stream[start : start + 2 * IDS_PER_STREAM]
 
 
 def names_arpa(path: Location) -> bool:

@@ -16,17 +16,19 @@ def sample_sentence(
     random: "np.random.Generator",
 ) -> list[int]:
     """The words that follow `start`, up to the end of the sentence."""
-    rows = list(start)
+    ids = list(start)
     for _ in range(settings.max_tokens):
-        weights = distribution_after(rows)
+        weights = distribution_after(ids)
         weights[UNKNOWN] = 0
-        if not weights.any() or (row := _draw(weights, settings, random)) == END:
+        if not weights.any() or (word := _sample_word(weights, settings, random)) == END:
             break
-        rows.append(row)
-    return rows[len(start) :]
+        ids.append(word)
+    return ids[len(start) :]
 
 
-def _draw(weights: np.ndarray, settings: GenerationSettings, random: "np.random.Generator") -> int:
+def _sample_word(
+    weights: np.ndarray, settings: GenerationSettings, random: "np.random.Generator"
+) -> int:
     if settings.temperature == 0:
         return int(weights.argmax())
     if settings.top_k is not None:

@@ -1,7 +1,7 @@
 """Scoring a block, a sentence or a word at a time, and what scoring returns."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, Protocol, overload
 import numpy as np
 
 from wordvane.lm.markers import NO_CONTEXT, START, UNKNOWN
-from wordvane.lm.vocabulary import MarkedVocabulary, ScoreStream
+from wordvane.lm.vocabulary import IDS_PER_STREAM, MarkedVocabulary, ScoreStream
 from wordvane.notebook import scores_html
-from wordvane.parallel import spans
+from wordvane.parallel import score_blocks, spans
 from wordvane.storage.keys import Key
 
 Totals = tuple[float, int, int]
@@ -21,7 +21,7 @@ BLOCK_LENGTH = 1 << 18  # in characters, or tokens
 
 State = tuple[int, ...]
 """What the next score can depend on. Equal states have equal futures."""
-Part = tuple[float, int, bool]
+TokenResult = tuple[float, int, bool]
 """A token's log10 probability, its matched order, and whether it is unknown."""
 
 
@@ -158,6 +158,38 @@ def perplexity_of(log10_probability: float, tokens: int) -> float:
         return float("inf")
 
 
+def measure_perplexity(
+    score_stream: ScoreStream, order: int, streams: Iterable[np.ndarray], threads: int
+) -> Perplexity:
+    def measure(chunk: tuple[np.ndarray, np.ndarray]) -> list[Any]:
+        history, stream = chunk
+        scores = score_stream(np.concatenate(chunk))[0][len(history) :]
+        unknown = stream == UNKNOWN
+        sums = [scores.sum(dtype=np.float64, where=part) for part in (~unknown, unknown)]
+        return [*sums, np.count_nonzero(stream == START), len(stream), np.count_nonzero(unknown)]
+
+    measures = score_blocks(measure, _chunks(streams, order), threads)
+    known, unknown, *counts = np.sum(measures, axis=0).tolist()
+    sentences, length, unknown_words = map(int, counts)
+    tokens = length - sentences
+    return Perplexity(
+        perplexity_of(known + unknown, tokens),
+        perplexity_of(known, tokens - unknown_words),
+        known + unknown,
+        sentences,
+        tokens,
+        unknown_words,
+    )
+
+
+def _chunks(streams: Iterable[np.ndarray], order: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Short chunks, each after its history, so that threads share even one endless sentence."""
+    for stream in streams:
+        for start in range(0, len(stream), 2 * IDS_PER_STREAM):
+            history = np.append(np.int32(NO_CONTEXT), stream[max(0, start - order + 1) : start])
+            yield history, stream[start : start + 2 * IDS_PER_STREAM]
+
+
 def in_blocks(sentences: Sequence[Any]) -> Iterator[Sequence[Any]]:
     """A batch in runs of whole sentences, for threads to share."""
     count = len(sentences)
@@ -166,7 +198,7 @@ def in_blocks(sentences: Sequence[Any]) -> Iterator[Sequence[Any]]:
 
 
 class Scorer:
-    """The way that suits any model."""
+    """Scores through a model's `score_stream`. A kind of model may have a quicker subclass."""
 
     def __init__(self, vocabulary: MarkedVocabulary, order: int, score_stream: ScoreStream) -> None:
         self._vocabulary, self._order, self._score_stream = vocabulary, order, score_stream
@@ -185,25 +217,25 @@ class Scorer:
         total, tokens, unknown = self.block_totals([text], bos, eos)[:, 0].tolist()
         return total, int(tokens), int(unknown)
 
-    def parts(self, text: str, bos: bool, eos: bool) -> list[Part]:
+    def token_results(self, text: str, bos: bool, eos: bool) -> list[TokenResult]:
         stream = self._vocabulary.encode([text], bos=bos, eos=eos).stream
         scores, orders = (each.tolist() for each in self._score_stream(stream))
         every = zip(scores, orders, (stream == UNKNOWN).tolist(), strict=True)
         return list(compress(every, orders))  # an order of 0 marks the start of a sentence
 
-    def last(self, rows: list[int]) -> tuple[float, int]:
+    def last(self, ids: list[int]) -> tuple[float, int]:
         """The score and the matched order of a word after at most `order - 1` others."""
-        if rows[-1] == START:
+        if ids[-1] == START:
             return -math.inf, 0
-        scores, orders = self._score_stream(np.array([NO_CONTEXT, *rows], np.int32))
+        scores, orders = self._score_stream(np.array([NO_CONTEXT, *ids], np.int32))
         return scores.item(-1), orders.item(-1)
 
     @cached_property
     def step(self) -> Callable[[State, int], tuple[float, int, State]]:
-        """From a state and a word's row to its score, its matched order and the next state."""
+        """From a state and a word's id to its score, its matched order and the next state."""
 
-        def step(state: State, row: int) -> tuple[float, int, State]:
-            rows = [row] if row == START else [*state, row]
-            return *self.last(rows), tuple(rows[max(0, len(rows) - self._order + 1) :])
+        def step(state: State, word: int) -> tuple[float, int, State]:
+            ids = [word] if word == START else [*state, word]
+            return *self.last(ids), tuple(ids[max(0, len(ids) - self._order + 1) :])
 
         return step

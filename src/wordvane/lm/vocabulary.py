@@ -1,25 +1,25 @@
-"""The words of a language model, and how text becomes a stream of their rows."""
+"""The words of a language model, and how text becomes a stream of their ids."""
 
 import dataclasses
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import repeat
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
 from wordvane.errors import WordvaneError
-from wordvane.lm.markers import MARKERS, UNKNOWN, UNKNOWN_IN_CAPITALS
+from wordvane.lm.markers import END, MARKERS, UNKNOWN, UNKNOWN_IN_CAPITALS
 from wordvane.settings.text import TextSettings
 from wordvane.storage.container import Record
 from wordvane.storage.keys import INTEGER_MARK, KEY_TYPES, Key, KeyTable
 from wordvane.text.corpus import SENTENCE_END, Corpus
 from wordvane.text.tokenize.segmentation import HAN
-from wordvane.text.tokenize.tokenizer import Tokenizer
+from wordvane.text.tokenize.tokenizer import Tokenizer, as_given
 from wordvane.text.vocabulary import select_vocabulary
 
 if TYPE_CHECKING:
+    from wordvane.lm.encoding import Spans
     from wordvane.text.encode.intern import Interner
 
 IDS_PER_STREAM = 1 << 15  # few enough that threads share even a short text
@@ -28,7 +28,7 @@ UNSPACED = f"[{HAN}\u2014-\u2026\u3001-\u30ff\uff01-\uff65]"  # with their punct
 
 ScoreStream = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 Sentence = str | Iterable[Key]
-"""Text, which the model's tokenizer cuts, or tokens, which are taken as they are."""
+"""Text, which the model's tokenizer splits, or tokens, which are taken as they are."""
 
 
 class Encoded(NamedTuple):
@@ -39,7 +39,7 @@ class Encoded(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class MarkedVocabulary:
-    """`<unk>`, `<s>` and `</s>` in the first three rows, then the words."""
+    """`<unk>`, `<s>` and `</s>` with the first three ids, then the words."""
 
     words: KeyTable
     tokenizer: Tokenizer
@@ -61,31 +61,49 @@ class MarkedVocabulary:
     @cached_property
     def index(self) -> "Interner":
         """The hash table by which kernels look words up."""
-        from wordvane.text.encode.intern import Interner
-
-        index, bounds = Interner(len(self)), self.words.offsets
+        bounds = self.words.offsets
         if bounds[0] or bounds[-1] != len(self.words.data) or (np.diff(bounds) < 2).any():
             raise WordvaneError("the model's file is damaged: its words are out of place")
-        index.rows_of_keys(self.words)
-        return index
+        return _index(self.words)
+
+    @cached_property
+    def text_index(self) -> "Interner":
+        """The same for tokens of text, in which digits may spell an integer id."""
+        if not has_integers(self.words):
+            return self.index
+        known = self.words.rows
+        return _index(KeyTable.from_keys(w if str(w) in known else str(w) for w in self.words))
 
     def find_all(self, keys: KeyTable) -> np.ndarray:
-        """The row of each key, or -1."""
-        return self.index.rows_of_keys(keys, add=False)
+        """The id of each key, or -1. Like `ids_of`, it takes an integer for its digits."""
+        ids = self.index.rows_of_keys(keys, add=False)
+        if ids.min(initial=0) < 0 and has_integers(keys):
+            ids = np.where(ids < 0, self.index.rows_of_keys(_as_digits(keys), add=False), ids)
+        return ids
 
-    def tokens_of(self, sentence: Sentence) -> list[Key]:
+    def ids_of(self, tokens: Iterable[Key]) -> list[int]:
+        """An unknown integer stands for its digits, which are all that an ARPA file can hold."""
+        find = self.words.rows.get
+        return [find(token) or find(str(token), UNKNOWN) for token in tokens]
+
+    def tokens_of(self, sentence: Sentence, known: Container[Key] | None = None) -> list[Key]:
+        """The tokens of a line, with `</s>` between its sentences. `known` holds the words."""
+        known = self.words.rows if known is None else known
         if isinstance(sentence, str):
-            return self.tokenizer.tokenize(sentence, self.words.rows)
+            tokens, *others = self.tokenizer.sentences(sentence, known) or [[]]
+            for more in others:
+                tokens += MARKERS[END], *more
+            return tokens
         if isinstance(sentence, bytes) or not isinstance(sentence, Iterable):
             raise WordvaneError(f"{sentence!r:.60} is no sentence; give text or a list of tokens")
         tokens = sentence.tolist() if isinstance(sentence, np.ndarray) else list(sentence)
         for token in tokens:
             if not isinstance(token, KEY_TYPES):
                 raise WordvaneError(f"{token!r:.60} cannot be a token; tokens are text or integers")
-        return [token for token in tokens if not isinstance(token, str) or token.strip()]
+        return as_given(tokens, known)
 
     def text_of(self, tokens: Iterable[Key]) -> str:
-        """Tokens joined by blanks, except where the language is written without them."""
+        """Tokens joined by spaces, except where the language is written without them."""
         text = " ".join(map(str, tokens))
         if self.tokenizer.name == "characters":
             return text.replace(" ", "")
@@ -93,31 +111,59 @@ class MarkedVocabulary:
             return re.sub(f"(?<={UNSPACED}) | (?={UNSPACED})", "", text)
         return text
 
-    def rows_of(self, tokens: Iterable[Key]) -> list[int]:
-        return list(map(self.words.rows.get, tokens, repeat(UNKNOWN)))
-
     def encode(self, sentences: Sequence[Any], *, bos: bool = True, eos: bool = True) -> Encoded:
-        """The stream of some sentences, blank ones included."""
-        from wordvane.lm.encoding import ids_at_once
-
-        ids = ids_at_once(sentences, self)
-        if ids is None:
-            rows: list[int] = []
+        """The stream of some sentences, empty ones included."""
+        if (text := self.separated(sentences)) is None:
+            flat: list[int] = []
             for sentence in sentences:
-                rows += self.rows_of(self.tokens_of(sentence))
-                rows.append(SENTENCE_END)
-            ids = np.array(rows, np.int32)
+                flat += self.ids_of(self.tokens_of(sentence))
+                flat.append(SENTENCE_END)
+            return marked(np.array(flat, np.int32), len(sentences), bos, eos)
+        spans = self.spans(text)
+        ids = spans.ids
+        if raw := self.raw_candidates(spans):
+            ends, pieces, done = np.flatnonzero(ids == SENTENCE_END), list[np.ndarray](), 0
+            for at in raw:
+                own = np.array(self.ids_of(self.tokens_of(sentences[at])), np.int32)
+                pieces += ids[done : ends[at - 1] + 1 if at else 0], own
+                done = ends[at]
+            ids = np.concatenate([*pieces, ids[done:]])
         return marked(ids, len(sentences), bos, eos)
 
-    def stream_of(self, rows: list[int], *, bos: bool, eos: bool) -> np.ndarray:
-        """The stream of one sentence whose rows are already known."""
-        return marked(np.array([*rows, SENTENCE_END], np.int32), 1, bos, eos).stream
+    def separated(self, sentences: Sequence[Any]) -> str | None:
+        """A line of tokens for each text, if the tokenizer can make them all at once."""
+        if not sentences or not self.tokenizer.only_separates:
+            return None
+        try:
+            text = "\n".join([sentence.replace("\n", " ") for sentence in sentences])
+        except AttributeError:  # lists of tokens
+            return None
+        return self.tokenizer.separate(text)
+
+    def spans(self, text: str) -> "Spans":
+        from wordvane.lm.encoding import Spans
+
+        return Spans.of(text, self.text_index, self.tokenizer)
+
+    def raw_candidates(self, spans: "Spans") -> list[int]:
+        """The lines of a separated text that may be raw, and must go through `tokens_of`."""
+        if not self.tokenizer.resplits or UNKNOWN not in spans.ids:
+            return []
+        places, unknown, which = spans.unknown()
+        signs = self.tokenizer.signs_of_raw_text(unknown, self.words.rows)
+        is_sign = np.fromiter(map(signs.__contains__, unknown), bool, len(unknown))
+        ends = np.flatnonzero(spans.ids == SENTENCE_END)
+        return self.tokenizer.raw_candidates(places, is_sign[which], ends)
+
+    def stream_of(self, ids: list[int], *, bos: bool, eos: bool) -> np.ndarray:
+        """The stream of one sentence whose word ids are already known."""
+        return marked(np.array([*ids, SENTENCE_END], np.int32), 1, bos, eos).stream
 
     def streams(self, corpus: Corpus) -> Iterator[np.ndarray]:
         """The corpus as streams of whole sentences, a block at a time."""
-        rows = np.append(np.maximum(self.find_all(corpus.types), UNKNOWN), np.int32(SENTENCE_END))
+        ids = np.append(np.maximum(self.find_all(corpus.types), UNKNOWN), np.int32(SENTENCE_END))
         for block in corpus.blocks(IDS_PER_STREAM):
-            yield marked(rows.take(block), len(block), True, True).stream
+            yield marked(ids.take(block), len(block), True, True).stream
 
     def stream(self, corpus: Corpus) -> np.ndarray:
         """The whole corpus as one stream."""
@@ -140,21 +186,36 @@ def after_markers(words: KeyTable) -> KeyTable:
 
 
 def marked(ids: np.ndarray, sentences: int, bos: bool, eos: bool) -> Encoded:
-    """The stream of rows that have SENTENCE_END after each sentence."""
+    """The stream of word ids that have SENTENCE_END after each sentence."""
     from wordvane.lm.encoding import mark_sentences
 
     stream, ends = np.empty(2 * len(ids), np.int32), np.empty(sentences, np.int64)
     return Encoded(stream[: mark_sentences(ids, bool(bos), bool(eos), stream, ends)], ends)
 
 
+def has_integers(words: KeyTable) -> bool:
+    return INTEGER_MARK in words.data.tobytes()
+
+
 def as_text(words: KeyTable) -> KeyTable:
-    """The same rows, with each integer spelt out."""
-    if INTEGER_MARK not in words.data.tobytes():
+    """The same words, with each integer spelt in digits."""
+    if not has_integers(words):
         return words
-    spellings = [word.removeprefix(INTEGER_MARK) for word in words.encoded()]
-    if len(set(spellings)) < len(spellings):
+    if len((spelt := _as_digits(words)).rows) < len(words):
         raise WordvaneError(
             "the model holds a number both as an integer and as text, which ARPA and KenLM cannot "
             "tell apart; save it as .wv and score lists of tokens"
         )
-    return KeyTable.from_encoded(spellings)
+    return spelt
+
+
+def _as_digits(words: KeyTable) -> KeyTable:
+    return KeyTable(words.data[words.data != INTEGER_MARK[0]])
+
+
+def _index(words: KeyTable) -> "Interner":
+    from wordvane.text.encode.intern import Interner
+
+    index = Interner(len(words))
+    index.rows_of_keys(words)
+    return index

@@ -1,14 +1,14 @@
 """The options for training language models and for using them."""
 
 import numbers
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Literal
 
 from wordvane.errors import WordvaneError
 from wordvane.settings.base import Options, option
 from wordvane.settings.run import LocalRunOptions
-from wordvane.settings.text import TextSettings
+from wordvane.settings.text import TextSettings, TokenizerChoice
 from wordvane.settings.training import MAX_DIM, MAX_EPOCHS, MAX_NEGATIVES
 
 History = Literal["positional", "sum"]
@@ -142,8 +142,10 @@ class TrainLanguageModelOptions(LocalRunOptions, LanguageModelSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class HeldOutSettings(Options):
-    """How held-out text is read. The model's own tokenizer is used."""
+    """How held-out text is read."""
 
+    tokenizer: TokenizerChoice = option("auto", also=Callable)
+    """Replaces the model's own tokenizer; whitespace only splits at spaces, as KenLM does."""
     encoding: str = "utf-8"
     """The encoding of the files."""
     column: str | None = None

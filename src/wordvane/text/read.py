@@ -1,31 +1,42 @@
-"""From whatever the user has to a corpus, in one reading."""
+"""Reading any source into a corpus, with a new tokenizer or with a trained model's."""
 
 import contextlib
 import itertools
 import re
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from wordvane.errors import WordvaneError
 from wordvane.settings.text import ReadingSettings
-from wordvane.storage.keys import Key
+from wordvane.storage.keys import INTEGER_MARK, KeyTable
 from wordvane.text.collocations import apply_phrases, learn_phrases
-from wordvane.text.corpus import Corpus, ShardedSource
-from wordvane.text.encode.id_stream import encode, recut, without, without_blanks
-from wordvane.text.sources.blocks import Block, item_blocks
+from wordvane.text.corpus import SENTENCE_END, Corpus, ShardedSource
+from wordvane.text.encode.id_stream import (
+    encode,
+    split_types,
+    split_types_by_sentence,
+    with_spellings,
+    without,
+    without_spaces,
+)
+from wordvane.text.sources.blocks import END_OF_SENTENCE, END_OF_TOKEN, Block, item_blocks
 from wordvane.text.sources.dispatch import source_blocks
 from wordvane.text.sources.files import saved_corpus
 from wordvane.text.sources.lines import lines_of
 from wordvane.text.tokenize import detection
 from wordvane.text.tokenize.segmentation import TOKENS, Segmenter, break_sentences, is_raw_chinese
-from wordvane.text.tokenize.tokenizer import Tokenizer
+from wordvane.text.tokenize.tokenizer import Style, Tokenizer, is_integer
 from wordvane.text.tokenize.wordlists import connector_list, term_list, word_list
+from wordvane.text.vocabulary import rows_in
 
-Reading = Callable[[Tokenizer, Segmenter | None], Corpus]
+Encode = Callable[[Tokenizer, Segmenter | None], Corpus]
 
 HEAD_BYTES = 1 << 15
+ASCII_SPACES_TO_MARKS = bytes.maketrans(b"\n\t\v\f\r ", END_OF_SENTENCE + END_OF_TOKEN * 5)
 
 
 def read_corpus(
@@ -33,12 +44,13 @@ def read_corpus(
     settings: ReadingSettings,
     *,
     tokenizer: Tokenizer | None = None,
-    known: Container[Key] | None = None,
+    known: KeyTable | None = None,
     for_language_model: bool = False,
 ) -> Corpus:
-    """Reads, cuts and numbers text.
+    """Reads, tokenises and encodes text.
 
-    A given tokenizer is used as it is, phrases included; `known` is as for its `tokenize`.
+    Given a model's `tokenizer` and its `known` words, each line gets the tokens that
+    `tokenizer.sentences` gives it.
     """
     is_sharded = isinstance(source, ShardedSource)
     if is_sharded:
@@ -46,9 +58,9 @@ def read_corpus(
     elif path := saved_corpus(source):
         source = Corpus.load(path)
     if tokenizer is not None:
-        if not isinstance(source, Corpus):
-            source = _read_to_match(source, settings, tokenizer, known)
-        return _finished(source, tokenizer, settings.threads)
+        if isinstance(source, Corpus):
+            return _finished(source, tokenizer, settings.threads)
+        return _read_for_model(source, settings, tokenizer, known, for_language_model)
 
     # Read now, so that a wrong name is found before the corpus is.
     stop_words = word_list(settings.stop_words)
@@ -63,7 +75,7 @@ def read_corpus(
     if isinstance(source, Corpus):
         corpus = _check_prepared(source, settings)
     else:
-        corpus = _read_afresh(source, settings, for_language_model)
+        corpus = _read_for_training(source, settings, for_language_model)
     tokenizer = corpus.tokenizer
     if stop_words:
         tokenizer = replace(
@@ -74,17 +86,17 @@ def read_corpus(
     return learn_phrases(corpus, replace(settings, phrases=passes)) if passes > 0 else corpus
 
 
-def _read_afresh(source: Any, settings: ReadingSettings, for_language_model: bool) -> Corpus:
+def _read_for_training(source: Any, settings: ReadingSettings, for_language_model: bool) -> Corpus:
     """Reads text with the tokenizer that the settings name, or that suits the text."""
     choice, punctuation = settings.tokenizer, settings.keep_punctuation
     terms = term_list(settings.user_words)
 
     def named(name: str) -> Tokenizer:
-        cuts_raw_text = name in TOKENS
-        by_default = for_language_model or not cuts_raw_text
+        segments = name in TOKENS
+        by_default = for_language_model or not segments
         return Tokenizer(
             name,
-            keep_case=settings.keep_case or not cuts_raw_text,
+            keep_case=settings.keep_case or not segments,
             keep_punctuation=by_default if punctuation is None else punctuation,
             split_sentences=settings.split_sentences,
             user_words=terms,
@@ -92,17 +104,17 @@ def _read_afresh(source: Any, settings: ReadingSettings, for_language_model: boo
         )
 
     tokenizer = named("custom" if callable(choice) else choice.replace("auto", "whitespace"))
-    with _opened(source, settings, tokenizer) as (head, read):
+    with _opened(source, settings, tokenizer, None) as (head, read):
         # Chinese is told from the start, as its unsegmented lines must not pile up in memory.
         if choice == "auto" and head and detection.choose_tokenizer(head) == "chinese":
             tokenizer = named("chinese")
-        corpus = read(tokenizer, tokenizer.cutter)
+        corpus = read(tokenizer, tokenizer.segmenter)
     if tokenizer.name == "whitespace":
         sample = detection.sample_text(corpus)
         if choice == "auto" and head is not None:
             tokenizer = named(detection.choose_tokenizer(sample))
-        if cutter := tokenizer.cutter:
-            corpus = corpus.changed(partial(recut, cut=cutter.cut))
+        if tokenizer.segmenter:
+            corpus = corpus.changed(partial(split_types, split=tokenizer.separate))
         else:
             cased = None if settings.keep_case else detection.cased_words(corpus)
             tokenizer = replace(
@@ -116,53 +128,102 @@ def _read_afresh(source: Any, settings: ReadingSettings, for_language_model: boo
     return replace(corpus, tokenizer=tokenizer)
 
 
-def _read_to_match(
-    source: Any, settings: ReadingSettings, tokenizer: Tokenizer, known: Container[Key] | None
+def _read_for_model(
+    source: Any,
+    settings: ReadingSettings,
+    tokenizer: Tokenizer,
+    known: KeyTable | None,
+    for_language_model: bool,
 ) -> Corpus:
-    """Reads text as a model's was read, short of stop words and phrases."""
-    with _opened(source, settings, tokenizer) as (head, read):
-        cutter = tokenizer.cutter
-        if tokenizer.chinese_cutter and head and is_raw_chinese(head):
-            cutter = tokenizer.chinese_cutter
-        corpus = read(tokenizer, cutter)
-    folds = head is not None and tokenizer.name == "whitespace" and not tokenizer.keep_case
-    if folds and any(lines != tokenizer.fold(lines) for lines in corpus.type_lines()):
-        corpus = corpus.changed(partial(recut, cut=tokenizer.fold))
-    if known is not None and head is not None and tokenizer.name == "whitespace":
-        sample = detection.sample_text(corpus) if tokenizer.parts_punctuation else ""
-        if cutter or detection.is_prose(sample.split()):
+    with _opened(source, settings, tokenizer, known) as (head, read):
+        segmenter = tokenizer.segmenter
+        # The adapters train with a fixed tokenizer, and have no words yet to judge a line by.
+        if known is None and tokenizer.chinese_segmenter and head and is_raw_chinese(head):
+            segmenter = tokenizer.chinese_segmenter
+        corpus = read(tokenizer, segmenter)
+    corpus = replace(corpus, tokenizer=replace(tokenizer, phrases=()))
+    if head is None and for_language_model:  # which scores token lists as they are given
+        return corpus
+    if head is not None and tokenizer.name == "whitespace":
+        split = partial(_split_pieces, tokenizer=tokenizer, known=known, threads=settings.threads)
+        corpus = corpus.changed(split)
+    if head is not None and known is not None and INTEGER_MARK[0] in known.data:
+        corpus = corpus.changed(partial(_with_item_ids, tokenizer=tokenizer, known=known))
+    return _finished(corpus, tokenizer, settings.threads)
 
-            def resplit(lines: str) -> str:
-                parts = (tokenizer.resplit(line.split(), known) for line in lines.split("\n"))
-                return "\n".join(map(" ".join, parts))
 
-            corpus = recut(corpus, resplit)
-    return replace(corpus, tokenizer=replace(tokenizer, phrases=()))
+def _split_pieces(
+    pieces: Corpus, tokenizer: Tokenizer, known: KeyTable | None, threads: int
+) -> Corpus:
+    """From the pieces between a text's spaces to its tokens, by each sentence's own style."""
+    folded = pieces
+    if not tokenizer.keep_case and any(
+        text != tokenizer.fold(text) for text in pieces.type_lines()
+    ):
+        folded = split_types(pieces, tokenizer.fold)
+    if known is None or not tokenizer.resplits:
+        return folded
+    styles = list(_styles(pieces, folded, tokenizer, known))
+    if not any(map(np.any, styles)):
+        return folded
+    splits = [partial(tokenizer.resplit, style=style, known=known) for style in Style]
+    return split_types_by_sentence(pieces, splits, styles, threads)
+
+
+def _styles(
+    pieces: Corpus, folded: Corpus, tokenizer: Tokenizer, known: KeyTable
+) -> Iterator[np.ndarray]:
+    """The style of each sentence, a block at a time. Folding has kept each piece in its place."""
+    is_unknown = np.append(rows_in(known, folded.types) < 0, False)
+    unknown: list[Any] = folded.types.take(np.flatnonzero(is_unknown)).keys
+    signs, is_sign = tokenizer.signs_of_raw_text(unknown, known), is_unknown.copy()
+    is_sign[is_unknown] = list(map(signs.__contains__, unknown))
+    if not signs and not tokenizer.chinese_unit:
+        return
+    spelling: Any = pieces.types.keys.__getitem__
+    for original, block in zip(pieces.blocks(), folded.blocks(), strict=True):
+        ends, places = np.flatnonzero(block == SENTENCE_END), np.flatnonzero(is_unknown[block])
+        styles = np.zeros(len(ends), np.int8)
+        for at in tokenizer.raw_candidates(places, is_sign[block[places]], ends):
+            ids = original[ends[at - 1] + 1 if at else 0 : ends[at]].tolist()
+            styles[at] = tokenizer.style_of(" ".join(map(spelling, ids)))
+        yield styles
+
+
+def _with_item_ids(corpus: Corpus, tokenizer: Tokenizer, known: KeyTable) -> Corpus:
+    # The items that an update adds to a model of integers are integers too.
+    only_integers = np.count_nonzero(known.data == INTEGER_MARK[0]) == len(known)
+    spellings = {
+        type_id: int(word) if only_integers else tokenizer.item_id(word, known)
+        for type_id, word in enumerate(corpus.types)
+        if isinstance(word, str) and is_integer(word)
+    }
+    return with_spellings(corpus, spellings)
 
 
 @contextlib.contextmanager
 def _opened(
-    source: Any, settings: ReadingSettings, tokenizer: Tokenizer
-) -> Iterator[tuple[str | None, Reading]]:
+    source: Any, settings: ReadingSettings, tokenizer: Tokenizer, known: KeyTable | None
+) -> Iterator[tuple[str | None, Encode]]:
     """The start of the text, or None if the source holds token lists; and a way to read it all."""
     cut_long_lines = not (tokenizer.split_sentences or tokenizer.name == "custom")
+    encode_blocks = partial(_encode_blocks, known=known, threads=settings.threads)
     if isinstance(source, ShardedSource):
         head = source.peek(lambda blocks: _head(blocks)[0], settings, cut_long_lines)
 
-        def read(tokenizer: Tokenizer, cutter: Segmenter | None) -> Corpus:
-            cut = partial(_cut, is_text=head is not None, cutter=cutter, threads=settings.threads)
-            return source.read(cut, tokenizer, settings, cut_long_lines)
+        def read(tokenizer: Tokenizer, segmenter: Segmenter | None) -> Corpus:
+            encode_shard = partial(encode_blocks, is_text=head is not None, segmenter=segmenter)
+            return source.read(encode_shard, tokenizer, settings, cut_long_lines)
 
         yield head, read
         return
     with contextlib.closing(source_blocks(source, settings, cut_long_lines=cut_long_lines)) as rest:
         head, first = _head(rest)
-        blocks = itertools.chain(first, rest)
-        yield head, partial(_cut, blocks, head is not None, threads=settings.threads)
+        yield head, partial(encode_blocks, itertools.chain(first, rest), head is not None)
 
 
 def _head(blocks: Iterator[Block]) -> tuple[str | None, list[Block]]:
-    """The start of the text, and the blocks that were drawn for it."""
+    """The start of the text, and the blocks that were read for it."""
     first, size = [], 0
     while size < HEAD_BYTES and (block := next(blocks, None)):
         first.append(block)
@@ -178,26 +239,36 @@ def _of_one_kind(blocks: Iterator[Block], is_text: bool) -> Iterator[Block]:
         yield block
 
 
-def _cut(
+def _encode_blocks(
     blocks: Iterator[Block],
     is_text: bool,
     tokenizer: Tokenizer,
-    cutter: Segmenter | None,
+    segmenter: Segmenter | None,
+    known: KeyTable | None,
     threads: int,
 ) -> Corpus:
     blocks = _of_one_kind(blocks, is_text)
+    if is_text and known is not None:
+        blocks = map(_without_stray_returns, blocks)
     if is_text and tokenizer.split_sentences:
         blocks = (Block(break_sentences(b.data.decode()).encode(), is_text=True) for b in blocks)
     if is_text and tokenizer.name == "custom":  # in this thread: it may not be safe in others
         lines = (line for block in blocks for line in lines_of(block.data))
-        cut = (tokenizer.call(line) if line.strip() else [] for line in lines)
-        blocks, is_text = item_blocks(cut, "the tokenizer's output"), False
+        blocks, is_text = item_blocks(map(tokenizer.call, lines), "the tokenizer's output"), False
     if not is_text:
-        return without_blanks(encode(blocks, None, threads))
-    if cutter is None:
+        return without_spaces(encode(blocks, None, threads), () if known is None else known)
+    if tokenizer.ascii_spaces:
+        blocks = (Block(b.data.translate(ASCII_SPACES_TO_MARKS), is_text=False) for b in blocks)
+    if segmenter is None:
         return encode(blocks, None, threads)
-    spread: Callable[[str], str] | None = None if cutter.unit == "words" else cutter.spread
-    return recut(encode(blocks, spread, threads), cutter.refine)
+    insert_spaces = None if segmenter.unit == "words" else segmenter.insert_spaces
+    return split_types(encode(blocks, insert_spaces, threads), segmenter.split_pieces)
+
+
+def _without_stray_returns(block: Block) -> Block:
+    """Where lines end in line feeds, a carriage return is a space, as it is in a scored line."""
+    is_stray = b"\r" in block.data and block.data.count(b"\n") > 1
+    return Block(block.data.replace(b"\r", b" "), is_text=True) if is_stray else block
 
 
 def _finished(corpus: Corpus, tokenizer: Tokenizer, threads: int) -> Corpus:
@@ -213,11 +284,11 @@ def _finished(corpus: Corpus, tokenizer: Tokenizer, threads: int) -> Corpus:
 
 
 def _check_prepared(corpus: Corpus, settings: ReadingSettings) -> Corpus:
-    """Refuses options that come too late, since the text has been cut."""
+    """Refuses options that come too late, since the text has been tokenised."""
     used = corpus.tokenizer
     conflicts = {
         "tokenizer": settings.tokenizer not in ("auto", used.name, used.function),
-        "keep_case": settings.keep_case and used.cutter and not used.keep_case,
+        "keep_case": settings.keep_case and used.segmenter and not used.keep_case,
         "keep_punctuation": settings.keep_punctuation not in (None, used.keep_punctuation),
         "split_sentences": settings.split_sentences and not used.split_sentences,
         "user_words": not term_list(settings.user_words) <= used.user_words,

@@ -8,7 +8,7 @@ import numpy as np
 from wordvane.jit.compile import inline, kernel
 from wordvane.jit.memory import peek, poke
 from wordvane.lm.arpa.lines import NEWLINE, NUMBER_BYTES, TAB
-from wordvane.lm.encoding import Tokens, tokens_at_once
+from wordvane.lm.encoding import Spans
 from wordvane.lm.markers import END, MARKERS, START, UNKNOWN
 from wordvane.lm.model import LanguageModel
 from wordvane.lm.scoring import in_blocks
@@ -32,7 +32,7 @@ def token_rows(
     """The fields of `per_token` between tabs, and a blank line after each text; in pieces."""
 
     def rows(block: Sequence[str]) -> str:
-        data, starts, ends, ids, _ = _tokens(block, model.vocabulary)
+        data, starts, ends, ids = _tokens(block, model.vocabulary)
         stream, text_ends = marked(ids, len(block), bos, eos)
         scores, orders = model.score_stream(stream)
         text = np.empty(len(data) + ROW_BYTES * len(stream), np.uint8)
@@ -42,22 +42,23 @@ def token_rows(
     return score_blocks(rows, in_blocks(texts), threads)
 
 
-def _tokens(texts: Sequence[str], vocabulary: MarkedVocabulary) -> Tokens:
+def _tokens(texts: Sequence[str], vocabulary: MarkedVocabulary) -> Spans:
     """The tokens with their control characters spelt out: a word must not steer the terminal."""
-    found = tokens_at_once(texts, vocabulary) if all(map(str.isprintable, texts)) else None
-    if found and found.raw:
-        cut = list(texts)
-        for at in found.raw:
-            cut[at] = " ".join(map(str, vocabulary.tokens_of(texts[at])))
-        found = tokens_at_once(cut, vocabulary)
-    if found:
-        return found
-    words: list[Any] = [word for text in texts for word in (*vocabulary.tokens_of(text), "")]
-    ids = np.array(vocabulary.rows_of(words), np.int32)
+    if all(map(str.isprintable, texts)) and (separated := vocabulary.separated(texts)) is not None:
+        spans = vocabulary.spans(separated)
+        if not (raw := vocabulary.raw_candidates(spans)):
+            return spans
+        lines = separated.split("\n")
+        for at in raw:
+            lines[at] = " ".join(map(str, vocabulary.tokens_of(texts[at])))
+        return vocabulary.spans("\n".join(lines))
+    tokens = [token for text in texts for token in (*vocabulary.tokens_of(text), "")]
+    words = map(str, tokens)
+    ids = np.array(vocabulary.ids_of(tokens), np.int32)
     shown = KeyTable.from_keys([word if word.isprintable() else printable(word) for word in words])
     starts, ends = shown.offsets[:-1], shown.offsets[1:] - 1
     ids[starts == ends] = SENTENCE_END
-    return Tokens(shown.data, starts, ends, ids, [])
+    return Spans(shown.data, starts, ends, ids)
 
 
 @inline

@@ -5,12 +5,15 @@ from typing import Any, Self
 
 import numpy as np
 
+from wordvane.lm.arpa.write import write_arpa
+from wordvane.lm.backoff.pruning import prune
 from wordvane.lm.backoff.scorer import CompiledScorer
-from wordvane.lm.backoff.trie import Trie
+from wordvane.lm.backoff.trie import Trie, from_log10
 from wordvane.lm.markers import NO_CONTEXT, START
 from wordvane.lm.model import LanguageModel
 from wordvane.lm.vocabulary import MarkedVocabulary
 from wordvane.storage.container import Record, require_intact
+from wordvane.storage.files import Location
 
 
 class BackoffModel(LanguageModel):
@@ -28,9 +31,9 @@ class BackoffModel(LanguageModel):
 
     def distribution(self, history: np.ndarray) -> np.ndarray:
         probabilities = self._unigram_probabilities.copy()
-        rows = history[history != NO_CONTEXT]
-        for length in range(1, min(len(rows) + 1, self.order)):
-            node = self.trie.find(rows[np.newaxis, -length:]).item()
+        ids = history[history != NO_CONTEXT]
+        for length in range(1, min(len(ids) + 1, self.order)):
+            node = self.trie.find(ids[np.newaxis, -length:]).item()
             if node >= 0:
                 level = self.trie.level(length + 1, slice(node, node + 1))
                 probabilities *= 10.0 ** level.backoffs.item()
@@ -39,12 +42,19 @@ class BackoffModel(LanguageModel):
         return probabilities
 
     @functools.cached_property
-    def calls(self) -> CompiledScorer:
+    def scorer(self) -> CompiledScorer:
         return CompiledScorer(self.vocabulary, self.trie)
 
     def as_backoff(self) -> Self:
         require_intact(self.trie.weights)  # its table is about to be copied or written out
         return self
+
+    def pruned(self, threshold: float | None, size: int | None) -> Self:
+        details = self.details | {"pruned_from": self.trie.counts}
+        return type(self)(self.vocabulary, prune(self.trie, threshold, size), details)
+
+    def write_arpa(self, path: Location) -> None:
+        write_arpa(path, self.vocabulary, self.trie)
 
     def to_record(self) -> Record:
         parts = {"vocabulary": self.vocabulary.to_record(), "trie": self.trie.to_record()}
@@ -64,7 +74,3 @@ class BackoffModel(LanguageModel):
     @functools.cached_property
     def _unigram_probabilities(self) -> np.ndarray:
         return from_log10(self.trie.level(1).probabilities)
-
-
-def from_log10(logarithms: np.ndarray) -> np.ndarray:
-    return np.exp(logarithms.astype(np.float64) * np.log(10))  # type: ignore[no-any-return]

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from wordvane.lm.backoff.model import from_log10
-from wordvane.lm.backoff.trie import Level, Trie, score_last_words
+from wordvane.lm.backoff.trie import Level, Trie, from_log10, score_last_words
 from wordvane.lm.markers import START
 
 # Sums of float32 probabilities cannot tell less than this from nothing.

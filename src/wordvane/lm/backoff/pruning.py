@@ -6,9 +6,15 @@ import numbers
 import numpy as np
 
 from wordvane.errors import WordvaneError
-from wordvane.lm.backoff.model import BackoffModel, from_log10
 from wordvane.lm.backoff.normalising import LEAST_MASS, masses, with_normalised
-from wordvane.lm.backoff.trie import Level, Trie, score_last_words, spelt_out, without_dropped
+from wordvane.lm.backoff.trie import (
+    Level,
+    Trie,
+    from_log10,
+    score_last_words,
+    spelt_out,
+    without_dropped,
+)
 from wordvane.lm.markers import END, START
 from wordvane.machine import require_memory
 
@@ -16,10 +22,10 @@ DEFAULT_THRESHOLD = 1e-8
 TINY = 1e-30
 
 
-def prune(model: BackoffModel, threshold: float | None, size: int | None) -> BackoffModel:
-    trie, counts = model.trie, model.trie.counts
+def prune(trie: Trie, threshold: float | None, size: int | None) -> Trie:
+    counts = trie.counts
     _check(threshold, size, counts[0])
-    needed = (80 + 8 * model.order) * max(counts) + 16 * sum(counts)
+    needed = (80 + 8 * len(counts)) * max(counts) + 16 * sum(counts)
     require_memory(needed, f"pruning {sum(counts):,} n-grams", "train with prune instead")
     losses = pruning_losses(trie)
     if size is None:
@@ -35,7 +41,7 @@ def prune(model: BackoffModel, threshold: float | None, size: int | None) -> Bac
     for level, ngrams in spelt_out(without_dropped(levels)):
         pruned = with_normalised(pruned, level, ngrams)
     assert pruned is not None
-    return BackoffModel(model.vocabulary, pruned, model.details | {"pruned_from": counts})
+    return pruned
 
 
 def _check(threshold: float | None, size: int | None, words: int) -> None:
@@ -60,14 +66,14 @@ def pruning_losses(trie: Trie) -> list[np.ndarray]:
         histories, own = level.histories(), masses(level.probabilities, level.words)
         if ngrams.shape[1] == 1:
             losses.append(np.full(len(own), np.inf, np.float32))
-            chances = own
-            chances[START] = own[END]  # as many sentences start as end
+            joint = own
+            joint[START] = own[END]  # as many sentences start as end
             continue
         shorter = from_log10(score_last_words(trie.score, ngrams[:, 1:]))
-        loss = _relative_entropies(level, histories, own, shorter) * chances[histories]
+        loss = _relative_entropies(level, histories, own, shorter) * joint[histories]
         losses.append(np.maximum(loss, 0).astype(np.float32))
         parts.append((histories, trie.find(ngrams[:, 1:])))
-        chances = chances[histories] * own
+        joint = joint[histories] * own
     for order in range(len(parts), 0, -1):
         for places in parts[order - 1]:
             np.maximum.at(losses[order - 1], places[places >= 0], losses[order][places >= 0])

@@ -1,4 +1,4 @@
-"""Single calls on a back-off model, each of which enters compiled code just once."""
+"""Scoring one text or one word with a back-off model, entering compiled code just once."""
 
 import functools
 from collections.abc import Callable
@@ -9,32 +9,32 @@ import numpy as np
 from wordvane.jit.compile import kernel, specialized
 from wordvane.jit.memory import peek, poke, stack_array, tuple_setitem
 from wordvane.lm.backoff.search import (
-    BACKOFFS,
     COUNT,
-    PROBABILITIES,
+    back_off,
     descend,
     new_window,
-    score_rows,
+    score_stream,
+    weight_place,
 )
 from wordvane.lm.backoff.trie import Trie
-from wordvane.lm.encoding import add_markers, add_up, name_absent
+from wordvane.lm.encoding import add_markers, add_up, name_absent, scan_mode
 from wordvane.lm.markers import START, UNKNOWN
-from wordvane.lm.scoring import Part, Scorer, State, Totals
+from wordvane.lm.scoring import Scorer, State, TokenResult, Totals
 from wordvane.lm.vocabulary import MarkedVocabulary
 from wordvane.text.corpus import SENTENCE_END
 from wordvane.text.encode.intern import look_up
-from wordvane.text.encode.scan import SENTENCE, find_spans
-from wordvane.text.tokenize.tokenizer import Tokenizer
+from wordvane.text.encode.scan import find_spans
+from wordvane.text.tokenize.tokenizer import WHITESPACE
 
 SHORT_TEXT_BYTES = 4000
 # Scoring by the file's own index of words costs, for a character and for a call, about as much as
 # adding this many words to the kernels' index.
 WORDS_PER_CHARACTER, WORDS_PER_CALL = 32, 2000
-PART = np.dtype([("score", np.float32), ("order", np.uint8), ("unknown", bool)], align=True)
-NO_PARTS = np.empty(0, PART)
+RESULT = np.dtype([("score", np.float32), ("order", np.uint8), ("unknown", bool)], align=True)
+NO_RESULTS = np.empty(0, RESULT)
 
 _spans = stack_array(np.int32, SHORT_TEXT_BYTES // 2 + 2)
-_rows = stack_array(np.int32, SHORT_TEXT_BYTES + 4)
+_stream = stack_array(np.int32, SHORT_TEXT_BYTES + 4)
 _scores = stack_array(np.float32, SHORT_TEXT_BYTES + 4)
 _orders = stack_array(np.uint8, SHORT_TEXT_BYTES + 4)
 
@@ -44,7 +44,7 @@ class CompiledScorer(Scorer):
 
     def __init__(self, vocabulary: MarkedVocabulary, trie: Trie) -> None:
         super().__init__(vocabulary, len(trie.counts), trie.score)
-        self._trie, self._only_splits = trie, vocabulary.tokenizer == Tokenizer()
+        self._trie, self._only_splits = trie, vocabulary.tokenizer == WHITESPACE
         self.no_context = (-1,) * max(1, self._order - 1)
         self._to_spare = len(vocabulary) if vocabulary.words.has_stored_index else 0
 
@@ -53,30 +53,28 @@ class CompiledScorer(Scorer):
             self._to_spare -= WORDS_PER_CALL + WORDS_PER_CHARACTER * len(text)
             if self._to_spare > 0:
                 return self._totals_by_stored_index(text, bos, eos)
-        spaced = text if self._only_splits else self._vocabulary.tokenizer.spaced(text)
-        if spaced is None or len(data := spaced.encode(errors="surrogatepass")) > SHORT_TEXT_BYTES:
-            return super().totals(text, bos, eos)
-        totals = self._score_text(data, bos, eos, NO_PARTS)
-        if totals[2] and not self._only_splits and self._vocabulary.tokenizer.looks_raw(text):
-            tokens: Any = self._vocabulary.tokens_of(text)
-            if len(data := " ".join(tokens).encode(errors="surrogatepass")) > SHORT_TEXT_BYTES:
-                return super().totals(text, bos, eos)
-            return self._score_text(data, bos, eos, NO_PARTS)
-        return totals
+        tokenizer = self._vocabulary.tokenizer
+        if self._only_splits:
+            totals = self._score_short(text, bos, eos, NO_RESULTS)
+        elif not tokenizer.only_separates:
+            totals = None
+        else:
+            totals = self._score_short(tokenizer.separate(text), bos, eos, NO_RESULTS)
+            if totals and totals[2] and tokenizer.style_of(text):
+                tokens = " ".join(map(str, self._vocabulary.tokens_of(text)))
+                totals = self._score_short(tokens, bos, eos, NO_RESULTS)
+        return totals or super().totals(text, bos, eos)
 
-    def parts(self, text: str, bos: bool, eos: bool) -> list[Part]:
-        if (
-            not self._only_splits
-            or len(data := text.encode(errors="surrogatepass")) > SHORT_TEXT_BYTES
-        ):
-            return super().parts(text, bos, eos)
-        parts = np.empty(len(data) // 2 + 2, PART)
-        return parts[: self._score_text(data, bos, eos, parts)[1]].tolist()  # type: ignore[no-any-return]
+    def token_results(self, text: str, bos: bool, eos: bool) -> list[TokenResult]:
+        results = np.empty(len(text) // 2 + 2, RESULT)
+        if self._only_splits and (totals := self._score_short(text, bos, eos, results)):
+            return results[: totals[1]].tolist()  # type: ignore[no-any-return]
+        return super().token_results(text, bos, eos)
 
-    def last(self, rows: list[int]) -> tuple[float, int]:
+    def last(self, ids: list[int]) -> tuple[float, int]:
         state, step = self.no_context, self.step
-        for row in rows:
-            score, matched, state = step(state, row)
+        for word in ids:
+            score, matched, state = step(state, word)
         return score, matched
 
     @functools.cached_property
@@ -85,21 +83,26 @@ class CompiledScorer(Scorer):
 
     def _totals_by_stored_index(self, text: str, bos: bool, eos: bool) -> Totals:
         """The first few texts do not wait for a large vocabulary to be indexed."""
-        words, tokenizer = self._vocabulary.words, self._vocabulary.tokenizer
-        rows = [max(words.find(token), UNKNOWN) for token in tokenizer.tokenize(text, words)]
-        stream = self._vocabulary.stream_of(rows, bos=bos, eos=eos)
-        scores, orders = self._trie.score(stream)
-        return sum(scores.tolist()), int(np.count_nonzero(orders)), rows.count(UNKNOWN)
+        vocabulary, words = self._vocabulary, self._vocabulary.words
+        ids = [max(words.find(token), UNKNOWN) for token in vocabulary.tokens_of(text, words)]
+        scores, orders = self._trie.score(vocabulary.stream_of(ids, bos=bos, eos=eos))
+        return sum(scores.tolist()), int(np.count_nonzero(orders)), ids.count(UNKNOWN)
+
+    def _score_short(self, tokens: str, bos: bool, eos: bool, results: np.ndarray) -> Totals | None:
+        """Scores tokens that are separated by spaces; None if they are too many for the stack."""
+        data = tokens.replace("\n", " ").encode("utf-8", "surrogatepass")
+        return self._score_text(data, bos, eos, results) if len(data) <= SHORT_TEXT_BYTES else None
 
     @functools.cached_property
     def _score_text(self) -> Callable[[bytes, bool, bool, np.ndarray], Totals]:
-        arrays = *self._vocabulary.index.table, *self._trie.arrays
-        return _bound(_score_text, arrays, like=(b"", True, True, NO_PARTS))
+        index, mode = self._vocabulary.text_index, scan_mode(self._vocabulary.tokenizer)
+        fixed = *index.table, *self._trie.arrays, mode
+        return _bound(_score_text, fixed, like=(b"", True, True, NO_RESULTS))
 
 
-def _bound(kernel: Any, arrays: tuple[Any, ...], like: tuple[Any, ...]) -> Callable[..., Any]:
+def _bound(kernel: Any, fixed: tuple[Any, ...], like: tuple[Any, ...]) -> Callable[..., Any]:
     """Choosing a kernel's code anew on each call would cost as much as running it."""
-    return functools.partial(specialized(kernel, *arrays, *like), *arrays)
+    return functools.partial(specialized(kernel, *fixed, *like), *fixed)
 
 
 @kernel
@@ -110,46 +113,45 @@ def _score_text(
     bits: np.ndarray,
     weights: np.ndarray,
     layout: np.ndarray,
+    mode: int,
     text: bytes,
     bos: bool,
     eos: bool,
-    parts: np.ndarray,
+    results: np.ndarray,
 ) -> Totals:
-    """From at most SHORT_TEXT_BYTES of UTF-8 to its totals, and its parts if there is room."""
+    """From at most SHORT_TEXT_BYTES of UTF-8 to its totals, and each token's if there is room."""
     starts, ends, ids = _spans(), _spans(), _spans()
-    stream, scores, orders = _rows(), _scores(), _orders()
-    count = find_spans(text, SENTENCE, starts, ends)
+    stream, scores, orders = _stream(), _scores(), _orders()
+    count = find_spans(text, mode, starts, ends)
     look_up(text, starts, ends, ids[:count], 0, slots, keys, offsets, 0, False)  # type: ignore[arg-type]
     name_absent(ids[:count], starts, ends)
     ids[count] = SENTENCE_END
     length = add_markers(ids, count + 1, bos, eos, stream, new_window())
-    score_rows(bits, weights, layout, stream[:length], scores, orders)
+    score_stream(bits, weights, layout, stream[:length], scores, orders)
     filled = 0
-    for at in range(length if len(parts) else 0):
+    for at in range(length if len(results) else 0):
         if orders[at]:
-            part, filled = parts[filled], filled + 1
-            part.score, part.order, part.unknown = scores[at], orders[at], stream[at] == UNKNOWN
+            each, filled = results[filled], filled + 1
+            each.score, each.order, each.unknown = scores[at], orders[at], stream[at] == UNKNOWN
     return add_up(stream, scores, 0, length)
 
 
 @kernel
 def _step(
-    bits: np.ndarray, weights: np.ndarray, layout: np.ndarray, state: State, row: int
+    bits: np.ndarray, weights: np.ndarray, layout: np.ndarray, state: State, word: int
 ) -> tuple[float, int, State]:
     nodes, words, found = new_window(), new_window(), new_window()
-    score, matched = (-np.inf, 0) if row == START else (peek(weights, row), 1)
-    following = tuple_setitem(state, 0, row if len(layout) > 1 else -1)
-    poke(words, 0, row)
+    score, matched = (np.float32(-np.inf), 0) if word == START else (peek(weights, word), 1)
+    following = tuple_setitem(state, 0, word if len(layout) > 1 else -1)
+    poke(words, 0, word)
     for level in range(1, len(layout)):
         node, child = state[level - 1], -1
-        if 0 <= node < layout[level - 1, COUNT] and row != START:  # it may be of another model
+        if 0 <= node < layout[level - 1, COUNT] and word != START:  # it may be of another model
             poke(nodes, 0, node)
             descend(bits, layout, level, 1, nodes, words, found)
             child = peek(found, 0)
-            if child >= 0:
-                score, matched = peek(weights, layout[level, PROBABILITIES] + child), level + 1
-            else:
-                score = np.float32(score) + peek(weights, layout[level, BACKOFFS] + node)
+            weight = peek(weights, weight_place(layout, level, node, child))
+            score, matched = back_off(score, matched, weight, level, child)
         if level < len(state):
             following = tuple_setitem(following, level, child)
     return score, matched, following

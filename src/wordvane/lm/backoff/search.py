@@ -64,6 +64,26 @@ def descend(
         poke(found, each, low | (hit - 1))
 
 
+# The back-off rule, in two steps so that a weight can be prefetched between them. Order by order,
+# an n-gram's probability replaces the score, and a missing one adds its history's back-off.
+
+
+@inline
+def weight_place(layout: np.ndarray, level: int, history: int, ngram: int) -> int:
+    """Where the n-gram's probability lies or, if `ngram` is -1, its history's back-off."""
+    missed = if_negative(ngram)
+    backoff, probability = layout[level, BACKOFFS] + history, layout[level, PROBABILITIES] + ngram
+    return backoff & missed | probability & ~missed  # type: ignore[no-any-return]
+
+
+@inline
+def back_off(score: Any, matched: int, weight: Any, level: int, ngram: int) -> tuple[Any, int]:
+    """A word's score and matched order after one more level."""
+    missed = if_negative(ngram)
+    kept = np.int32(np.float32(score).view(np.int32) & missed)
+    return weight + kept.view(np.float32), matched & missed | (level + 1) & ~missed
+
+
 @inline
 def _score_window(
     bits: np.ndarray,
@@ -75,41 +95,41 @@ def _score_window(
     scores: Any,
     orders: Any,
 ) -> None:
-    """Order by order: a match replaces the score, and a miss adds its history's back-off."""
     places, nodes, words, found = new_window(), new_window(), new_window(), new_window()
     for at in range(start, end):
-        row = peek(stream, at)
-        predicted = row != START and row != NO_CONTEXT
-        poke(scores, at, peek(weights, row) if predicted else 0)
+        word = peek(stream, at)
+        predicted = word != START and word != NO_CONTEXT
+        poke(scores, at, peek(weights, word) if predicted else 0)
         poke(orders, at, predicted)
         poke(places, at - start, at)
-        poke(found, at - start, row)
+        poke(found, at - start, word)
     count = end - start
     for level in range(1, len(layout)):
         matches, count = count, 0
         for each in range(matches):
             at, node = peek(places, each) + 1, peek(found, each)
-            row = peek(stream, min(at, end - 1))
+            word = peek(stream, min(at, end - 1))
             poke(places, count, at)
             poke(nodes, count, node)
-            poke(words, count, row)
-            count += (node >= 0) & (at < end) & (row != START) & (row != NO_CONTEXT)
+            poke(words, count, word)
+            count += (node >= 0) & (at < end) & (word != START) & (word != NO_CONTEXT)
         descend(bits, layout, level, count, nodes, words, found)
-        probabilities, backoffs = layout[level, PROBABILITIES], layout[level, BACKOFFS]
         for each in range(count):
-            child, node = peek(found, each), peek(nodes, each)
-            missed = if_negative(child)
-            poke(nodes, each, (backoffs + node) & missed | (probabilities + child) & ~missed)
+            poke(nodes, each, weight_place(layout, level, peek(nodes, each), peek(found, each)))
             prefetch_byte(weights, 4 * peek(nodes, each))
         for each in range(count):
-            at, missed = peek(places, each), if_negative(peek(found, each))
-            earlier = np.int32(np.float32(peek(scores, at)).view(np.int32) & missed)
-            poke(scores, at, peek(weights, peek(nodes, each)) + earlier.view(np.float32))
-            poke(orders, at, peek(orders, at) & missed | (level + 1) & ~missed)
+            at, weight, ngram = (
+                peek(places, each),
+                peek(weights, peek(nodes, each)),
+                peek(found, each),
+            )
+            score, matched = back_off(peek(scores, at), peek(orders, at), weight, level, ngram)
+            poke(scores, at, score)
+            poke(orders, at, matched)
 
 
 @kernel
-def score_rows(
+def score_stream(
     bits: np.ndarray,
     weights: np.ndarray,
     layout: np.ndarray,

@@ -159,7 +159,7 @@ class Trie:
 
     def score(self, stream: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         scores, orders = np.empty(len(stream), np.float32), np.empty(len(stream), np.uint8)
-        search.score_rows(*self.arrays, stream, scores, orders)
+        search.score_stream(*self.arrays, stream, scores, orders)
         return scores, orders
 
 
@@ -173,6 +173,10 @@ def score_last_words(score_stream: ScoreStream, ngrams: np.ndarray) -> np.ndarra
 
     blocks = in_order(score, spans(len(ngrams), NGRAMS_PER_BLOCK))
     return np.concatenate([np.empty(0, np.float32), *blocks])
+
+
+def from_log10(logarithms: np.ndarray) -> np.ndarray:
+    return np.exp(logarithms.astype(np.float64) * np.log(10))  # type: ignore[no-any-return]
 
 
 def _width(largest: int) -> int:

@@ -3,7 +3,8 @@
 import contextlib
 import mmap
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import IO, Any, NamedTuple, Self
 
 import numpy as np
@@ -18,10 +19,10 @@ from wordvane.text.corpus import BLOCK_IDS, SENTENCE_END, Corpus
 from wordvane.text.encode.intern import Interner, enlarged
 from wordvane.text.encode.scan import Scanner
 from wordvane.text.sources.blocks import Block
-from wordvane.text.tokenize.tokenizer import Tokenizer
+from wordvane.text.tokenize.tokenizer import Tokenizer, as_given
 
 IN_MEMORY_BYTES = 1 << 22
-# The first bytes of a blank or a byte order mark.
+# The first bytes of a space or a byte order mark.
 SUSPECT_INITIALS = [*range(9, 14), *range(28, 33), 0xC2, 0xE1, 0xE2, 0xE3, 0xEF]
 
 
@@ -171,16 +172,52 @@ def encode(blocks: Iterable[Block], change: Callable[[str], str] | None, threads
         return writer.finish(types.keys(), Tokenizer())
 
 
-def recut(corpus: Corpus, cut: Callable[[str], str]) -> Corpus:
-    """Replaces each type by the blank-separated tokens that `cut` makes of it."""
+def split_types(corpus: Corpus, split: Callable[[str], str]) -> Corpus:
+    """Replaces each type by the tokens that `split` makes of it, as one line of a text."""
+    return rewritten(corpus, *_rewrite_to(map(split, corpus.type_lines())))
+
+
+def split_types_by_sentence(
+    corpus: Corpus,
+    splits: Sequence[Callable[[str], str]],
+    choices: Sequence[np.ndarray],
+    threads: int,
+) -> Corpus:
+    """Like `split_types`, where `choices` has each sentence's split, for each of the blocks."""
+
+    def pairs() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for block, chosen in zip(corpus.blocks(), choices, strict=True):
+            lengths = np.diff(np.flatnonzero(block == SENTENCE_END), prepend=-1)
+            yield np.repeat(chosen, lengths), block
+
+    # A pair of a split and a type is a type of its own. The last column is for SENTENCE_END.
+    occurs = np.zeros((len(splits), len(corpus.types) + 1), bool)
+    for pair in pairs():
+        occurs[pair] = True
+    occurs[:, -1] = False
+    ids = np.where(occurs, occurs.cumsum().reshape(occurs.shape) - 1, SENTENCE_END).astype(np.int32)
+    used = (replace(corpus, types=corpus.types.take(np.flatnonzero(each))) for each in occurs)
+    rewrite, types = _rewrite_to(
+        text
+        for split, some in zip(splits, used, strict=True)
+        for text in in_order(split, some.type_lines(), threads)
+    )
+    with stream_writer() as writer:
+        for pair in pairs():
+            writer.write(ids[pair], rewrite, len(types))
+        return writer.finish(types, corpus.tokenizer, corpus.skipped_rows)
+
+
+def _rewrite_to(texts: Iterable[str]) -> tuple[Rewrite, KeyTable]:
+    """Id i becomes the tokens of line i."""
     scanner, types, targets = Scanner(), Interner(), [np.empty(0, np.int32)]
-    for lines in corpus.type_lines():
-        ids, keys = scanner.scan(Block(cut(lines).encode(), is_text=True))
+    for text in texts:
+        ids, keys = scanner.scan(Block(text.encode(), is_text=True))
         targets.append(np.append(types.rows_of_keys(keys), np.int32(SENTENCE_END))[ids])
     flat = np.concatenate(targets)
     ends = np.flatnonzero(flat == SENTENCE_END)
     offsets = np.concatenate([[0], ends - np.arange(len(ends))])
-    return rewritten(corpus, Rewrite(flat[flat != SENTENCE_END], offsets), types.keys())
+    return Rewrite(flat[flat != SENTENCE_END], offsets), types.keys()
 
 
 def without(corpus: Corpus, unwanted: Callable[[Key], bool]) -> Corpus:
@@ -217,19 +254,23 @@ def with_sentences_of(corpus: Corpus, length: int) -> Corpus:
         return writer.finish(corpus.types, corpus.tokenizer)
 
 
-def without_blanks(corpus: Corpus) -> Corpus:
-    """Token lists without the blank tokens of a segmenter, or the byte order mark of a file."""
+def without_spaces(corpus: Corpus, known: Container[Key]) -> Corpus:
+    """`as_given` for a corpus of token lists."""
     initials = corpus.types.data[corpus.types.offsets[:-1]]
     suspects = np.flatnonzero(np.isin(initials, SUSPECT_INITIALS))
-    words = zip(suspects.tolist(), map(str, corpus.types.take(suspects)), strict=True)
     cleaned = {
-        row: word.lstrip("\ufeff") if word.lstrip("\ufeff").strip() else ""
-        for row, word in words
-        if word.isspace() or word[0] == "\ufeff"
+        type_id: kept[0] if kept else ""
+        for type_id, word in zip(suspects.tolist(), corpus.types.take(suspects), strict=True)
+        if (kept := as_given([word], known)) != [word]
     }
-    if not cleaned:
+    return with_spellings(corpus, cleaned)
+
+
+def with_spellings(corpus: Corpus, spellings: Mapping[int, Key]) -> Corpus:
+    """Some types spelt otherwise; one that is spelt as nothing is dropped."""
+    if not spellings:
         return corpus
     types = Interner(len(corpus.types))
     targets = types.rows_of_keys(corpus.types)
-    targets[list(cleaned)] = types.rows_of_keys(KeyTable.from_keys(cleaned.values()))
+    targets[list(spellings)] = types.rows_of_keys(KeyTable.from_keys(spellings.values()))
     return rewritten(corpus, Rewrite.one_to_one(targets), types.keys())

@@ -1,4 +1,4 @@
-"""What the `auto` tokenizer looks at, and the habits of tokenised text that queries must follow."""
+"""Detecting which tokenizer suits a corpus, and the conventions of one that came tokenised."""
 
 import re
 from collections import Counter
@@ -22,11 +22,11 @@ NO_SEGMENTER = "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa]"
 
 
 def sample_text(corpus: Corpus) -> str:
-    """Stretches from all over a corpus, as blank-separated lines."""
+    """Lines sampled from all over a corpus."""
     ids = corpus.stretches(SAMPLE_WINDOWS, WINDOW_IDS).ids
     words, is_token = np.full(len(ids), "\n", object), ids != SENTENCE_END
-    rows, places = np.unique(ids[is_token], return_inverse=True)
-    spellings = [str(word)[:MAX_SAMPLE_TOKEN] for word in corpus.types.take(rows)]
+    types, places = np.unique(ids[is_token], return_inverse=True)
+    spellings = [str(word)[:MAX_SAMPLE_TOKEN] for word in corpus.types.take(types)]
     words[is_token] = np.array(spellings, object)[places]
     return " ".join(words.tolist())
 
@@ -38,7 +38,7 @@ def choose_tokenizer(sample: str) -> str:
         long_runs = "".join(piece for piece in tokens if len(piece) > 12)
         if len(re.findall(NO_SEGMENTER, long_runs)) > 0.15 * len(sample):
             raise WordvaneError(
-                "the text looks like Japanese, Thai or another language written without blanks, "
+                "the text looks like Japanese, Thai or another language written without spaces, "
                 "for which wordvane has no segmenter; give a function as the tokenizer, "
                 "or choose characters or whitespace"
             )
@@ -54,25 +54,25 @@ def choose_tokenizer(sample: str) -> str:
 
 
 def _has_chinese_prose(sample: str) -> bool:
-    """Raw Chinese with blanks around its Latin words has short runs, but clinging punctuation."""
-    clinging = len(re.findall(f"[{HAN}][，。！？；]", sample))
+    """Raw Chinese with spaces around its Latin words has short runs, but attached punctuation."""
+    attached = len(re.findall(f"[{HAN}][，。！？；]", sample))
     alone = len(re.findall(r"(?<!\S)[，。！？；,.]", sample))
-    return clinging > alone and clinging > 0.1 * len(sample.split())
+    return attached > alone and attached > 0.1 * len(sample.split())
 
 
 def _refuse_comma_lists(sample: str) -> None:
-    """Blanks would make `7,` and `7` two items, or one item of `7,55,2`."""
+    """Spaces would make `7,` and `7` two items, or one item of `7,55,2`."""
     commas = len(re.findall(r"[^\s,],", sample))
     if commas > max(2, 0.3 * len(sample.replace(",", " ").split())):
         line = next(line for line in sample.split("\n") if "," in line).strip()
         raise WordvaneError(
-            f"the tokens seem to be parted by commas, as in {line[:40]!r}; part them by blanks, "
-            "give lists (csv.reader makes them), or name a tokenizer, or a table's column"
+            f"the tokens seem to be separated by commas, as in {line[:40]!r}; separate them by "
+            "spaces, give lists (csv.reader makes them), or name a tokenizer or a table's column"
         )
 
 
 def is_prose(tokens: list[str]) -> bool:
-    """Whether punctuation clings to words, beyond what tokenised text has in `mr.` or `u.s.`."""
+    """Whether punctuation is attached to words, more than in tokenised text's `mr.` or `u.s.`."""
     counts = Counter(tokens)
     marked = [token for token in counts if not token[-1].isalnum()]
     attached = sum(counts[token] for token in marked if ATTACHED.fullmatch(token))

@@ -1,7 +1,7 @@
-"""Cutting raw text into words, Chinese words or characters, and lines into sentences.
+"""Segmenting raw text into words, Chinese words or characters, and lines into sentences.
 
-Each step maps text to blank-separated text and keeps its line ends, so the same code cuts one
-query, a block of lines, or a list of distinct tokens.
+Each step maps text to text with spaces between its tokens, and keeps its line ends. So the same
+code serves one query, a block of lines, or a list of distinct tokens.
 """
 
 import re
@@ -33,7 +33,8 @@ CLOSERS = r"""["'”’»)\]」』）]*+"""
 SENTENCE_BREAK = (
     r"(?=[.!?。！？।؟])(?<![!?。！？।؟])"
     rf"(?:[。！？]++(?: ?[”’」』）])*+|(?<!\S)[.!?]++(?!\S)|[!?।؟]++{CLOSERS}(?=\s++\P{{Ll}})"
-    rf"|\.(?<!\b(?:(?i:{ABBREVIATIONS})|\p{{L}})\.){CLOSERS}(?=\s++\P{{L}}{{0,3}}[\p{{Lu}}\p{{Lo}}]))"
+    rf"|\.(?<!\b(?:(?i:{ABBREVIATIONS})|\p{{L}})\.){CLOSERS}"
+    r"(?=\s++[^\p{L}\r\n]{0,3}[\p{Lu}\p{Lo}]))"
     r"\K[^\S\r\n]*+(?=[^\r\n]{0,20}?\w)"
 )
 
@@ -53,7 +54,7 @@ FULL_WIDTH = {code: code + 0xFEE0 for code in range(ord("!"), ord("~") + 1)}
 # Each mark comes before the look behind it, so that `re` can skip to it. A full stop before a
 # word in lower case belongs to an abbreviation, which tokenised text has too.
 any_mark = re.compile(f"[{re.escape(OPENING_MARKS + CLOSING_MARKS)}]").search
-_clinging_mark = re.compile(
+_attached_mark = re.compile(
     rf"[{re.escape(CLOSING_MARKS)}](?<=\w.)(?:(?<=['’])|(?<!\.)(?!\w)|(?!\w| +[^A-Z\s]))"
 ).search
 _lone_mark = re.compile(r"[.,;:!?](?<!\S.)(?!\S)").search
@@ -75,10 +76,10 @@ def break_sentences(text: str) -> str:
 
 @dataclass(frozen=True)
 class Segmenter:
-    """Cuts text in two steps.
+    """Segments text in two steps.
 
-    Only `spread` must see all of a corpus. `refine` treats each blank-separated piece alone, so
-    it runs once for each distinct piece, and prose is read almost as fast as tokenised text.
+    Only `insert_spaces` must see all of a corpus. `split_pieces` treats each piece between spaces
+    alone, so it runs once for each distinct one, and prose is read almost as fast as tokens.
     """
 
     unit: str
@@ -87,8 +88,8 @@ class Segmenter:
     terms: frozenset[str] = frozenset()
     normalize: bool = True
 
-    def cut(self, text: str) -> str:
-        return self.refine(self.spread(text))
+    def segment(self, text: str) -> str:
+        return self.split_pieces(self.insert_spaces(text))
 
     def fold(self, text: str) -> str:
         """NFKC and case folding. Chinese punctuation keeps its width."""
@@ -100,16 +101,16 @@ class Segmenter:
             text = "".join(parts)
         return text if self.keep_case else unicodedata.normalize("NFC", text.casefold())
 
-    def spread(self, text: str) -> str:
-        """Puts blanks into what is written without them."""
+    def insert_spaces(self, text: str) -> str:
+        """Separates the words of scripts that are written without spaces."""
         if self.unit == "words":
             return text
         if self.unit == "characters":
             return self._around_terms(self.fold(text), _spell_out)
         return self._around_terms(self.fold(text) if self.terms else text, _segment_han)
 
-    def refine(self, text: str) -> str:
-        """Normalises, and parts words from punctuation."""
+    def split_pieces(self, text: str) -> str:
+        """Normalises, and separates words from punctuation."""
         return self._around_terms(self.fold(text), lambda part: " ".join(self._find(part)))
 
     @cached_property
@@ -117,15 +118,15 @@ class Segmenter:
         kept = TOKENS[self.unit] + (f"|{PUNCTUATION}" if self.keep_punctuation else "")
         return pattern(rf"\n|{kept}").findall  # type: ignore[no-any-return]
 
-    def _around_terms(self, text: str, cut: Callable[[str], str]) -> str:
+    def _around_terms(self, text: str, segment: Callable[[str], str]) -> str:
         if not self.terms:
-            return cut(text)
+            return segment(text)
         pieces: list[str] = []
         start = 0
         for at, end in self._term_spans(text):
-            pieces += cut(text[start:at]), text[at:end]
+            pieces += segment(text[start:at]), text[at:end]
             start = end
-        return " ".join([*pieces, cut(text[start:])])
+        return " ".join([*pieces, segment(text[start:])])
 
     def _term_spans(self, text: str) -> Iterator[tuple[int, int]]:
         """The longest term at each place, from the left, unless it is part of a longer word."""
@@ -155,7 +156,7 @@ def _spell_out(text: str) -> str:
 
 
 def _segment_han(text: str) -> str:
-    """Segments the Han runs alone: rjieba would cut `café` in two."""
+    """Segments the Han runs alone: rjieba would split `café` in two."""
     parts = re.split(HAN_RUN, text)
     for start in range(1, len(parts), 2 * RUNS_PER_CALL):
         import rjieba
@@ -179,7 +180,7 @@ def is_raw_chinese(text: str, longest_word: int = 7, shortest_line: int = 3) -> 
 
 @cache
 def signs_of_raw_chinese(longest_word: int) -> Callable[[str], object]:
-    """Finds a run too long for a word, or punctuation with no blank beside it."""
+    """Finds a run too long for a word, or punctuation with no space beside it."""
     marks = "[，。！？；：、,!?]"
     return re.compile(f"[{HAN}](?:[{HAN}]{{{longest_word}}}|{marks}|(?<={marks}.))").search
 
@@ -189,8 +190,8 @@ def _count_han(text: str) -> int:
 
 
 def is_raw_prose(line: str) -> bool:
-    """Whether punctuation clings to a word, in a line that shows no sign of being tokenised."""
-    if "<unk>" in line or not _clinging_mark(line):
+    """Whether punctuation is attached to a word, in a line with no sign of being tokenised."""
+    if "<unk>" in line or not _attached_mark(line):
         return False
     return " n't" not in line and not _lone_mark(line)
 

@@ -1,22 +1,36 @@
-"""How a model's text was cut, so that queries can be cut to match."""
+"""The one rule that turns a line into a model's tokens, given the words that the model knows.
+
+1. With `split_sentences`, the line is broken into sentences.
+2. Each is split by the segmenter, the user's function or its spaces (`separate`).
+3. If the model's text came tokenised and the sentence is raw, it is split further (`resplit`).
+4. Digits become the model's integer ids (`item_id`).
+5. Stop words are dropped and phrases joined (`finish`).
+
+`Tokenizer.sentences` is that rule. Code that handles many lines at once applies the same steps to a
+block of text or to each distinct token, and tests/text/tokenize/test_one_rule.py holds it to this.
+"""
 
 import dataclasses
+import enum
 import pickle
 import re
 from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import filterfalse
+from itertools import chain, filterfalse
 from typing import Any, Self
+
+import numpy as np
 
 from wordvane.errors import WordvaneError
 from wordvane.storage.container import Record
-from wordvane.storage.keys import Key
+from wordvane.storage.keys import Key, KeyTable
 from wordvane.text.phrases import Phrases
 from wordvane.text.tokenize.segmentation import (
     TOKENS,
     Segmenter,
     any_mark,
+    break_sentences,
     is_raw_chinese,
     is_raw_prose,
     part_punctuation,
@@ -24,13 +38,28 @@ from wordvane.text.tokenize.segmentation import (
     split_han,
 )
 
-WORD_SETS = ("stop_words", "user_words", "cased_words")
 LONGEST_WORD = 4  # in Han characters; a longer run in a query may be unsegmented
+BYTE_ORDER_MARK = "\ufeff"
+DIGITS = frozenset("0123456789")
+is_integer = re.compile(r"0|-?[1-9][0-9]{0,99}").fullmatch
+_split_at_ascii_spaces = re.compile(r"[^\t-\r ]+").findall
+
+
+class Style(enum.IntEnum):
+    """How a sentence is written, for a model whose training text came tokenised."""
+
+    TOKENISED = 0
+    RAW_PROSE = 1
+    RAW_CHINESE = 2
 
 
 @dataclass(frozen=True)
 class Tokenizer:
-    """The rules that turned text into a model's tokens."""
+    """How a model's training text was tokenised.
+
+    Every field but `function` is stored, in `.wv` and ARPA files alike. A new field's default is
+    what older files get.
+    """
 
     name: str = "whitespace"
     """`whitespace`, `words`, `chinese`, `characters`, or `custom` for the user's function."""
@@ -42,52 +71,100 @@ class Tokenizer:
     cased_words: frozenset[str] = frozenset()
     """The tokens, such as `N`, that keep their capitals in otherwise lower-case text."""
     chinese_unit: str | None = None
-    """For Chinese that came segmented, how to cut raw queries: `chinese` or `characters`."""
+    """For Chinese that came segmented, how to segment raw queries: `chinese` or `characters`."""
     chinese_punctuation: bool = True
     """Whether that text had punctuation."""
     parts_punctuation: bool = False
-    """For text that came tokenised, whether to part punctuation from the words of raw queries."""
+    """For text that came tokenised, whether to split punctuation off the words of raw queries."""
+    ascii_spaces: bool = False
+    """Only ASCII white space separates tokens, as in KenLM."""
     phrases: tuple[Phrases, ...] = ()
     function: Callable[[str], Iterable[Key]] | None = None
 
     def tokenize(self, text: str, known: Container[Key] | None = None) -> list[Key]:
-        """Cuts a query or a sentence as the training text was cut.
+        """The tokens of a line. `known` is the model's words."""
+        if self.split_sentences:
+            return list(chain.from_iterable(self.sentences(text, known)))
+        return self._sentence_tokens(text, known)
 
-        `known` is the model's words, into which the unknown tokens of raw text are split.
-        """
+    def sentences(self, text: str, known: Container[Key] | None = None) -> list[list[Key]]:
+        """The tokens of each sentence of a line, without those that have none."""
+        texts = break_sentences(_one_line(text)).split("\n") if self.split_sentences else [text]
+        return [tokens for each in texts if (tokens := self._sentence_tokens(each, known))]
+
+    def _sentence_tokens(self, text: str, known: Container[Key] | None) -> list[Key]:
         tokens: Any
         if self.name == "custom":
-            tokens = [token for token in self.call(text) if str(token).strip()]
-        elif known is None or not self.looks_raw(text):
-            tokens = self._cut(text, chinese=known is None).split()
+            tokens = as_given(self.call(_one_line(text)), () if known is None else known)
+        elif self.ascii_spaces:
+            tokens = _split_at_ascii_spaces(self.separate(text))
         else:
-            tokens = self._cut(text, chinese=False).split()
-            unknown = list(filterfalse(known.__contains__, tokens))
-            if self.signs_of_raw_text(unknown, known) or len(unknown) == len(tokens) == 1:
-                tokens = self.resplit(self._cut(text, chinese=True).split(), known)
-        return self.finish(tokens) if self._has_more_steps else tokens
+            tokens = self.separate(text).split()
+            if (style := self.style_of(text)) and self._is_raw_for(tokens, known):
+                tokens = self.resplit(text, style, known).split()
+        if known is not None:
+            tokens = [self.item_id(t, known) if str(t)[-1] in DIGITS else t for t in tokens]
+        return self.finish(tokens) if self._finishes else tokens
 
-    def looks_raw(self, text: str) -> bool:
-        """Whether a sentence is raw although the training text came tokenised."""
-        if self.chinese_unit is not None and not text.isascii() and _is_raw_chinese_line(text):
-            return True
-        return self.parts_punctuation and is_raw_prose(text.replace("\n", " "))
+    # The steps. Those from text to text keep line ends, so they also serve blocks of lines.
+
+    def separate(self, text: str) -> str:
+        """The text, normalised and with spaces between its tokens."""
+        if self.segmenter:
+            return self.segmenter.segment(text)
+        if not text.isascii() and not self.ascii_spaces:
+            text = text.replace(BYTE_ORDER_MARK, " ")
+        return text if self.keep_case else self.fold(text)
+
+    def style_of(self, sentence: str) -> Style:
+        """Tells by punctuation and runs of Han, whichever spaces separate them."""
+        if not self.resplits:
+            return Style.TOKENISED
+        sentence = sentence.strip()
+        if "  " in sentence or not sentence.isprintable():
+            sentence = " ".join(sentence.replace(BYTE_ORDER_MARK, " ").split())
+        may_be_chinese = self.chinese_unit and not sentence.isascii()
+        if may_be_chinese and is_raw_chinese(sentence, LONGEST_WORD, shortest_line=1):
+            return Style.RAW_CHINESE
+        is_prose = self.parts_punctuation and is_raw_prose(sentence)
+        return Style.RAW_PROSE if is_prose else Style.TOKENISED
 
     def signs_of_raw_text(self, unknown: Sequence[str], known: Container[Key]) -> set[str]:
-        """Those of some unknown tokens that are cause to split a text further if it looks raw."""
+        """The unknown tokens that a raw sentence must hold one of to be split further."""
         signs = filter(signs_of_raw_chinese(LONGEST_WORD), unknown) if self.chinese_unit else ()
         marked = filter(any_mark, unknown if self.parts_punctuation else ())
-        return {*signs, *(token for token in marked if self.resplit([token], known) != [token])}
+        return {*signs, *(each for each in marked if self._known_parts([each], known) != [each])}
 
-    def resplit(self, tokens: Iterable[str], known: Container[Key]) -> list[str]:
-        """Splits unknown tokens where the training text's own tokenizer most likely would have."""
+    def _is_raw_for(self, tokens: list[str], known: Container[Key] | None) -> bool:
+        if known is None:
+            return True
+        unknown = list(filterfalse(known.__contains__, tokens))
+        is_one_unknown_run = self.chinese_unit and len(unknown) == len(tokens) == 1
+        return bool(is_one_unknown_run or self.signs_of_raw_text(unknown, known))
 
+    def raw_candidates(self, places: np.ndarray, signs: np.ndarray, ends: np.ndarray) -> list[int]:
+        """`_is_raw_for` on a stream: the numbers of the sentences that pass.
+
+        Unknown tokens stand at `places`, of which `signs` marks some, and sentences end at `ends`.
+        """
+        sentences = ends.searchsorted(places)
+        if self.chinese_unit:
+            signs = signs | (np.diff(ends, prepend=-1)[sentences] == 2)
+        return list(dict.fromkeys(sentences[signs].tolist()))
+
+    def resplit(self, text: str, style: Style, known: Container[Key] | None) -> str:
+        """`separate` for raw text: splits it where the training text most likely would be."""
+        if style == Style.RAW_CHINESE and self.chinese_segmenter:
+            text = self.chinese_segmenter.segment(text.replace(BYTE_ORDER_MARK, " "))
+        text = self.separate(text)
+        if known is None or style == Style.TOKENISED:
+            return text
+        lines = (self._known_parts(line.split(), known) for line in text.split("\n"))
+        return "\n".join(map(" ".join, lines))
+
+    def _known_parts(self, tokens: Iterable[str], known: Container[Key]) -> list[str]:
         def is_known(word: str) -> bool:
-            if word in known:
-                return True
-            if not self._has_more_steps:
-                return False
-            return self.drops(word) or any(word in phrases.words for phrases in self.phrases)
+            return word in known or self._finish_takes(word)
 
         words: list[str] = []
         for token in tokens:
@@ -98,21 +175,45 @@ class Tokenizer:
                 words += split_han(part, is_known) if self.chinese_unit else [part]
         return words
 
-    def spaced(self, text: str) -> str | None:
-        """A text whose lines `str.split` cuts into what `tokenize` makes of the lines of `text`.
-
-        None where tokens need more than cutting: a function, stop words or phrases.
-        A text that `looks_raw` and has unknown words must still go through `tokenize`.
-        """
-        needs_more = self._has_more_steps or self.name == "custom"
-        return None if needs_more else self._cut(text, chinese=False)
+    def item_id(self, token: Key, known: Container[Key]) -> Key:
+        """The integer that a token spells, if the model has that and not the text."""
+        if not isinstance(token, str) or token in known or not is_integer(token):
+            return token
+        number = int(token)
+        is_id = number in known or (self._finish_takes(number) and not self._finish_takes(token))
+        return number if is_id else token
 
     def finish(self, tokens: Iterable[Key]) -> list[Key]:
-        """What is done to tokens however they were cut: drops stop words and joins phrases."""
+        """Drops stop words and joins phrases."""
         kept = [token for token in tokens if not self.drops(token)]
         for phrases in self.phrases:
             kept = phrases.join(kept)
         return kept
+
+    def _finish_takes(self, token: Key) -> bool:
+        """Whether a token counts as known because it is dropped, or joined into a phrase."""
+        if not self._finishes:
+            return False
+        return self.drops(token) or any(token in phrases.words for phrases in self.phrases)
+
+    def drops(self, token: Key) -> bool:
+        if token in self.stop_words:
+            return True
+        return self.drops_punctuation and not any(map(str.isalnum, str(token)))
+
+    def call(self, text: str) -> list[Key]:
+        """The tokens that the user's function gives."""
+        if self.function is None:
+            raise WordvaneError(
+                "this model's text was tokenised by a function, which a file cannot hold; pass "
+                "it as load(..., tokenizer=function), or give lists of tokens"
+            )
+        tokens = self.function(text) if text.strip() else []
+        if isinstance(tokens, str | bytes) or not isinstance(tokens, Iterable):
+            raise WordvaneError(f"the tokenizer returned {tokens!r:.40}; it must return tokens")
+        return list(tokens)
+
+    # Single words.
 
     def normalize(self, word: Key) -> Key:
         """One word as the vocabulary would spell it: `New York` may be `new_york`."""
@@ -127,8 +228,8 @@ class Tokenizer:
 
     def fold(self, text: str) -> str:
         """Text in the case and the form of the training text."""
-        if self.cutter:
-            return self.cutter.fold(text)
+        if self.segmenter:
+            return self.segmenter.fold(text)
         if self.keep_case or (lowered := text.lower()) == text:
             return text
         if not self.cased_words:
@@ -142,73 +243,45 @@ class Tokenizer:
         parts[::2] = map(str.lower, parts[::2])
         return "".join(parts)
 
-    def drops(self, token: Key) -> bool:
-        if token in self.stop_words:
-            return True
-        return self.drops_punctuation and not any(map(str.isalnum, str(token)))
-
-    def call(self, text: str) -> list[Key]:
-        """The tokens that the user's function gives."""
-        if self.function is None:
-            raise WordvaneError(
-                "this model's text was cut by a function, which a file cannot hold; "
-                "call that function yourself and give lists of tokens"
-            )
-        tokens = self.function(text)
-        if isinstance(tokens, str | bytes) or not isinstance(tokens, Iterable):
-            raise WordvaneError(f"the tokenizer returned {tokens!r:.40}; it must return tokens")
-        return list(tokens)
+    # What follows from the fields.
 
     @cached_property
-    def cutter(self) -> Segmenter | None:
-        """What cuts raw text, unless blanks or a function do."""
+    def segmenter(self) -> Segmenter | None:
+        """What splits raw text, unless spaces or a function do."""
         if self.name not in TOKENS:
             return None
         return Segmenter(self.name, self.keep_case, self.keep_punctuation, self.user_words)
 
     @cached_property
-    def chinese_cutter(self) -> Segmenter | None:
-        """What cuts raw Chinese for a model of segmented Chinese, changing no character."""
+    def chinese_segmenter(self) -> Segmenter | None:
+        """What splits raw Chinese for a model of segmented Chinese, changing no character."""
         if self.chinese_unit is None:
             return None
         punctuation, terms = self.chinese_punctuation, self.user_words
         return Segmenter(self.chinese_unit, True, punctuation, terms, normalize=False)
 
     @cached_property
-    def drops_punctuation(self) -> bool:
-        """Whether punctuation must go from tokens that no cutter has seen."""
-        return not self.keep_punctuation and self.cutter is None
-
-    def to_record(self) -> Record:
-        values = self._fields()
-        del values["phrases"], values["function"]
-        values |= {name: sorted(values[name], key=repr) for name in WORD_SETS}
-        parts = {f"phrases{at}": each.to_record() for at, each in enumerate(self.phrases)}
-        return Record("tokenizer", values, parts=parts)
-
-    @classmethod
-    def from_record(cls, record: Record) -> Self:
-        values: dict[str, Any] = record.values | {
-            name: frozenset(record.values.get(name, ())) for name in WORD_SETS
-        }
-        passes = (record.parts[f"phrases{at}"] for at in range(len(record.parts)))
-        return cls(**values, phrases=tuple(map(Phrases.from_record, passes)))
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A function that cannot be pickled is left behind, as it is when a model is saved."""
-        try:
-            pickle.dumps(self.function)
-        except (pickle.PicklingError, AttributeError, TypeError):
-            return self._fields() | {"function": None}
-        return self._fields()
+    def resplits(self) -> bool:
+        """Whether raw sentences are split further than the training text was."""
+        return bool(self.chinese_unit or self.parts_punctuation)
 
     @cached_property
-    def _has_more_steps(self) -> bool:
+    def only_separates(self) -> bool:
+        """Whether `separate` gives the tokens of every line that is not raw."""
+        return not (self._finishes or self.split_sentences or self.name == "custom")
+
+    @cached_property
+    def drops_punctuation(self) -> bool:
+        """Whether punctuation must go from tokens that no segmenter has seen."""
+        return not self.keep_punctuation and self.segmenter is None
+
+    @cached_property
+    def _finishes(self) -> bool:
         return bool(self.stop_words or self.phrases or self.drops_punctuation)
 
     @cached_property
     def _cased_pairs(self) -> list[tuple[str, str]]:
-        # Twice, since words that follow each other share the blank between them.
+        # Twice, since words that follow each other share the space between them.
         return [(f" {word} ", f" {word.lower()} ") for word in self.cased_words] * 2
 
     @cached_property
@@ -218,18 +291,70 @@ class Tokenizer:
         choices = "|".join(rf"{word}(?<!\S{word})" for word in words)
         return re.compile(rf"({choices})(?!\S)").split
 
-    def _cut(self, text: str, *, chinese: bool) -> str:
-        if self.cutter:
-            return self.cutter.cut(text)
-        if not text.isascii():
-            text = text.replace("\ufeff", " ")
-            if chinese and self.chinese_cutter and _is_raw_chinese_line(text):
-                text = self.chinese_cutter.cut(text)
-        return text if self.keep_case else self.fold(text)
+    # Replacing and storing.
 
-    def _fields(self) -> dict[str, Any]:
+    def replaced_by(self, choice: Any, words: KeyTable) -> "Tokenizer":
+        """The tokenizer that a caller names for a model that has this one and these words."""
+        if isinstance(choice, Tokenizer):
+            return choice
+        if callable(choice):
+            own = self if self.name == "custom" else Tokenizer("custom")
+            return dataclasses.replace(own, function=choice)
+        if choice == "whitespace":
+            return WHITESPACE
+        if choice in ("auto", self.name):
+            return self
+        if not isinstance(choice, str) or choice not in TOKENS:
+            names = ", ".join(["auto", "whitespace", *TOKENS])
+            raise WordvaneError(f"tokenizer is {choice!r:.40}; it must be {names} or a function")
+        text = words.data.tobytes().decode(errors="ignore")
+        return Tokenizer(choice, keep_case=text != text.lower())
+
+    def fields(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
+    def to_record(self) -> Record:
+        values = {
+            name: sorted(value, key=repr) if isinstance(value, frozenset) else value
+            for name, value in self.fields().items()
+            if name not in ("phrases", "function")
+        }
+        parts = {f"phrases{at}": each.to_record() for at, each in enumerate(self.phrases)}
+        return Record("tokenizer", values, parts=parts)
 
-def _is_raw_chinese_line(line: str) -> bool:
-    return is_raw_chinese(line.replace("\n", " "), longest_word=LONGEST_WORD, shortest_line=1)
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        values: dict[str, Any] = {
+            name: frozenset(value) if isinstance(value, list) else value
+            for name, value in record.values.items()
+        }
+        passes = (record.parts[f"phrases{at}"] for at in range(len(record.parts)))
+        return cls(**values, phrases=tuple(map(Phrases.from_record, passes)))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A function that cannot be pickled is left behind, as it is when a model is saved."""
+        try:
+            pickle.dumps(self.function)
+        except (pickle.PicklingError, AttributeError, TypeError):
+            return self.fields() | {"function": None}
+        return self.fields()
+
+
+WHITESPACE = Tokenizer(ascii_spaces=True)
+"""What KenLM does: tokens are whatever stands between ASCII spaces."""
+
+
+def as_given(tokens: Iterable[Key], known: Container[Key]) -> list[Key]:
+    """A list of tokens, without the spaces and byte order marks that are no word of the model."""
+    kept = []
+    for token in tokens:
+        if isinstance(token, str) and token not in known:
+            token = token.lstrip(BYTE_ORDER_MARK)
+            if not token.strip():
+                continue
+        kept.append(token)
+    return kept
+
+
+def _one_line(text: str) -> str:
+    return text.replace("\n", " ").replace("\r", " ")

@@ -38,7 +38,7 @@ def term_list(words: Any) -> frozenset[str]:
     for line in map(str, word_list(words)):
         if not (match := DICTIONARY_LINE.fullmatch(line)):
             raise WordvaneError(
-                f"user_words holds {line!r}; a term cannot hold a blank (phrases joins words)"
+                f"user_words holds {line!r}; a term cannot hold a space (phrases joins words)"
             )
         terms.add(match[1])
     return frozenset(terms)

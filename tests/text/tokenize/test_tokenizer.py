@@ -117,8 +117,8 @@ def test_queries_and_later_text_are_cut_to_match_the_training_text(
     prepare(training).save(tmp_path / "a.wv")
     tokenizer = Corpus.load(tmp_path / "a.wv").tokenizer
     assert tokenizer.tokenize(query) == expected.split()
-    spaced = [line.split() for line in tokenizer.spaced(f"{query}\n").split("\n")]
-    assert spaced == [expected.split(), []] or tokenizer.looks_raw(query)
+    spaced = [line.split() for line in tokenizer.separate(f"{query}\n").split("\n")]
+    assert spaced == [expected.split(), []] or tokenizer.style_of(query)
     assert list(read_corpus([query], TextSettings(), tokenizer=tokenizer)) == [expected.split()]
 
 
@@ -156,7 +156,7 @@ def test_a_function_is_not_stored_and_its_absence_is_explained(tmp_path):
         pickle.loads(pickle.dumps(corpus.tokenizer)),
     ):
         assert list(read_corpus([["c"]], TextSettings(), tokenizer=later)) == [["c"]]
-        with pytest.raises(WordvaneError, match="cut by a function"):
+        with pytest.raises(WordvaneError, match="tokenised by a function"):
             later.tokenize("c|d")
 
 
@@ -173,7 +173,7 @@ def test_word_lists_are_read_from_files_as_people_save_them(tmp_path):
         ({"encoding": "utf-99"}, "encoding is 'utf-99'"),
         ({"stop_words": "absent.txt"}, "absent.txt: cannot be read"),
         ({"stop_words": 3}, "a file or a list"),
-        ({"user_words": ["new york"]}, "cannot hold a blank"),
+        ({"user_words": ["new york"]}, "cannot hold a space"),
         ({"phrase_threshold": 10}, "between -1 and 1"),
         ({"min_count": 5}, "when you train"),
     ],
@@ -210,6 +210,6 @@ def test_chinese_mixed_with_english_is_cut_into_words(lines):
 
 @pytest.mark.parametrize("line", ["101, 202, 303", "SKU-12,SKU-7,SKU-9", "['red', 'fox']"])
 def test_auto_refuses_items_that_are_parted_by_commas(line):
-    with pytest.raises(WordvaneError, match="parted by commas"):
+    with pytest.raises(WordvaneError, match="separated by commas"):
         prepare([line] * 3)
     assert prepare([line] * 3, tokenizer="whitespace").sentences == 3
