@@ -18,7 +18,7 @@ from wordvane.settings.training import Settings
 
 NETWORK = Network()
 # What the README's test command does not install.
-OPTIONAL = {"gensim", "pandas", "ray", "torch"}
+OPTIONAL = {"gensim", "pandas", "torch"}
 SETTINGS = {"wordvane.train": Settings, "wordvane.train_lm": LanguageModelSettings}
 
 

@@ -33,10 +33,10 @@ corpora = st.lists(st.lists(words, min_size=1, max_size=14), min_size=1, max_siz
 
 
 @given(corpora, st.sampled_from([(), ("of", "the")]), st.sampled_from(["npmi", "mikolov"]))
-def test_phrases_match_a_plain_count_however_the_work_is_shared(sentences, connectors, score):
+def test_phrases_match_a_plain_count_however_the_pairs_are_partitioned(sentences, connectors, score):
     options = {"phrase_min_count": 2, "phrase_threshold": 0.0123, "connector_words": connectors}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(collocations, "TOKENS_PER_SHARE", 20)
+        patch.setattr(collocations, "TOKENS_PER_PARTITION", 20)
         corpus = prepare(sentences, phrases=1, phrase_score=score, **options)
     found = {phrase.words: (phrase.count, phrase.score) for phrase in corpus.phrases}
     assert found == plain_phrases(sentences, connectors, score, 2, 0.0123)

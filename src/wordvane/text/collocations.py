@@ -1,6 +1,6 @@
-"""Learning and applying phrases on the id stream.
+"""Learning phrases from the id stream, and joining them in it, in compiled code.
 
-A candidate is a run of ids (a word, any connectors, a word), so its bytes are its key.
+A candidate is a run of ids (a word, any connectors, a word), and its bytes are its hash key.
 """
 
 import dataclasses
@@ -26,8 +26,8 @@ DEFAULT_THRESHOLDS = {"npmi": 0.5, "mikolov": 100.0}
 # What a type may be in a candidate, as bits.
 FIRST, LAST, CONNECTOR = 1, 2, 4
 ID_BYTES = 4
-# Pairs are counted in shares, by their first word, so that no table holds them all.
-TOKENS_PER_SHARE, MAX_SHARES = 4_000_000, 64
+# Pairs are counted in partitions, by their first word, so that no table holds them all.
+TOKENS_PER_PARTITION, MAX_PARTITIONS = 4_000_000, 64
 
 
 class Candidates(NamedTuple):
@@ -53,8 +53,8 @@ class Candidates(NamedTuple):
 
     def words(self, types: KeyTable, chosen: np.ndarray) -> list[tuple[Key, ...]]:
         rows, offsets, _ = self.take(chosen)
-        distinct, places = np.unique(rows, return_inverse=True)
-        flat = list(map(types.take(distinct).keys.__getitem__, places.tolist()))
+        distinct, inverse = np.unique(rows, return_inverse=True)
+        flat = list(map(types.take(distinct).keys.__getitem__, inverse.tolist()))
         return [tuple(flat[start:end]) for start, end in pairwise(offsets.tolist())]
 
 
@@ -73,9 +73,9 @@ def learn_phrases(corpus: Corpus, settings: ReadingSettings) -> Corpus:
         chosen = np.flatnonzero(scores > threshold)
         chosen = chosen[np.lexsort((-together[chosen], -scores[chosen]))]
         words = found.words(corpus.types, chosen)
-        wordlike = [_has_letters(each[0]) and _has_letters(each[-1]) for each in words]
-        words = [each for each, kept in zip(words, wordlike, strict=True) if kept]
-        chosen = chosen[np.array(wordlike, bool)]
+        has_letters = [_has_letters(each[0]) and _has_letters(each[-1]) for each in words]
+        words = [each for each, kept in zip(words, has_letters, strict=True) if kept]
+        chosen = chosen[np.array(has_letters, bool)]
         phrases = Phrases.from_words(
             words, together[chosen], scores[chosen], settings.phrase_delimiter, connectors
         )
@@ -88,15 +88,18 @@ def count_candidates(
 ) -> Candidates:
     """Every candidate seen `min_count` times, with its exact count."""
     roles = np.where(np.append(corpus.counts, 0) >= min_count, FIRST | LAST, 0).astype(np.uint8)
-    roles[_type_rows(_indexed(corpus.types), connectors)] = CONNECTOR
-    shares = min(1 + len(corpus.ids) // TOKENS_PER_SHARE, MAX_SHARES)
+    roles[_type_ids(_interned(corpus.types), connectors)] = CONNECTOR
+    partitions = min(1 + len(corpus.ids) // TOKENS_PER_PARTITION, MAX_PARTITIONS)
 
-    def count(share: int) -> tuple[np.ndarray, ...]:
-        own = roles & np.uint8(LAST | CONNECTOR)
-        own[share::shares] = roles[share::shares]
-        table, counts = Interner(min(len(corpus.ids), TOKENS_PER_SHARE) // 8), np.zeros(0, np.int64)
+    def count(partition: int) -> tuple[np.ndarray, ...]:
+        own_roles = roles & np.uint8(LAST | CONNECTOR)
+        own_roles[partition::partitions] = roles[partition::partitions]
+        table, counts = (
+            Interner(min(len(corpus.ids), TOKENS_PER_PARTITION) // 8),
+            np.zeros(0, np.int64),
+        )
         for block in corpus.blocks():
-            rows = table.rows(block.view(np.uint8), *_candidate_spans(block, own))
+            rows = table.rows(block.view(np.uint8), *_candidate_spans(block, own_roles))
             counts = counts if len(table) <= len(counts) else enlarged(counts, 2 * len(table))
             np.add.at(counts, rows, 1)
         keys, counts = table.keys(), counts[: len(table)]
@@ -106,7 +109,7 @@ def count_candidates(
         wanted[keys.offsets[1:] - 1] = False
         return keys.data[wanted].view(np.int32), sizes[frequent] // ID_BYTES, counts[frequent]
 
-    parts = in_order(count, range(shares), min(threads, shares))
+    parts = in_order(count, range(partitions), min(threads, partitions))
     rows, lengths, counts = map(np.concatenate, zip(*parts, strict=True))
     return Candidates(rows, np.concatenate([[0], np.cumsum(lengths)]), counts)
 
@@ -114,13 +117,13 @@ def count_candidates(
 def apply_phrases(corpus: Corpus, phrases: Phrases, threads: int) -> Corpus:
     """The corpus with its phrases joined, as `Phrases.join` would join each sentence."""
     tokenizer = dataclasses.replace(corpus.tokenizer, phrases=(*corpus.tokenizer.phrases, phrases))
-    types = _indexed(corpus.types)
-    # A word that this corpus lacks gets an id of its own, which never occurs.
+    types = _interned(corpus.types)
+    # A word that this corpus lacks gets an id of its own_roles, which never occurs.
     rows = types.rows_of_keys(phrases.words)[phrases.rows]
     roles = np.zeros(len(types) + 1, np.uint8)
     roles[rows[phrases.offsets[:-1]]] |= FIRST
     roles[rows[phrases.offsets[1:] - 1]] |= LAST
-    roles[_type_rows(types, phrases.connectors)] = CONNECTOR
+    roles[_type_ids(types, phrases.connectors)] = CONNECTOR
     table, bounds = Interner(len(phrases)), phrases.offsets * ID_BYTES
     table.rows(rows.view(np.uint8), bounds[:-1], bounds[1:])
     tokens = types.rows_of_keys(KeyTable.from_keys(phrases.spellings.values()))
@@ -142,13 +145,13 @@ def _has_letters(word: Key) -> bool:
     return any(map(str.isalnum, str(word)))
 
 
-def _indexed(types: KeyTable) -> Interner:
+def _interned(types: KeyTable) -> Interner:
     table = Interner(len(types))
     table.rows_of_keys(types)
     return table
 
 
-def _type_rows(types: Interner, words: Iterable[Key]) -> np.ndarray:
+def _type_ids(types: Interner, words: Iterable[Key]) -> np.ndarray:
     rows = types.rows_of_keys(KeyTable.from_keys(words), add=False)
     return rows[rows >= 0]
 

@@ -1,4 +1,4 @@
-"""Text after it has been read: a stream of ids, and the table of what they stand for."""
+"""Text after it has been read: a stream of ids, and the table of their tokens."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
@@ -29,7 +29,7 @@ class Corpus:
     """Tokenised text. Iterating gives each sentence as a list of tokens."""
 
     ids: np.ndarray
-    """Read-only int32 rows of `types`, with SENTENCE_END after each sentence; none is empty."""
+    """Read-only int32 ids of `types`, with SENTENCE_END after each sentence; none is empty."""
     types: KeyTable
     """Every distinct token, in order of first appearance."""
     counts: np.ndarray
@@ -78,7 +78,7 @@ class Corpus:
             start = end
 
     def sentence_end(self, position: int) -> int:
-        """The first position, from this one on, that no sentence reaches across."""
+        """The first position, from this one on, that is not inside a sentence."""
         if not position:
             return 0
         while not (ahead := self.ids[position - 1 : position + 4095] == SENTENCE_END).any():
@@ -86,25 +86,25 @@ class Corpus:
         return position + int(ahead.argmax())
 
     def stretches(self, count: int, size: int) -> "Corpus":
-        """Some evenly spread runs of ids, or all of a short corpus. The counts stay as they are."""
+        """Evenly spaced samples of ids, or all of a short corpus. The counts stay as they are."""
         positions = np.arange(min(self.length, count * size))
         if self.length > count * size:
             starts = np.linspace(0, self.length - size, count).astype(np.int64)
             positions = (starts[:, None] + np.arange(size)).ravel()
         return Corpus(self.ids_at(positions), self.types, self.counts, self.tokenizer)
 
-    # What goes through the next three also works when other processes hold the ids.
+    # A sharded corpus has no `ids` here, and overrides these three.
 
     def ids_at(self, positions: np.ndarray) -> np.ndarray:
-        """The ids at some rising positions."""
+        """The ids at some ascending positions."""
         return self.ids[positions]  # type: ignore[no-any-return]
 
     def changed(self, change: Callable[["Corpus"], "Corpus"]) -> "Corpus":
-        """Makes a change that treats each sentence alone."""
+        """Applies a function to each shard. It must treat each sentence independently."""
         return change(self)
 
     def measured(self, measure: Callable[..., Result], *by_type: np.ndarray) -> list[Result]:
-        """A function of each shard, and of its part of some arrays with an item for each type."""
+        """Calls a function on each shard, with arrays that are indexed by that shard's types."""
         return [measure(self, *by_type)]
 
     def type_lines(self) -> Iterator[str]:
@@ -135,7 +135,7 @@ class Corpus:
         words = list(map(str, self.types))
         for word in words:
             if word.split() != [word]:
-                raise WordvaneError(f"{path}: the token {word!r} holds a blank; save as .wv")
+                raise WordvaneError(f"{path}: the token {word!r} holds a space; save as .wv")
         spellings = np.array([*map(encode_key, words), b"\n"], object)
         with open_output(path) as file:
             for block in self.blocks():

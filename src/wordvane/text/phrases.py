@@ -1,4 +1,4 @@
-"""Phrases that have been learned, and how they join the tokens of one sentence."""
+"""Learned phrases, and joining them in one sentence. Unlike collocations.py, it needs no Numba."""
 
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ import numpy as np
 from wordvane.storage.container import Record
 from wordvane.storage.keys import Key, KeyTable
 
-NONE: Container[Key] = ()
+NO_WORDS: Container[Key] = ()
 
 
 class Phrase(NamedTuple):
@@ -37,7 +37,7 @@ class Phrases:
     """The phrases of one pass: two words each, with any connector words between them.
 
     Phrase i is the `words` at `rows[offsets[i]:offsets[i + 1]]`. Phrases are told apart by their
-    words, never by their spelling, so `a_b c` is not `a b_c`.
+    words, never by the joined token, so `a_b c` is not `a b_c`.
     """
 
     words: KeyTable
@@ -86,36 +86,36 @@ class Phrases:
 
     def join(self, tokens: Iterable[Key]) -> list[Key]:
         """Joins phrases from left to right; a word belongs to one phrase at most."""
-        return self._replaced(tokens, self.spellings)
+        return self._replace(tokens, self.spellings)
 
     def mark(self, tokens: Iterable[Key]) -> list[Key | Phrase]:
         """Like `join`, with a `Phrase` in place of each token that it would make."""
-        return self._replaced(tokens, self._by_words)
+        return self._replace(tokens, self._by_words)
 
     @cached_property
     def _by_words(self) -> dict[tuple[Key, ...], Phrase]:
         return {phrase.words: phrase for phrase in self}
 
-    def _replaced(self, tokens: Iterable[Key], phrases: Mapping[tuple[Key, ...], Any]) -> list[Any]:
+    def _replace(self, tokens: Iterable[Key], phrases: Mapping[tuple[Key, ...], Any]) -> list[Any]:
         joined: list[Any] = []
-        connectors, partners_of = self.connectors, self._partners.get
-        first, partners = 0, NONE  # the last word that may begin a phrase, and those that end one
+        connectors, last_words_of = self.connectors, self._last_words.get
+        first, last_words = 0, NO_WORDS  # where a phrase may begin, and the words that would end it
         for token in tokens:
-            if token in partners and (words := (*joined[first:], token)) in phrases:
-                joined[first:], partners = [phrases[words]], NONE
+            if token in last_words and (words := (*joined[first:], token)) in phrases:
+                joined[first:], last_words = [phrases[words]], NO_WORDS
                 continue
             if token not in connectors:
-                first, partners = len(joined), partners_of(token, NONE)
+                first, last_words = len(joined), last_words_of(token, NO_WORDS)
             joined.append(token)
         return joined
 
     @cached_property
-    def _partners(self) -> dict[Key, Container[Key]]:
-        partners: dict[Key, Any] = {}
+    def _last_words(self) -> dict[Key, Container[Key]]:
+        last_words: dict[Key, Any] = {}
         for first, *_, last in self.spellings:
             if last not in self.connectors:
-                partners.setdefault(first, set()).add(last)
-        return partners
+                last_words.setdefault(first, set()).add(last)
+        return last_words
 
     def to_record(self) -> Record:
         values = {"delimiter": self.delimiter, "connectors": sorted(self.connectors, key=repr)}

@@ -1,4 +1,4 @@
-"""Numbering byte strings by first appearance: a hash table that compiled code fills."""
+"""String interning: a hash table with linear probing, which compiled code fills."""
 
 import numpy as np
 
@@ -11,13 +11,13 @@ from wordvane.storage.keys import TERMINATOR, KeyTable
 ABSENT = -1
 END_OF_KEY = TERMINATOR[0]
 MAX_KEYS = 1 << 30
-ROW_MASK = (1 << 32) - 1
-LOOK_AHEAD = 16
+LOW_32_BITS = (1 << 32) - 1
+PREFETCH_DISTANCE = 16
 MULTIPLIER = 0x2545F4914F6CDD1D
 
 
 class Interner:
-    """Gives equal byte strings the same row.
+    """Gives each distinct byte string a row of a `KeyTable`, in order of first appearance.
 
     A slot is two int64: a fingerprint, then the length beside the row plus one. A string of up
     to 8 bytes is its own fingerprint, so most look-ups touch one cache line.
@@ -46,7 +46,7 @@ class Interner:
             done, self._size = look_up(*spans, rows, done, *self.table, self._size, add)
             if done == len(rows):
                 return rows
-            self._make_room(int(ends[done] - starts[done]))
+            self._grow(int(ends[done] - starts[done]))
 
     def rows_of_keys(self, keys: KeyTable, *, add: bool = True) -> np.ndarray:
         return self.rows(keys.data, keys.offsets[:-1], keys.offsets[1:] - 1, add=add)
@@ -60,7 +60,7 @@ class Interner:
     def _capacity(self) -> int:
         return len(self._slots) // 2 * 5 // 8
 
-    def _make_room(self, length: int) -> None:
+    def _grow(self, length: int) -> None:
         used = int(self._offsets[self._size])
         if used + length >= len(self._data):
             self._data = enlarged(self._data[:used], 2 * (used + length + 1))
@@ -68,7 +68,7 @@ class Interner:
             if self._size >= MAX_KEYS:
                 raise WordvaneError(f"the text has over {MAX_KEYS:,} distinct tokens; split it")
             old, self._slots = self._slots, np.zeros(2 * len(self._slots), np.int64)
-            _move_slots(old, self._slots)
+            _rehash(old, self._slots)
             del old
             self._offsets = enlarged(self._offsets, self._capacity + 1)
 
@@ -81,9 +81,9 @@ def enlarged(array: np.ndarray, size: int) -> np.ndarray:
 
 
 @inline
-def _mixed(bits: int) -> int:
-    bits = (bits ^ ((bits >> 32) & ROW_MASK)) * MULTIPLIER
-    return bits ^ ((bits >> 29) & ROW_MASK)
+def _mix(bits: int) -> int:
+    bits = (bits ^ ((bits >> 32) & LOW_32_BITS)) * MULTIPLIER
+    return bits ^ ((bits >> 29) & LOW_32_BITS)
 
 
 @inline
@@ -91,9 +91,9 @@ def _fingerprint(data: np.ndarray, start: int, end: int) -> int:
     bits = 0
     if end - start > 8:
         while start < end - 8:
-            bits = _mixed(bits + eight_bytes(data, start))
+            bits = _mix(bits + eight_bytes(data, start))
             start += 8
-        return _mixed(bits + eight_bytes(data, end - 8))
+        return _mix(bits + eight_bytes(data, end - 8))
     if start + 8 <= len(data) and start < end:
         return eight_bytes(data, start) & ~(-256 << 8 * (end - start - 1))  # type: ignore[no-any-return]
     while start < end:
@@ -103,12 +103,12 @@ def _fingerprint(data: np.ndarray, start: int, end: int) -> int:
 
 
 @inline
-def _home(fingerprint: int, slots: np.ndarray) -> int:
-    return (_mixed(fingerprint) * MULTIPLIER >> 30) & (len(slots) - 2)
+def _first_slot(fingerprint: int, slots: np.ndarray) -> int:
+    return (_mix(fingerprint) * MULTIPLIER >> 30) & (len(slots) - 2)
 
 
 @inline
-def _same(data: np.ndarray, start: int, stored: np.ndarray, offset: int, length: int) -> bool:
+def _equal(data: np.ndarray, start: int, stored: np.ndarray, offset: int, length: int) -> bool:
     """Compares two strings of more than 8 bytes."""
     at = length - 8
     while at > 0:
@@ -134,20 +134,21 @@ def look_up(
     """Fills `rows` from `first` until the table is full; returns how far it got, and the size."""
     beyond_cache = len(slots) > 1 << 18
     for span in range(first, len(rows)):
-        if beyond_cache and span + LOOK_AHEAD < len(rows):
-            later = span + LOOK_AHEAD
+        if beyond_cache and span + PREFETCH_DISTANCE < len(rows):
+            later = span + PREFETCH_DISTANCE
             prefetch(
-                slots, _home(_fingerprint(data, peek(starts, later), peek(ends, later)), slots)
+                slots,
+                _first_slot(_fingerprint(data, peek(starts, later), peek(ends, later)), slots),
             )
         start = peek(starts, span)
         length = peek(ends, span) - start
         fingerprint = _fingerprint(data, start, start + length)
-        slot, tag, row = _home(fingerprint, slots), length << 32, ABSENT
+        slot, tag, row = _first_slot(fingerprint, slots), length << 32, ABSENT
         while peek(slots, slot + 1):
             entry = peek(slots, slot + 1)
-            if peek(slots, slot) == fingerprint and entry & ~ROW_MASK == tag:
-                found = (entry & ROW_MASK) - 1
-                if length <= 8 or _same(data, start, stored, peek(offsets, found), length):
+            if peek(slots, slot) == fingerprint and entry & ~LOW_32_BITS == tag:
+                found = (entry & LOW_32_BITS) - 1
+                if length <= 8 or _equal(data, start, stored, peek(offsets, found), length):
                     row = found
                     break
             slot = (slot + 2) & (len(slots) - 1)
@@ -167,10 +168,10 @@ def look_up(
 
 
 @kernel
-def _move_slots(old: np.ndarray, slots: np.ndarray) -> None:
+def _rehash(old: np.ndarray, slots: np.ndarray) -> None:
     for source in range(0, len(old), 2):
         if peek(old, source + 1):
-            slot = _home(peek(old, source), slots)
+            slot = _first_slot(peek(old, source), slots)
             while peek(slots, slot + 1):
                 slot = (slot + 2) & (len(slots) - 1)
             poke(slots, slot, peek(old, source))

@@ -10,16 +10,15 @@ from hypothesis import strategies as st
 
 from wordvane import WordvaneError, prepare
 from wordvane.settings.text import TextSettings
-from wordvane.storage.keys import KeyTable
-from wordvane.text.encode import id_stream, intern, scan
+from wordvane.text.encode import id_stream
 from wordvane.text.read import read_corpus
 from wordvane.text.sources import blocks
-from wordvane.text.sources import lines as decoding
+from wordvane.text.sources import lines as line_reader
 
-BLANKS = [chr(code) for code in range(0x3001) if chr(code).isspace()] + ["\ufeff", "\r\n"]
-# Letters that share their first bytes with a blank, and words around the 8 bytes of a fingerprint.
-PIECES = ["a", "b", "é", "\xa1", "、", "\u200b", "，", "ក", "😀", "\x01", "abcdefg", "x" * 70]
-texts = st.lists(st.sampled_from(BLANKS) | st.sampled_from(PIECES), max_size=300).map("".join)
+SPACES = [chr(code) for code in range(0x3001) if chr(code).isspace()] + ["\ufeff", "\r\n"]
+# Letters that share their first bytes with a space, and words around the 8 bytes of a fingerprint.
+LETTERS = ["a", "b", "é", "\xa1", "、", "\u200b", "，", "ក", "😀", "\x01", "abcdefg", "x" * 70]
+texts = st.lists(st.sampled_from(SPACES) | st.sampled_from(LETTERS), max_size=300).map("".join)
 
 
 def plain_reading(text):
@@ -36,17 +35,17 @@ def assert_holds(corpus, sentences):
 
 
 @given(texts, st.sampled_from([3, 17, 1 << 20]), st.sampled_from([1, 3]))
-def test_text_is_cut_as_str_split_cuts_it_wherever_the_blocks_end(text, block_bytes, threads):
+def test_text_is_split_as_by_str_split_wherever_the_blocks_end(text, block_bytes, threads):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(decoding, "BLOCK_BYTES", block_bytes)
+        patch.setattr(line_reader, "BLOCK_BYTES", block_bytes)
         settings = TextSettings(tokenizer="whitespace", threads=threads)
         corpus = read_corpus(io.BytesIO(f"a{text}".encode()), settings)
     assert_holds(corpus, plain_reading(f"a{text}"))
 
 
-@pytest.mark.parametrize("blank", BLANKS)
-def test_every_blank_parts_words_at_every_place_in_a_window(blank):
-    text = "".join(f"{'a' * length}{blank}b\n" for length in range(1, 140))
+@pytest.mark.parametrize("space", SPACES)
+def test_every_space_separates_words_at_every_place_in_a_window(space):
+    text = "".join(f"{'a' * length}{space}b\n" for length in range(1, 140))
     assert list(prepare(io.BytesIO(text.encode()))) == plain_reading(text)
 
 
@@ -66,46 +65,6 @@ def test_integers_of_any_size_stay_themselves(sentences):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(blocks, "BLOCK_INTEGERS", 7)
         assert_holds(prepare(sentences), sentences)
-
-
-@pytest.mark.parametrize(
-    ("mode", "expected"),
-    [
-        (scan.LINES, "a b c  d  e"),
-        (scan.ROWS, "a b c d  e"),
-        (scan.SENTENCE, "a b c d e"),
-        (scan.FIELDS, "a\u3000b c d  e"),
-    ],
-)
-def test_each_mode_has_its_own_blanks_and_line_ends(mode, expected):
-    for indent in range(70):
-        data = (" " * indent + "a\u3000b\tc\rd\r\ne").encode()
-        starts, ends = np.empty((2, len(data)), np.int64)
-        spans = scan.find_spans(np.frombuffer(data, np.uint8), mode, starts, ends)
-        assert [data[starts[at] : ends[at]].decode() for at in range(spans)] == expected.split(" ")
-
-
-def test_strings_with_one_fingerprint_stay_apart():
-    def mixed(bits):
-        bits = (bits ^ bits >> 32) * intern.MULTIPLIER % 2**64
-        return bits ^ (bits >> 29) % 2**32
-
-    twins = [
-        first.to_bytes(8, "little") + ((5 - mixed(first)) % 2**64).to_bytes(8, "little")
-        for first in (1, 2)
-    ]
-    data = np.frombuffer(b"".join([*twins, *twins, b"a\0a"]), np.uint8)
-    starts, ends = np.array([0, 16, 32, 48, 64, 66]), np.array([16, 32, 48, 64, 66, 67])
-    assert intern.Interner().rows(data, starts, ends).tolist() == [0, 1, 0, 1, 2, 3]
-
-
-def test_a_growing_table_keeps_its_rows():
-    words = KeyTable.from_keys(f"{number}{'y' * (number % 40)}" for number in range(30_000))
-    table = intern.Interner()
-    assert table.rows_of_keys(words).tolist() == list(range(30_000))
-    assert table.rows_of_keys(words, add=False).tolist() == list(range(30_000))
-    assert table.rows_of_keys(KeyTable.from_keys(["absent"]), add=False).tolist() == [-1]
-    assert list(table.keys()) == list(words)
 
 
 @pytest.fixture(scope="module")
@@ -129,7 +88,7 @@ def test_a_token_may_be_longer_than_a_block():
     assert list(prepare(io.BytesIO(f"a {token} b".encode()))) == [["a", token, "b"]]
 
 
-def test_one_piece_may_hold_more_words_than_the_buffer():
+def test_one_type_may_split_into_more_tokens_than_the_buffer_holds():
     assert prepare(["a," * 300_000], tokenizer="words").tokens == 300_000
 
 

@@ -1,0 +1,27 @@
+import numpy as np
+
+from wordvane.storage.keys import KeyTable
+from wordvane.text.encode import intern
+
+
+def test_strings_with_one_fingerprint_stay_apart():
+    def mixed(bits):
+        bits = (bits ^ bits >> 32) * intern.MULTIPLIER % 2**64
+        return bits ^ (bits >> 29) % 2**32
+
+    twins = [
+        first.to_bytes(8, "little") + ((5 - mixed(first)) % 2**64).to_bytes(8, "little")
+        for first in (1, 2)
+    ]
+    data = np.frombuffer(b"".join([*twins, *twins, b"a\0a"]), np.uint8)
+    starts, ends = np.array([0, 16, 32, 48, 64, 66]), np.array([16, 32, 48, 64, 66, 67])
+    assert intern.Interner().rows(data, starts, ends).tolist() == [0, 1, 0, 1, 2, 3]
+
+
+def test_a_growing_table_keeps_its_rows():
+    words = KeyTable.from_keys(f"{number}{'y' * (number % 40)}" for number in range(30_000))
+    table = intern.Interner()
+    assert table.rows_of_keys(words).tolist() == list(range(30_000))
+    assert table.rows_of_keys(words, add=False).tolist() == list(range(30_000))
+    assert table.rows_of_keys(KeyTable.from_keys(["absent"]), add=False).tolist() == [-1]
+    assert list(table.keys()) == list(words)
