@@ -18,7 +18,7 @@ def test_a_saved_corpus_is_the_same_source_under_any_name(tmp_path):
 def test_a_corpus_is_written_as_tokens_under_a_text_name(tmp_path):
     prepare(["Yes, it is.", "No."]).save(tmp_path / "a.txt")
     assert (tmp_path / "a.txt").read_text() == "yes it is\nno\n"
-    with pytest.raises(WordvaneError, match="'new york' holds a blank"):
+    with pytest.raises(WordvaneError, match="'new york' holds a space"):
         prepare([["new york"]]).save(tmp_path / "a.txt")
 
 

@@ -33,7 +33,7 @@ corpora = st.lists(st.lists(words, min_size=1, max_size=14), min_size=1, max_siz
 
 
 @given(corpora, st.sampled_from([(), ("of", "the")]), st.sampled_from(["npmi", "mikolov"]))
-def test_phrases_match_a_plain_count_however_the_pairs_are_partitioned(sentences, connectors, score):
+def test_phrases_match_a_plain_count_however_pairs_are_partitioned(sentences, connectors, score):
     options = {"phrase_min_count": 2, "phrase_threshold": 0.0123, "connector_words": connectors}
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(collocations, "TOKENS_PER_PARTITION", 20)
