@@ -17,7 +17,7 @@ from wordvane.text.tokenize.tokenizer import Tokenizer
 
 DEFAULT_SAMPLE = 1e-3
 LEAST_KEPT_SHARE = 0.5
-# Cuts at blanks alone, unless the text is Chinese without blanks.
+# Splits on whitespace alone, unless the text is unsegmented Chinese.
 TOKENIZER = Tokenizer(chinese_unit="chinese")
 MAX_DIGITS = 18
 
@@ -51,7 +51,7 @@ def default_subsample(counts: np.ndarray) -> float:
 
 
 def read_words(source: Any, threads: int) -> Corpus:
-    """Token lists as they are; texts and files cut at blanks."""
+    """Token lists as they are; texts and files split on whitespace."""
     from wordvane.text.read import read_corpus
 
     return read_corpus(source, ReadingSettings(threads=threads), tokenizer=TOKENIZER)

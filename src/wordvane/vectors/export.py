@@ -71,10 +71,10 @@ def keyed_vectors_content(source: Any) -> tuple[list[Any], np.ndarray, np.ndarra
     if not hasattr(keyed, "index_to_key"):
         raise WordvaneError(f"expected gensim's KeyedVectors, found {type(source).__name__}")
     # gensim leaves None for a slot that it has reserved, or that held a repeated key.
-    rows = [row for row, key in enumerate(keyed.index_to_key) if key is not None]
+    ids = [at for at, key in enumerate(keyed.index_to_key) if key is not None]
     stored = keyed.expandos.get("count")  # adding vectors does not lengthen it
-    counts = None if stored is None else np.pad(stored, (0, len(keyed.vectors)))[rows]
+    counts = None if stored is None else np.pad(stored, (0, len(keyed.vectors)))[ids]
     # After loading a file, gensim makes counts up: n, n - 1, ..., 1.
-    if counts is not None and len(rows) > 2 and (np.diff(counts) == -1).all():
+    if counts is not None and len(ids) > 2 and (np.diff(counts) == -1).all():
         counts = None
-    return [keyed.index_to_key[row] for row in rows], keyed.vectors[rows], counts
+    return [keyed.index_to_key[at] for at in ids], keyed.vectors[ids], counts

@@ -1,4 +1,4 @@
-"""The look-up table: keys, their rows, and what is known of the text behind them."""
+"""The look-up table: keys and their vectors, with the counts and tokenizer of their corpus."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -41,7 +41,7 @@ class LookupTable(Stored):
         counted = None if counts is None else np.array(counts, np.int64)
         if counted is not None and counted.shape != (len(keys),):
             raise WordvaneError(f"there are {len(keys):,} words and {counted.size:,} counts")
-        self._hold(keys, Index(as_matrix(matrix, keys), owned=True), counted, None, None)
+        self._set_fields(keys, Index(as_matrix(matrix, keys), owned=True), counted, None, None)
 
     @classmethod
     def sharing(
@@ -58,14 +58,14 @@ class LookupTable(Stored):
                 f"expected {len(words):,} rows of float32, found {matrix.shape} of {matrix.dtype}"
             )
         table = cls.__new__(cls)
-        table._hold(words, Index(matrix), counts, tokenizer, vocabulary)
+        table._set_fields(words, Index(matrix), counts, tokenizer, vocabulary)
         return table
 
     @classmethod
     def watching(cls, words: Iterable[Key], matrix: np.ndarray) -> Self:
         """Vectors over a float32 matrix that its owner may change at any time. Copies nothing.
 
-        Nothing is remembered between queries, so each reads the whole matrix.
+        Nothing is cached between queries, so each reads the whole matrix.
         """
         table = cls.sharing(as_keys(words), matrix)
         table._index = Index(matrix, owned=True, external=True)
@@ -78,7 +78,7 @@ class LookupTable(Stored):
         """A model's vectors. Copies nothing, so make new ones whenever training has gone on."""
         return cls.sharing(vocabulary.words, matrix, vocabulary.counts, tokenizer, vocabulary)
 
-    def _hold(
+    def _set_fields(
         self,
         words: KeyTable,
         index: Index,
@@ -99,31 +99,31 @@ class LookupTable(Stored):
         return int(self._index.matrix.shape[1])
 
     def find(self, word: object) -> int:
-        """The row of a word as given, or else as the tokenizer would spell it, or else -1."""
-        row = self.words.find(word)
-        if row < 0 and self.tokenizer is not None and isinstance(word, str):
+        """The id (row) of a word as given, or else as the tokenizer normalises it, or else -1."""
+        word_id = self.words.find(word)
+        if word_id < 0 and self.tokenizer is not None and isinstance(word, str):
             return self.words.find(self.tokenizer.normalize(word))
-        return row
+        return word_id
 
     def row(self, word: Key) -> int:
-        """Like `find`, but an unknown word is an error that says why, or offers near keys."""
-        row = self.find(word)
-        if row < 0:
+        """Like `find`, but an unknown word is an error that says why, or suggests similar keys."""
+        word_id = self.find(word)
+        if word_id < 0:
             if isinstance(word, np.generic):
                 word = word.item()
             if self.tokenizer is not None and isinstance(word, str):
                 word = self.tokenizer.normalize(word)
             raise UnknownWordError(Explanation(word, self.words, self._vocabulary))
-        return row
+        return word_id
 
     def key_for(self, typed: str) -> Key:
         """The key meant by text from a command line or a form, where 7 can only be typed as "7"."""
         return meant_key(typed, self)
 
     def rows(self, words: Iterable[Key]) -> np.ndarray:
-        return np.array(self._row_list(words), np.intp)
+        return np.array(self._id_list(words), np.intp)
 
-    def _row_list(self, words: Iterable[Key]) -> list[int]:
+    def _id_list(self, words: Iterable[Key]) -> list[int]:
         return list(map(self.row, [words] if isinstance(words, str) else words))
 
     def __getitem__(self, words: Key | Iterable[Key]) -> np.ndarray:
@@ -135,16 +135,16 @@ class LookupTable(Stored):
     def __setitem__(self, word: Key, vector: ArrayLike) -> None:
         """Changes or adds one vector. Adding copies the table; `extended` adds many at once."""
         matrix = as_matrix(np.asarray(vector)[None], as_keys([word]), self.dim)
-        row = self.find(word)
-        if row >= 0:
-            self.edit()[row] = matrix[0]
+        word_id = self.find(word)
+        if word_id >= 0:
+            self.edit()[word_id] = matrix[0]
         else:
             self.__dict__.update(self.extended([word], matrix).__dict__)
 
     def edit(self) -> np.ndarray:
         """The matrix, to be changed in place. Queries see every change.
 
-        They are quickest once this array and its views are dropped. A model or a mapped file
+        They are fastest once this array and its views are dropped. A model or a mapped file
         keeps its own numbers: the first call copies them.
         """
         return self._index.writable_view()
@@ -152,27 +152,27 @@ class LookupTable(Stored):
     def subset(self, words: Iterable[Key] | None = None, *, top: int | None = None) -> Self:
         """New vectors for the given words in that order, or for the first `top`."""
         if words is None:
-            rows = np.arange(
+            ids = np.arange(
                 len(self) if top is None else min(len(self), positive_count("top", top))
             )
         else:
-            rows = np.fromiter(dict.fromkeys(self.rows(words)), np.intp)[:top]
-        counts = None if self.counts is None else self.counts[rows]
-        return self.sharing(self.words.take(rows), self._index.matrix[rows], counts, self.tokenizer)
+            ids = np.fromiter(dict.fromkeys(self.rows(words)), np.intp)[:top]
+        counts = None if self.counts is None else self.counts[ids]
+        return self.sharing(self.words.take(ids), self._index.matrix[ids], counts, self.tokenizer)
 
     def extended(self, words: Iterable[Key], matrix: ArrayLike, *, replace: bool = False) -> Self:
         """New vectors with more words. A word that is already here is an error, or is replaced."""
         keys = as_keys(words)
         given = as_matrix(matrix, keys, self.dim)
-        rows = np.fromiter(map(self.words.find, keys), np.intp, len(keys))
-        known, added = rows >= 0, np.flatnonzero(rows < 0)
+        ids = np.fromiter(map(self.words.find, keys), np.intp, len(keys))
+        known, added = ids >= 0, np.flatnonzero(ids < 0)
         if known.any() and not replace:
             raise WordvaneError(
                 f"{keys[int(known.argmax())]!r} has a vector; pass replace=True to change it"
             )
         require_intact(self._index.matrix)
         joined = np.concatenate([self._index.matrix, given[added]])
-        joined[rows[known]] = given[known]
+        joined[ids[known]] = given[known]
         all_keys = self.words.joined(keys.take(added))
         counts = None if self.counts is None else np.pad(self.counts, (0, len(added)))
         return self.sharing(all_keys, joined, counts, self.tokenizer)

@@ -27,7 +27,7 @@ Query = Key | np.ndarray | Iterable[Any]
 class Term(NamedTuple):
     vector: np.ndarray
     weight: float
-    row: int
+    word_id: int
     """-1 for a vector that the caller gave."""
 
 

@@ -27,7 +27,7 @@ FORMATS: dict[str, Format] = {
     ".tsv": "projector",
 }
 BLOCK_NUMBERS = 1 << 17
-BLANKS = re.compile(rb"\s")
+WHITESPACE = re.compile(rb"\s")
 CELL_BREAKS = re.compile(rb"[\t\r\n]")
 SURROGATE = re.compile(rb"\xed[\xa0-\xbf]")
 
@@ -58,8 +58,8 @@ def export(path: Location, content: Content, kind: Format, settings: SaveSetting
 
 
 def word2vec_keys(words: KeyTable, path: Location, blanks: str | None = None) -> list[bytes]:
-    """The keys as word2vec's formats spell them; an error if one would not read back."""
-    return _spelled(words, path, BLANKS, blanks)
+    """The keys as word2vec's formats hold them; an error if one would not read back."""
+    return _text_keys(words, path, WHITESPACE, blanks)
 
 
 def write_word2vec_rows(
@@ -73,7 +73,7 @@ def write_word2vec_rows(
 
 def _write_projector(path: Location, content: Content, settings: SaveSettings) -> None:
     """TensorBoard's pair. It takes a header on the labels only when they have two columns."""
-    labels = _spelled(content.words, path, CELL_BREAKS, settings.blanks)
+    labels = _text_keys(content.words, path, CELL_BREAKS, settings.blanks)
     if content.counts is not None:
         labels = [b"word\tcount", *map(b"%b\t%d".__mod__, zip(labels, content.counts, strict=True))]
     elif blank := [label for label in labels if not label.decode().strip()]:
@@ -98,7 +98,7 @@ def _write_rows(
         file.write(piece)
 
 
-def _spelled(
+def _text_keys(
     words: KeyTable, path: Location, breaks: re.Pattern[bytes], blanks: str | None
 ) -> list[bytes]:
     """The keys as a text file would hold them, if each would then read back as itself."""
@@ -113,7 +113,7 @@ def _spelled(
         if blanks is not None:
             key = blanks.encode().join(breaks.split(key))
         if not key or breaks.search(key) or SURROGATE.search(key):
-            advice = "pass blanks='_' to replace blanks, or " if breaks.search(key) else ""
+            advice = "pass blanks='_' to replace spaces, or " if breaks.search(key) else ""
             raise WordvaneError(
                 f"{path}: this format cannot hold the key {words[row]!r}; {advice}save as .wv"
             )

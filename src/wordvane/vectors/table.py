@@ -56,7 +56,7 @@ class Vectors(LookupTable):
         matrix = self._index.matrix
         terms = read_terms(self, matrix, positive, 1) + read_terms(self, matrix, negative, -1)
         query, wanted = direction(terms), positive_count("k", k) + len(terms)
-        index, rows, end = self._candidates(among, top)
+        index, subset, end = self._candidates(among, top)
         if method not in ("additive", "multiplicative"):
             raise WordvaneError(f"method is {method!r}; it must be additive or multiplicative")
         if not _has_direction(query):
@@ -65,7 +65,7 @@ class Vectors(LookupTable):
             found = multiplicative(index, terms, wanted, end)
         else:
             (found,) = self._search(index, query[None], wanted, end, approximate)
-        return self._neighbors(found, terms, rows, k)
+        return self._neighbors(found, terms, subset, k)
 
     def nearest_batch(
         self,
@@ -83,13 +83,13 @@ class Vectors(LookupTable):
             self._terms(each, 1) for each in ([queries] if isinstance(queries, str) else queries)
         ]
         wanted = positive_count("k", k) + max(map(len, batch), default=0)
-        index, rows, end = self._candidates(among, top)
+        index, subset, end = self._candidates(among, top)
         directions = enumerate(map(direction, batch))
         usable = {number: query for number, query in directions if _has_direction(query)}
         found = self._search(index, np.array(list(usable.values())), wanted, end, approximate)
         answers: list[list[Neighbor]] = [[] for _ in batch]
         for number, matches in zip(usable, found, strict=True):
-            answers[number] = self._neighbors(matches, batch[number], rows, k)
+            answers[number] = self._neighbors(matches, batch[number], subset, k)
         return answers
 
     def analogy(
@@ -127,11 +127,11 @@ class Vectors(LookupTable):
 
     def odd_one_out(self, words: Iterable[Key]) -> Key:
         """The word that is furthest from the mean of them all."""
-        rows = self.rows(words)
-        if len(rows) < 3:
-            raise WordvaneError(f"an odd one out needs three words or more, found {len(rows)}")
-        directions = unit(self._index.matrix[rows])
-        return self.words[int(rows[np.argmin(directions @ directions.sum(axis=0))])]
+        ids = self.rows(words)
+        if len(ids) < 3:
+            raise WordvaneError(f"an odd one out needs three words or more, found {len(ids)}")
+        directions = unit(self._index.matrix[ids])
+        return self.words[int(ids[np.argmin(directions @ directions.sum(axis=0))])]
 
     def complete(self, prefix: str, k: int = 10) -> list[Key]:
         """The first k words, which are the most frequent, that start with some letters."""
@@ -164,7 +164,7 @@ class Vectors(LookupTable):
         return cls(*keyed_vectors_content(keyed_vectors))
 
     def prepare(self) -> None:
-        """Readies the fastest search now. Otherwise a query does so, once several have come."""
+        """Builds the fastest search index now. Otherwise that happens after a few queries."""
         self._index.prepare()
 
     def describe(self) -> dict[str, Any]:
@@ -183,8 +183,8 @@ class Vectors(LookupTable):
         end = None if top is None else positive_count("top", top)
         if among is None:
             return self._index, None, end
-        rows = sorted({row for row in self._row_list(among) if end is None or row < end})
-        return Index(self._index.matrix[rows]), rows, None
+        subset = sorted({at for at in self._id_list(among) if end is None or at < end})
+        return Index(self._index.matrix[subset]), subset, None
 
     def _search(
         self, index: Index, queries: np.ndarray, k: int, end: int | None, approximate: bool
@@ -194,14 +194,14 @@ class Vectors(LookupTable):
         return index.nearest(queries, k, end)
 
     def _neighbors(
-        self, found: Matches, terms: list[Term], rows: list[int] | None, k: int
+        self, found: Matches, terms: list[Term], subset: list[int] | None, k: int
     ) -> list[Neighbor]:
         ids, scores = found
-        if rows is not None:
-            ids = [rows[at] for at in ids]
+        if subset is not None:
+            ids = [subset[at] for at in ids]
         for term in terms:
-            if term.row in ids:
-                own = ids.index(term.row)
+            if term.word_id in ids:
+                own = ids.index(term.word_id)
                 del ids[own], scores[own]
         return Ranked(map(_neighbor, zip(self.words.keys_at(ids), scores[:k], strict=False)))
 

@@ -1,4 +1,4 @@
-"""The log-likelihood of sentences under hierarchical softmax, with windows at full reach."""
+"""The log-likelihood of sentences under hierarchical softmax, with the full window size."""
 
 from collections.abc import Iterable
 from itertools import chain, islice
@@ -17,26 +17,28 @@ def log_likelihoods(
     sentences: Iterable[list[int]],
     inputs: np.ndarray,
     outputs: np.ndarray,
-    above: np.ndarray,
+    parents: np.ndarray,
     *,
     window: int,
     is_skipgram: bool,
     is_mean: bool,
     threads: int,
 ) -> np.ndarray:
-    """For each list of rows, the sum in nats over all that the architecture predicts in it.
+    """For each list of word ids, the sum in nats over all that the architecture predicts in it.
 
-    `above` is the tree's `huffman.parents`.
+    `parents` holds the parent of each node of the Huffman tree.
     """
     inputs, outputs = (
         read_only(np.ascontiguousarray(each, np.float32)) for each in (inputs, outputs)
     )
-    network = inputs, outputs, above, window, is_skipgram, is_mean
+    network = inputs, outputs, parents, window, is_skipgram, is_mean
 
     def score(block: list[list[int]]) -> np.ndarray:
         words = np.fromiter(chain.from_iterable(block), np.int32)
         bounds, totals = np.cumsum([0, *map(len, block)]), np.zeros(len(block))
-        _add_up(words, bounds, *network, np.empty((1, inputs.shape[1]), np.float32), totals)
+        _score_sentences(
+            words, bounds, *network, np.empty((1, inputs.shape[1]), np.float32), totals
+        )
         return totals
 
     rest = iter(sentences)
@@ -46,12 +48,12 @@ def log_likelihoods(
 
 
 @kernel
-def _add_up(
+def _score_sentences(
     words: np.ndarray,
     bounds: np.ndarray,
     inputs: np.ndarray,
     outputs: np.ndarray,
-    above: np.ndarray,
+    parents: np.ndarray,
     window: int,
     is_skipgram: bool,
     is_mean: bool,
@@ -69,10 +71,10 @@ def _add_up(
                 word = words[other]
                 if other != center and is_skipgram:
                     totals[sentence] += path_log_probability(
-                        inputs, word, words[center], outputs, above
+                        inputs, word, words[center], outputs, parents
                     )
                 elif other != center:
                     for column in range(hidden.shape[1]):
                         hidden[0, column] += share * inputs[word, column]
             if not is_skipgram:
-                totals[sentence] += path_log_probability(hidden, 0, words[center], outputs, above)
+                totals[sentence] += path_log_probability(hidden, 0, words[center], outputs, parents)

@@ -18,8 +18,8 @@ from wordvane.text.sources.files import Files, files_at
 MAX_WORDS_IN_BATCH = 10000
 
 
-class Readable(abc.ABC):
-    """Sentences that may have a quicker way to a corpus than iterating."""
+class SentenceReader(abc.ABC):
+    """Sentences that may have a faster way to an id stream than iterating."""
 
     @abc.abstractmethod
     def __iter__(self) -> Iterator[Any]: ...
@@ -34,12 +34,14 @@ def read_sentences(source: Any, threads: int) -> Corpus:
     if isinstance(source, str | os.PathLike):
         return _read_files([source], threads)
     # A subclass that has its own way of iterating must be iterated.
-    if isinstance(source, Readable) and type(source).__iter__.__module__.startswith("wordvane."):
+    if isinstance(source, SentenceReader) and type(source).__iter__.__module__.startswith(
+        "wordvane."
+    ):
         return source._read(threads) or read_words(iter(source), threads)
     return read_words(source, threads)
 
 
-class LineSentence(Readable):
+class LineSentence(SentenceReader):
     """A sentence a line, in a file that may be compressed or already open."""
 
     def __init__(
@@ -86,7 +88,7 @@ class PathLineSentences(LineSentence):
         return self.input_files
 
 
-class Text8Corpus(Readable):
+class Text8Corpus(SentenceReader):
     """A file's words in runs of `max_sentence_length`, whatever its lines."""
 
     def __init__(self, fname: Location, max_sentence_length: int = MAX_WORDS_IN_BATCH) -> None:

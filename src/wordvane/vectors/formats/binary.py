@@ -1,4 +1,4 @@
-"""word2vec's binary format: each row is a key, a blank and raw float32s, and perhaps a newline."""
+"""word2vec's binary format: each row is a key, a space and raw float32s, and perhaps a newline."""
 
 import re
 from collections.abc import Generator
@@ -59,12 +59,12 @@ def binary_rows(keys: list[bytes], matrix: np.ndarray) -> bytes:
 
 
 def _first_damage(rows: ParsedRows, prefixes: list[bytes]) -> tuple[int, str] | None:
-    misaligned = "the rows are out of step; a key holds a blank, or the header is wrong"
+    misaligned = "the rows are out of step; a key holds a space, or the header is wrong"
     if not -PLAUSIBLE < rows.matrix.min() <= rows.matrix.max() < PLAUSIBLE:
         for row in np.flatnonzero(~(np.abs(rows.matrix[:-1]).max(axis=1) < PLAUSIBLE)):
             following = prefixes[row + 1].decode(errors="surrogateescape")
-            in_step = following[0] == "\n" or following.isprintable()
-            if not in_step and first_bad_row(rows.matrix[: row + 1]) is None:
+            is_aligned = following[0] == "\n" or following.isprintable()
+            if not is_aligned and first_bad_row(rows.matrix[: row + 1]) is None:
                 return int(row), misaligned
         if (bad := first_bad_row(rows.matrix)) is not None:
             return bad, "the vector holds NaN or an infinity"

@@ -1,4 +1,4 @@
-"""Telling the layout of a word2vec, fastText or GloVe file from its first bytes."""
+"""Detecting the layout of a word2vec, fastText or GloVe file from its first bytes."""
 
 import codecs
 import re
@@ -126,7 +126,7 @@ def _usual_dim(text: bytes, name: str) -> int:
     counts = Counter(filter(None, map(_trailing_numbers, lines)))
     if 2 * counts.total() < len(lines):
         raise WordvaneError(
-            f"{name}, line 1: not a vector file, whose rows are a key and numbers with blanks or "
+            f"{name}, line 1: not a vector file, whose rows are a key and numbers with spaces or "
             f"tabs between them; it starts {text[:40].decode(errors='replace')!r}"
         )
     return min(counts, key=lambda dim: (-counts[dim], dim))

@@ -1,4 +1,4 @@
-"""Gathering a file's rows into a table: the limit, the filter, the header's count, odd keys."""
+"""Collecting parsed rows: the limit, the word filter, duplicate and undecodable keys."""
 
 import logging
 from collections.abc import Iterable
@@ -24,7 +24,7 @@ class RowCountError(WordvaneError):
 
 
 class ParsedRows(NamedTuple):
-    """Some rows of a file, with the keys as it spells them."""
+    """Some rows of a file, with the keys in the file's encoding."""
 
     keys: list[bytes]
     matrix: np.ndarray
@@ -46,10 +46,12 @@ def gather(
     wanted: set[Key] | None,
     expected_rows: int,
 ) -> Content:
-    """`expected_rows` comes from the file's size; memory is never reserved on a header's word."""
+    """`expected_rows` comes from the file's size; a header is never trusted with memory."""
     limit = settings.limit
-    spellings = None if wanted is None else {str(word).encode(errors="replace") for word in wanted}
-    most = min(filter(None, (layout.rows, limit, len(spellings or ()))), default=np.inf)
+    wanted_keys = (
+        None if wanted is None else {str(word).encode(errors="replace") for word in wanted}
+    )
+    most = min(filter(None, (layout.rows, limit, len(wanted_keys or ()))), default=np.inf)
     keys: list[bytes] = []
     matrix = np.empty((0, layout.dim), np.float32)
     seen = undecodable = 0
@@ -59,8 +61,8 @@ def gather(
         seen += len(raw_keys)
         new_keys, failures = _as_utf8(raw_keys, settings.encoding, settings.undecodable)
         undecodable += failures
-        if spellings is not None:
-            kept = [row for row, key in enumerate(new_keys) if key in spellings]
+        if wanted_keys is not None:
+            kept = [row for row, key in enumerate(new_keys) if key in wanted_keys]
             new_keys, block = [new_keys[row] for row in kept], block[kept]
         used, needed = len(keys), len(keys) + len(new_keys)
         if needed > len(matrix):

@@ -16,7 +16,7 @@ from wordvane.vectors.formats.rows import ParsedRows
 BLOCK_BYTES = 1 << 21
 MAX_LINE_BYTES = 1 << 25
 KERNELS = "wordvane.storage.decimals"
-# Twice Python's pace: a file's size is known, so the kernel's whole cost must be repaid.
+# Twice Python's speed: a file's size is known, so the kernel's whole cost must be repaid.
 BYTES_PER_SECOND = 1.6e8
 # Ends the last line, and lets the kernel read whole words of memory near the end.
 PADDING = b"\n" + bytes(32)
@@ -73,7 +73,7 @@ def text_rows(keys: list[bytes] | None, matrix: np.ndarray, separator: bytes = b
 def parse_line(line: bytes, dim: int, trust_dim: bool) -> tuple[bytes, np.ndarray]:
     """The rules for a row; the kernel takes only the lines on which they are plain."""
     fields = line.rsplit(None, dim)
-    if len(fields) == dim and line[:1] == b" ":  # the key is itself blank
+    if len(fields) == dim and line[:1] == b" ":  # the key is itself whitespace
         fields.insert(0, line[: -len(line.lstrip()) - 1])
     elif len(fields) > dim:
         fields[0] = fields[0].strip()

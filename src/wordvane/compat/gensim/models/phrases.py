@@ -21,7 +21,7 @@ from wordvane.compat.errors import (
     refuse_arguments,
 )
 from wordvane.compat.gensim.saving import Saved, extras_of, plain_values, with_extras
-from wordvane.compat.gensim.sentences import Readable, read_sentences
+from wordvane.compat.gensim.sentences import SentenceReader, read_sentences
 from wordvane.machine import usable_cores
 from wordvane.storage.container import Record
 from wordvane.storage.keys import Key
@@ -82,7 +82,7 @@ class _PhraseModel(Saved):
         """One sentence with its phrases joined; or, for many sentences, a lazy view of the same."""
         if isinstance(sentence, str):
             return self._current_phrases().join(sentence.split())
-        if not isinstance(sentence, Readable):
+        if not isinstance(sentence, SentenceReader):
             items = iter(sentence)
             head = list(islice(items, 1))
             if not head or isinstance(head[0], str | int | np.integer):
@@ -302,7 +302,7 @@ class FrozenPhrases(_PhraseModel):
 Phraser = FrozenPhrases
 
 
-class TransformedCorpus(Readable):
+class TransformedCorpus(SentenceReader):
     """A lazy view of sentences with their phrases joined."""
 
     def __init__(self, obj: _PhraseModel, corpus: Any) -> None:
@@ -345,38 +345,38 @@ class Phrasegrams(dict[str, float]):
     pop, popitem, clear = map(_invalidating, ["pop", "popitem", "clear"])
     update, setdefault = map(_invalidating, ["update", "setdefault"])
 
-    def applied_to(self, learnt: phrases.Phrases, threshold: float) -> phrases.Phrases:
-        """Those above the threshold. One that was not learnt joins any words that spell it."""
+    def applied_to(self, learned: phrases.Phrases, threshold: float) -> phrases.Phrases:
+        """Those above the threshold. One that was added by hand joins any words that spell it."""
         if self._applied is None or self._applied[0] != threshold:
-            self._applied = threshold, self._above(learnt, threshold)
+            self._applied = threshold, self._above(learned, threshold)
         return self._applied[1]
 
-    def _above(self, learnt: phrases.Phrases, threshold: float) -> phrases.Phrases:
+    def _above(self, learned: phrases.Phrases, threshold: float) -> phrases.Phrases:
         known: dict[str, list[Phrase]] = defaultdict(list)
-        for phrase in learnt:
+        for phrase in learned:
             known[phrase.text].append(phrase)
         chosen = [
             phrase._replace(score=score)
             for text, score in self.items()
             if score > threshold
-            for phrase in known.get(text) or _segmentations(text, learnt)
+            for phrase in known.get(text) or _segmentations(text, learned)
         ]
         words = [phrase.words for phrase in chosen]
         counts, scores = ([getattr(each, name) for each in chosen] for name in ("count", "score"))
         return phrases.Phrases.from_words(
-            words, counts, scores, learnt.delimiter, learnt.connectors
+            words, counts, scores, learned.delimiter, learned.connectors
         )
 
 
-def _segmentations(text: str, learnt: phrases.Phrases) -> Iterator[Phrase]:
+def _segmentations(text: str, learned: phrases.Phrases) -> Iterator[Phrase]:
     """Each sequence of tokens that would join into `text`."""
-    delimiter = learnt.delimiter
+    delimiter = learned.delimiter
     if not isinstance(text, str) or delimiter not in text:
         raise BadValueError(f"phrasegrams holds {text!r}; join its words with {delimiter!r}")
     parts = text.split(delimiter) if delimiter else list(text)
     splits = range(1, len(parts))
     for start, end in [*zip(splits, splits, strict=True), *combinations(splits, 2)]:
-        if learnt.connectors.issuperset(between := parts[start:end]):
+        if learned.connectors.issuperset(between := parts[start:end]):
             first, last = delimiter.join(parts[:start]), delimiter.join(parts[end:])
             yield Phrase(text, 0, 0.0, (first, *between, last))
 
