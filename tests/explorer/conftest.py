@@ -49,6 +49,11 @@ def files(tmp_path_factory):
     baskets = [[LONG_ID + item for item in basket] for basket in [(0, 1, 2), (1, 3), (3, 0)] * 30]
     wordvane.train(baskets, **options).save(folder / "items.wv")
     wordvane.train_lm(baskets, order=2, method="mle").save(folder / "items-lm.wv")
+    long_words = [
+        f"Donaudampfschifffahrtsgesellschafts{end}" for end in ("kapitän", "kasse", "tag")
+    ]
+    Vectors(long_words, np.eye(3) + 1).save(folder / "long.wv")
+    wordvane.train(english, **options | {"subsample": 0.001}).save(folder / "subsampled.wv")
     names = [
         "english.wv",
         "again.vec",
@@ -60,6 +65,8 @@ def files(tmp_path_factory):
         "odd.wv",
         "items.wv",
         "items-lm.wv",
+        "long.wv",
+        "subsampled.wv",
     ]
     return {name: folder / name for name in names}
 

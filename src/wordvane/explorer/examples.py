@@ -19,14 +19,19 @@ def example_words(vectors: Vectors) -> list[Key]:
     for analogy in ANALOGIES:
         if all(0 <= vectors.find(word) < COMMON_WORDS for word in analogy):
             return list(analogy)
-    first = min(FUNCTION_WORDS, len(vectors) // 3)
+    first = min(FUNCTION_WORDS, max(0, len(vectors) - 3) // 3)
     return vectors.words[first : first + 3]
 
 
 def example_sentences(model: LanguageModel) -> list[str]:
-    """A short sentence sampled from the model, and its words in reverse."""
+    """Of some short samples, the likeliest with the most words; then its words in reverse."""
     sampled = model.generate_tokens(
         SAMPLED_SENTENCES, seed=1, max_tokens=SENTENCE_TOKENS, top_k=LIKELY_WORDS
     )
-    tokens = max(sampled, key=lambda tokens: len(set(tokens)))
+
+    def merit(tokens: list[Key]) -> tuple[int, float]:
+        words = {token for token in tokens if str(token).isalnum()}
+        return len(words), model.score([tokens], eos=False)[0].log10_probability
+
+    tokens = max(sampled, key=merit)
     return [model.vocabulary.text_of(each) for each in (tokens, tokens[::-1])]

@@ -5,8 +5,8 @@ from urllib.parse import urlencode
 
 import pytest
 
-# Chromium logs this itself whenever the interface refuses a question, as for an unknown word.
-REFUSAL = re.compile(r"Failed to load resource: .* 40[04] ")
+# Chromium logs this itself whenever the interface answers with an error, as for an unknown word.
+ERROR_STATUS = re.compile(r"Failed to load resource: .* 40[04] ")
 
 
 @pytest.fixture(scope="session")
@@ -42,7 +42,7 @@ def visit(tab, explorer, expect):
     faults = []
 
     def note_message(message):
-        if not ("/api/" in message.location["url"] and REFUSAL.match(message.text)):
+        if not ("/api/" in message.location["url"] and ERROR_STATUS.match(message.text)):
             faults.append(message.text)
 
     listeners = {
@@ -54,8 +54,8 @@ def visit(tab, explorer, expect):
     for event, listener in listeners.items():
         tab.on(event, listener)
 
-    def open_view(width=1200, scheme="light", **state):
-        tab.set_viewport_size({"width": width, "height": 800})
+    def open_view(width=1200, height=800, scheme="light", **state):
+        tab.set_viewport_size({"width": width, "height": height})
         tab.emulate_media(color_scheme=scheme)
         tab.goto(f"{explorer.address}?{urlencode(state)}")
         expect(tab.locator("main > div")).to_be_visible()

@@ -75,6 +75,19 @@ def test_the_keyboard_pans_and_selects(visit, expect):
     expect(page.locator('text[data-role="chosen"]')).to_have_count(1)
 
 
+@pytest.mark.parametrize("word", ["", "cat"])
+def test_the_map_is_three_tabs_from_the_search_box(visit, expect, word):
+    page = visit(word=word)
+    page.get_by_label("Search").press("Tab")
+    page.keyboard.press("ArrowDown")
+    expect(page.locator(".details a").nth(1)).to_be_focused()
+    page.keyboard.press("Tab")
+    page.keyboard.press("ArrowRight")
+    expect(page.locator(".toolbar button:enabled").nth(1)).to_be_focused()
+    page.keyboard.press("Tab")
+    expect(page.locator(".map")).to_be_focused()
+
+
 def test_a_cluster_can_be_shown_alone(visit, expect):
     page = visit()
     page.locator(".legend .cluster-1").click()

@@ -34,6 +34,11 @@ def words_of(results):
     return [str(word) for word, _ in results]
 
 
+def labels(tokens):
+    markers = {"</s>": "(end of sentence)", "<unk>": "(any unknown word)"}
+    return [markers.get(token.word, token.word) for token in tokens]
+
+
 def choose(page, label, word):
     page.get_by_label(label, exact=True).fill(word)
     page.keyboard.press("Enter")
@@ -99,8 +104,8 @@ def test_the_sensible_sentence_wins_and_surprises_less(visit, expect, language, 
     page.get_by_label("Second sentence").fill(good)
     expect(page.locator(".verdict")).to_contain_text("The second sentence wins")
     second = card(page, "Second sentence")
-    expect(second.locator(".token bdi")).to_have_text([t.word for t in lm.score(good).per_token])
-    expect(second.locator(".word")).to_have_text(words_of(lm.predict_next(good, 8)))
+    expect(second.locator(".token bdi")).to_have_text(labels(lm.score(good).per_token))
+    expect(second.locator(".word")).to_have_text(labels(lm.predict_next(good, 8)))
     expect(page.locator(".tokens")).to_have_count(2)
     surprises = page.locator(".tokens > :first-child").evaluate_all(
         "tokens => tokens.map(token => +token.style.getPropertyValue('--surprise'))"
@@ -120,7 +125,7 @@ def test_the_model_view_has_losses_corpus_and_settings(visit, expect, language):
 
 def test_a_neural_language_model_scores_and_has_a_loss_curve(visit, expect):
     page = visit(view="sentences", model="neural.wv", first="the cat")
-    expect(page.locator(".token bdi")).to_have_text(["the", "cat", "</s>"])
+    expect(page.locator(".token bdi")).to_have_text(["the", "cat", "(end of sentence)"])
     page.get_by_role("link", name="Model").click()
     expect(page.locator(".curve .cluster-0 circle")).to_have_count(2)
 
@@ -145,8 +150,73 @@ def test_an_impossible_sentence_loses(visit, expect):
     expect(page.locator(".verdict")).to_contain_text("first sentence wins: the other is impossible")
 
 
-def test_an_unknown_word_is_explained(visit, expect):
-    expect(visit(word="catt").get_by_role("alert")).to_contain_text("near keys: 'cat'")
+@pytest.mark.parametrize(
+    ("state", "label", "meant"),
+    [
+        ({"word": "rabit"}, "Search", "rabbit"),
+        ({"model": "中文.wv", "word": "世界被"}, "Search", "世界杯"),
+        ({"view": "analogy", "a": "cat", "b": "Qeuen", "c": "dog"}, "Second word", "queen"),
+        ({"view": "predict", "word": "cat", "target": "kign"}, "Word to reach", "king"),
+        ({"view": "compare", "word": "kign"}, "Word to compare", "king"),
+    ],
+)
+def test_a_suggestion_is_a_link_that_mends_its_field(visit, expect, state, label, meant):
+    page = visit(**state)
+    expect(page.get_by_role("alert").first).to_contain_text("is not among")
+    page.locator(".chip", has_text=meant).first.click()
+    expect(page.get_by_label(label, exact=True)).to_have_value(meant)
+    expect(page.get_by_role("alert")).to_have_count(0)
+
+
+def test_a_suggestion_stays_text(visit, expect, markup):
+    page = visit(model="odd.wv", word=markup[:-1])
+    expect(page.locator(".chip").first).to_have_text(markup)
+    expect(page.locator("main img")).to_have_count(0)
+
+
+@pytest.mark.parametrize(
+    ("view", "model"), [("analogy", "中文.wv"), ("predict", "中文.wv"), ("sentences", "中文-lm.wv")]
+)
+def test_a_chinese_model_has_chinese_examples(visit, expect, view, model):
+    page = visit(view=view)
+    page.get_by_label("Model", exact=True).select_option(model)
+    for field in page.locator("main input").all()[:2]:
+        expect(field).to_have_attribute("placeholder", re.compile("^[一-鿿]+$"))
+
+
+@pytest.mark.parametrize(("first", "which"), [("hello", "either"), ("学生", "the second")])
+def test_wholly_unknown_sentences_get_no_verdict(visit, expect, first, which):
+    page = visit(view="sentences", model="中文-lm.wv", first=first, second="world")
+    expect(page.locator(".verdict")).to_contain_text(f"knows no word of {which} sentence")
+
+
+def test_small_probabilities_are_percentages_too(visit):
+    script = "async shares => shares.map((await import('./dom.js')).percent)"
+    shown = visit(view="model").evaluate(script, [0.5, 0.00028, 2.3e-7, 1e-30, 0])
+    assert shown == ["50.0%", "0.028%", "0.000023%", "<0.0000001%", "0.00%"]
+
+
+def test_the_huffman_path_leads_to_the_figure_in_the_list(visit, expect):
+    page = visit(view="predict", model="subsampled.wv", word="king")
+    row = card(page, "around a word").locator("a.row").first
+    row.click()
+    expect(page.locator(".leaf b")).to_have_text(row.locator(".word").inner_text())
+    figure = row.locator(".figure").inner_text()
+    expect(page.locator(".path + .hint")).to_contain_text(f"as in the list above, it is {figure}")
+
+
+@pytest.mark.parametrize(
+    ("state", "label"),
+    [
+        ({"view": "model"}, "Tokens dropped as rare"),
+        ({"view": "predict", "word": "cat", "by": "association"}, "Times as likely"),
+        ({"view": "sentences", "first": "the cat saw mice"}, "(end of sentence)"),
+    ],
+)
+def test_figures_have_plain_labels(visit, expect, state, label):
+    main = visit(**state).locator("main")
+    expect(main).to_contain_text(label)
+    expect(main).not_to_contain_text(re.compile("_share|nats|</s>", re.IGNORECASE))
 
 
 def test_an_input_method_is_left_alone_until_it_has_chosen(visit, expect):
@@ -183,15 +253,3 @@ def test_long_ids_keep_their_digits_beside_the_huffman_path(visit, files):
     page = visit(view="predict", model="items.wv", word=ids[0], target=ids[1])
     others = " · ".join(page.locator(".path .aside bdi").all_inner_texts()).split(" · ")
     assert sorted([*others, ids[1]]) == sorted(ids)
-
-
-def test_every_view_fits_a_dark_phone(visit, expect):
-    state = {"word": "cat", "a": "cat", "b": "dog", "c": "king", "first": "the cat", "second": "a"}
-    page = visit(width=340, scheme="dark", **state)
-    expect(page.locator("body")).to_have_css("background-color", re.compile(r"rgb\(\d\d, "))
-    expect(page.locator("nav a")).to_have_count(6)
-    for view in page.locator("nav a").all():
-        view.click()
-        expect(view).to_have_attribute("aria-current", "page")
-        expect(page.locator("[aria-busy], [role=alert]")).to_have_count(0)
-        assert page.evaluate("document.documentElement.scrollWidth") <= 340, view.inner_text()

@@ -12,8 +12,18 @@ export function addressWith(values) {
 
 export function go(values, { replace = false } = {}) {
   const address = addressWith(values);
-  history[replace || address === addressWith({}) ? "replaceState" : "pushState"](null, "", address);
+  const method = replace || address === addressWith({}) ? "replaceState" : "pushState";
+  history[method](history.state, "", address);
   changes.dispatchEvent(new Event("change"));
+}
+
+/** Each view's model, the latest first. The history entry holds them, so they outlive a reload. */
+export const usedModels = () => history.state ?? [];
+
+export function rememberModel(view, model) {
+  const [latest] = usedModels();
+  if (latest?.view === view && latest.model === model) return;
+  history.replaceState([{ view, model }, ...usedModels().filter((used) => used.view !== view)], "");
 }
 
 export function watch(listener) {

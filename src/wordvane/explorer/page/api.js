@@ -1,4 +1,5 @@
 import { html, put } from "./dom.js";
+import { problem } from "./parts.js";
 
 // Item ids become text straight from their digits, since a number would round the long ones.
 function keepIds(name, value, context) {
@@ -9,19 +10,19 @@ function keepIds(name, value, context) {
 }
 
 /** One answer of the JSON interface. A list becomes a repeated parameter. */
-export async function ask(question, parameters = {}, signal = undefined) {
+export async function ask(endpoint, parameters = {}, signal = undefined) {
   const pairs = Object.entries(parameters).flatMap(([name, values]) =>
     [values].flat().flatMap((value) => (value == null ? [] : [[name, value]])),
   );
-  const response = await fetch(`api/${question}?${new URLSearchParams(pairs)}`, { signal }).catch(
+  const response = await fetch(`api/${endpoint}?${new URLSearchParams(pairs)}`, { signal }).catch(
     () => {
       throw new Error("The explorer does not answer. Start wordvane explore again, then reload.");
     },
   );
   if (response.status >= 500) throw new Error("The explorer failed; its terminal says why.");
   const answer = JSON.parse(await response.text(), keepIds);
-  if (!response.ok) throw Object.assign(new Error(answer.error), { status: response.status });
-  return answer;
+  if (response.ok) return answer;
+  throw Object.assign(new Error(answer.error), answer, { status: response.status });
 }
 
 /**
@@ -40,10 +41,10 @@ export function outlet(attributes = {}) {
     element.setAttribute("aria-busy", "true");
     let content;
     try {
-      content = await job((question, parameters) => ask(question, parameters, signal));
+      content = await job((endpoint, parameters) => ask(endpoint, parameters, signal));
     } catch (error) {
       if (!signal.aborted) shownKey = undefined;
-      content = html("p", { class: "problem", role: "alert" }, error.message);
+      content = problem(error);
     }
     if (signal.aborted) return;
     const hadFocus = element.contains(document.activeElement);
@@ -51,4 +52,10 @@ export function outlet(attributes = {}) {
     if (hadFocus) element.querySelector("a, [tabindex]")?.focus({ preventScroll: true });
   };
   return element;
+}
+
+/** Returns a function of a model's name, which hands that model's examples to `use`. */
+export function withExamples(use) {
+  const latest = outlet();
+  return (model) => latest.show(model, async (ask) => use(await ask("examples", { model })));
 }

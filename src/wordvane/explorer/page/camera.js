@@ -64,7 +64,10 @@ export function camera(element, { onMove, onPick }) {
       if (pointers.delete(event.pointerId) && travelled < DRAG_PIXELS) onPick(position(event));
     },
     pointercancel: (event) => pointers.delete(event.pointerId),
+    touchmove: (event) => event.touches.length > 1 && event.preventDefault(),
     wheel(event) {
+      // Where the style lets a finger scroll the page past the map, so does the wheel.
+      if (!event.ctrlKey && getComputedStyle(element).touchAction !== "none") return;
       event.preventDefault();
       // A pinch on a touchpad arrives as small turns of the wheel with Ctrl held.
       view.zoomBy(Math.exp(-event.deltaY * (event.ctrlKey ? 0.01 : 0.002)), position(event));

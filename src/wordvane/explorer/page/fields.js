@@ -14,7 +14,7 @@ const belongsToInputMethod = (event) => event.isComposing || event.keyCode === I
 let lists = 0;
 
 /** An input that reports typing only once an input method has settled on its characters. */
-function textInput(name, label, attributes, onTyped) {
+function textInput(name, label, attributes, { onTyped, onSync }) {
   const input = html("input", {
     type: "text",
     "aria-label": label,
@@ -27,29 +27,33 @@ function textInput(name, label, attributes, onTyped) {
     oncompositionend: onTyped,
     ...attributes,
   });
-  let synced;
+  input.isEdited = () => input.value !== (current()[name] ?? "");
   input.sync = (state) => {
-    const value = state[name] ?? "";
-    if (value !== synced) input.value = synced = value;
+    onSync();
+    if (input.value !== (state[name] ?? "")) input.value = state[name] ?? "";
   };
-  input.commit = (value, others, options) => go({ [name]: (synced = value), ...others }, options);
   return input;
 }
 
-/** Free text, which takes effect after a pause in the typing. */
-export function textField(name, label, placeholder) {
+/** Free text, which takes effect after a pause in the typing, or on leaving the field. */
+export function textField(name, label) {
   let timer;
-  const commit = () => input.isConnected && input.commit(input.value, {}, { replace: true });
   const hold = () => clearTimeout(timer);
-  const input = textInput(name, label, { placeholder, oncompositionstart: hold }, () => {
+  const commit = () => input.isEdited() && go({ [name]: input.value }, { replace: true });
+  const onTyped = () => {
     hold();
     timer = setTimeout(commit, TYPING_PAUSE_MS);
-  });
+  };
+  const listeners = { oncompositionstart: hold, onblur: commit };
+  const input = textInput(name, label, listeners, { onTyped, onSync: hold });
   return input;
 }
 
-/** One word, with completion. Choosing a word also sets the values in `resets`. */
-export function wordField(name, label, placeholder, resets = {}) {
+/**
+ * One word, with completion. Choosing a word also sets the values in `resets`. Leaving a search
+ * box drops what was typed; leaving a form's field enters it, unless that is to follow a link.
+ */
+export function wordField(name, label, { placeholder, isSearch = false, resets = {} } = {}) {
   const id = `completions-${lists++}`;
   const list = html("ul", { id, role: "listbox", "aria-label": "Completions", hidden: true });
   let model,
@@ -83,8 +87,7 @@ export function wordField(name, label, placeholder, resets = {}) {
   }
 
   function choose(word) {
-    close();
-    input.commit((input.value = word), resets);
+    go({ [name]: word, ...resets });
   }
 
   async function complete() {
@@ -101,6 +104,7 @@ export function wordField(name, label, placeholder, resets = {}) {
 
   function onkeydown(event) {
     if (belongsToInputMethod(event)) return;
+    if (event.key === "Tab") return onTab();
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (step && words.length)
       offer(words, (Math.max(active, -step) + step + words.length) % words.length);
@@ -111,10 +115,17 @@ export function wordField(name, label, placeholder, resets = {}) {
     event.preventDefault();
   }
 
-  function onblur() {
+  function onTab() {
+    if (words[active]) choose(words[active].word);
+    else if (input.isEdited() && !isSearch) choose(input.value.trim());
+  }
+
+  function onblur({ relatedTarget }) {
     close();
-    const isChanged = input.value !== (current()[name] ?? "");
-    if (isChanged && input.isConnected && document.hasFocus()) choose(input.value.trim());
+    if (!input.isEdited() || !document.hasFocus()) return;
+    // New results would replace a link between the press and the release, and lose the click.
+    if (isSearch || relatedTarget?.matches("a, .map")) input.sync(current());
+    else choose(input.value.trim());
   }
 
   const combobox = {
@@ -123,9 +134,11 @@ export function wordField(name, label, placeholder, resets = {}) {
     "aria-controls": id,
     "aria-expanded": "false",
   };
-  const input = textInput(name, label, { ...combobox, placeholder, onkeydown, onblur }, complete);
-  list.addEventListener("mousedown", (event) => event.preventDefault()); // the input keeps the focus
+  const attributes = { ...combobox, placeholder, onkeydown, onblur };
+  const input = textInput(name, label, attributes, { onTyped: complete, onSync: close });
+  list.addEventListener("mousedown", (event) => event.preventDefault()); // keeps the focus
   const field = html("div", { class: "word-field" }, input, list);
+  field.input = input;
   field.sync = (state) => {
     model = state.model;
     input.sync(state);

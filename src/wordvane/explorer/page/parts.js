@@ -1,7 +1,7 @@
 // Pieces that several views share.
 
 import { addressWith, go } from "./address.js";
-import { html, percent, whole } from "./dom.js";
+import { html, oneTabStop, percent, roughly, whole } from "./dom.js";
 
 export const hint = (...content) => html("p", { class: "hint" }, content);
 
@@ -27,12 +27,28 @@ export function link(values, attributes, ...content) {
   return html("a", { href: addressWith(values), onclick, ...attributes }, content);
 }
 
-export const chip = (word, values) => link(values, { class: "chip" }, html("bdi", {}, word));
+/** A row of words, each a link that puts it in the address under `name`. */
+export function chips(words, name) {
+  const chip = (word) => link({ [name]: word }, { class: "chip" }, html("bdi", {}, word));
+  return oneTabStop(html("p", { class: "chips" }, words.map(chip)));
+}
+
+/** An error. Its suggestions are links if it names the `parameter` that they would mend. */
+export function problem({ message, parameter, suggestions = [] }) {
+  const words = suggestions.map(({ word }) => word);
+  return [
+    html("p", { class: "problem", role: "alert" }, message),
+    words.length > 0 &&
+      (parameter
+        ? [hint("Did you mean:"), chips(words, parameter)]
+        : hint(`Did you mean: ${words.join(", ")}`)),
+  ];
+}
 
 /** A ranked list. Each row has a word, the `share` of its bar, a figure, and where it `leads`. */
 export function bars(rows, headings) {
   const cells = ({ word, share, figure, aside }) => [
-    html("bdi", { class: "word", title: word }, word),
+    html("bdi", { class: "word" }, word),
     html("span", { class: "bar", "--share": Math.min(1, Math.max(0, share)) }),
     html("span", { class: "figure" }, figure),
     aside != null && html("span", { class: "aside" }, aside),
@@ -57,7 +73,7 @@ export function bars(rows, headings) {
     { class: "headings", "aria-hidden": "true" },
     html("div", { class: "row" }, titles),
   );
-  return html("ol", { class: "bars", "--figures": others.length }, top, items);
+  return oneTabStop(html("ol", { class: "bars", "--figures": others.length }, top, items));
 }
 
 export function neighborBars(neighbors, leads, { classOf = () => null, measure = "Cosine" } = {}) {
@@ -73,15 +89,15 @@ export function neighborBars(neighbors, leads, { classOf = () => null, measure =
   return bars(rows, rows[0].aside == null ? ["Word", measure] : ["Word", measure, "Count"]);
 }
 
-export function predictionBars(predictions, leads) {
+export function predictionBars(predictions, leads, labelOf = (word) => word) {
   if (!predictions.length) return hint("No word can follow here.");
   const isProbability = "probability" in predictions[0];
   const valueOf = (each) => each.probability ?? each.association;
   const rows = predictions.map((each) => ({
-    word: each.word,
+    word: labelOf(each.word),
     share: valueOf(each) / Math.max(valueOf(predictions[0]), Number.MIN_VALUE),
-    figure: isProbability ? percent(each.probability) : each.association.toFixed(2),
+    figure: isProbability ? percent(each.probability) : `${roughly(Math.exp(each.association))}×`,
     leads: leads(each.word),
   }));
-  return bars(rows, ["Word", isProbability ? "Probability" : "Nats"]);
+  return bars(rows, ["Word", isProbability ? "Probability" : "Times as likely"]);
 }

@@ -1,18 +1,19 @@
 // A is to B as C is to what?
 
 import { go } from "../address.js";
-import { outlet } from "../api.js";
+import { outlet, withExamples } from "../api.js";
 import { html } from "../dom.js";
 import { choiceField, wordField } from "../fields.js";
 import { wordMap } from "../map.js";
 import { card, hint, neighborBars, page } from "../parts.js";
 
 export function analogyView() {
-  const [a, b, c] = [
-    ["a", "First word", "man"],
-    ["b", "Second word", "king"],
-    ["c", "Third word", "woman"],
-  ].map((names) => wordField(...names));
+  const a = wordField("a", "First word");
+  const b = wordField("b", "Second word");
+  const c = wordField("c", "Third word");
+  const showExamples = withExamples(({ words }) =>
+    [a, b, c].forEach(({ input }, at) => (input.placeholder = words[at] ?? "")),
+  );
   const method = choiceField("method", "Method", {
     additive: "3CosAdd",
     multiplicative: "3CosMul",
@@ -21,19 +22,19 @@ export function analogyView() {
   const joint = (text) => html("span", {}, text);
   const leads = (word) => ({ view: "words", word, map: null });
 
-  async function list(ask, question) {
-    const { neighbors } = await ask("analogy", question);
+  async function list(ask, query) {
+    const { neighbors } = await ask("analogy", query);
     return neighborBars(neighbors, leads, {
       classOf: (word) => (word === neighbors[0].word ? "best" : null),
       measure: method.value === "additive" ? "Cosine" : "Score",
     });
   }
 
-  async function draw(ask, question) {
-    const answer = await ask("analogy", question).catch(() => null); // the list says what is wrong
+  async function draw(ask, query) {
+    const answer = await ask("analogy", query).catch(() => null); // the list says what is wrong
     if (!answer?.neighbors.length) return null;
     const word = [...answer.query, answer.neighbors[0]].map((entry) => entry.word);
-    const points = await ask("map", { model: question.model, word, clusters: 1 });
+    const points = await ask("map", { model: query.model, word, clusters: 1 });
     const map = wordMap(points, (chosen) => go(leads(chosen)), [word.slice(0, 2), word.slice(2)]);
     map.emphasise(word[3], word);
     return [
@@ -61,18 +62,19 @@ export function analogyView() {
     ),
     fields: [a, b, c, method],
     update(state) {
-      const question = {
+      const query = {
         model: state.model,
         a: state.a,
         b: state.b,
         c: state.c,
         method: method.value,
       };
-      const isWhole = state.a && state.b && state.c;
-      answers.show(question, (ask) =>
-        isWhole ? list(ask, question) : hint("Fill in the three words."),
+      showExamples(state.model);
+      const isComplete = state.a && state.b && state.c;
+      answers.show(query, (ask) =>
+        isComplete ? list(ask, query) : hint("Fill in the three words."),
       );
-      drawing.show(question, (ask) => (isWhole ? draw(ask, question) : null));
+      drawing.show(query, (ask) => (isComplete ? draw(ask, query) : null));
     },
   };
 }

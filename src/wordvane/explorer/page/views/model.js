@@ -5,6 +5,27 @@ import { lossCurve } from "../curve.js";
 import { html, percent, whole } from "../dom.js";
 import { card, hint, page } from "../parts.js";
 
+// Settings are not here: they keep the names under which they are given.
+const LABELS = {
+  sentences: "Sentences",
+  tokens: "Tokens",
+  vocabulary: "Words in the vocabulary",
+  min_count: "Fewest occurrences of a word",
+  rare_share: "Tokens dropped as rare",
+  kept_share: "Other tokens kept by subsampling",
+  skipped_rows: "Empty rows skipped",
+  tokenizer: "Tokenizer",
+  dim: "Dimensions",
+  method: "Method",
+  order: "Longest n-gram",
+  ngrams: "N-grams of each length",
+  prune: "Pruning thresholds",
+  discounts: "Discounts for each length",
+  fallback_orders: "Lengths with default discounts",
+  weights: "Weights",
+  models: "Models",
+};
+
 const isGiven = (value) => value != null && !(Array.isArray(value) && !value.length);
 
 export function modelView() {
@@ -17,7 +38,7 @@ export function modelView() {
 }
 
 function describe({ name, losses, description }) {
-  const { kind, words, corpus, losses: _, settings, chosen = [], ...rest } = description;
+  const { kind, words, corpus, history: _, settings, chosen = [], ...rest } = description;
   const dim = settings?.dim ?? rest.dim;
   const summary = [
     kind[0].toUpperCase() + kind.slice(1),
@@ -31,7 +52,12 @@ function describe({ name, losses, description }) {
     html(
       "div",
       { class: "columns" },
-      losses.length > 0 && card("Loss for one prediction, in nats", lossCurve(losses)),
+      losses.length > 0 &&
+        card(
+          "Loss",
+          lossCurve(losses),
+          hint("How wrong an average prediction was. Lower is better."),
+        ),
       card(
         corpus ? "Corpus" : "Details",
         facts(details),
@@ -41,20 +67,20 @@ function describe({ name, losses, description }) {
     settings &&
       card(
         "Settings",
-        facts(settings, chosen, "facts many"),
+        facts(settings, (name) => (chosen.includes(name) ? `${name} *` : name), "facts many"),
         chosen.length > 0 && hint("* Chosen to suit the corpus."),
       ),
   );
 }
 
-function facts(values, starred = [], className = "facts") {
+function facts(values, labelOf = (name) => LABELS[name] ?? name, className = "facts") {
   const rows = Object.entries(values)
     .filter(([, value]) => isGiven(value))
     .map(([name, value]) =>
       html(
         "div",
         {},
-        html("dt", {}, name, starred.includes(name) && " *"),
+        html("dt", {}, labelOf(name)),
         html("dd", {}, name.endsWith("_share") ? percent(value) : shown(value)),
       ),
     );

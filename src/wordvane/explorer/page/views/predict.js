@@ -1,18 +1,21 @@
 // What the network says: the centre of a context, the context of a word, and the path between two.
 
-import { outlet } from "../api.js";
+import { outlet, withExamples } from "../api.js";
 import { html, percent } from "../dom.js";
 import { choiceField, textField, wordField } from "../fields.js";
 import { card, hint, page, predictionBars } from "../parts.js";
 
 export function predictView() {
-  const before = textField("before", "Words before", "she opened the");
-  const after = textField("after", "Words after", "and went in");
-  const word = wordField("word", "Given word", "A word");
-  const target = wordField("target", "Word to reach", "Its closest associate");
+  const before = textField("before", "Words before");
+  const after = textField("after", "Words after");
+  const word = wordField("word", "Given word", { placeholder: "A word" });
+  const target = wordField("target", "Word to reach", { placeholder: "Its closest associate" });
   const by = choiceField("by", "Ranking", {
     probability: "Probability",
     association: "Association",
+  });
+  const showExamples = withExamples(({ words }) => {
+    [before.placeholder, after.placeholder] = [words.at(0) ?? "", words.at(-1) ?? ""];
   });
   const [centre, context, path, meaning] = [outlet(), outlet(), outlet(), outlet()];
   const tree = card(
@@ -21,20 +24,20 @@ export function predictView() {
     path,
   );
 
-  async function predictCentre(ask, question) {
-    if (!(question.before ?? "").trim() && !(question.after ?? "").trim()) {
+  async function predictCentre(ask, query) {
+    if (!(query.before ?? "").trim() && !(query.after ?? "").trim()) {
       return hint("Type the words on either side of a gap.");
     }
-    const { predictions, unknown } = await ask("center", question);
+    const { predictions, unknown } = await ask("center", query);
     return [
       predictionBars(predictions, (next) => ({ word: next })),
       unknown.length > 0 && hint(`Left out, as unknown: ${unknown.join(", ")}`),
     ];
   }
 
-  async function predictContext(ask, question, hasTree) {
-    if (!question.word) return hint("Type a word to see which words stand near it.");
-    const { predictions } = await ask("context", question);
+  async function predictContext(ask, query, hasTree) {
+    if (!query.word) return hint("Type a word to see which words stand near it.");
+    const { predictions } = await ask("context", query);
     return predictionBars(predictions, (next) => (hasTree ? { target: next } : { word: next }));
   }
 
@@ -46,7 +49,10 @@ export function predictView() {
     const word =
       asked ??
       (await ask("context", { model, word: given, k: 1, by: "association" })).predictions[0].word;
-    return huffmanPath(await ask("path", { model, word, given }), word, given);
+    const answer = await ask("path", { model, word, given }).catch((error) => {
+      throw Object.assign(error, { parameter: { given: "word", word: "target" }[error.parameter] });
+    });
+    return huffmanPath(answer, word, given);
   }
 
   return {
@@ -77,6 +83,7 @@ export function predictView() {
       const [shared, hasTree] = [{ model: state.model, by: by.value }, abilities.includes("tree")];
       const gap = { ...shared, before: state.before, after: state.after };
       const around = { ...shared, word: state.word };
+      showExamples(state.model);
       meaning.show(by.value, () => hint(MEANINGS[by.value]));
       centre.show(gap, (ask) => predictCentre(ask, gap));
       context.show(around, (ask) => predictContext(ask, around, hasTree));
@@ -89,10 +96,10 @@ export function predictView() {
 
 const MEANINGS = {
   probability: "How often each word stands there. Common words lead.",
-  association: "How much likelier each word is there than anywhere. Related words lead.",
+  association: "How many times as likely each word is there as anywhere. Related words lead.",
 };
 
-function huffmanPath({ branches, probability }, word, given) {
+function huffmanPath({ branches, probability, corpus_probability }, word, given) {
   const forks = branches.map(({ code, probability: taken, others }) =>
     html(
       "li",
@@ -123,8 +130,13 @@ function huffmanPath({ branches, probability }, word, given) {
     hint(
       "Given ",
       html("b", {}, html("bdi", {}, given)),
-      ", the network picks branch 0 or 1 at each fork. These are its own probabilities, for text in which frequent words were thinned out.",
+      ", the network picks branch 0 or 1 at each fork.",
     ),
     html("ol", { class: "path" }, forks, leaf),
+    percent(corpus_probability) !== percent(probability) &&
+      hint(
+        "The forks were learned from subsampled text, in which frequent words are thinned out. ",
+        `Corrected for that, as in the list above, it is ${percent(corpus_probability)}.`,
+      ),
   ];
 }

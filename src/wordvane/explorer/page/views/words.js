@@ -3,19 +3,23 @@
 import { go } from "../address.js";
 import { outlet } from "../api.js";
 import { ZOOM_STEP } from "../camera.js";
-import { html, put, whole } from "../dom.js";
+import { html, oneTabStop, put, whole } from "../dom.js";
 import { choiceField, wordField } from "../fields.js";
 import { wordMap } from "../map.js";
-import { chip, hint, neighborBars } from "../parts.js";
+import { chips, hint, neighborBars } from "../parts.js";
 
 const NEIGHBORS = 20;
 const LEGEND_WORDS = 3;
 const UNKNOWN_WORD = 404;
-// The most frequent words of all are dull ones, so suggestions are spread over the next few hundred.
-const SUGGESTED = { among: 600, count: 16 };
+// The most frequent words are dull ones, so the examples are spread over the first few hundred.
+const EXAMPLES = { among: 600, count: 16 };
 
 export function wordsView() {
-  const search = wordField("word", "Search", "Search for a word", { map: null });
+  const search = wordField("word", "Search", {
+    placeholder: "Search for a word",
+    isSearch: true,
+    resets: { map: null },
+  });
   const scope = choiceField("map", "What the map shows", {
     frequent: "Frequent words",
     around: "Neighbourhood",
@@ -55,7 +59,7 @@ export function wordsView() {
   async function describe(ask, model, word) {
     emphasise(null);
     if (!word)
-      return welcome(await ask("complete", { model: model.name, k: SUGGESTED.among }), model);
+      return welcome(await ask("complete", { model: model.name, k: EXAMPLES.among }), model);
     const {
       query: [entry],
       neighbors,
@@ -90,7 +94,7 @@ export function wordsView() {
       html(
         "section",
         { class: "chart" },
-        html("div", { class: "toolbar" }, scope, size, zoom),
+        oneTabStop(html("div", { class: "toolbar", role: "toolbar" }, scope, size, zoom)),
         drawing,
       ),
     ),
@@ -110,18 +114,14 @@ export function wordsView() {
 }
 
 function welcome({ words }, model) {
-  const stride = Math.ceil(words.length / SUGGESTED.count);
-  const suggested = words.filter((_, at) => (at + 1) % stride === 0);
+  const stride = Math.ceil(words.length / EXAMPLES.count);
+  const examples = words.filter((_, at) => (at + 1) % stride === 0).map(({ word }) => word);
   return [
     html("h1", {}, `${whole(model.description.words)} words`),
     hint(
       "Words that are used alike lie close together. Search for one, pick one on the map, or try:",
     ),
-    html(
-      "p",
-      { class: "chips" },
-      suggested.map(({ word }) => chip(word, { word })),
-    ),
+    chips(examples, "word"),
   ];
 }
 
@@ -143,5 +143,6 @@ function legend(points, map) {
       names,
     );
   });
-  return html("div", { class: "legend", role: "group", "aria-label": "Clusters" }, buttons);
+  const attributes = { class: "legend", role: "toolbar", "aria-label": "Clusters" };
+  return oneTabStop(html("div", attributes, buttons));
 }
