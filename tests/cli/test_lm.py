@@ -2,6 +2,7 @@ import gzip
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -108,6 +109,25 @@ def test_typed_digits_are_the_ids_of_a_model_of_items(command, tmp_path):
         model.score([[1, 2, 3]])[0].log10_probability, abs=1e-5
     )
     assert command("lm", "next", tmp_path / "items.wv", 1, "-k", 1).out.split()[0] == "2"
+
+
+@pytest.mark.parametrize("text", [b"the cat\rsat\r\na dog\n", b"the cat sat\ra dog\r"])
+def test_a_stray_carriage_return_ends_no_line(command, trained, tmp_path, text):
+    (tmp_path / "in.txt").write_bytes(text)
+    expected = trained.score(["the cat sat", "a dog"]).log10_probabilities
+    rows = command("lm", "score", "model.wv", "in.txt").out.splitlines()
+    assert [float(row.split()[0]) for row in rows] == pytest.approx(expected, abs=1e-5)
+    assert trained.perplexity("in.txt").log10_probability == pytest.approx(expected.sum())
+
+
+def test_the_whitespace_tokenizer_can_be_named_when_scoring_and_exporting(command, trained):
+    Path("in.txt").write_text("The cat sat.\n")
+    named = "--tokenizer", "whitespace"
+    assert command("lm", "score", "model.wv", "in.txt").out.split()[-1] == "0"
+    assert command("lm", "score", "model.wv", "in.txt", *named).out.split()[-1] == "2"
+    assert "unknown_words\t2" in command("lm", "perplexity", "model.wv", "in.txt", *named).out
+    command("lm", "convert", "model.wv", "-o", "plain.arpa", *named)
+    assert Path("plain.arpa").read_bytes().startswith(b"\\data\\")
 
 
 def test_convert_goes_to_arpa_and_back_without_loss(command, trained):

@@ -11,6 +11,7 @@ from wordvane.cli.prepare import Sources
 from wordvane.cli.query import Count
 from wordvane.settings.base import ALL_CORES
 from wordvane.settings.language_model import GenerationSettings, HeldOutSettings
+from wordvane.settings.text import TokenizerName
 
 if TYPE_CHECKING:
     from wordvane.lm.model import LanguageModel
@@ -18,6 +19,10 @@ if TYPE_CHECKING:
 
 ModelFile = Annotated[str, Parameter(help="A language model: our .wv file, or ARPA.")]
 HeldOut = Annotated[HeldOutSettings | None, Parameter(name="*")]
+TokenizerFlag = Annotated[
+    TokenizerName,
+    Parameter(help="Replaces the model's own; whitespace only splits at spaces, as KenLM does."),
+]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -33,6 +38,7 @@ def score(
     per_token: Annotated[bool, Parameter(negative=())] = False,
     bos: bool = True,
     eos: bool = True,
+    tokenizer: TokenizerFlag = "auto",
     encoding: str = "utf-8",
     threads: int = ALL_CORES,
     as_json: Json = False,
@@ -56,7 +62,7 @@ def score(
     """
     from wordvane.text.sources.files import streaming_lines
 
-    loaded, settings = _load_for_text(model), HeldOutSettings(encoding=encoding, threads=threads)
+    loaded, settings = _load(model, tokenizer), HeldOutSettings(encoding=encoding, threads=threads)
     for lines in streaming_lines(text, settings.for_text().encoding):
         if per_token and not as_json:
             from wordvane.cli.lm.token_scores import token_rows
@@ -74,9 +80,7 @@ def perplexity(
     """Measure how well a model predicts a text, with and without its unknown words."""
     from wordvane.text.sources.files import Files
 
-    result = _load_for_text(model).perplexity(
-        Files(text), **(settings or HeldOutSettings()).as_options()
-    )
+    result = _load(model).perplexity(Files(text), **(settings or HeldOutSettings()).as_options())
     print_fields(dataclasses.asdict(result), as_json=as_json)
 
 
@@ -86,6 +90,7 @@ def predict_next(
     *history: str,
     k: Count = 10,
     bos: bool = True,
+    tokenizer: TokenizerFlag = "auto",
     as_json: Json = False,
 ) -> None:
     """List the likeliest next words.
@@ -98,7 +103,7 @@ def predict_next(
         Take the history as the start of a sentence.
     """
     print_results(
-        _load_for_text(model).predict_next(" ".join(history), k, bos=bos), as_json=as_json
+        _load(model, tokenizer).predict_next(" ".join(history), k, bos=bos), as_json=as_json
     )
 
 
@@ -107,6 +112,7 @@ def generate(
     /,
     *prompt: str,
     sentences: int = 1,
+    tokenizer: TokenizerFlag = "auto",
     settings: Annotated[_SamplingFlags | None, Parameter(name="*")] = None,
     as_json: Json = False,
 ) -> None:
@@ -120,19 +126,17 @@ def generate(
         How many to generate.
     """
     options = (settings or GenerationSettings()).as_options()
-    generated = _load_for_text(model).generate_many(sentences, " ".join(prompt), **options)
+    generated = _load(model, tokenizer).generate_many(sentences, " ".join(prompt), **options)
     if as_json:
         print_json(generated)
     else:
         print_rows(zip(generated))
 
 
-def _load_for_text(location: str) -> "LanguageModel":
-    """The model with any item ids as strings of digits, since a command line has only text."""
+def _load(location: str, tokenizer: TokenizerName = "auto") -> "LanguageModel":
     from wordvane.lm.loading import load_language_model
 
-    model = load_language_model(location)
-    return model.with_tokenizer(model.vocabulary.tokenizer)
+    return load_language_model(location).with_tokenizer(tokenizer)
 
 
 def _print_scores(scores: "Scores", per_token: bool, as_json: bool) -> None:

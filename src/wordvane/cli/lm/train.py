@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from wordvane.cli.lm.query import HeldOut, ModelFile
+from wordvane.cli.lm.query import HeldOut, ModelFile, TokenizerFlag
 from wordvane.cli.output import Json, print_fields
 from wordvane.cli.prepare import Sources
 from wordvane.cli.train import TRAINING_FLAGS, training_options
@@ -79,6 +79,7 @@ def prune(
     output: Output,
     threshold: float | None = None,
     size: int | None = None,
+    tokenizer: TokenizerFlag = "auto",
     as_json: Json = False,
 ) -> None:
     """Shrink a back-off model by dropping the n-grams that matter least.
@@ -90,12 +91,16 @@ def prune(
     size
         Keep at most this many n-grams instead.
     """
-    _save(_load(model, output).prune(threshold, size=size), output, as_json)
+    _save(
+        _load(model, output).with_tokenizer(tokenizer).prune(threshold, size=size), output, as_json
+    )
 
 
-def convert(model: ModelFile, /, *, output: Output, as_json: Json = False) -> None:
+def convert(
+    model: ModelFile, /, *, output: Output, tokenizer: TokenizerFlag = "auto", as_json: Json = False
+) -> None:
     """Write a model in the other format: .wv opens at once, and other tools read ARPA."""
-    _save(_load(model, output), output, as_json)
+    _save(_load(model, output).with_tokenizer(tokenizer), output, as_json)
 
 
 def _load(location: str, output: Path) -> "LanguageModel":

@@ -6,7 +6,7 @@ from wordvane.jit.compile import inline, kernel
 from wordvane.jit.memory import peek, poke
 from wordvane.storage.decimals import parse_number, print_number
 
-TAB, NEWLINE, BLANK = b"\t\n "
+TAB, NEWLINE, SPACE = b"\t\n "
 NUMBER_BYTES = 24
 
 
@@ -65,7 +65,7 @@ def print_lines(
         at, separator = print_number(np.int64(probabilities[row]), text, at), TAB
         for column in range(ngrams.shape[1]):
             poke(text, at, separator)
-            at, separator, word = at + 1, BLANK, ngrams[row, column]
+            at, separator, word = at + 1, SPACE, ngrams[row, column]
             for source in range(peek(offsets, word), peek(offsets, word + 1) - 1):
                 poke(text, at, peek(keys, source))
                 at += 1

@@ -38,7 +38,7 @@ def _unpack(bits: np.ndarray, start: int, width: int, values: np.ndarray) -> Non
 
 
 def packed_length(count: int, width: int) -> int:
-    """The words that a column takes, with room for a load just past its last item."""
+    """The uint64s that a column takes, with room for a load just past its last item."""
     return count * width // 64 + 2
 
 

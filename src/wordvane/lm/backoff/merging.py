@@ -14,15 +14,15 @@ from wordvane.machine import require_memory
 def merged(parts: Sequence[tuple[Trie, np.ndarray]], mix: ScoreStream) -> Trie:
     """Every n-gram of any part, with the mix's own probability. Backing off approximates the rest.
 
-    Each part comes with the row, in the mix, of each of its own rows.
+    Each part comes with the mix's id for each of its own words.
     """
     orders = max(len(trie.counts) for trie, _ in parts)
     needed = (80 + 12 * orders) * sum(max(trie.counts) for trie, _ in parts)
     require_memory(needed, "merging these models", "prune them first, or save the mix as .wv")
-    tables = [(trie.tables(), rows) for trie, rows in parts]
+    tables = [(trie.tables(), ids) for trie, ids in parts]
     trie = None
     for order in range(1, orders + 1):
-        found = [rows[table[1]] for each, rows in tables if (table := next(each, None))]
+        found = [ids[table[1]] for each, ids in tables if (table := next(each, None))]
         ngrams = np.concatenate(found)
         del found
         histories = trie.find(ngrams[:, :-1]) if trie else np.zeros(len(ngrams), np.int32)

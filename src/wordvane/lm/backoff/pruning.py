@@ -12,7 +12,7 @@ from wordvane.lm.backoff.trie import (
     Trie,
     from_log10,
     score_last_words,
-    spelt_out,
+    with_ngrams,
     without_dropped,
 )
 from wordvane.lm.markers import END, START
@@ -38,7 +38,7 @@ def prune(trie: Trie, threshold: float | None, size: int | None) -> Trie:
         kept = [loss > most for loss in losses]
     levels = ((trie.level(order), keep) for order, keep in enumerate(kept, 1))
     pruned = None
-    for level, ngrams in spelt_out(without_dropped(levels)):
+    for level, ngrams in with_ngrams(without_dropped(levels)):
         pruned = with_normalised(pruned, level, ngrams)
     assert pruned is not None
     return pruned

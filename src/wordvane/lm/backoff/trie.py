@@ -25,7 +25,7 @@ class Level(NamedTuple):
     """The n-grams of one order, sorted by history and then by word. Logarithms are base 10.
 
     A history is an n-gram of the order below, and is named by its place there. Unigrams are the
-    vocabulary's rows, and share the one empty history.
+    vocabulary's words, and share the one empty history.
     """
 
     starts: np.ndarray
@@ -45,6 +45,16 @@ def starts_of(histories: np.ndarray, count: int) -> np.ndarray:
     return np.append(0, np.bincount(histories, minlength=count).cumsum()).astype(np.int32)
 
 
+def sorted_distinct(histories: np.ndarray, words: np.ndarray) -> np.ndarray:
+    """The rows that put n-grams in a level's order, with only the first of any that repeat."""
+    keys = histories.astype(np.int64) << 32 | words
+    if (keys[1:] > keys[:-1]).all():
+        return np.arange(len(keys))
+    rows = _stable_order(words)
+    rows = rows[_stable_order(histories[rows])]
+    return rows[np.diff(keys[rows], prepend=-1) != 0]  # type: ignore[no-any-return]
+
+
 def without_dropped(levels: Iterable[tuple[Level, np.ndarray | None]]) -> Iterator[Level]:
     """The levels with only their marked n-grams, or all for None. No mark may lack its history."""
     kept_histories = None
@@ -61,8 +71,8 @@ def without_dropped(levels: Iterable[tuple[Level, np.ndarray | None]]) -> Iterat
         del level, starts, backoffs, words, probabilities  # before the next is made
 
 
-def spelt_out(levels: Iterable[Level]) -> Iterator[tuple[Level, np.ndarray]]:
-    """Each level, and its n-grams as a matrix of rows."""
+def with_ngrams(levels: Iterable[Level]) -> Iterator[tuple[Level, np.ndarray]]:
+    """Each level, and its n-grams as a matrix of word ids."""
     ngrams = np.empty((1, 0), np.int32)
     for level in levels:
         ngrams = np.column_stack([ngrams.take(level.histories(), axis=0), level.words])
@@ -90,7 +100,9 @@ class Trie:
             bits += pack(level.words, _width(counts[0])), pack(level.starts, _width(counts[-1]))
             weights += level.probabilities, level.backoffs
             del level
-        return cls(_drained(bits, np.uint64), _drained(weights, np.float32), _layout(counts)[0])
+        return cls(
+            _concatenated(bits, np.uint64), _concatenated(weights, np.float32), _layout(counts)[0]
+        )
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
@@ -133,18 +145,18 @@ class Trie:
         low, high = bounds.item(0), bounds.item(-1)
         if high > count or (bounds[1:] < bounds[:-1]).any():
             raise WordvaneError("the model's file is damaged: its n-grams are out of order")
-        rows = unpack(self.bits, words + low * word_width, word_width, high - low)
-        if rows.max(initial=0) >= self.counts[0]:
-            raise WordvaneError("the model's file is damaged: it holds rows that are no word")
+        ids = unpack(self.bits, words + low * word_width, word_width, high - low)
+        if ids.max(initial=0) >= self.counts[0]:
+            raise WordvaneError("the model's file is damaged: it holds ids that are no word")
         return Level(
             bounds - low,
             self.weights[backoffs + first : backoffs + last],
-            rows,
+            ids,
             self.weights[probabilities + low : probabilities + high],
         )
 
     def tables(self) -> Iterator[tuple[Level, np.ndarray]]:
-        return spelt_out(map(self.level, range(1, len(self.layout) + 1)))
+        return with_ngrams(map(self.level, range(1, len(self.layout) + 1)))
 
     def find(self, ngrams: np.ndarray, threads: int = ALL_CORES) -> np.ndarray:
         """The place of each n-gram of a matrix in its level, or -1."""
@@ -179,50 +191,13 @@ def from_log10(logarithms: np.ndarray) -> np.ndarray:
     return np.exp(logarithms.astype(np.float64) * np.log(10))  # type: ignore[no-any-return]
 
 
-def _width(largest: int) -> int:
-    return max(1, largest.bit_length())
-
-
-def _layout(counts: list[int]) -> tuple[np.ndarray, int, int]:
-    """Where each column lies, and the lengths of the two arrays. The unigrams' weights lead."""
-    rows, packed, weights = [], 0, 0
-    for histories, count in zip([1, *counts], counts, strict=False):
-        row = [count]
-        for items, width in (count, _width(counts[0])), (histories + 1, _width(count)):
-            row += 64 * packed, width
-            packed += packed_length(items, width)
-        rows.append([*row, weights, weights + count])
-        weights += count + histories
-    return np.array(rows, np.int64), packed, weights
-
-
-def _drained(pieces: list[np.ndarray], dtype: type) -> np.ndarray:
-    """Joins arrays, letting go of each as it is copied, so that memory does not double."""
-    joined: np.ndarray = np.empty(sum(map(len, pieces)), dtype)
-    end = 0
-    while pieces:
-        start, end = end, end + len(pieces[0])
-        joined[start:end] = pieces.pop(0)
-    return read_only(joined)
-
-
 class RepeatedNgramError(ValueError):
     """Its argument is the row of the table that repeats an earlier one."""
 
 
 def unigram_trie(probabilities: np.ndarray) -> Trie:
-    rows = np.arange(len(probabilities), dtype=np.int32)
-    return Trie.from_levels([Level(np.array([0, len(rows)]), np.zeros(1), rows, probabilities)])
-
-
-def sorted_distinct(histories: np.ndarray, words: np.ndarray) -> np.ndarray:
-    """The rows that put n-grams in a level's order, with only the first of any that repeat."""
-    keys = histories.astype(np.int64) << 32 | words
-    if (keys[1:] > keys[:-1]).all():
-        return np.arange(len(keys))
-    rows = _stable_order(words)
-    rows = rows[_stable_order(histories[rows])]
-    return rows[np.diff(keys[rows], prepend=-1) != 0]  # type: ignore[no-any-return]
+    ids = np.arange(len(probabilities), dtype=np.int32)
+    return Trie.from_levels([Level(np.array([0, len(ids)]), np.zeros(1), ids, probabilities)])
 
 
 def extended(
@@ -255,6 +230,33 @@ def extended(
         raise RepeatedNgramError(np.setdiff1d(np.arange(len(ngrams)), rows).item(0))
     level = Level(starts_of(histories, len(backoffs)), backoffs, words[rows], probabilities[rows])
     return Trie.from_levels([level], trie), next_backoffs[rows]
+
+
+def _width(largest: int) -> int:
+    return max(1, largest.bit_length())
+
+
+def _layout(counts: list[int]) -> tuple[np.ndarray, int, int]:
+    """Where each column lies, and the lengths of the two arrays. The unigrams' weights lead."""
+    rows, packed, weights = [], 0, 0
+    for histories, count in zip([1, *counts], counts, strict=False):
+        row = [count]
+        for items, width in (count, _width(counts[0])), (histories + 1, _width(count)):
+            row += 64 * packed, width
+            packed += packed_length(items, width)
+        rows.append([*row, weights, weights + count])
+        weights += count + histories
+    return np.array(rows, np.int64), packed, weights
+
+
+def _concatenated(pieces: list[np.ndarray], dtype: type) -> np.ndarray:
+    """Joins arrays, letting go of each as it is copied, so that memory does not double."""
+    joined: np.ndarray = np.empty(sum(map(len, pieces)), dtype)
+    end = 0
+    while pieces:
+        start, end = end, end + len(pieces[0])
+        joined[start:end] = pieces.pop(0)
+    return read_only(joined)
 
 
 def _stable_order(values: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""A count model from a corpus."""
+"""Estimating a count model from a corpus, an order at a time, if it fits in memory."""
 
 import logging
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from wordvane.lm.counting.smoothing import (
     NO_DISCOUNTS,
     Discounts,
     estimate_discounts,
-    weigh_histories,
+    interpolate,
 )
 from wordvane.lm.markers import START
 from wordvane.lm.vocabulary import MarkedVocabulary
@@ -60,7 +60,7 @@ def estimate(corpus: Corpus, settings: LanguageModelSettings) -> BackoffModel:
 def _smoothed(
     orders: Iterator[Ngrams], settings: LanguageModelSettings, discounts: list[Discounts]
 ) -> Iterator[tuple[Level, np.ndarray | None]]:
-    """Each level, and which of its n-grams outlive pruning. Adds its discounts to the list."""
+    """Each level, and which of its n-grams survive pruning. Adds its discounts to the list."""
     smooth = settings.method == "kneser-ney"
     shorter = np.empty(1, np.float32)
     for order in range(1, settings.chosen_order + 1):
@@ -70,11 +70,11 @@ def _smoothed(
             counts = np.where(np.arange(len(counts)) == START, 0, counts)
             shorter[0] = 1 / (len(counts) - 1)
         discounts.append(estimate_discounts(counts) if smooth else NO_DISCOUNTS)
-        taken, limit = np.array([0, *discounts[-1].amounts]), settings.prune_limit(order)
+        amounts, limit = np.array([0, *discounts[-1].amounts]), settings.prune_limit(order)
         starts, backoffs = np.zeros(len(shorter) + 1, np.int32), np.empty_like(shorter)
         shorter = gather(shorter, ngrams.suffixes, settings.threads)
-        weigh_histories(
-            ngrams.histories, counts, taken, ngrams.counts, limit, starts, backoffs, shorter
+        interpolate(
+            ngrams.histories, counts, amounts, ngrams.counts, limit, starts, backoffs, shorter
         )
         if order == 1:
             shorter[START] = backoffs[0] = 1  # never used; KenLM writes the same

@@ -1,8 +1,8 @@
 """Counting: the distinct n-grams of a stream, an order at a time, in time linear in its length.
 
-Take the places where n-grams begin, sorted by n-gram. Dealing them out by the word before each,
-in that order, sorts the n-grams that are one word longer. The same pass counts the distinct
-words before each n-gram, which is Kneser-Ney's adjusted count.
+It is a radix sort, last word first. Take the places where n-grams begin, sorted by n-gram. Putting
+each in the bucket of the word before it sorts the n-grams that are one word longer. The same pass
+counts the distinct words before each n-gram, which is Kneser-Ney's adjusted count.
 """
 
 from collections.abc import Iterator
@@ -33,26 +33,26 @@ class Ngrams(NamedTuple):
 
 
 def count_ngrams(stream: np.ndarray, words: int, order: int, threads: int) -> Iterator[Ngrams]:
-    """Yields the n-grams of each order from 1 up. A row of the vocabulary is always a unigram."""
+    """Yields the n-grams of each order from 1 up. Every word of the vocabulary is a unigram."""
     counts = np.zeros(words, np.int32)
-    _tally(stream, counts)
-    piles = np.append(0, counts.cumsum())  # where each word's share of `dealt` begins
-    places, dealt = np.zeros(len(stream) + 2 * AHEAD, np.int32), np.empty(len(stream), np.int64)
-    _sort_places(stream, piles.copy(), places)
+    _count_words(stream, counts)
+    bounds = np.append(0, counts.cumsum())  # where each word's bucket begins
+    places, buckets = np.zeros(len(stream) + 2 * AHEAD, np.int32), np.empty(len(stream), np.int64)
+    _sort_places(stream, bounds.copy(), places)
     histories, suffixes = np.zeros((2, words), np.int32)
     last_words, firsts = np.arange(words, dtype=np.int32), np.arange(words + 1)
     for length in range(1, order):
-        tops = np.full(2 * words, -1, np.int32)
-        tops[::2] = piles[:-1]
+        tails = np.full(2 * words, -1, np.int32)
+        tails[::2] = bounds[:-1]
         adjusted = np.empty(len(counts), np.int32)
-        distinct = _deal(stream, places, counts, tops, dealt, adjusted)
+        distinct = _distribute(stream, places, counts, tails, buckets, adjusted)
         yield Ngrams(histories, suffixes, last_words, counts, adjusted)
         del adjusted, counts  # each array goes as soon as it can: together they set the peak
         shorter_firsts, shorter_suffixes = firsts.copy(), suffixes
         suffixes, counts = np.empty(distinct, np.int32), np.empty(distinct, np.int32)
-        _collect(dealt, piles, tops, places, firsts, suffixes, counts)
+        _collect(buckets, bounds, tails, places, firsts, suffixes, counts)
         if length == order - 1:
-            del places, dealt, stream
+            del places, buckets, stream
         last_words = gather(last_words, suffixes, threads)
         histories = gather(histories, suffixes, threads)
         _find_histories(firsts, shorter_firsts, shorter_suffixes, histories)
@@ -76,48 +76,48 @@ def _gather(values: np.ndarray, places: np.ndarray, result: np.ndarray) -> None:
 
 
 @kernel
-def _tally(stream: np.ndarray, counts: np.ndarray) -> None:
-    for row in stream:
-        counts[row] += 1
+def _count_words(stream: np.ndarray, counts: np.ndarray) -> None:
+    for word in stream:
+        counts[word] += 1
 
 
 @kernel
-def _sort_places(stream: np.ndarray, tops: np.ndarray, places: np.ndarray) -> None:
-    for place, row in enumerate(stream):
-        prefetch(places, tops[row] + 16)
-        places[tops[row]] = place
-        tops[row] += 1
+def _sort_places(stream: np.ndarray, tails: np.ndarray, places: np.ndarray) -> None:
+    for place, word in enumerate(stream):
+        prefetch(places, tails[word] + 16)
+        places[tails[word]] = place
+        tails[word] += 1
 
 
 @kernel
-def _deal(
+def _distribute(
     stream: np.ndarray,
     places: np.ndarray,
     counts: np.ndarray,
-    tops: np.ndarray,
-    dealt: np.ndarray,
+    tails: np.ndarray,
+    buckets: np.ndarray,
     adjusted: np.ndarray,
 ) -> int:
-    """Puts each place, with its n-gram, on the pile of the word before; counts the new n-grams.
+    """Puts each place, with its n-gram, in the bucket of the word before; counts the new n-grams.
 
-    `tops` holds, for each word, the top of its pile and the n-gram that lies there.
+    `tails` holds, for each word, the end of its bucket and the n-gram that it got last.
     """
     at = distinct = 0
     for ngram, count in enumerate(counts):
         seen = 0
         for _ in range(count):
             prefetch(stream, peek(places, at + 2 * AHEAD))
-            prefetch(tops, 2 * stream[peek(places, at + AHEAD) - 1])
+            prefetch(tails, 2 * stream[peek(places, at + AHEAD) - 1])
             place, at = peek(places, at) - 1, at + 1
             word = stream[place]  # the stream ends with END, so -1 wraps to the right answer
             if word == END:
                 seen += 1
                 continue
-            top, is_new = peek(tops, 2 * word), peek(tops, 2 * word + 1) != ngram
-            poke(dealt, top, ngram << 32 | place)
-            prefetch(dealt, top + 8)
-            poke(tops, 2 * word, top + 1)
-            poke(tops, 2 * word + 1, ngram)
+            tail, is_new = peek(tails, 2 * word), peek(tails, 2 * word + 1) != ngram
+            poke(buckets, tail, ngram << 32 | place)
+            prefetch(buckets, tail + 8)
+            poke(tails, 2 * word, tail + 1)
+            poke(tails, 2 * word + 1, ngram)
             seen, distinct = seen + is_new, distinct + is_new
         adjusted[ngram] = seen
     return distinct
@@ -125,25 +125,25 @@ def _deal(
 
 @kernel
 def _collect(
-    dealt: np.ndarray,
-    piles: np.ndarray,
-    tops: np.ndarray,
+    buckets: np.ndarray,
+    bounds: np.ndarray,
+    tails: np.ndarray,
     places: np.ndarray,
     firsts: np.ndarray,
     suffixes: np.ndarray,
     counts: np.ndarray,
 ) -> None:
-    """Reads the piles back into `places`. A run of one suffix in a pile is one n-gram."""
+    """Reads the buckets back into `places`. A run of one suffix in a bucket is one n-gram."""
     at = ngrams = run = 0
-    for word in range(len(piles) - 1):
+    for word in range(len(bounds) - 1):
         firsts[word], previous = ngrams, -1
-        for card in dealt[piles[word] : tops[2 * word]]:
-            is_new = card >> 32 != previous
+        for entry in buckets[bounds[word] : tails[2 * word]]:
+            is_new = entry >> 32 != previous
             ngrams, run = ngrams + is_new, (run & (is_new - 1)) + 1
-            poke(places, at, card & 0xFFFFFFFF)
-            poke(suffixes, ngrams - 1, card >> 32)
+            poke(places, at, entry & 0xFFFFFFFF)
+            poke(suffixes, ngrams - 1, entry >> 32)
             poke(counts, ngrams - 1, run)
-            previous, at = card >> 32, at + 1
+            previous, at = entry >> 32, at + 1
     firsts[-1] = ngrams
 
 

@@ -36,10 +36,10 @@ def estimate_discounts(counts: np.ndarray) -> Discounts:
 
 
 @kernel
-def weigh_histories(
+def interpolate(
     histories: np.ndarray,
     counts: np.ndarray,
-    taken: np.ndarray,
+    discounts: np.ndarray,
     raw_counts: np.ndarray,
     prune: int,
     starts: np.ndarray,
@@ -48,7 +48,7 @@ def weigh_histories(
 ) -> None:
     """Finds each history's n-grams and γ, and turns their shorter probabilities into their own.
 
-    `taken` is the discount by count. An n-gram seen at most `prune` times gives all it has to γ.
+    `discounts` is indexed by count. An n-gram seen at most `prune` times gives all it has to γ.
     """
     end = 0
     for history in range(len(backoffs)):
@@ -56,10 +56,10 @@ def weigh_histories(
         while end < len(histories) and peek(histories, end) == history:
             count = peek(counts, end)
             total += count
-            freed += peek(taken, min(count, 3)) if peek(raw_counts, end) > prune else count
+            freed += peek(discounts, min(count, 3)) if peek(raw_counts, end) > prune else count
             end += 1
         poke(starts, history + 1, end)
         poke(backoffs, history, freed / total if total else 1)
         for at in range(start, end):
-            own = peek(counts, at) - peek(taken, min(peek(counts, at), 3))
+            own = peek(counts, at) - peek(discounts, min(peek(counts, at), 3))
             poke(probabilities, at, (own + freed * peek(probabilities, at)) / total)

@@ -175,7 +175,15 @@ def streaming_lines(location: str, encoding: str) -> Iterator[list[str]]:
         stream: Any = unpacked(name, raw)
         if location == STANDARD_INPUT:  # `read` waits for a whole block; the sender may not
             stream = SimpleNamespace(read=stream.read1)
-        blocks = whole_lines(utf8_chunks(stream, name, encoding))
+        blocks = whole_lines(_without_returns(utf8_chunks(stream, name, encoding)))
         at_once = FILE_BLOCKS if os.path.isfile(location) else 1  # noqa: PTH113 (it may be a URL)
         while some := list(islice(blocks, at_once)):
             yield [line for block in some for line in lines_of(block)]
+
+
+def _without_returns(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Once a line feed has been seen, only line feeds end lines, as for `wc -l` and `paste`."""
+    has_line_feeds = False
+    for chunk in chunks:
+        has_line_feeds = has_line_feeds or b"\n" in chunk
+        yield chunk.replace(b"\r\n", b"\n").replace(b"\r", b" ") if has_line_feeds else chunk
