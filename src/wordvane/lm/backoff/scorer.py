@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from wordvane.break_even import Budget
 from wordvane.jit.compile import kernel, specialized
 from wordvane.jit.memory import peek, poke, stack_array, tuple_setitem
 from wordvane.lm.backoff.search import (
@@ -46,13 +47,12 @@ class CompiledScorer(Scorer):
         super().__init__(vocabulary, len(trie.counts), trie.score)
         self._trie, self._only_splits = trie, vocabulary.tokenizer == WHITESPACE
         self.no_context = (-1,) * max(1, self._order - 1)
-        self._to_spare = len(vocabulary) if vocabulary.words.has_stored_index else 0
+        self._budget = Budget(len(vocabulary) if vocabulary.words.has_stored_index else 0)
 
     def totals(self, text: str, bos: bool, eos: bool) -> Totals:
-        if self._to_spare > 0:
-            self._to_spare -= WORDS_PER_CALL + WORDS_PER_CHARACTER * len(text)
-            if self._to_spare > 0:
-                return self._totals_by_stored_index(text, bos, eos)
+        budget = self._budget
+        if budget.left > 0 and budget.spend(WORDS_PER_CALL + WORDS_PER_CHARACTER * len(text)):
+            return self._totals_by_stored_index(text, bos, eos)
         tokenizer = self._vocabulary.tokenizer
         if self._only_splits:
             totals = self._score_short(text, bos, eos, NO_RESULTS)
