@@ -17,7 +17,7 @@ from wordvane.settings.text import ReadingSettings
 from wordvane.storage.container import read_only
 from wordvane.storage.keys import Key, KeyTable
 from wordvane.text.corpus import Corpus
-from wordvane.text.encode.id_stream import Rewrite, stream_writer
+from wordvane.text.encode.id_stream import rewritten
 from wordvane.text.encode.intern import Interner, enlarged
 from wordvane.text.phrases import Phrases, mikolov, npmi
 from wordvane.text.tokenize.wordlists import connector_list
@@ -134,11 +134,8 @@ def apply_phrases(corpus: Corpus, phrases: Phrases, threads: int) -> Corpus:
         joined = np.empty(len(block), np.int32)
         return joined[: _join(read_only(block), starts, ends, found, tokens, joined)]
 
-    unchanged = Rewrite.one_to_one(np.arange(len(types)))
-    with stream_writer() as writer:
-        for joined in in_order(join, corpus.blocks(), threads):
-            writer.write(joined, unchanged, len(types))
-        return writer.finish(types.keys(), tokenizer, corpus.skipped_rows)
+    joined = rewritten(corpus, in_order(join, corpus.blocks(), threads), types.keys())
+    return dataclasses.replace(joined, tokenizer=tokenizer)
 
 
 def _has_letters(word: Key) -> bool:

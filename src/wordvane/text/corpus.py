@@ -85,7 +85,7 @@ class Corpus:
             position += len(ahead)
         return position + int(ahead.argmax())
 
-    def stretches(self, count: int, size: int) -> "Corpus":
+    def sample(self, count: int, size: int) -> "Corpus":
         """Evenly spaced samples of ids, or all of a short corpus. The counts stay as they are."""
         positions = np.arange(min(self.length, count * size))
         if self.length > count * size:

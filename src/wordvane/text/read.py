@@ -20,8 +20,8 @@ from wordvane.text.encode.id_stream import (
     split_types,
     split_types_by_sentence,
     with_spellings,
-    without,
     without_spaces,
+    without_types,
 )
 from wordvane.text.sources.blocks import END_OF_SENTENCE, END_OF_TOKEN, Block, item_blocks
 from wordvane.text.sources.dispatch import source_blocks
@@ -275,7 +275,7 @@ def _finished(corpus: Corpus, tokenizer: Tokenizer, threads: int) -> Corpus:
     """Drops a tokenizer's stop words and joins those of its phrases that are not yet joined."""
     if tokenizer.stop_words or tokenizer.drops_punctuation:
         corpus = replace(
-            corpus.changed(partial(without, unwanted=tokenizer.drops)),
+            corpus.changed(partial(without_types, unwanted=tokenizer.drops)),
             tokenizer=replace(tokenizer, phrases=corpus.tokenizer.phrases),
         )
     for phrases in tokenizer.phrases[len(corpus.tokenizer.phrases) :]:

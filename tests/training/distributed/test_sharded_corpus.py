@@ -123,7 +123,7 @@ def test_a_large_corpus_is_sampled_as_one_process_samples_it(corpus):
     alone = read_corpus(corpus, ReadingSettings())
     with closing(WorkerPool(LocalWorker, 3, 1)) as pool:
         sharded = read_corpus(ShardedFiles(absolute_files(corpus), pool), ReadingSettings())
-        assert np.array_equal(sharded.stretches(7, 900).ids, alone.stretches(7, 900).ids)
+        assert np.array_equal(sharded.sample(7, 900).ids, alone.sample(7, 900).ids)
         assert sentence_lengths(sharded) == {8: 1000}
 
 

@@ -9,10 +9,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from wordvane.compat.classic import read_words
 from wordvane.compat.errors import BadValueError, MissingFileError, raised_as
 from wordvane.storage.files import Location, open_input
-from wordvane.text.corpus import Corpus
+from wordvane.text.corpus import BLOCK_IDS, SENTENCE_END, Corpus
 from wordvane.text.sources.files import Files, files_at
 
 MAX_WORDS_IN_BATCH = 10000
@@ -98,13 +100,25 @@ class Text8Corpus(SentenceReader):
         return iter(self._read(1))
 
     def _read(self, threads: int) -> Corpus:
-        from wordvane.text.encode.id_stream import with_sentences_of
+        from wordvane.text.encode.id_stream import rewritten
 
         if self.max_sentence_length < 1:
             raise BadValueError(
                 f"max_sentence_length is {self.max_sentence_length}; give 1 or more"
             )
-        return with_sentences_of(_read_files([self.fname], threads), self.max_sentence_length)
+        corpus = dataclasses.replace(_read_files([self.fname], threads), skipped_rows=0)
+        return rewritten(corpus, self._in_runs(corpus.ids), corpus.types)
+
+    def _in_runs(self, ids: np.ndarray) -> Iterator[np.ndarray]:
+        length, seen = self.max_sentence_length, 0
+        for start in range(0, len(ids), BLOCK_IDS):
+            block = ids[start : start + BLOCK_IDS]
+            tokens = block[block != SENTENCE_END]
+            ends = np.arange(length - seen % length, len(tokens) + 1, length)
+            yield np.insert(tokens, ends, SENTENCE_END)
+            seen += len(tokens)
+        if seen % length:
+            yield ids[-1:]
 
 
 def _read_files(names: Iterable[Location], threads: int) -> Corpus:

@@ -23,7 +23,7 @@ from wordvane.text.tokenize.tokenizer import Tokenizer, as_given
 
 IN_MEMORY_BYTES = 1 << 22
 # The first bytes of a space or a byte order mark.
-SUSPECT_INITIALS = [*range(9, 14), *range(28, 33), 0xC2, 0xE1, 0xE2, 0xE3, 0xEF]
+SPACE_INITIALS = [*range(9, 14), *range(28, 33), 0xC2, 0xE1, 0xE2, 0xE3, 0xEF]
 
 
 class Rewrite(NamedTuple):
@@ -39,142 +39,40 @@ class Rewrite(NamedTuple):
         return cls(targets[kept].astype(np.int32), np.concatenate([[0], np.cumsum(kept)]))
 
 
-class StreamWriter:
-    """Counts what it writes, numbers types by first appearance, and drops empty sentences."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
-        self._numbers = np.zeros(0, np.int32)  # of each type, plus one; 0 until it appears
-        self._counts = np.zeros(0, np.int64)
-        self._buffer = np.empty(BLOCK_IDS, np.int32)
-        # Types numbered, rows skipped, and whether a sentence is open.
-        self._state: Any = (0, 0, False)
-
-    def write(self, ids: np.ndarray, rewrite: Rewrite, types: int) -> None:
-        """Appends ids, rewritten to types below `types`. A sentence may go on in the next call."""
-        if types > len(self._counts):
-            self._numbers = enlarged(self._numbers, 2 * types)
-            self._counts = enlarged(self._counts, 2 * types)
-        ids = read_only(ids)
-        while len(ids):
-            tallies = self._numbers, self._counts
-            read, written, self._state = _emit(ids, *rewrite, *tallies, self._buffer, *self._state)
-            if not read:
-                self._buffer = np.empty(2 * len(self._buffer), np.int32)
-            with _temporary_space():
-                self._file.write(self._buffer[:written].data)
-            ids = ids[read:]
-
-    def finish(self, types: KeyTable, tokenizer: Tokenizer, skipped_rows: int = 0) -> Corpus:
-        seen, skipped, _ = self._state
-        numbers = self._numbers[: len(types)]
-        if seen < len(types) or (numbers[1:] < numbers[:-1]).any():
-            types = types.take(np.argsort(enlarged(numbers, len(types)))[len(types) - seen :])
-        with _temporary_space():
-            large = self._file.tell() > IN_MEMORY_BYTES
-            self._file.flush()
-            self._file.seek(0)
-            content = (
-                mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)
-                if large
-                else self._file.read()
-            )
-        ids = np.frombuffer(content, np.int32)
-        return Corpus(ids, types, self._counts[:seen], tokenizer, skipped_rows + skipped)
-
-
-@contextlib.contextmanager
-def stream_writer() -> Iterator[StreamWriter]:
-    """The system removes the file once nothing maps it, however the process ends."""
-    file = tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES, prefix="wordvane-")  # noqa: SIM115
-    try:
-        yield StreamWriter(file)
-    finally:
-        with contextlib.suppress(OSError):  # a full disk would fail again, and hide its message
-            file.close()
-
-
-def rewritten(corpus: Corpus, rewrite: Rewrite, types: KeyTable) -> Corpus:
-    with stream_writer() as writer:
-        writer.write(corpus.ids, rewrite, len(types))
-        return writer.finish(types, corpus.tokenizer, corpus.skipped_rows)
-
-
-@contextlib.contextmanager
-def _temporary_space() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise WordvaneError(
-            f"{tempfile.tempdir or 'the temporary folder'}: cannot hold the corpus "
-            f"(4 bytes a token): {error.strerror}; free some space, or set TMPDIR to another folder"
-        ) from error
-
-
-@kernel
-def _emit(
-    ids: np.ndarray,
-    targets: np.ndarray,
-    offsets: np.ndarray,
-    numbers: np.ndarray,
-    counts: np.ndarray,
-    out: np.ndarray,
-    seen: int,
-    skipped: int,
-    in_sentence: bool,
-) -> tuple[int, int, tuple[int, int, bool]]:
-    """Rewrites ids until `out` is full; returns how many it read and wrote, and the new state."""
-    read = written = 0
-    while read < len(ids) and written < len(out):
-        source = peek(ids, read)
-        if source != SENTENCE_END:
-            at, end = peek(offsets, source), peek(offsets, source + 1)
-            if written + end - at > len(out):
-                break
-            while at < end:
-                target = peek(targets, at)
-                if not peek(numbers, target):
-                    seen += 1
-                    poke(numbers, target, seen)
-                poke(out, written, peek(numbers, target) - 1)
-                at, written, in_sentence = at + 1, written + 1, True
-        elif in_sentence:
-            poke(out, written, SENTENCE_END)
-            written, in_sentence = written + 1, False
-        else:
-            skipped += 1
-        read += 1
-    # Apart from the loop above, where each load would wait for the address of this store.
-    for at in range(written):
-        number = peek(out, at)
-        if number != SENTENCE_END:
-            poke(counts, number, peek(counts, number) + 1)
-    return read, written, (seen, skipped, in_sentence)
-
-
 def encode(blocks: Iterable[Block], change: Callable[[str], str] | None, threads: int) -> Corpus:
-    """Numbers the tokens of blocks, after an optional change to their text.
+    """Turns blocks of text into a corpus, after an optional change to each block's text.
 
-    Each block is numbered alone, in a table that fits the cache. Its types are then merged in the
+    Each block is encoded alone, in a table that fits the cache. Its types are then merged in the
     order of the blocks, so the ids are the same on any number of threads.
     """
 
-    def numbered(block: Block) -> tuple[np.ndarray, KeyTable]:
+    def encode_block(block: Block) -> tuple[np.ndarray, KeyTable]:
         if change and block.is_text:
             block = Block(change(block.data.decode()).encode(), is_text=True)
         return scanner.scan(block)
 
     scanner, types = Scanner(), Interner()
-    with stream_writer() as writer:
-        for ids, keys in in_order(numbered, blocks, threads):
-            rows = types.rows_of_keys(keys)
-            writer.write(ids, Rewrite(rows, np.arange(len(rows) + 1)), len(types))
+    with _stream_writer() as writer:
+        for ids, keys in in_order(encode_block, blocks, threads):
+            targets = types.rows_of_keys(keys)
+            writer.write(ids, Rewrite(targets, np.arange(len(targets) + 1)), len(types))
         return writer.finish(types.keys(), Tokenizer())
+
+
+def rewritten(
+    corpus: Corpus, ids: Iterable[np.ndarray], types: KeyTable, rewrite: Rewrite | None = None
+) -> Corpus:
+    """A corpus with other blocks of ids, which stand for `types` once they are rewritten."""
+    rewrite = rewrite or Rewrite.one_to_one(np.arange(len(types)))
+    with _stream_writer() as writer:
+        for block in ids:
+            writer.write(block, rewrite, len(types))
+        return writer.finish(types, corpus.tokenizer, corpus.skipped_rows)
 
 
 def split_types(corpus: Corpus, split: Callable[[str], str]) -> Corpus:
     """Replaces each type by the tokens that `split` makes of it, as one line of a text."""
-    return rewritten(corpus, *_rewrite_to(map(split, corpus.type_lines())))
+    return rewritten(corpus, [corpus.ids], *_rewrite_to(map(split, corpus.type_lines())))
 
 
 def split_types_by_sentence(
@@ -197,18 +95,15 @@ def split_types_by_sentence(
     occurs[:, -1] = False
     ids = np.where(occurs, occurs.cumsum().reshape(occurs.shape) - 1, SENTENCE_END).astype(np.int32)
     used = (replace(corpus, types=corpus.types.take(np.flatnonzero(each))) for each in occurs)
-    rewrite, types = _rewrite_to(
+    types, rewrite = _rewrite_to(
         text
         for split, some in zip(splits, used, strict=True)
         for text in in_order(split, some.type_lines(), threads)
     )
-    with stream_writer() as writer:
-        for pair in pairs():
-            writer.write(ids[pair], rewrite, len(types))
-        return writer.finish(types, corpus.tokenizer, corpus.skipped_rows)
+    return rewritten(corpus, (ids[pair] for pair in pairs()), types, rewrite)
 
 
-def _rewrite_to(texts: Iterable[str]) -> tuple[Rewrite, KeyTable]:
+def _rewrite_to(texts: Iterable[str]) -> tuple[KeyTable, Rewrite]:
     """Id i becomes the tokens of line i."""
     scanner, types, targets = Scanner(), Interner(), [np.empty(0, np.int32)]
     for text in texts:
@@ -217,50 +112,32 @@ def _rewrite_to(texts: Iterable[str]) -> tuple[Rewrite, KeyTable]:
     flat = np.concatenate(targets)
     ends = np.flatnonzero(flat == SENTENCE_END)
     offsets = np.concatenate([[0], ends - np.arange(len(ends))])
-    return Rewrite(flat[flat != SENTENCE_END], offsets), types.keys()
+    return types.keys(), Rewrite(flat[flat != SENTENCE_END], offsets)
 
 
-def without(corpus: Corpus, unwanted: Callable[[Key], bool]) -> Corpus:
+def without_types(corpus: Corpus, unwanted: Callable[[Key], bool]) -> Corpus:
     dropped = np.fromiter(map(unwanted, corpus.types), bool, len(corpus.types))
     if not dropped.any():
         return corpus
     targets = np.where(dropped, -1, np.arange(len(dropped)))
-    return rewritten(corpus, Rewrite.one_to_one(targets), corpus.types)
+    return rewritten(corpus, [corpus.ids], corpus.types, Rewrite.one_to_one(targets))
 
 
 def with_breaks_at(corpus: Corpus, marker: Key) -> Corpus:
     """The corpus with a sentence end in place of each occurrence of a token."""
-    if (row := corpus.types.find(marker)) < 0:
+    if (marker_id := corpus.types.find(marker)) < 0:
         return corpus
-    unchanged = Rewrite.one_to_one(np.arange(len(corpus.types)))
-    with stream_writer() as writer:
-        for block in corpus.blocks():
-            writer.write(np.where(block == row, SENTENCE_END, block), unchanged, len(corpus.types))
-        return writer.finish(corpus.types, corpus.tokenizer, corpus.skipped_rows)
-
-
-def with_sentences_of(corpus: Corpus, length: int) -> Corpus:
-    """The same tokens, with a sentence end after every `length` of them and nowhere else."""
-    unchanged, seen = Rewrite.one_to_one(np.arange(len(corpus.types))), 0
-    with stream_writer() as writer:
-        for start in range(0, len(corpus.ids), BLOCK_IDS):
-            block = corpus.ids[start : start + BLOCK_IDS]
-            tokens = block[block != SENTENCE_END]
-            ends = np.arange(length - seen % length, len(tokens) + 1, length)
-            writer.write(np.insert(tokens, ends, SENTENCE_END), unchanged, len(corpus.types))
-            seen += len(tokens)
-        if seen % length:
-            writer.write(corpus.ids[-1:], unchanged, len(corpus.types))
-        return writer.finish(corpus.types, corpus.tokenizer)
+    ids = (np.where(block == marker_id, SENTENCE_END, block) for block in corpus.blocks())
+    return rewritten(corpus, ids, corpus.types)
 
 
 def without_spaces(corpus: Corpus, known: Container[Key]) -> Corpus:
     """`as_given` for a corpus of token lists."""
     initials = corpus.types.data[corpus.types.offsets[:-1]]
-    suspects = np.flatnonzero(np.isin(initials, SUSPECT_INITIALS))
+    candidates = np.flatnonzero(np.isin(initials, SPACE_INITIALS))
     cleaned = {
         type_id: kept[0] if kept else ""
-        for type_id, word in zip(suspects.tolist(), corpus.types.take(suspects), strict=True)
+        for type_id, word in zip(candidates.tolist(), corpus.types.take(candidates), strict=True)
         if (kept := as_given([word], known)) != [word]
     }
     return with_spellings(corpus, cleaned)
@@ -273,4 +150,113 @@ def with_spellings(corpus: Corpus, spellings: Mapping[int, Key]) -> Corpus:
     types = Interner(len(corpus.types))
     targets = types.rows_of_keys(corpus.types)
     targets[list(spellings)] = types.rows_of_keys(KeyTable.from_keys(spellings.values()))
-    return rewritten(corpus, Rewrite.one_to_one(targets), types.keys())
+    return rewritten(corpus, [corpus.ids], types.keys(), Rewrite.one_to_one(targets))
+
+
+class StreamWriter:
+    """Counts what it writes, gives ids in order of first appearance, and drops empty sentences."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._new_ids = np.zeros(0, np.int32)  # of each type, plus one; 0 until it appears
+        self._counts = np.zeros(0, np.int64)
+        self._buffer = np.empty(BLOCK_IDS, np.int32)
+        # Types seen, rows skipped, and whether a sentence is open.
+        self._state: Any = (0, 0, False)
+
+    def write(self, ids: np.ndarray, rewrite: Rewrite, types: int) -> None:
+        """Appends ids, rewritten to types below `types`. A sentence may go on in the next call."""
+        if types > len(self._counts):
+            self._new_ids = enlarged(self._new_ids, 2 * types)
+            self._counts = enlarged(self._counts, 2 * types)
+        ids = read_only(ids)
+        while len(ids):
+            tables = self._new_ids, self._counts
+            read, written, self._state = _rewrite_ids(
+                ids, *rewrite, *tables, self._buffer, *self._state
+            )
+            if not read:
+                self._buffer = np.empty(2 * len(self._buffer), np.int32)
+            with _disk_errors():
+                self._file.write(self._buffer[:written].data)
+            ids = ids[read:]
+
+    def finish(self, types: KeyTable, tokenizer: Tokenizer, skipped_rows: int = 0) -> Corpus:
+        seen, skipped, _ = self._state
+        new_ids = self._new_ids[: len(types)]
+        if seen < len(types) or (new_ids[1:] < new_ids[:-1]).any():
+            types = types.take(np.argsort(enlarged(new_ids, len(types)))[len(types) - seen :])
+        with _disk_errors():
+            large = self._file.tell() > IN_MEMORY_BYTES
+            self._file.flush()
+            self._file.seek(0)
+            content = (
+                mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)
+                if large
+                else self._file.read()
+            )
+        ids = np.frombuffer(content, np.int32)
+        return Corpus(ids, types, self._counts[:seen], tokenizer, skipped_rows + skipped)
+
+
+@contextlib.contextmanager
+def _stream_writer() -> Iterator[StreamWriter]:
+    """The system removes the file once nothing maps it, however the process ends."""
+    file = tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES, prefix="wordvane-")  # noqa: SIM115
+    try:
+        yield StreamWriter(file)
+    finally:
+        with contextlib.suppress(OSError):  # a full disk would fail again, and hide its message
+            file.close()
+
+
+@contextlib.contextmanager
+def _disk_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise WordvaneError(
+            f"{tempfile.tempdir or 'the temporary folder'}: cannot hold the corpus "
+            f"(4 bytes a token): {error.strerror}; free some space, or set TMPDIR to another folder"
+        ) from error
+
+
+@kernel
+def _rewrite_ids(
+    ids: np.ndarray,
+    targets: np.ndarray,
+    offsets: np.ndarray,
+    new_ids: np.ndarray,
+    counts: np.ndarray,
+    out: np.ndarray,
+    seen: int,
+    skipped: int,
+    in_sentence: bool,
+) -> tuple[int, int, tuple[int, int, bool]]:
+    """Rewrites ids until `out` is full; returns how many it read and wrote, and the new state."""
+    read = written = 0
+    while read < len(ids) and written < len(out):
+        source = peek(ids, read)
+        if source != SENTENCE_END:
+            at, end = peek(offsets, source), peek(offsets, source + 1)
+            if written + end - at > len(out):
+                break
+            while at < end:
+                target = peek(targets, at)
+                if not peek(new_ids, target):
+                    seen += 1
+                    poke(new_ids, target, seen)
+                poke(out, written, peek(new_ids, target) - 1)
+                at, written, in_sentence = at + 1, written + 1, True
+        elif in_sentence:
+            poke(out, written, SENTENCE_END)
+            written, in_sentence = written + 1, False
+        else:
+            skipped += 1
+        read += 1
+    # Apart from the loop above, where each load would wait for the address of this store.
+    for at in range(written):
+        new_id = peek(out, at)
+        if new_id != SENTENCE_END:
+            poke(counts, new_id, peek(counts, new_id) + 1)
+    return read, written, (seen, skipped, in_sentence)

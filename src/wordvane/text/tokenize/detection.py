@@ -23,7 +23,7 @@ NO_SEGMENTER = "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa]"
 
 def sample_text(corpus: Corpus) -> str:
     """Lines sampled from all over a corpus."""
-    ids = corpus.stretches(SAMPLE_WINDOWS, WINDOW_IDS).ids
+    ids = corpus.sample(SAMPLE_WINDOWS, WINDOW_IDS).ids
     words, is_token = np.full(len(ids), "\n", object), ids != SENTENCE_END
     types, places = np.unique(ids[is_token], return_inverse=True)
     spellings = [str(word)[:MAX_SAMPLE_TOKEN] for word in corpus.types.take(types)]

@@ -17,7 +17,7 @@ from wordvane.errors import WordvaneError
 from wordvane.settings.text import ReadingSettings
 from wordvane.storage.keys import KeyTable
 from wordvane.text.corpus import Corpus, ShardedSource
-from wordvane.text.encode.id_stream import Rewrite, rewritten
+from wordvane.text.encode.id_stream import rewritten
 from wordvane.text.encode.intern import Interner
 from wordvane.text.sources.blocks import END_OF_SENTENCE, Block
 from wordvane.text.sources.dispatch import file_blocks, holds_lines, plain_blocks, source_blocks
@@ -176,8 +176,8 @@ def _saved_shard(path: str, rank: int, count: int) -> Corpus:
     _file_size(path)  # for its error
     whole = Corpus.load(path)
     start, stop = (whole.sentence_end(whole.length * at // count) for at in (rank, rank + 1))
-    part = replace(whole, ids=whole.ids[start:stop], skipped_rows=0 if rank else whole.skipped_rows)
-    return rewritten(part, Rewrite.one_to_one(np.arange(len(whole.types))), whole.types)
+    shard = rewritten(whole, [whole.ids[start:stop]], whole.types)
+    return replace(shard, skipped_rows=0) if rank else shard
 
 
 def _split_files(files: Files, count: int) -> list[list[FileRange]]:
