@@ -1,6 +1,5 @@
 import ast
 import contextlib
-import dataclasses
 import inspect
 
 import pytest
@@ -12,14 +11,11 @@ from docs.running import Network, pipelines, run_python, run_shell
 from wordvane.cli.main import app
 from wordvane.compat.word2vec_tool import Flags
 from wordvane.explorer.server import Explorer
-from wordvane.settings.language_model import LanguageModelSettings
-from wordvane.settings.run import RunOptions
-from wordvane.settings.training import Settings
 
 NETWORK = Network()
 # What the README's test command does not install.
 OPTIONAL = {"gensim", "pandas", "torch"}
-SETTINGS = {"wordvane.train": Settings, "wordvane.train_lm": LanguageModelSettings}
+TRAINING = {"wordvane.train", "wordvane.train_lm"}
 
 
 @contextlib.contextmanager
@@ -54,10 +50,8 @@ def test_examples_run_in_order(page, subtests, tmp_path, monkeypatch):
 def check_options(example):
     if example.language == "python":
         for node in ast.walk(ast.parse(example.code)):
-            if isinstance(node, ast.Call) and (name := ast.unparse(node.func)) in SETTINGS:
-                fields = dataclasses.fields(SETTINGS[name]) + dataclasses.fields(RunOptions)
-                known = {field.name for field in fields}
-                known |= inspect.signature(eval(name)).parameters.keys()
+            if isinstance(node, ast.Call) and (name := ast.unparse(node.func)) in TRAINING:
+                known = inspect.signature(eval(name)).parameters.keys()
                 assert {keyword.arg for keyword in node.keywords} <= known
         return
     for words in (words for commands in pipelines(example.code) for words in commands):

@@ -1,4 +1,4 @@
-"""Each token's score as a row of text, with no Python step for a row."""
+"""The output of `lm score --per-token`, formatted by a kernel for speed."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -29,7 +29,7 @@ ROW_BYTES = NUMBER_BYTES + 16
 def token_rows(
     model: LanguageModel, texts: Sequence[str], bos: bool, eos: bool, threads: int
 ) -> list[str]:
-    """The fields of `per_token` between tabs, and a blank line after each text; in pieces."""
+    """Chunks of output: a tab-separated row for each token, and a blank line after each text."""
 
     def rows(block: Sequence[str]) -> str:
         data, starts, ends, ids = _tokens(block, model.vocabulary)
@@ -43,7 +43,7 @@ def token_rows(
 
 
 def _tokens(texts: Sequence[str], vocabulary: MarkedVocabulary) -> Spans:
-    """The tokens with their control characters spelt out: a word must not steer the terminal."""
+    """The tokens, with control characters escaped so that the terminal does not act on them."""
     if all(map(str.isprintable, texts)) and (separated := vocabulary.separated(texts)) is not None:
         spans = vocabulary.spans(separated)
         if not (raw := vocabulary.raw_candidates(spans)):
