@@ -113,9 +113,14 @@ def test_analogies_are_read_from_tables(score, header, pattern, columns):
     assert (result.metric, result.score, result.covered, result.total) == ("accuracy", 1, 3, 3)
 
 
+def test_a_first_question_is_not_taken_for_a_header(score):
+    assert score("ask,question,reply,answer\nman,king,woman,queen\n").total == 2
+
+
 def test_item_ids_are_words_and_a_decimal_is_not(score):
     rows = dict(zip([10, 20, 30, 40], ROYALS.values(), strict=True))
     assert score("10,20,7.5\n10,30,2\n20,40,5\n", rows).score == pytest.approx(1)
+    assert score("score,a,b\n7,10,20\n2,10,30\n5,20,40\n", rows).score == pytest.approx(1)
     assert score("10 20 30 40\n30 40 10 20\n", rows).score == 1
     with pytest.raises(WordvaneError, match="option columns"):
         score("7.5,10,20\n2,10,30\n5,20,40\n", rows)

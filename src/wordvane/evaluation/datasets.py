@@ -9,10 +9,11 @@ import csv
 import logging
 import math
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import zip_longest
-from operator import itemgetter
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from wordvane.errors import WordvaneError
 from wordvane.storage.files import Location, open_input
@@ -32,8 +33,7 @@ SCORE_NAME = re.compile(
 
 log = logging.getLogger(__name__)
 
-Rows = dict[int, list[str]]
-"""The cells of each line, by line number."""
+Item = TypeVar("Item")
 
 
 class Questions(NamedTuple):
@@ -53,37 +53,31 @@ def read_set(
     columns: Sequence[str] | None = None,
     separators: str = SEPARATORS,
 ) -> Questions | Pairs:
-    lines, titles = dict[int, str](), dict[int, str]()
+    lines, sections = dict[int, str](), dict[int, str]()
     for number, raw in enumerate(_text(location, encoding).splitlines(), 1):
         if (line := raw.strip(SPACES)).strip(SEPARATORS + " ") and line[0] != "#":
-            (titles if line[0] == ":" else lines)[number] = line
+            (sections if line[0] == ":" else lines)[number] = line
     if not lines:
         raise WordvaneError(f"{location} holds no analogies and no word pairs")
     dialect, cells = _table(list(lines.values()), columns[0] if columns else None, separators)
     rows = dict(zip(lines, cells, strict=True))
-    preamble = list(lines)[: dialect.lines_before_data]
-    if titles and not columns:
-        return _questions(location, rows, titles, None, [n for n in preamble if n < min(titles)])
-
-    sample = cells[dialect.lines_before_data : SAMPLE_LINES] or cells[-1:]
-    kinds = _column_kinds(sample)
-    if columns:
-        chosen = [
-            choose_column(dialect.names, each, str(location), lambda _: ()) for each in columns
-        ]
+    titles = list(lines)[: dialect.lines_before_data]
+    chosen = None
+    if sections and not columns:
+        titles = [number for number in titles if number < min(sections)]
     else:
-        chosen = _named_columns(dialect.names, kinds) or _only_reading(location, sample, kinds)
-    by_name = columns and not columns[0].isdecimal()
-    is_named = by_name or any(map(WORD_NAME.fullmatch, dialect.names))
-    if dialect.has_header:
-        header, last = preamble.pop(), "".join(dialect.names[chosen[-1] :][:1])
-        # Not a question of unfamiliar words, nor a pair whose score is missing or NaN.
-        if is_named or (set(kinds.values()) != {"w"} and (is_text(last) or last.isdecimal())):
-            _skip(location, header, rows.pop(header))
-    if len(chosen) == PAIR:
-        return _pairs(location, rows, chosen, preamble)
-    is_plain = not columns and len(kinds) == QUESTION and not is_named
-    return _questions(location, rows, titles, None if is_plain else chosen, preamble)
+        sample = cells[dialect.lines_before_data : SAMPLE_LINES] or cells[-1:]
+        chosen, has_header = _choose_columns(str(location), dialect, sample, columns)
+        if dialect.has_header:
+            number = titles.pop()  # if it is no header, it must be an item
+            if has_header:
+                header = _shown(rows.pop(number))
+                log.info(f"{location}, line {number}: taken as the header: {header}")
+    if chosen and len(chosen) == PAIR:
+        pairs = _parse(location, rows, titles, partial(_pair, *chosen), "two words and a score")
+        return Pairs([words for words, _ in pairs.values()], [score for _, score in pairs.values()])
+    questions = _parse(location, rows, titles, partial(_question, chosen), "four words")
+    return _in_sections(questions, sections)
 
 
 def _text(location: Location, encoding: str) -> str:
@@ -122,11 +116,32 @@ def _cells(line: str, separator: str) -> list[str]:
     return list(map(str.strip, next(csv.reader([line[:MAX_LINE]], delimiter=separator))))
 
 
+def _choose_columns(
+    where: str, dialect: Dialect, sample: list[list[str]], columns: Sequence[str] | None
+) -> tuple[list[int] | None, bool]:
+    """The columns to read, or None for four words alone; and whether a likely header is one."""
+    names, kinds = dialect.names, _column_kinds(sample)
+    if columns:
+        chosen = [choose_column(names, column, where, lambda _: ()) for column in columns]
+        if not columns[0].isdecimal():
+            return chosen, True
+    elif chosen := _named_columns(names, kinds):
+        return chosen, True
+    else:
+        chosen = _only_reading(where, sample, kinds)
+    # A first row of unfamiliar words may be a question, and one without a score a damaged pair.
+    if set(kinds.values()) == {"w"}:
+        is_header = sum(bool(WORD_NAME.fullmatch(name.strip())) for name in names) > 1
+    else:
+        is_header = any(is_text(name) or name.isdecimal() for name in names[chosen[-1] :][:1])
+    return None if len(kinds) == len(chosen) == QUESTION and not columns else chosen, is_header
+
+
 def _column_kinds(sample: list[list[str]]) -> dict[int, str]:
     """What most of each filled column holds: w for words, i for integers, d for decimals."""
     kinds = {}
     for at, cells in enumerate(zip_longest(*sample, fillvalue="")):
-        numbers = [cell for cell in cells if _score(cell) is not None]
+        numbers = [cell for cell in cells if not cell.isalpha() and _score(cell) is not None]
         if 2 * len(numbers) >= len(sample):
             kinds[at] = "i" if all(map(str.isdecimal, numbers)) else "d"
         elif 2 * sum(map(bool, cells)) > len(sample):
@@ -140,11 +155,13 @@ def _named_columns(names: list[str], kinds: dict[int, str]) -> list[int]:
     if len(words) == QUESTION:  # word1 to word4 in any order; a target comes last
         return sorted(words, key=lambda at: names[at].strip()[-1].lower())
     scores = [at for at, name in enumerate(names) if SCORE_NAME.fullmatch(name.strip())]
-    words = words or [at for at in kinds if kinds[at] == "w"]
+    words = words or [
+        at for at in kinds if at not in scores and (kinds[at] == "w" or len(kinds) == PAIR)
+    ]
     return [*words, *scores] if len(words) == 2 and len(scores) == 1 else []
 
 
-def _only_reading(location: Location, sample: list[list[str]], kinds: dict[int, str]) -> list[int]:
+def _only_reading(where: str, sample: list[list[str]], kinds: dict[int, str]) -> list[int]:
     """The columns of a layout that can be read in only one way. An integer may be an item id."""
     columns, layout = list(kinds), "".join(kinds.values())
     first = [cells[0] for cells in sample]
@@ -156,56 +173,62 @@ def _only_reading(location: Location, sample: list[list[str]], kinds: dict[int, 
         return columns
     if re.fullmatch("[id]ww|w[id]w", layout):
         return sorted(columns, key=lambda at: kinds[at] != "w")
-    found = f"{' '.join(sample[0])!r:.60}"
+    found = _shown(sample[0])
     if len(layout) < PAIR or layout == "www":
         raise WordvaneError(
-            f"{location}: expected four words, or two words and a score; found {found}"
+            f"{where}: expected four words, or two words and a score; found {found}"
         )
     raise WordvaneError(
-        f"{location}: cannot tell which columns of {found} to use; give those of two words and a "
+        f"{where}: cannot tell which columns of {found} to use; give those of two words and a "
         "score, or of four words, with the option columns, such as 1,2,4"
     )
 
 
-def _questions(
+def _parse(
     location: Location,
-    rows: Rows,
-    titles: dict[int, str],
-    columns: list[int] | None,
-    preamble: list[int],
-) -> Questions:
-    """Without `columns`, a line must hold four words and nothing else."""
-    sections: dict[str, list[list[str]]] = {}
-    section, starts = "all", sorted(titles, reverse=True)
+    rows: dict[int, list[str]],
+    titles: list[int],
+    parse: Callable[[list[str]], Item | None],
+    expected: str,
+) -> dict[int, Item]:
+    """The item on each line. Only a title may be skipped, which a spreadsheet pads with cells."""
+    items: dict[int, Item] = {}
     for line, cells in rows.items():
+        if item := parse(cells):
+            items[line] = item
+        elif not items and (line in titles or not any(cells[1:])):
+            log.info(f"{location}, line {line}: taken as a title: {_shown(cells)}")
+        else:
+            raise WordvaneError(
+                f"{location}, line {line}: expected {expected}; found {_shown(cells)}"
+            )
+    if not items:
+        raise WordvaneError(f"{location} holds no line with {expected}")
+    return items
+
+
+def _question(columns: list[int] | None, cells: list[str]) -> list[str] | None:
+    words = cells if columns is None else [cells[at] for at in columns if at < len(cells)]
+    words = list(filter(None, words)) if "" in words else words
+    return words if len(words) == QUESTION else None
+
+
+def _pair(first: int, second: int, last: int, cells: list[str]) -> tuple[list[str], float] | None:
+    try:
+        words, score = [cells[first], cells[second]], _score(cells[last])
+    except IndexError:
+        return None
+    return None if score is None or "" in words else (words, score)
+
+
+def _in_sections(questions: dict[int, list[str]], names: dict[int, str]) -> Questions:
+    sections: dict[str, list[list[str]]] = defaultdict(list)
+    name, starts = "all", sorted(names, reverse=True)
+    for line, words in questions.items():
         while starts and starts[-1] < line:
-            section = titles[starts.pop()].strip(":" + SEPARATORS + " ")
-        words = cells if columns is None else [cells[at] for at in columns if at < len(cells)]
-        if len(words := list(filter(None, words)) if "" in words else words) == QUESTION:
-            sections.setdefault(section, []).append(words)
-        elif sections or not _is_title(line, cells, preamble):
-            raise _bad_line(location, line, cells, "four words")
-        else:
-            _skip(location, line, cells)
-    if not sections:
-        raise WordvaneError(f"{location} holds no line with four words")
-    return Questions(sections)
-
-
-def _pairs(location: Location, rows: Rows, columns: list[int], preamble: list[int]) -> Pairs:
-    pairs, pick, padding = Pairs([], []), itemgetter(*columns), [""] * max(columns)
-    for line, cells in rows.items():
-        *words, last = pick(cells + padding)
-        if all(words) and (score := _score(last)) is not None:
-            pairs.words.append(words)
-            pairs.scores.append(score)
-        elif pairs.words or not _is_title(line, cells, preamble):
-            raise _bad_line(location, line, cells, "two words and a score")
-        else:
-            _skip(location, line, cells)
-    if not pairs.words:
-        raise WordvaneError(f"{location} holds no line with two words and a score")
-    return pairs
+            name = names[starts.pop()].strip(":" + SEPARATORS + " ")
+        sections[name].append(words)
+    return Questions(dict(sections))
 
 
 def _score(cell: str) -> float | None:
@@ -216,16 +239,5 @@ def _score(cell: str) -> float | None:
     return score if math.isfinite(score) else None
 
 
-def _is_title(line: int, cells: list[str], preamble: list[int]) -> bool:
-    """A spreadsheet pads a title with empty cells, to the table's width."""
-    return line in preamble or not any(cells[1:])
-
-
-def _skip(location: Location, line: int, cells: list[str]) -> None:
-    log.info(f"{location}, line {line}: taken as a heading: {' '.join(cells)!r:.60}")
-
-
-def _bad_line(location: Location, line: int, cells: list[str], expected: str) -> WordvaneError:
-    return WordvaneError(
-        f"{location}, line {line}: expected {expected}; found {' '.join(cells)!r:.60}"
-    )
+def _shown(cells: list[str]) -> str:
+    return f"{' '.join(cells)!r:.60}"

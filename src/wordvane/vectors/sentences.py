@@ -40,7 +40,7 @@ class SentenceVectors:
         return self.known / self.tokens.clip(1)  # type: ignore[no-any-return]
 
 
-class _Rows(dict[Key, int]):
+class _WordIds(dict[Key, int]):
     """Looks each distinct token up once."""
 
     def __init__(self, table: LookupTable) -> None:
@@ -48,11 +48,11 @@ class _Rows(dict[Key, int]):
 
     def __missing__(self, token: Key) -> int:
         table = self._table
-        row = table.find(table.key_for(token) if isinstance(token, str) else token)
-        if row < 0 and table.tokenizer is None and isinstance(token, str):
-            row = table.find(token.lower())  # another tool's file does not say if it folded case
-        self[token] = row
-        return row
+        word_id = table.find(table.key_for(token) if isinstance(token, str) else token)
+        if word_id < 0 and table.tokenizer is None and isinstance(token, str):
+            word_id = table.find(token.lower())  # another tool may have folded case
+        self[token] = word_id
+        return word_id
 
     def __contains__(self, token: Any) -> bool:
         return self[token] >= 0
@@ -67,7 +67,7 @@ def sentence_vectors(
         raise WordvaneError(
             f"a {type(texts).__name__} is no list of texts; give one of its columns"
         )
-    found, tokenizer = _Rows(table), table.tokenizer or _likely_tokenizer(table)
+    found, tokenizer = _WordIds(table), table.tokenizer or _likely_tokenizer(table)
 
     def tokens_of(number: int, text: Any) -> Iterable[Key]:
         if isinstance(text, str):
@@ -83,19 +83,19 @@ def sentence_vectors(
         for number, text in enumerate([texts] if isinstance(texts, str) else texts)
     ]
     tokens = np.fromiter(map(len, lines), np.intp, len(lines))
-    rows = np.fromiter(chain.from_iterable(lines), np.intp, tokens.sum())
-    known = np.bincount(np.repeat(np.arange(len(lines)), tokens)[rows >= 0], minlength=len(lines))
+    ids = np.fromiter(chain.from_iterable(lines), np.intp, tokens.sum())
+    known = np.bincount(np.repeat(np.arange(len(lines)), tokens)[ids >= 0], minlength=len(lines))
     if empty := int((known == 0).sum()):
         log.warning(
             f"{empty:,} of {len(lines):,} texts have no known word; their vectors are zeros"
         )
     if weighting == "mean" or not len(table):
         weights = np.broadcast_to(np.float32(1), len(table))
-        return SentenceVectors(_means(table.matrix, weights, rows[rows >= 0], known), known, tokens)
-    shares = _shares(table)
-    weights = (SIF_SMOOTHING / (SIF_SMOOTHING + shares)).astype(np.float32)
-    means = _means(table.matrix, weights, rows[rows >= 0], known)
-    common = _common_direction(table.matrix, shares * weights)
+        return SentenceVectors(_means(table.matrix, weights, ids[ids >= 0], known), known, tokens)
+    frequencies = _frequencies(table)
+    weights = (SIF_SMOOTHING / (SIF_SMOOTHING + frequencies)).astype(np.float32)
+    means = _means(table.matrix, weights, ids[ids >= 0], known)
+    common = _common_direction(table.matrix, frequencies * weights)
     means -= np.outer(np.vecdot(means, common), common)
     return SentenceVectors(means, known, tokens)
 
@@ -107,7 +107,7 @@ def _likely_tokenizer(table: LookupTable) -> Tokenizer:
 
 
 def _means(
-    matrix: np.ndarray, weights: np.ndarray, rows: np.ndarray, sizes: np.ndarray
+    matrix: np.ndarray, weights: np.ndarray, ids: np.ndarray, sizes: np.ndarray
 ) -> np.ndarray:
     """Texts of one length go together, as a stack of products small enough for the cache."""
     means = np.zeros((len(sizes), matrix.shape[1]), np.float32)
@@ -117,13 +117,13 @@ def _means(
         size = int(sizes[texts[0]])
         for some in np.array_split(texts, min(len(texts), len(texts) * size // most + 1)):
             for first in range(0, size, most):
-                words = rows[starts[some, None] + np.arange(first, min(size, first + most))]
+                words = ids[starts[some, None] + np.arange(first, min(size, first + most))]
                 means[some] += (weights[words][:, None] @ matrix[words])[:, 0] / size
     return means
 
 
-def _shares(table: LookupTable) -> np.ndarray:
-    """Each word's share of text. Without counts, Zipf's law gives it from the rank."""
+def _frequencies(table: LookupTable) -> np.ndarray:
+    """Each word's relative frequency. Without counts, Zipf's law gives it from the rank."""
     counts = 1 / np.arange(1, len(table) + 1) if table.counts is None else table.counts
     return counts / max(counts.sum(), 1)
 
@@ -131,7 +131,7 @@ def _shares(table: LookupTable) -> np.ndarray:
 def _common_direction(matrix: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """What all sentences share: the direction of the expected weighted word.
 
-    It comes from the vocabulary, not the batch, so a text's vector never depends on its company.
+    It comes from the vocabulary, not the batch, so no text's vector depends on another text.
     """
     mean = weights[:COMMON_WORDS] @ matrix[:COMMON_WORDS]
     return unit(mean).astype(np.float32)
