@@ -13,6 +13,7 @@ import types
 import numpy as np
 import psutil
 import pytest
+import threadpoolctl  # noqa: F401 (its import sets a variable, which must not be taken for ours)
 from loopback_ray import CHECKED_VERSION, loopback_cluster
 from programs import SMALL, flags, start_python, topic_purity, topic_text, write_text
 
