@@ -1,12 +1,28 @@
 """The errors that users can cause. Each says what was found, where, and what to do."""
 
 import importlib
+import re
 import sys
 from types import ModuleType
+
+# A URL's scheme (`Path` makes one slash of two), its user and password, its address, and its
+# query. A password may hold an unescaped slash, as the keys of S3 do.
+URL_PARTS = (
+    r"(?i)(\b[a-z][a-z0-9+]{1,20}://?)(?:[^\s/?]*@|[^\s/:]*:(?!\d+[/?])\S{0,200}?@)?([^\s?#]*)"
+    r"(?:[?#]\S*?(?=['\")]?[:,;.]?(?:\s|$)))?"
+)
+
+
+def without_credentials(text: str) -> str:
+    """The text without the user, password and query of any URL in it."""
+    return re.sub(URL_PARTS, r"\1\2", text) if ":/" in text else text
 
 
 class WordvaneError(Exception):
     """A mistake in the input or the settings; the message is one line."""
+
+    def __init__(self, *args: object) -> None:
+        super().__init__(*(without_credentials(a) if isinstance(a, str) else a for a in args))
 
 
 class UnknownWordError(WordvaneError, KeyError):
@@ -47,7 +63,6 @@ def _install_command(extra: str) -> str:
     It never names wordvane: an index may hold another package of that name, and the URL that
     wordvane came from may be out of date or contain a password.
     """
-    import re
     import shlex
     from importlib import metadata
     from subprocess import list2cmdline

@@ -1,0 +1,95 @@
+"""Recognising a model file by its content. A new format is one more entry in FORMATS."""
+
+import pkgutil
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from wordvane.errors import WordvaneError
+from wordvane.settings.vectors import LoadSettings
+from wordvane.storage.container import is_container
+from wordvane.storage.files import FileSource
+from wordvane.storage.reader import Input, open_input
+
+VECTORS, LANGUAGE_MODEL = "word vectors", "a language model"
+WORD_MODEL, CORPUS = "a word model", "a prepared corpus"
+DECIMAL = re.compile(rb"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+
+
+class Format(NamedTuple):
+    holds: str | None
+    """VECTORS or LANGUAGE_MODEL; None if only the reader can tell."""
+    matches: Callable[[bytes], object]
+    """Whether a file that starts with these bytes (64 KiB, decompressed) is of this format."""
+    reader: str
+    """A function of an `Input` and `LoadSettings`, by name, so that it is imported only if used."""
+
+
+def _is_word2vec(head: bytes) -> bool:
+    """word2vec's text or binary format, or GloVe's, which has no header."""
+    header = re.match(rb"(?:\xef\xbb\xbf)?(\d{1,12})[ \t]+(\d{1,9})[ \t\r]*\n", head)
+    body = head[header.end() :] if header else head
+    if header and re.search("[\0-\x08\ufffd]|^$", body[:4096].decode(errors="replace")[:-3]):
+        return True  # binary
+    rows = [line.split()[1:] for line in body.splitlines()[:-1][:5] or body.splitlines()]
+    dim = int(header[2]) if header else min(map(len, rows), default=0)
+    numbers = [field for row in rows for field in row[-dim:]]
+    has_fractions = any(b"." in field for field in numbers)
+    is_regular = bool(header) and all(len(row) == dim for row in rows)
+    return bool(dim and (has_fractions or is_regular) and all(map(DECIMAL.fullmatch, numbers)))
+
+
+WORDVANE = Format(None, is_container, "wordvane.storage.container:read_record")
+PARQUET = Format(VECTORS, re.compile(rb"PAR1\x15").match, "wordvane.vectors.loading:read_table")
+ARPA = Format(
+    LANGUAGE_MODEL,  # some tools write a page of comments before the header
+    re.compile(rb"(?im)^(?:\xef\xbb\xbf)?[ \t]*\\data\\\s+ngram\s+\d+\s*=").search,
+    "wordvane.lm.arpa.read:read_arpa",
+)
+WORD2VEC = Format(VECTORS, _is_word2vec, "wordvane.vectors.loading:read_rows")
+# The first that matches counts, so formats with a signature come first.
+FORMATS = [WORDVANE, PARQUET, ARPA, WORD2VEC]
+
+
+def format_of(file: Input) -> Format | None:
+    return next((each for each in FORMATS if each.matches(file.head)), None)
+
+
+def read_model(source: FileSource, settings: LoadSettings, wanted: str | None) -> tuple[str, Any]:
+    """The file's name, and what its format's reader makes of it: for a .wv file, a `Record`."""
+
+    def is_candidate(file: Input) -> bool:
+        found = format_of(file)
+        return found is not None and (wanted is None or found.holds in (wanted, None))
+
+    with open_input(source, is_candidate) as file:
+        # The text formats have no signature, and their readers can say best what is wrong.
+        found = format_of(file) or (ARPA if wanted == LANGUAGE_MODEL else WORD2VEC)
+        if wanted and found.holds not in (wanted, None):
+            raise WordvaneError(f"{file.name} holds {found.holds}, not {wanted}")
+        return file.name, pkgutil.resolve_name(found.reader)(file, settings)
+
+
+def content_of(file: Input) -> str | None:
+    """What a file holds, without loading it; None if it is no model and no prepared corpus."""
+    found = format_of(file)
+    if found is WORDVANE:
+        kind = re.search(rb'\\"kind\\": ?\\"([\w-]+)', file.head)
+        name = kind[1].decode() if kind else "damaged model"
+        if name.endswith("language-model"):
+            return LANGUAGE_MODEL
+        return {"vectors": VECTORS, "corpus": CORPUS}.get(name, f"a {name.replace('-', ' ')}")
+    if found is PARQUET:
+        return VECTORS if set(parquet_columns(file)) - {"count"} == {"word", "vector"} else None
+    return found.holds if found else None
+
+
+def parquet_columns(file: Input) -> list[str]:
+    """Empty for any other file."""
+    import pyarrow.parquet
+
+    try:
+        with file.random_access() as whole:
+            return list(pyarrow.parquet.read_schema(whole).names)
+    except (pyarrow.ArrowException, OSError):
+        return []

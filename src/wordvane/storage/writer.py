@@ -1,0 +1,186 @@
+"""The one writer: a file is replaced only by a whole one, and a whole one is never discarded."""
+
+import contextlib
+import errno
+import glob
+import os
+import re
+import secrets
+import shutil
+import signal
+import sys
+import tempfile
+import threading
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from wordvane.errors import WordvaneError
+from wordvane.storage.compression import open_compressed
+from wordvane.storage.files import (
+    STANDARD_STREAM,
+    Location,
+    format_suffix,
+    is_compressed,
+    local_path,
+)
+
+STANDARD_OUTPUT = 1
+DESCRIPTORS = {STANDARD_STREAM: STANDARD_OUTPUT, "/dev/stdout": STANDARD_OUTPUT, "/dev/stderr": 2}
+
+_unfinished: set[Path] = set()
+
+
+@contextlib.contextmanager
+def open_output(path: Location, *, append: bool = False) -> Iterator[BinaryIO]:
+    """A stream that replaces `path` only once it is whole, compressed as the suffix says."""
+    with _reporting(path), contextlib.ExitStack() as stack:
+        file: BinaryIO
+        if (descriptor := descriptor_of(path)) is not None:
+            sys.stdout.flush()
+            file = stack.enter_context(open(descriptor, "wb", closefd=False))
+        elif append or _is_device(path):
+            file = stack.enter_context(local_path(path).open("ab" if append else "wb"))
+        else:
+            file = stack.enter_context(_replacing(path))
+        if is_compressed(path):
+            file = stack.enter_context(open_compressed(file, Path(path).suffix.lower(), "wb"))
+        yield file
+
+
+def descriptor_of(path: Location) -> int | None:
+    """The open stream that a name such as `-` or /dev/stdout stands for."""
+    numbered = re.fullmatch(r"/(?:dev|proc/self)/fd/(\d+)", os.fspath(path))
+    return int(numbered[1]) if numbered else DESCRIPTORS.get(os.fspath(path))
+
+
+def output_suffix(path: Location, *, for_stream: str) -> str:
+    """The suffix that chooses the format. A stream has none, and gets the one for text."""
+    is_stream = descriptor_of(path) is not None or _is_device(path)
+    return format_suffix(path) or (for_stream if is_stream else "")
+
+
+def check_writable(path: Location) -> None:
+    """Fails now, as `open_output` would after hours of work."""
+    with _reporting(path):
+        if local_path(path).is_dir():
+            raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
+        if descriptor_of(path) is None and not _is_device(path):
+            with _temporary_file(local_path(path).resolve()):
+                pass
+
+
+def remove_unfinished(path: Location) -> None:
+    """Deletes what processes that were killed while writing `path` left behind."""
+    target = local_path(path).resolve()
+    for leftover in target.parent.glob(f"{glob.escape(_temporary_prefix(target))}*.part"):
+        with contextlib.suppress(OSError):
+            leftover.unlink()
+
+
+@contextlib.contextmanager
+def _replacing(path: Location) -> Iterator[BinaryIO]:
+    target = local_path(path).resolve()  # a link keeps pointing at the new file
+    with _temporary_file(target) as (temporary, file):
+        yield file
+        file.flush()
+        try:
+            os.fsync(file.fileno())
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP, errno.ENOSYS):
+                raise
+        file.close()
+        _unfinished.discard(temporary)
+        try:
+            temporary.replace(target)
+        except OSError:  # as for a file that is mounted into a container, or in use on Windows
+            _copy_or_keep(temporary, target)
+
+
+def _copy_or_keep(finished: Path, target: Path) -> None:
+    import psutil
+
+    try:
+        # Writing into a mapped file would change the model that was loaded from it.
+        if any(Path(file.path) == target for file in psutil.Process().open_files()):
+            raise OSError(errno.EBUSY, "it is in use")
+        shutil.copyfile(finished, target)
+    except OSError as error:
+        with contextlib.suppress(OSError):
+            finished = finished.replace(finished.with_name(f"{secrets.token_hex(4)}-{target.name}"))
+        raise WordvaneError(
+            f"{target}: cannot be replaced: {error.strerror}; the new file is {finished}"
+        ) from error
+    with contextlib.suppress(OSError):
+        finished.unlink()
+
+
+@contextlib.contextmanager
+def _temporary_file(target: Path) -> Iterator[tuple[Path, BinaryIO]]:
+    """A new file with the target's permissions, which is deleted while it is `_unfinished`."""
+    name = f"{_temporary_prefix(target)}{secrets.token_hex(4)}.part"
+    mode = target.stat().st_mode & 0o777 if target.exists() else 0o666
+    # A file can be writable in a folder that is not, as when it is mounted into a container.
+    only_file = os.access(target, os.W_OK) and not os.access(target.parent, os.W_OK)
+    temporary = (Path(tempfile.gettempdir()) if only_file else target.parent) / name
+    with _cleaning_up_on_signals():
+        _unfinished.add(temporary)
+        try:
+            with open(temporary, "xb", opener=lambda *how: os.open(*how, mode | 0o200)) as file:
+                with contextlib.suppress(OSError):  # a new target; CIFS and WSL's drives refuse
+                    shutil.copymode(target, temporary)
+                yield temporary, file
+        finally:
+            if temporary in _unfinished:
+                _remove(temporary)
+
+
+@contextlib.contextmanager
+def _cleaning_up_on_signals() -> Iterator[None]:
+    """SIGTERM and SIGHUP end a process without running `finally`, unless they have a handler."""
+
+    def terminate(number: int, _: Any) -> None:
+        for path in list(_unfinished):
+            _remove(path)
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+        os._exit(128 + number)  # the first process of a container outlives the signal
+
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = {signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)} if is_main else set()
+    with contextlib.ExitStack() as stack:
+        for number in numbers:
+            if signal.getsignal(number) == signal.SIG_DFL:
+                stack.callback(signal.signal, number, signal.signal(number, terminate))
+        yield
+
+
+def _remove(temporary: Path) -> None:
+    with contextlib.suppress(OSError):
+        temporary.unlink()
+    _unfinished.discard(temporary)
+
+
+def _is_device(path: Location) -> bool:
+    """A pipe or a device must be written to, not replaced."""
+    return os.path.exists(name := local_path(path)) and not (name.is_file() or name.is_dir())  # noqa: PTH110
+
+
+def _temporary_prefix(target: Path) -> str:
+    """Short enough for any file system, and shared with no other target."""
+    return f".{target.name[:40]}.{zlib.crc32(os.fsencode(target.name)):08x}."
+
+
+@contextlib.contextmanager
+def _reporting(path: Location) -> Iterator[None]:
+    if re.match(r"(?i)[a-z][a-z0-9+]+:/", os.fspath(path)):  # `Path` makes one slash of two
+        raise WordvaneError(f"{path}: cannot be written: give a local file, and upload it later")
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise WordvaneError(f"{path}: cannot be written: its folder does not exist") from error
+    except OSError as error:
+        if isinstance(error, BrokenPipeError) and descriptor_of(path) == STANDARD_OUTPUT:
+            raise  # a reader such as `head` has seen enough
+        raise WordvaneError(f"{path}: cannot be written: {error.strerror or error}") from error
