@@ -159,7 +159,9 @@ def _word_model(model):
     return {
         "description": model.describe(),
         "vectors": _vectors(model.vectors),
-        "matrices": {name: _exactly(each) for name, each in model.state.parameters.items()},
+        "matrices": {
+            name: _exactly(each) for name, each in model.state.parameters.to_arrays().items()
+        },
         "rare": [(word, count) for word in RARE if (count := vocabulary.rare_count(word))],
         "context": _rounded(model.context_probabilities(words[1])),
         "center": _rounded(model.center_probabilities(words[:3])),

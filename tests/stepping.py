@@ -1,5 +1,6 @@
 """The tests' one way into the kernels: a few steps, and the examples of an epoch."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -7,14 +8,14 @@ import reference
 
 from wordvane.jit.compile import kernel
 from wordvane.network.architectures.cbow import POSITION_RATE, POSITION_SAMPLE
-from wordvane.network.network import Network, trainable_parameters
-from wordvane.network.windows import STREAMS, Examples, Windows, cut_chunk
+from wordvane.network.network import Network, initial_parameters
+from wordvane.network.windows import STREAMS, Examples, Windows, chunk_examples
 from wordvane.settings.training import Settings
 from wordvane.text.read import read_corpus
-from wordvane.training.cpu.kernel import Learner, learn_examples
+from wordvane.training.cpu.kernel import ThreadState, learn_examples
 from wordvane.training.cpu.softmax import SoftmaxStepper
 from wordvane.training.defaults import choose_settings
-from wordvane.training.epoch_plan import EpochPlan
+from wordvane.training.epoch_plan import EpochPlan, TrainingData
 
 WINDOW = 8
 RATE = 0.1
@@ -49,12 +50,14 @@ class Setup:
         corpus = read_corpus(sentences, Settings(threads=1))
         given = Settings(**{"window": WINDOW, "negatives": 5, "dim": 4} | options)
         self.settings = choose_settings(given, corpus)[0]
-        rows = np.array(list(corpus.types), np.int32)
-        counts = np.bincount(rows, corpus.counts).astype(np.int64)
-        parameters = trainable_parameters(self.settings, counts, {})
-        self.network = Network.of(self.settings, counts, parameters)
-        keep, widest = keep * np.ones(len(counts)), self.network.architecture.widest
-        self.epoch_plan = EpochPlan.through(corpus, rows, keep, self.settings, widest)
+        word_ids = np.array(list(corpus.types), np.int32)
+        counts = np.bincount(word_ids, corpus.counts).astype(np.int64)
+        self.network = Network.of(self.settings, counts, initial_parameters(self.settings, counts))
+        data = TrainingData(corpus, word_ids, counts, keep * np.ones(len(counts)))
+        self.epoch_plan = EpochPlan.of(data, self.settings, self.network.architecture.max_context)
+
+    def with_frozen(self, frozen):
+        return replace(self.network, parameters=replace(self.network.parameters, frozen=frozen))
 
     def randomize(self, random):
         """Gives the matrices scores of about ±1, and returns copies in float64."""
@@ -66,16 +69,15 @@ class Setup:
         return {name: matrix.astype(float) for name, matrix in matrices.items()}
 
     def matrices(self):
-        return {name: self.network.parameters()[name] for name in self.network.matrices}
+        return self.network.parameters.unpadded(self.settings.dim).matrices
 
-    def examples(self, seed=0, piece=None):
+    def examples(self, seed=0, segment_length=None):
         """Each example of an epoch as (centre, context words, their offsets)."""
-        text = self.epoch_plan.text
-        if piece:
-            text = text._replace(piece=piece, chunks=-(-len(text.ids) // (STREAMS * piece)))
+        plan = self.epoch_plan
+        text = plan.with_segment_length(segment_length or plan.text.segment_length).text
         examples = Examples.create(text)
         for chunk in range(text.chunks):
-            if count := cut_chunk(text, chunk, seed, examples):
+            if count := chunk_examples(text, chunk, seed, examples):
                 for center, words, offsets in zip(*Windows.of(examples, 0, count), strict=True):
                     yield int(center), words[words >= 0].tolist(), offsets[words >= 0].tolist()
 
@@ -84,21 +86,21 @@ class Setup:
 
         Returns each step's examples as (number, window, noise words), and their loss.
         """
-        learner = Learner.of(self.network, self.network.matrices, self.epoch_plan.text, frozen, 0)
-        group = learner.group.value
+        state = ThreadState.of(self.with_frozen(frozen), self.epoch_plan.text)
+        group = state.group.value
         windows, start = windows[: most_steps * group], 0
         for at, window in enumerate(windows):
             tokens = [*window.before, window.center, *window.after]
-            learner.examples.words[start : start + len(tokens)] = tokens
-            learner.examples.spans[at] = start + len(window.before), start, len(window.words)
-            learner.examples.targets[at] = window.center
+            state.examples.words[start : start + len(tokens)] = tokens
+            state.examples.spans[at] = start + len(window.before), start, len(window.words)
+            state.examples.targets[at] = window.center
             start += len(tokens)
-        learn(learner, len(windows), np.float32(rate), seed)
-        sampler = getattr(learner.loss, "first", learner.loss)
+        learn(state, len(windows), np.float32(rate), seed)
+        sampler = getattr(state.loss, "first", state.loss)
         noise = getattr(sampler, "noise", np.zeros((len(windows), 0))).tolist()
         examples = [(at, window, noise[at // STREAMS]) for at, window in enumerate(windows)]
         steps = [examples[at : at + group] for at in range(0, len(examples), group)]
-        return steps, learner.work.tally[0]
+        return steps, state.work.tally[0]
 
     def softmax_step(self, windows, rate, frozen):
         contexts = np.full((len(windows), 2 * WINDOW), -1)
@@ -107,14 +109,16 @@ class Setup:
             contexts[at, : len(window.words)] = window.words
             offsets[at, : len(window.words)] = window.offsets
         batch = Windows(np.array([window.center for window in windows]), contexts, offsets)
-        return SoftmaxStepper(self.network, self.epoch_plan, frozen, rate).learn(batch, rate)[0]
+        return SoftmaxStepper(self.with_frozen(frozen), self.epoch_plan, rate).learn(batch, rate)[0]
 
     def assert_moved(self, before, gradients, rate, frozen):
         if frozen is not None:
             gradients["input"][frozen] = 0
             assert np.array_equal(self.matrices()["input"][frozen], before["input"][frozen])
         for name, matrix in self.matrices().items():
-            assert not self.network.matrices[name][:, self.settings.dim :].any(), "padding moved"
+            assert not self.network.parameters.matrices[name][:, self.settings.dim :].any(), (
+                "padding moved"
+            )
             moved, expected = (matrix - before[name]) / rate, gradients[name]
             if name == "positions":  # they have a rate of their own
                 share = np.vdot(moved, expected) / np.vdot(expected, expected)
@@ -126,8 +130,8 @@ class Setup:
 
 
 @kernel
-def learn(learner, count, rate, seed):
-    learn_examples(learner, count, rate, seed, 1)
+def learn(state, count, rate, seed):
+    learn_examples(state, count, rate, seed, 1)
 
 
 def skewed_text(words):
@@ -169,7 +173,7 @@ def hold_to_the_reference(setup, random, sizes, rate, seed, frozen, most_steps):
 
 
 def reference_step(setup, matrices, window, noise):
-    loss = reference.scored(matrices, window.center, noise, setup.network.tree)
+    loss = reference.scored(matrices, window.center, noise, setup.network.parameters.tree)
     if setup.settings.architecture == "skipgram":
         return reference.skipgram(matrices, window.words, loss)
     mean = setup.settings.combine == "mean"

@@ -36,12 +36,12 @@ def test_distributions_sum_to_one_and_match_the_reference(architecture, loss, tm
             counts=counts,
             exponent=0.5,
             subsample=0.01,
-            tree=parameters.get("tree"),
+            tree=parameters.tree,
         )
 
     if architecture == "positional":
         middle = SMALL["window"]
-        rows *= parameters["positions"][[middle - 1, middle + 1, middle + 2]]
+        rows *= parameters.positions[[middle - 1, middle + 1, middle + 2]]
     else:
         assert model.context_probabilities("a1") == pytest.approx(given(rows[0]), rel=1e-4)
     expected = given(rows.mean(axis=0))

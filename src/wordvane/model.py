@@ -27,8 +27,8 @@ from wordvane.vectors.saving import output_format
 from wordvane.vectors.table import Vectors
 
 if TYPE_CHECKING:
-    from wordvane.network.distributions import Distributions
     from wordvane.network.losses.hierarchical import Branch
+    from wordvane.network.network import Distributions
 
 Ranking = Literal["probability", "association"]
 Context = Key | Iterable[Key]
@@ -69,12 +69,12 @@ class Model(Stored):
     @property
     def input_vectors(self) -> np.ndarray:
         """The input matrix as trained, read-only. `vectors` is derived from it."""
-        return read_only(self.state.parameters["input"])
+        return read_only(self.state.parameters.input)
 
     @property
     def output_vectors(self) -> np.ndarray:
         """A row for each word or, under hierarchical softmax alone, for each inner node."""
-        return read_only(self.state.parameters[self.settings.losses[-1]])
+        return read_only(self.state.parameters.output)
 
     def predict(
         self, typed: str | Iterable[str], k: int | None = 10, *, by: Ranking = "probability"
@@ -124,7 +124,7 @@ class Model(Stored):
         if not isinstance(loss := network.losses[0], HierarchicalSoftmax):
             raise WordvaneError(f"this model's loss is {self.settings.loss}, which has no tree")
         hidden = self._distributions.hidden_of_word(self._word_id(given))
-        return loss.path(network.matrices[loss.name], hidden, self._word_id(word))
+        return loss.path(network.parameters.outputs[loss.name], hidden, self._word_id(word))
 
     @method_with_options(UpdateOptions)
     def update(
@@ -135,12 +135,12 @@ class Model(Stored):
         The model's own settings replace the defaults below, and those that define it, such as
         `dim`, `window` and `tokenizer`, cannot change.
         """
-        from wordvane.training.word2vec import updated_state
+        from wordvane.training.word2vec import update_model
 
         run, changes = RunOptions.split_from(options)
         old = self.state
         require_intact(old.vocabulary.counts)
-        new = updated_state(old, corpus, changes, run, self.observer(run))
+        new = update_model(old, corpus, changes, run, self.observer(run))
         vectors, inserted = new.derive_vectors(), self.vectors.words[len(old.vocabulary) :]
         if kept := [word for word in inserted if word not in vectors]:  # added by the user
             vectors = vectors.extended(kept, self.vectors[kept])
@@ -194,8 +194,7 @@ class Model(Stored):
     @property
     def _distributions(self) -> "Distributions":
         if self._cached_distributions is None:
-            from wordvane.network.distributions import Distributions
-            from wordvane.network.network import Network
+            from wordvane.network.network import Distributions, Network
 
             counts = self.state.vocabulary.counts
             network = Network.of(self.settings, counts, self.state.parameters)

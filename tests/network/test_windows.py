@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from stepping import Setup
 
-from wordvane.network.windows import Examples, cut_chunk, keep_probabilities
+from wordvane.network.windows import Examples, chunk_examples, keep_probabilities
 
 LENGTHS = st.lists(st.integers(1, 45), min_size=1, max_size=6).filter(lambda n: sum(n) > 1)
 
@@ -25,10 +25,14 @@ def pairs(examples):
 
 
 @given(LENGTHS, st.integers(1, 25), st.integers(1, 30), st.sampled_from(["skipgram", "cbow"]))
-def test_fixed_windows_stop_at_sentences_and_not_at_chunks(lengths, window, piece, architecture):
+def test_fixed_windows_stop_at_sentences_and_not_at_chunks(
+    lengths, window, segment_length, architecture
+):
     sentences = numbered(lengths)
     setup = Setup(sentences, architecture=architecture, window=window, fixed_window=True)
-    assert pairs(setup.examples(piece=piece)) == sorted(reference.window_pairs(sentences, window))
+    assert pairs(setup.examples(segment_length=segment_length)) == sorted(
+        reference.window_pairs(sentences, window)
+    )
 
 
 @given(LENGTHS)
@@ -45,14 +49,14 @@ def test_a_whole_sentence_window_pairs_every_two_words(lengths):
     st.sampled_from([1.0, 0.5]),
     st.integers(1, 30),
 )
-def test_a_chunk_stays_inside_its_buffers(lengths, window, options, keep, piece):
+def test_a_chunk_stays_inside_its_buffers(lengths, window, options, keep, segment_length):
     setup = Setup(numbered(lengths), keep, window=window, fixed_window=True, **options)
-    text = setup.epoch_plan.with_piece(piece).text
+    text = setup.epoch_plan.with_segment_length(segment_length).text
     needed = Examples.create(text)
     buffers = (np.full((9 * len(each), *each.shape[1:]), -7, np.int32) for each in needed[:-1])
     roomy = Examples(*buffers, text.window)
     for chunk in range(text.chunks):
-        count = cut_chunk(text, chunk, 0, roomy)
+        count = chunk_examples(text, chunk, 0, roomy)
         assert (roomy.spans[:count, 0] + text.window < len(needed.words)).all()  # the prefetch
     for written, allowed in zip(roomy[:-1], needed[:-1], strict=True):
         assert (written[len(allowed) :] == -7).all()
@@ -60,11 +64,11 @@ def test_a_chunk_stays_inside_its_buffers(lengths, window, options, keep, piece)
 
 @pytest.mark.parametrize("architecture", ["skipgram", "cbow"])
 def test_a_window_wider_than_any_sentence_does_not_shrink_the_chunks(architecture):
-    def piece(window):
+    def segment_length(window):
         setup = Setup([[0, 1, 2, 3]] * 4000, architecture=architecture, window=window, dim=100)
-        return setup.epoch_plan.text.piece
+        return setup.epoch_plan.text.segment_length
 
-    assert piece(100_000) == piece(3) > 100
+    assert segment_length(100_000) == segment_length(3) > 100
 
 
 def test_a_wide_window_is_split_for_skipgram_and_kept_whole_for_cbow():
@@ -78,17 +82,17 @@ def test_a_wide_window_is_split_for_skipgram_and_kept_whole_for_cbow():
 
 
 @given(st.integers(0, 1 << 40), st.integers(1, 30))
-def test_windows_close_up_over_dropped_words_wherever_chunks_end(seed, piece):
+def test_windows_close_up_over_dropped_words_wherever_chunks_end(seed, segment_length):
     sentences = numbered([60, 1, 90])
     setup = Setup(sentences, keep=0.4, architecture="cbow", window=3, fixed_window=True)
-    examples = list(setup.examples(seed, piece))
+    examples = list(setup.examples(seed, segment_length))
     kept = {center for center, _, _ in examples}
     thinned = [[word for word in sentence if word in kept] for sentence in sentences]
     assert 30 < len(kept) < 90
     assert pairs(examples) == sorted(reference.window_pairs(thinned, 3))
 
 
-def test_a_drawn_reach_is_uniform_and_the_same_on_both_sides():
+def test_a_drawn_window_size_is_uniform_and_the_same_on_both_sides():
     setup = Setup([[0, 1] * 10_000], architecture="cbow", window=5)
     offsets = [offsets for _, _, offsets in setup.examples()]
     assert sum(each[0] != -each[-1] for each in offsets) <= 10  # at the sentence's ends

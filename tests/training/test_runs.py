@@ -10,7 +10,6 @@ from programs import SMALL, topic_purity, topic_text
 
 import wordvane
 from wordvane import machine
-from wordvane.settings.run import RunOptions
 from wordvane.training.loop import Loop
 from wordvane.training.schedule import Schedule
 
@@ -36,7 +35,7 @@ class SteadyStepper:
 
 def test_the_rate_falls_linearly_and_a_long_runs_loss_is_still_a_mean():
     stepper = SteadyStepper()
-    history = Loop({}, Schedule(3, 0.5, 0.2), 1, 10, RunOptions()).run(stepper)
+    history = Loop({}, Schedule(3, 0.5, 0.2), 1, 10).run(stepper)
     assert history == [(1, 2.5, None), (2, 2.5, None), (3, 2.5, None)]
     assert stepper.rates == pytest.approx(np.linspace(0.5, 0.2, 3000, endpoint=False))
 
@@ -62,7 +61,7 @@ def test_softmax_batches_do_not_overshoot_on_a_very_common_word(options):
 def test_two_losses_learn_together():
     model = train(loss="hierarchical+negative")
     assert topic_purity(model.vectors) > 0.95
-    assert all(model.state.parameters[name].any() for name in ("hierarchical", "negative"))
+    assert all(model.state.parameters.outputs[name].any() for name in ("hierarchical", "negative"))
 
 
 @pytest.mark.parametrize("threads", [1, 2, 16])

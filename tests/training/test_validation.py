@@ -22,8 +22,8 @@ def train(**options):
 def test_validation_does_not_change_what_is_learned(architecture, loss):
     options = {"architecture": architecture, "loss": loss}
     watched, plain = train(validation=HELD_OUT, **options), train(**options)
-    for name, matrix in plain.state.parameters.items():
-        assert np.array_equal(watched.state.parameters[name], matrix)
+    for name, matrix in plain.state.parameters.matrices.items():
+        assert np.array_equal(watched.state.parameters.matrices[name], matrix)
     assert [epoch.validation_loss for epoch in plain.history] == [None] * 3
     assert watched.history[-1].validation_loss == pytest.approx(plain.history[-1].loss, rel=0.1)
 

@@ -50,9 +50,9 @@ def train(make: Callable[P, TrainOptions], corpus: Any, *_: P.args, **options: P
         init = load_vectors(init, verify=True)
     elif not isinstance(init, Vectors | None):
         raise WordvaneError(f"init is a {type(init).__name__}; give a file, Vectors or a Model")
-    from wordvane.training.word2vec import first_state
+    from wordvane.training.word2vec import train_model
 
-    return Model(first_state(corpus, settings, run, Model.observer(run), init, given.freeze))
+    return Model(train_model(corpus, settings, run, Model.observer(run), init, given.freeze))
 
 
 @with_options(TrainLanguageModelOptions)

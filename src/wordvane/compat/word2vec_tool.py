@@ -123,7 +123,7 @@ class Flags:
 
 def run(flags: Flags) -> None:
     from wordvane.text.encode.id_stream import with_breaks_at
-    from wordvane.training.word2vec import Start, trained_state
+    from wordvane.training.word2vec import Start, fit
 
     if flags.train is None or not (flags.output or flags.save_vocab):
         raise WordvaneError("give the text with -train, and a file to write with -output")
@@ -157,7 +157,7 @@ def run(flags: Flags) -> None:
     if flags.output:
         watching = RunOptions(progress=None if flags.debug > 1 else False)
         with raised_as(BadValueError, FLAG_OF_SETTING):
-            state = trained_state(corpus, vocabulary, settings, [], watching, None, Start())
+            state = fit(corpus, vocabulary, settings, watching, Start())
         with open_output(flags.output) as file:
             _write(file, keys, state.derive_vectors(), flags)
 

@@ -243,7 +243,8 @@ def _tokens(model: LanguageModel, text: str) -> list[Key]:
 
 def _words_under(model: Model, node: int, code: int) -> list[Key]:
     """The shallowest words below one branch of the Huffman tree, which are its most frequent."""
-    tree = model.state.parameters["tree"]
+    tree = model.state.parameters.tree
+    assert tree is not None
     level, rows = tree[[node], code], list[int]()
     while len(level) and len(rows) < WORDS_PER_BRANCH:
         rows += np.sort(~level[level < 0]).tolist()

@@ -1,1 +1,1 @@
-"""The networks: architectures and losses that compose, and the tile that they share."""
+"""The word2vec network: its parameters, and the architectures and losses that compose."""

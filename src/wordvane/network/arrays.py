@@ -1,6 +1,6 @@
 """What lets the same array code run on NumPy's arrays and on a GPU's tensors.
 
-Only values live on a device. Words, rows and other indices stay NumPy arrays, which index both.
+Only values live on a device. Word ids and other indices stay NumPy arrays, which index both.
 """
 
 import sys
@@ -16,12 +16,12 @@ def namespace(array: Any) -> Any:
     return np if isinstance(array, np.ndarray) else sys.modules["torch"]
 
 
-def beside(values: np.ndarray, other: Any) -> Any:
+def array_like(values: np.ndarray, other: Any) -> Any:
     """NumPy's values, in the type and on the device of another array."""
     return namespace(other).asarray(values, dtype=other.dtype, device=other.device)
 
 
-def zeros_beside(shape: tuple[int, ...], other: Any) -> Any:
+def new_zeros(shape: tuple[int, ...], other: Any) -> Any:
     return namespace(other).zeros(shape, dtype=other.dtype, device=other.device)
 
 
@@ -39,7 +39,7 @@ def add_at(array: Any, indices: tuple[np.ndarray, ...], values: Any) -> None:
 
 
 def add_rows(matrix: Any, rows: np.ndarray, changes: Any) -> None:
-    """`add_at` for whole rows, where a row of -1 is passed over."""
+    """`add_at` for whole rows, where a row of -1 is skipped."""
     if isinstance(matrix, np.ndarray):
         kernels.add_rows(matrix, rows, changes)
     else:

@@ -9,7 +9,7 @@ from wordvane.jit.memory import peek, pick, poke, prefetch
 from wordvane.jit.random import below, random_bits
 from wordvane.text.corpus import SENTENCE_END
 
-# An example is taken from each of this many distant places in turn. Examples that follow each
+# An example is taken from each of this many distant segments in turn. Examples that follow each
 # other are then unrelated, so they can share noise words and overlap in the processor.
 STREAMS = 4
 DROPPED = -2
@@ -18,23 +18,28 @@ ALWAYS = 1 << 30  # the keep threshold of a word that is never dropped
 SUBSAMPLING_DRAWS, WINDOW_DRAWS = 0, 1 << 61
 
 
-class Text(NamedTuple):
-    """An encoded corpus and the way to read it."""
+class ChunkedText(NamedTuple):
+    """An id stream, its division into chunks, and the windows to take from it."""
 
     ids: np.ndarray
     types: np.ndarray
-    """Row `id + 1` holds a type's word row and its keep threshold; row 0 is the sentence end."""
+    """Row `id + 1` holds a type's word id and its keep threshold; row 0 is the sentence end."""
     window: int
-    reach: int
+    max_distance: int
     """No context word is further from its centre: `window`, or less if no sentence is that long."""
     fixed_window: bool
     num_skips: int
     """0 for every context word."""
-    widest: int
+    max_context: int
     """A larger context is split into several examples."""
-    piece: int
-    """The ids that one stream gives to one chunk."""
+    segment_length: int
+    """A chunk is `STREAMS` segments of this many ids, far apart in the text."""
     chunks: int
+
+    @property
+    def mean_context(self) -> int:
+        """The words in an average window of a long sentence."""
+        return min(2 * self.max_distance, mean_context(self.window, self.fixed_window))
 
 
 class Examples(NamedTuple):
@@ -52,10 +57,10 @@ class Examples(NamedTuple):
     window: int
 
     @classmethod
-    def create(cls, text: Text) -> "Examples":
-        tokens = STREAMS * (text.piece + 3 * text.window + 2)
-        per_token = examples_per_token(text.reach, text.num_skips, text.widest)
-        examples = STREAMS * text.piece * per_token
+    def create(cls, text: ChunkedText) -> "Examples":
+        tokens = STREAMS * (text.segment_length + 3 * text.window + 2)
+        per_token = examples_per_token(text.max_distance, text.num_skips, text.max_context)
+        examples = STREAMS * text.segment_length * per_token
         words, sentences = np.zeros((2, tokens), np.int32)
         listed, spans = np.zeros((2, examples, 3), np.int32)
         return cls(words, sentences, listed, spans, np.zeros(examples, np.int32), text.window)
@@ -73,30 +78,36 @@ class Windows(NamedTuple):
     @classmethod
     def of(cls, examples: Examples, start: int, stop: int) -> "Windows":
         center, first, size = examples.spans[start:stop].T[:, :, None]
-        places = np.arange(size.max())
-        tokens = np.where(places < size, in_python(context_token)(center, first, places), center)
-        contexts = np.where(places < size, examples.words[tokens], -1)
+        slots = np.arange(size.max())
+        tokens = np.where(slots < size, in_python(context_token)(center, first, slots), center)
+        contexts = np.where(slots < size, examples.words[tokens], -1)
         return cls(examples.targets[start:stop], contexts, tokens - center)
 
 
+def mean_context(window: int, fixed_window: bool) -> int:
+    """Unless it is fixed, each centre draws its window size from 1 to `window`."""
+    return 2 * window if fixed_window else window + 1
+
+
 def keep_probabilities(counts: np.ndarray, subsample: float) -> np.ndarray:
-    """min(1, √(t/f) + t/f) for a word with a share f of the corpus."""
+    """min(1, √(t/f) + t/f) for a word of relative frequency f."""
     if not subsample:
         return np.ones(len(counts))
     ratio = subsample * counts.sum() / np.maximum(counts, 1)
     return np.minimum(1, np.sqrt(ratio) + ratio)  # type: ignore[no-any-return]
 
 
-def type_table(rows: np.ndarray, keep: np.ndarray) -> np.ndarray:
-    """`Text.types`, from each type's word row (or -1) and each word's keep probability."""
-    table = np.empty((len(rows) + 1, 2), np.int32)
+def type_table(word_ids: np.ndarray, keep: np.ndarray) -> np.ndarray:
+    """`ChunkedText.types`, from each type's word id (or -1) and each word's keep probability."""
+    table = np.empty((len(word_ids) + 1, 2), np.int32)
     table[0] = SENTENCE_END, ALWAYS
-    table[1:, 0], table[1:, 1] = rows, np.where(rows >= 0, np.ceil(keep * ALWAYS)[rows], 0)
+    table[1:, 0] = word_ids
+    table[1:, 1] = np.where(word_ids >= 0, np.ceil(keep * ALWAYS)[word_ids], 0)
     return table
 
 
-def examples_per_token(reach: int, num_skips: int, widest: int) -> int:
-    return min(num_skips, 2 * reach) or -(-2 * reach // widest)
+def examples_per_token(max_distance: int, num_skips: int, max_context: int) -> int:
+    return min(num_skips, 2 * max_distance) or -(-2 * max_distance // max_context)
 
 
 @inline
@@ -113,19 +124,19 @@ def context_token(center: Any, first: Any, at: Any) -> Any:
 
 
 @kernel
-def cut_chunk(text: Text, chunk: int, seed: int, examples: Examples) -> int:
-    """`cut_examples`, for Python to call."""
-    return cut_examples(text, chunk, seed, examples)
+def chunk_examples(text: ChunkedText, chunk: int, seed: int, examples: Examples) -> int:
+    """`fill_examples`, for Python to call."""
+    return fill_examples(text, chunk, seed, examples)
 
 
 @inline
-def cut_examples(text: Text, chunk: int, seed: int, examples: Examples) -> int:
+def fill_examples(text: ChunkedText, chunk: int, seed: int, examples: Examples) -> int:
     """Fills `examples` for one chunk and counts them. All chunks of an epoch share a seed."""
     tokens = count = 0
     for stream in range(STREAMS):
-        start = min((stream * text.chunks + chunk) * text.piece, len(text.ids))
-        stop = min(start + text.piece, len(text.ids))
-        # Tokens beyond the piece are context only, so that no window is cut short.
+        start = min((stream * text.chunks + chunk) * text.segment_length, len(text.ids))
+        stop = min(start + text.segment_length, len(text.ids))
+        # Tokens beyond the segment are context only, so that no window is cut short.
         before, left = _margin(text, seed, start - 1, -1)
         after, right = _margin(text, seed, stop, 1)
         end = _subsample(text, seed, before + 1, after, examples, tokens)
@@ -142,7 +153,7 @@ def cut_examples(text: Text, chunk: int, seed: int, examples: Examples) -> int:
 
 
 @inline
-def _look_up(text: Text, seed: int, position: int) -> int:
+def _look_up(text: ChunkedText, seed: int, position: int) -> int:
     """The word at a position, or SENTENCE_END, or DROPPED."""
     entry = 2 * peek(text.ids, position) + 2
     word, threshold = peek(text.types, entry), peek(text.types, entry + 1)
@@ -151,7 +162,7 @@ def _look_up(text: Text, seed: int, position: int) -> int:
 
 
 @inline
-def _margin(text: Text, seed: int, position: int, direction: int) -> tuple[int, int]:
+def _margin(text: ChunkedText, seed: int, position: int, direction: int) -> tuple[int, int]:
     """Walks over a window of kept tokens; returns where it stopped and how many it passed."""
     kept = 0
     while kept < text.window and 0 <= position < len(text.ids) and peek(text.ids, position) >= 0:
@@ -161,7 +172,9 @@ def _margin(text: Text, seed: int, position: int, direction: int) -> tuple[int, 
 
 
 @inline
-def _subsample(text: Text, seed: int, start: int, stop: int, examples: Examples, end: int) -> int:
+def _subsample(
+    text: ChunkedText, seed: int, start: int, stop: int, examples: Examples, end: int
+) -> int:
     """Appends the kept tokens. Each is written and then perhaps overwritten, to save a branch."""
     sentence = end
     for position in range(start, stop):
@@ -176,7 +189,7 @@ def _subsample(text: Text, seed: int, start: int, stop: int, examples: Examples,
 
 @inline
 def _list_windows(
-    text: Text, seed: int, examples: Examples, start: int, stop: int, end: int, count: int
+    text: ChunkedText, seed: int, examples: Examples, start: int, stop: int, end: int, count: int
 ) -> int:
     """Appends the examples whose centres are the tokens from `start` to `stop`."""
     sentence_end = start
@@ -185,9 +198,9 @@ def _list_windows(
         while sentence_end < end and peek(examples.sentences, sentence_end) == sentence:
             sentence_end += 1
         bits = random_bits(seed + WINDOW_DRAWS + center - start)
-        reach = text.window if text.fixed_window else 1 + below(bits, text.window)
-        first = max(center - reach, sentence)
-        size = min(center + reach + 1, sentence_end) - first - 1
+        window = text.window if text.fixed_window else 1 + below(bits, text.window)
+        first = max(center - window, sentence)
+        size = min(center + window + 1, sentence_end) - first - 1
         if text.num_skips:
             wanted = text.num_skips
             for at in range(size):  # selection sampling: every subset is equally likely
@@ -197,7 +210,7 @@ def _list_windows(
         else:
             at = 0
             while at < size:
-                part = min(size - at, text.widest)
+                part = min(size - at, text.max_context)
                 count = _append(examples, count, center, context_token(center, first, at), part)
                 at += part
     return count

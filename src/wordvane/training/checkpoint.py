@@ -1,4 +1,4 @@
-"""Saving a run so that the same call can take it up again."""
+"""Saving a run so that the same call can resume it."""
 
 import contextlib
 import dataclasses
@@ -48,16 +48,16 @@ class Checkpoint:
             for name, matrix in matrices.items():
                 matrix[:] = record.arrays[name]
             best.update({name: kept.copy() for name, kept in record.parts["best"].arrays.items()})
-            position = TrainingProgress.from_json(record.values["position"])
-        log.info(f"Resuming from {self._path}, with {len(position.history)} epochs done.")
-        return position
+            progress = TrainingProgress.from_json(record.values["position"])
+        log.info(f"Resuming from {self._path}, with {len(progress.history)} epochs done.")
+        return progress
 
     @property
     def is_due(self) -> bool:
         return self._signal is not None or time.monotonic() - self._saved_at >= self._seconds
 
-    def save(self, position: TrainingProgress, matrices: Matrices, best: Matrices) -> None:
-        values = {"identity": self._identity, "position": dataclasses.asdict(position)}
+    def save(self, progress: TrainingProgress, matrices: Matrices, best: Matrices) -> None:
+        values = {"identity": self._identity, "position": dataclasses.asdict(progress)}
         parts = {"best": Record("matrices", arrays=best)}
         save_record(self._path, Record("checkpoint", values, matrices, parts))
         self._saved_at = time.monotonic()
@@ -106,13 +106,17 @@ class Checkpoint:
 
 
 def fingerprint(*arrays: np.ndarray) -> str:
-    """A short mark that changes with any of some arrays."""
+    """A short checksum that changes with any of some arrays."""
     return f"{checksum(np.array([checksum(array) for array in arrays])):08x}"
 
 
 def corpus_fingerprint(corpus: Corpus) -> str:
-    marks = corpus.measured(lambda shard: [checksum(shard.ids), checksum(shard.types.data)])
-    return f"{checksum(np.array(marks)):08x}"
+    checksums = corpus.measured(lambda shard: [checksum(shard.ids), checksum(shard.types.data)])
+    return f"{checksum(np.array(checksums)):08x}"
+
+
+def describe_corpus(corpus: Corpus) -> str:
+    return f"{corpus.tokens:,} tokens ({corpus_fingerprint(corpus)})"
 
 
 class _Signalled(Exception):

@@ -1,14 +1,15 @@
-"""The settings that follow from the corpus when the user leaves them open."""
+"""The word2vec settings that follow from the corpus when the user leaves them open."""
 
 import math
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from wordvane.network.windows import keep_probabilities
+from wordvane.network.windows import keep_probabilities, mean_context
 from wordvane.settings.training import ChosenSettings, Settings
 from wordvane.text.corpus import Corpus
 from wordvane.training.epoch_plan import sentence_lengths
+from wordvane.training.run import Defaults
 
 # The least tokens for each min_count. A small corpus cannot spare its rare words.
 MIN_COUNTS = {10: 200_000_000, 5: 500_000, 3: 100_000, 2: 10_000, 1: 0}
@@ -30,14 +31,8 @@ def choose_settings(
 
     For a run that starts from trained vectors, `novelty` is the share of the work still to do.
     """
-    values, chosen, tokens = settings.as_options(), [], corpus.tokens
-
-    def choose(name: str, value: Any) -> Any:
-        if values[name] is None:
-            values[name] = value
-            chosen.append(name)
-        return values[name]
-
+    defaults, tokens = Defaults(settings.as_options()), corpus.tokens
+    choose = defaults.choose
     needs_pairs = settings.num_skips or (
         settings.window == "sentence" and settings.combine == "mean"
     )
@@ -50,21 +45,21 @@ def choose_settings(
     is_large = len(counts) >= SMALL_VOCABULARY
     choose("subsample", _subsample(counts) if is_large else 0.0)
     effort = 1.0 if novelty is None else novelty
-    choose(
-        "epochs",
-        math.ceil(_epochs(tokens, settings.loss == "softmax") * max(effort, LEAST_EPOCHS_SHARE)),
-    )
+    epochs = _epochs(tokens, is_costly=settings.loss == "softmax")
+    choose("epochs", math.ceil(epochs * max(effort, LEAST_EPOCHS_SHARE)))
     rate = 0.025 if is_skipgram else _cbow_rate(settings, window, corpus)
     rate = choose("learning_rate", _rounded(rate * max(effort, LEAST_RATE_SHARE)))
     choose("final_learning_rate", _rounded(rate / 250))
-    reshapes = is_large and novelty is None
-    choose("add_output_vectors", reshapes and not is_skipgram and "negative" in settings.losses)
-    choose("center", reshapes)
-    return ChosenSettings(**values), chosen
+    postprocesses = is_large and novelty is None
+    choose(
+        "add_output_vectors", postprocesses and not is_skipgram and "negative" in settings.losses
+    )
+    choose("center", postprocesses)
+    return ChosenSettings(**defaults.values), defaults.chosen
 
 
 def _subsample(counts: np.ndarray) -> float:
-    """Thins a large corpus more than a small one, and never most of it away."""
+    """Drops more of a large corpus than of a small one, but keeps `LEAST_KEPT_SHARE`."""
     threshold = min(max(0.3 / counts.sum() ** 0.5, 1e-4), 1e-3)
     while counts @ keep_probabilities(counts, threshold) < LEAST_KEPT_SHARE * counts.sum():
         threshold *= 2
@@ -76,9 +71,7 @@ def _cbow_rate(settings: Settings, window: int | Literal["sentence"], corpus: Co
 
     In a sum the words lengthen the hidden row as well, and count twice.
     """
-    context = math.inf
-    if window != "sentence":
-        context = 2 * window if settings.fixed_window else window + 1
+    context = math.inf if window == "sentence" else mean_context(window, settings.fixed_window)
     if context > FULL_RATE_CONTEXT:
         lengths = sentence_lengths(corpus).items()
         context = sum(n * count * min(n - 1, context) for n, count in lengths) / corpus.tokens

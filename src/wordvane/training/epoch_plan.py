@@ -10,7 +10,7 @@ import numpy as np
 from wordvane.errors import NothingToLearnError, WordvaneError
 from wordvane.network.windows import (
     STREAMS,
-    Text,
+    ChunkedText,
     examples_per_token,
     keep_probabilities,
     type_table,
@@ -19,7 +19,7 @@ from wordvane.settings.training import MAX_WINDOW, ChosenSettings
 from wordvane.text.corpus import SENTENCE_END, Corpus
 from wordvane.text.vocabulary import Vocabulary
 
-LONGEST_PIECE = 2500
+LONGEST_SEGMENT = 2500
 WIDE_WINDOW = 16  # beyond this, it pays to find out whether any sentence is that long
 FEWEST_CHUNKS = 32  # so that even a small corpus sees the rate fall
 MOST_OPERATIONS = 2e9  # in one chunk, so that Ctrl-C is heard
@@ -31,62 +31,72 @@ class TrainingData:
     """A corpus in the terms of a vocabulary."""
 
     corpus: Corpus
-    rows: np.ndarray
-    """Each type's word, or -1."""
+    word_ids: np.ndarray
+    """Each type's word id, or -1."""
     counts: np.ndarray
     """How often each word occurs in this corpus."""
     keep: np.ndarray
-    """Each word's chance of passing subsampling."""
+    """Each word's probability of passing subsampling."""
 
     @classmethod
     def of(cls, corpus: Corpus, vocabulary: Vocabulary, subsample: float) -> Self:
-        rows, keep = vocabulary.rows_of(corpus), keep_probabilities(vocabulary.counts, subsample)
-        return cls(corpus, rows, _word_counts(corpus, rows, len(vocabulary)), keep)
+        word_ids, counts = vocabulary.rows_of(corpus), np.zeros(len(vocabulary), np.int64)
+        counts[word_ids[word_ids >= 0]] = corpus.counts[word_ids >= 0]
+        return cls(corpus, word_ids, counts, keep_probabilities(vocabulary.counts, subsample))
 
     @property
     def kept(self) -> np.ndarray:
+        """How often each word is expected in one epoch, after subsampling."""
         return self.counts * self.keep  # type: ignore[no-any-return]
+
+    def require_pairs(self, role: str) -> None:
+        """Refuses text in which no sentence has two known words, since it would teach nothing."""
+        corpus = self.corpus
+        if not any(corpus.measured(_has_pair, self.word_ids)):
+            raise NothingToLearnError(
+                f"no sentence of {role} has two words of the vocabulary ({corpus.sentences:,} "
+                f"sentences, {corpus.tokens:,} tokens, tokenizer {corpus.tokenizer.name}); "
+                "put a whole sentence on each line, and check the tokenizer and min_count"
+            )
 
 
 @dataclass(frozen=True, eq=False)
 class EpochPlan:
-    text: Text
+    text: ChunkedText
     kept: np.ndarray
-    """How often each word is expected in one epoch, after subsampling."""
+    """`TrainingData.kept`."""
     seed: tuple[int, ...]
 
     @classmethod
-    def through(
-        cls,
-        corpus: Corpus,
-        rows: np.ndarray,
-        keep: np.ndarray,
-        settings: ChosenSettings,
-        widest: int,
-        earlier_epochs: int = 0,
+    def of(
+        cls, data: TrainingData, settings: ChosenSettings, max_context: int, earlier_epochs: int = 0
     ) -> Self:
-        """`rows` gives each type's word; `widest` is the architecture's."""
-        window, reach = _window_and_reach(corpus, settings.window)
-        num_skips = settings.num_skips or 0
-        operations = 6 * settings.dim * 2 * reach * max(settings.negatives + 1, 20)
+        """`max_context` is the architecture's."""
+        ids, num_skips = data.corpus.ids, settings.num_skips or 0
+        window, max_distance = _window_and_max_distance(data.corpus, settings.window)
+        operations = 6 * settings.dim * 2 * max_distance * max(settings.negatives + 1, 20)
         if settings.loss == "softmax":
-            operations = 6 * settings.dim * len(keep) // 10  # BLAS is that much quicker
-        piece = min(
-            LONGEST_PIECE // examples_per_token(reach, num_skips, widest),
-            len(corpus.ids) // (STREAMS * FEWEST_CHUNKS),
+            operations = 6 * settings.dim * len(data.keep) // 10  # BLAS is that much quicker
+        length = min(
+            LONGEST_SEGMENT // examples_per_token(max_distance, num_skips, max_context),
+            len(ids) // (STREAMS * FEWEST_CHUNKS),
             int(MOST_OPERATIONS / (STREAMS * operations)),
         )
         is_fixed = settings.fixed_window or settings.window == "sentence"
-        types = type_table(rows, keep)
-        text = Text(corpus.ids, types, window, reach, is_fixed, num_skips, widest, 0, 0)
-        kept = _word_counts(corpus, rows, len(keep)) * keep
-        return cls(text, kept, (settings.seed, earlier_epochs)).with_piece(piece)
+        types = type_table(data.word_ids, data.keep)
+        text = ChunkedText(ids, types, window, max_distance, is_fixed, num_skips, max_context, 0, 0)
+        return cls(text, data.kept, (settings.seed, earlier_epochs)).with_segment_length(length)
 
-    def with_piece(self, piece: int) -> Self:
-        """The same course in chunks of another size."""
-        piece = max(piece, 1)
-        chunks = -(-len(self.text.ids) // (STREAMS * piece))
-        return replace(self, text=self.text._replace(piece=piece, chunks=chunks))
+    def with_segment_length(self, length: int) -> Self:
+        """The same plan in chunks of another size."""
+        length = max(length, 1)
+        chunks = -(-len(self.text.ids) // (STREAMS * length))
+        return replace(self, text=self.text._replace(segment_length=length, chunks=chunks))
+
+    @property
+    def frequencies(self) -> np.ndarray:
+        """Each word's relative frequency after subsampling."""
+        return self.kept / self.kept.sum()  # type: ignore[no-any-return]
 
     @cached_property
     def measure_every(self) -> int:
@@ -105,28 +115,10 @@ class EpochPlan:
         return {}
 
 
-def _word_counts(corpus: Corpus, rows: np.ndarray, words: int) -> np.ndarray:
-    """How often each word of a vocabulary occurs in a corpus."""
-    counts = np.zeros(words, np.int64)
-    counts[rows[rows >= 0]] = corpus.counts[rows >= 0]
-    return counts
-
-
-def require_pairs(corpus: Corpus, rows: np.ndarray, role: str) -> None:
-    """Refuses text in which no sentence has two known words, since it would teach nothing."""
-    if any(corpus.measured(_has_pair, rows)):
-        return
-    raise NothingToLearnError(
-        f"no sentence of {role} has two words of the vocabulary ({corpus.sentences:,} sentences, "
-        f"{corpus.tokens:,} tokens, tokenizer {corpus.tokenizer.name}); "
-        "put a whole sentence on each line, and check the tokenizer and min_count"
-    )
-
-
-def _has_pair(corpus: Corpus, rows: np.ndarray) -> bool:
+def _has_pair(corpus: Corpus, word_ids: np.ndarray) -> bool:
     for block in corpus.blocks():
         is_word = block != SENTENCE_END
-        in_order = is_word[~is_word | (rows[block] >= 0)]
+        in_order = is_word[~is_word | (word_ids[block] >= 0)]
         if (in_order[:-1] & in_order[1:]).any():
             return True
     return False
@@ -146,17 +138,17 @@ def _sentence_lengths(corpus: Corpus) -> Counter[int]:
     return sentences
 
 
-def _window_and_reach(corpus: Corpus, window: int | Literal["sentence"]) -> tuple[int, int]:
-    """`Text.window` and `Text.reach`."""
+def _window_and_max_distance(corpus: Corpus, window: int | Literal["sentence"]) -> tuple[int, int]:
+    """`ChunkedText.window` and `ChunkedText.max_distance`."""
     if window != "sentence" and window <= WIDE_WINDOW:
         return window, window
     longest = max(sentence_lengths(corpus))
-    reach = max(longest - 1, 1)
+    max_distance = max(longest - 1, 1)
     if window != "sentence":
-        return window, min(window, reach)
+        return window, min(window, max_distance)
     if longest > MAX_WINDOW:
         raise WordvaneError(
             f"a sentence has {longest:,} tokens, and a window of whole sentences allows "
             f"{MAX_WINDOW:,}; give window a number"
         )
-    return reach, reach
+    return max_distance, max_distance

@@ -1,32 +1,31 @@
-"""The word vectors that follow from a network's matrices, which stay as they were trained."""
-
-from collections.abc import Mapping
+"""Post-processing: the word vectors are made from the matrices, which stay as they were trained."""
 
 import numpy as np
 
+from wordvane.network.parameters import Parameters
+from wordvane.parallel import spans
 from wordvane.settings.training import ChosenSettings
 
 OUTPUT_WEIGHT = 0.5
 BLOCK_ROWS = 4096
 
 
-def word_matrix(parameters: Mapping[str, np.ndarray], settings: ChosenSettings) -> np.ndarray:
+def word_matrix(parameters: Parameters, settings: ChosenSettings) -> np.ndarray:
     """The input rows, perhaps centred, and perhaps joined by the output rows.
 
     An output row is always centred, since what all of them share is only a bias. It is then
     scaled to half the length of its input row: CBOW's two matrices differ several times in scale.
     A word of `init` that the text lacks has an output row of zeros, and gets nothing added.
     """
-    inputs = parameters["input"]
+    inputs = parameters.input
     if not (settings.center or settings.add_output_vectors):
         return inputs
     matrix: np.ndarray = inputs - (_mean(inputs) if settings.center else np.float32(0))
     if settings.add_output_vectors:
-        outputs = parameters[settings.losses[-1]]
+        outputs = parameters.output
         is_trained = np.asarray(outputs.any(axis=1, keepdims=True))
         mean = _mean(outputs) * (len(outputs) / max(int(is_trained.sum()), 1))
-        for start in range(0, len(matrix), BLOCK_ROWS):
-            block = slice(start, start + BLOCK_ROWS)
+        for block in spans(len(matrix), BLOCK_ROWS):
             rows, added = matrix[block], (outputs[block] - mean) * is_trained[block]
             rows += added * (OUTPUT_WEIGHT * _lengths(rows) / np.maximum(_lengths(added), 1e-20))
     return matrix

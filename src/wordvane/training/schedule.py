@@ -1,4 +1,4 @@
-"""Where a run stands, and the learning rate there."""
+"""The learning-rate schedule, and how far a run has got."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
@@ -21,6 +21,8 @@ class Schedule:
     epochs: int
     learning_rate: float
     final_learning_rate: float
+    patience: int | None = None
+    """Stop after this many epochs without a better validation loss."""
 
     def rates(self, epoch: int, steps: range, steps_per_epoch: int) -> np.ndarray:
         done = (epoch + np.arange(steps.start, steps.stop) / steps_per_epoch) / self.epochs

@@ -4,8 +4,7 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Self
 
-import numpy as np
-
+from wordvane.network.parameters import Parameters
 from wordvane.settings.training import ChosenSettings
 from wordvane.storage.container import Record
 from wordvane.text.privacy import trimmed
@@ -25,7 +24,7 @@ class State:
     """The names of the settings that followed from the corpus."""
     tokenizer: Tokenizer
     vocabulary: Vocabulary
-    parameters: dict[str, np.ndarray]
+    parameters: Parameters
     history: tuple[Epoch, ...]
     report: CorpusReport
 
@@ -47,32 +46,20 @@ class State:
         }
         if vectors.words.data is self.vocabulary.words.data:  # they too say "seen 3 times"
             parts["vectors"].parts["vocabulary"] = parts["vocabulary"]
-        return Record(KIND, values, self.parameters, parts)
+        return Record(KIND, values, self.parameters.to_arrays(), parts)
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
         settings = ChosenSettings(**record.values["settings"])
         vocabulary = Vocabulary.from_record(record.parts["vocabulary"])
-        if record.arrays["input"].shape != (len(vocabulary), settings.dim):
-            raise ValueError("its vectors do not match its vocabulary")
-        if "tree" in record.arrays and not is_tree(record.arrays["tree"], len(vocabulary)):
-            raise ValueError("its Huffman tree is broken")
+        parameters = Parameters.from_arrays(record.arrays)
+        parameters.check(settings, len(vocabulary))
         return cls(
             settings,
             tuple(record.values["chosen"]),
             Tokenizer.from_record(record.parts["tokenizer"]),
             vocabulary,
-            record.arrays,
+            parameters,
             tuple(Epoch(*epoch) for epoch in record.values["history"]),
             CorpusReport(**record.values["report"]),
         )
-
-
-def is_tree(tree: np.ndarray, words: int) -> bool:
-    """Kernels walk a tree unchecked: each word and inner node must hang once, below its parent."""
-    inner = words - 1
-    if tree.shape != (inner, 2) or not -words <= tree.min() <= tree.max() < inner:
-        return False
-    reached = np.zeros(inner + words, bool)
-    reached[tree] = True
-    return bool(reached[1:].all() and ((tree < 0) | (tree > np.arange(inner)[:, None])).all())

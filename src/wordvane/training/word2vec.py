@@ -1,227 +1,109 @@
-"""Training a word model: afresh, from pretrained vectors, or as an update of an earlier one."""
+"""Training a word model: afresh, from pretrained vectors, or as an update of an earlier one.
+
+`train_model` and `update_model` read the text and decide the settings and the vocabulary. Both end
+in `fit`, which builds the network and runs it.
+"""
 
 import contextlib
 import dataclasses
 import logging
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from wordvane.errors import NothingToLearnError, WordvaneError
-from wordvane.network.network import Network, trainable_parameters
+from wordvane.network.network import Network, initial_parameters
+from wordvane.network.parameters import Parameters
+from wordvane.parallel import spans
 from wordvane.settings.run import RunOptions
 from wordvane.settings.text import ReadingSettings
 from wordvane.settings.training import ChosenSettings, Settings
 from wordvane.storage.container import require_intact
+from wordvane.storage.keys import KeyTable
 from wordvane.text.corpus import Corpus
 from wordvane.text.read import read_corpus
 from wordvane.text.tokenize.tokenizer import Tokenizer
 from wordvane.text.tokenize.wordlists import term_list
 from wordvane.text.vocabulary import Vocabulary, corpus_report, rows_in, select_vocabulary
-from wordvane.training.backends import check_device, open_stepper, require_room
-from wordvane.training.checkpoint import corpus_fingerprint, fingerprint
+from wordvane.training.backends import check_device, check_memory, open_stepper
+from wordvane.training.checkpoint import describe_corpus, fingerprint
 from wordvane.training.defaults import choose_settings
 from wordvane.training.distributed.sharded_corpus import ShardedCorpus
 from wordvane.training.distributed.stepper import open_cluster, shard_over_workers
-from wordvane.training.epoch_plan import EpochPlan, TrainingData, require_pairs
-from wordvane.training.loop import Loop, check_before_reading
+from wordvane.training.epoch_plan import EpochPlan, TrainingData
+from wordvane.training.loop import Stepper
+from wordvane.training.run import check_before_reading, log_chosen, run
 from wordvane.training.schedule import Epoch, Schedule
 from wordvane.training.state import State
 from wordvane.vectors.table import Vectors
 
-Parameters = dict[str, np.ndarray]
+Callback = Callable[[State], object] | None
 
-# Against the loss of an untrained network. A trained one can be confidently wrong on new text.
+# Times the loss of an untrained network. A trained one can be confidently wrong on new text.
 FRESH_LOSS_LIMIT, CONTINUED_LOSS_LIMIT = 1.25, 4.0
-log = logging.getLogger(__name__)
-Observer = Callable[[State], object] | None
-
+VALIDATED_AT_ONCE = 64  # chunks
 # What an update may set. The first few belong to one run, so they are not carried over either.
 PER_RUN = ("threads", "encoding", "column", "patience", "max_vocabulary")
 CHOSEN_AFRESH = ("epochs", "learning_rate", "final_learning_rate")
 ADJUSTABLE = (*PER_RUN, *CHOSEN_AFRESH, "min_count", "seed", "deterministic", "user_words")
 
+log = logging.getLogger(__name__)
+
+
+class Pretrained(NamedTuple):
+    """Input rows for some of the vocabulary's words."""
+
+    word_ids: np.ndarray
+    vectors: np.ndarray
+
 
 @dataclass(frozen=True, eq=False)
 class Start:
-    """What a run begins with, if not with nothing."""
+    """What a run begins with: by default, nothing. Training leaves all of it as it is."""
 
-    parameters: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
-    """The first rows of some matrices."""
-    epochs: int = 0
+    parameters: Parameters | None = None
+    """An earlier model's, for the first words of the vocabulary."""
+    history: tuple[Epoch, ...] = ()
     frozen: np.ndarray | None = None
-    """For each word, whether its input row must stay as it is."""
-    given: tuple[np.ndarray, np.ndarray] | None = None
-    """Some input rows, and their values."""
+    pretrained: Pretrained | None = None
+
+    @property
+    def arrays(self) -> Sequence[np.ndarray]:
+        return self.pretrained or [
+            *(self.parameters.to_arrays() if self.parameters else {}).values()
+        ]
 
 
-def fit(
-    training_data: TrainingData,
-    held_out: Corpus | None,
-    vocabulary: Vocabulary,
-    settings: ChosenSettings,
-    options: RunOptions,
-    start: Start,
-    after_epoch: Callable[[Parameters, list[Epoch]], object] | None,
-) -> tuple[Parameters, list[Epoch]]:
-    """Returns new parameters and this run's history; `start` is left as it was."""
-    if len(vocabulary) < 2:
-        raise WordvaneError(
-            f"the vocabulary has one word, {vocabulary.words[0]!r}, and training needs two; "
-            "lower min_count, or check the tokenizer"
-        )
-    corpus, rows, keep = training_data.corpus, training_data.rows, training_data.keep
-    require_pairs(corpus, rows, "the corpus")
-    copies = bool(settings.patience) + bool(after_epoch)
-    require_room(settings, len(vocabulary), copies, options.device, validates=held_out is not None)
-    parameters = trainable_parameters(settings, vocabulary.counts, start.parameters)
-    if start.given:
-        parameters["input"][start.given[0], : settings.dim] = start.given[1]
-    # Noise comes from this text alone, or the words that it lacks would only ever be pushed away.
-    network = Network.of(settings, training_data.counts, parameters)
-    epoch_plan = EpochPlan.through(
-        corpus, rows, keep, settings, network.architecture.widest, start.epochs
-    )
-    matrices = {name: network.parameters()[name] for name in network.matrices}
-    untrained = sum(
-        loss.untrained_loss(epoch_plan.kept / epoch_plan.kept.sum()) for loss in network.losses
-    )
-
-    def identity() -> dict[str, Any]:
-        reading = {field.name for field in dataclasses.fields(ReadingSettings)}
-        return {
-            "workers": options.workers,
-            # A round's text depends on them, so others would repeat some and skip some.
-            "each worker's threads": (
-                corpus.pool.threads if isinstance(corpus, ShardedCorpus) else None
-            ),
-            "device": options.device,
-            "the corpus": _described(corpus),
-            **{name: value for name, value in settings.as_json().items() if name not in reading},
-            "threads": settings.threads if settings.deterministic else None,
-            "the validation text": held_out and _described(held_out),
-            "the vocabulary": f"{len(vocabulary):,} words ({fingerprint(rows)})",
-            "the starting vectors": fingerprint(*(start.given or start.parameters.values())),
-            "freeze": start.frozen is not None,
-        }
-
-    def snapshot(history: list[Epoch]) -> object:
-        copies = {name: array.copy() for name, array in network.parameters().items()}
-        return after_epoch and after_epoch(copies, history)
-
-    loop = Loop(
-        matrices,
-        Schedule(settings.epochs, settings.learning_rate, settings.final_learning_rate),
-        corpus.tokens,
-        untrained * (CONTINUED_LOSS_LIMIT if start.parameters or start.given else FRESH_LOSS_LIMIT),
-        options,
-        identity,
-        _validator(network, held_out, vocabulary, keep, settings, options) if held_out else None,
-        settings.patience,
-        snapshot if after_epoch else None,
-    )
-    with (
-        open_cluster(network, training_data, settings, start.frozen, start.epochs)
-        if isinstance(corpus, ShardedCorpus)
-        else open_stepper(network, epoch_plan, settings, start.frozen, options.device)
-    ) as stepper:
-        history = loop.run(stepper)
-    if not any(epoch.loss for epoch in history):
-        raise NothingToLearnError(
-            f"subsample is {settings.subsample:g}, which left no two words together; "
-            "raise it, or give 0"
-        )
-    return network.parameters(), history
-
-
-def _validator(
-    network: Network,
-    held_out: Corpus,
-    vocabulary: Vocabulary,
-    keep: np.ndarray,
-    settings: ChosenSettings,
-    options: RunOptions,
-) -> Callable[[], float]:
-    """The loss on held-out text, with the same draws every time, by training at a rate of 0."""
-    rows = vocabulary.rows_of(held_out)
-    require_pairs(held_out, rows, "the validation text")
-    epoch_plan = EpochPlan.through(held_out, rows, keep, settings, network.architecture.widest)
-    unordered = dataclasses.replace(settings, deterministic=False)
-
-    def validate() -> float:
-        with open_stepper(network, epoch_plan, unordered, device=options.device) as stepper:
-            spans = [range(at, min(at + 64, stepper.steps)) for at in range(0, stepper.steps, 64)]
-            tallies = np.vstack([stepper.run(0, span, np.zeros(len(span))) for span in spans])
-        return float(tallies[:, 0].sum() / max(tallies[:, 1].sum(), 1))
-
-    return validate
-
-
-def _described(corpus: Corpus) -> str:
-    return f"{corpus.tokens:,} tokens ({corpus_fingerprint(corpus)})"
-
-
-def covered_types(given: Vectors, corpus: Corpus) -> np.ndarray:
-    """For each of the corpus's types, whether it has a given vector."""
-    require_intact(given.words.data)
-    covered: np.ndarray = rows_in(given.words, corpus.types) >= 0
-    if not covered.any():
-        raise WordvaneError(
-            f"init has none of the corpus's words: its keys are like {given.words[:3]}, and the "
-            f"corpus's like {corpus.types[:3]}; check the tokenizer and the letter case"
-        )
-    return covered
-
-
-def start_from(
-    given: Vectors, covered: np.ndarray, corpus: Corpus, settings: ChosenSettings, *, freeze: bool
-) -> tuple[Vocabulary, Start]:
-    """A vocabulary of the corpus's words and every given word, and a start from their vectors."""
-    cap = settings.max_vocabulary
-    seen = select_vocabulary(corpus, settings, None if cap else covered)
-    rows = rows_in(seen.words, given.words)
-    unseen = np.flatnonzero(rows < 0)[: cap and cap - len(seen)]
-    rows[unseen] = len(seen) + np.arange(len(unseen))
-    words = seen.words.joined(given.words.take(unseen))
-    counts = np.pad(seen.counts, (0, len(unseen)))
-    vocabulary = Vocabulary(words, counts, seen.min_count, seen.rare)
-    is_given = np.zeros(len(words), bool)
-    is_given[rows[rows >= 0]] = True
-    log.info(f"init gives {is_given[: len(seen)].sum():,} of the corpus's {len(seen):,} words.")
-    matrix = given.matrix if rows.min() >= 0 else given.matrix[rows >= 0]
-    return vocabulary, Start(frozen=is_given if freeze else None, given=(rows[rows >= 0], matrix))
-
-
-def first_state(
+def train_model(
     source: Any,
     settings: Settings,
     options: RunOptions,
-    observer: Observer,
+    callback: Callback,
     init: Vectors | None,
     freeze: bool,
 ) -> State:
     if init is not None:
         if settings.dim not in (None, init.dim):
             raise WordvaneError(f"dim is {settings.dim}, and init has {init.dim}; leave dim out")
-        settings = dataclasses.replace(settings, dim=init.dim)
+        settings = replace(settings, dim=init.dim)
     elif freeze:
         raise WordvaneError("freeze holds the vectors of init still, and there is no init")
-    with _corpus_of(source, settings, options) as corpus:
+    with _read(source, settings, options) as corpus:
         if init is None:
             chosen, names = choose_settings(settings, corpus)
             vocabulary, start = select_vocabulary(corpus, chosen), Start()
         else:
-            covered = covered_types(init, corpus)
+            covered = _covered_types(init, corpus)
             novelty = float(corpus.counts[~covered].sum() / corpus.tokens)
             chosen, names = choose_settings(settings, corpus, novelty=novelty)
-            vocabulary, start = start_from(init, covered, corpus, chosen, freeze=freeze)
-        return trained_state(corpus, vocabulary, chosen, names, options, observer, start)
+            vocabulary, start = _pretrained_start(init, covered, corpus, chosen, freeze=freeze)
+        return fit(corpus, vocabulary, chosen, options, start, names, callback)
 
 
-def updated_state(
-    state: State, source: Any, changes: Mapping[str, Any], options: RunOptions, observer: Observer
+def update_model(
+    state: State, source: Any, changes: Mapping[str, Any], options: RunOptions, callback: Callback
 ) -> State:
     carried = {
         name: value for name, value in state.settings.as_options().items() if name not in PER_RUN
@@ -232,67 +114,168 @@ def updated_state(
         if changes[name] != carried[name]:
             raise WordvaneError(f"an update cannot change {name}; it takes {', '.join(ADJUSTABLE)}")
     terms = state.tokenizer.user_words | term_list(changes.get("user_words"))
-    tokenizer = dataclasses.replace(state.tokenizer, user_words=terms)
-    with _corpus_of(source, settings, options, tokenizer) as corpus:
+    tokenizer = replace(state.tokenizer, user_words=terms)
+    with _read(source, settings, options, tokenizer, state.vocabulary.words) as corpus:
         novelty = corpus.tokens / (corpus.tokens + int(state.vocabulary.counts.sum()))
         chosen, names = choose_settings(settings, corpus, novelty=novelty)
         cap = changes.get("max_vocabulary", state.settings.max_vocabulary)
-        chosen = dataclasses.replace(chosen, max_vocabulary=cap)
+        chosen = replace(chosen, max_vocabulary=cap)
         words = state.vocabulary.extended(corpus, min_count=chosen.min_count, max_vocabulary=cap)
-        start = Start(state.parameters, len(state.history))
-        corpus = dataclasses.replace(corpus, tokenizer=tokenizer)
-        new = trained_state(corpus, words, chosen, names, options, observer, start, state.history)
-    return dataclasses.replace(
-        new, chosen=tuple(name for name in state.chosen if name not in changes)
+        corpus, start = replace(corpus, tokenizer=tokenizer), Start(state.parameters, state.history)
+        new = fit(corpus, words, chosen, options, start, names, callback)
+    return replace(new, chosen=tuple(name for name in state.chosen if name not in changes))
+
+
+def fit(
+    corpus: Corpus,
+    vocabulary: Vocabulary,
+    settings: ChosenSettings,
+    options: RunOptions,
+    start: Start,
+    chosen: Sequence[str] = (),
+    callback: Callback = None,
+) -> State:
+    """Trains with a vocabulary and settings that are already decided."""
+    data = TrainingData.of(corpus, vocabulary, settings.subsample)
+    kept_share = data.kept.sum() / max(data.counts.sum(), 1)
+    report = corpus_report(corpus, vocabulary, kept_share, data.word_ids)
+    log.info(str(report))
+    log_chosen(settings, chosen)
+    if len(vocabulary) < 2:
+        raise WordvaneError(
+            f"the vocabulary has one word, {vocabulary.words[0]!r}, and training needs two; "
+            "lower min_count, or check the tokenizer"
+        )
+    data.require_pairs("the corpus")
+    check_memory(settings, len(vocabulary), options)
+    parameters = initial_parameters(settings, vocabulary.counts, start.parameters)
+    if start.pretrained:
+        parameters.input[start.pretrained.word_ids, : settings.dim] = start.pretrained.vectors
+    untrained = State(
+        settings, tuple(chosen), corpus.tokenizer, vocabulary, parameters, start.history, report
     )
+    state = run(Word2VecTask(untrained, data, start, options), options, callback)
+    if not any(epoch.loss for epoch in state.history[len(start.history) :]):
+        raise NothingToLearnError(
+            f"subsample is {settings.subsample:g}, which left no two words together; "
+            "raise it, or give 0"
+        )
+    return state
+
+
+class Word2VecTask:
+    """A word model's side of a run; `run.Task` describes the methods."""
+
+    def __init__(self, state: State, data: TrainingData, start: Start, options: RunOptions) -> None:
+        """The padded parameters of `state` are trained in place."""
+        self._state, self._data, self._start, self._options = state, data, start, options
+        self._settings = settings = state.settings
+        # Noise comes from this text alone, or the words it lacks would only ever be pushed away.
+        parameters = replace(state.parameters, frozen=start.frozen)
+        self._network = network = Network.of(settings, data.counts, parameters)
+        self._plan = EpochPlan.of(
+            data, settings, network.architecture.max_context, len(start.history)
+        )
+        self.corpus, self.matrices = data.corpus, parameters.unpadded(settings.dim).matrices
+        rates = settings.learning_rate, settings.final_learning_rate
+        self.schedule = Schedule(settings.epochs, *rates, settings.patience)
+        untrained = sum(loss.untrained_loss(self._plan.frequencies) for loss in network.losses)
+        self.loss_limit = untrained * (CONTINUED_LOSS_LIMIT if start.arrays else FRESH_LOSS_LIMIT)
+
+    def read_validation(self, source: Any) -> Corpus:
+        tokenizer, words = self._state.tokenizer, self._state.vocabulary.words
+        return read_corpus(source, self._settings, tokenizer=tokenizer, known=words)
+
+    def validator(self, held_out: Corpus) -> Callable[[], float]:
+        """It trains at a rate of 0, with the same draws every time."""
+        network, settings = self._network, replace(self._settings, deterministic=False)
+        data = TrainingData.of(held_out, self._state.vocabulary, settings.subsample)
+        data.require_pairs("the validation text")
+        plan = EpochPlan.of(data, settings, network.architecture.max_context)
+
+        def validate() -> float:
+            with open_stepper(network, plan, settings, self._options.device) as stepper:
+                steps = range(stepper.steps)
+                parts = [steps[part] for part in spans(len(steps), VALIDATED_AT_ONCE)]
+                tallies = np.vstack([stepper.run(0, part, np.zeros(len(part))) for part in parts])
+            return float(tallies[:, 0].sum() / max(tallies[:, 1].sum(), 1))
+
+        return validate
+
+    def identity(self, held_out: Corpus | None) -> dict[str, Any]:
+        corpus, settings, words = self.corpus, self._settings, len(self._state.vocabulary)
+        reading = {field.name for field in dataclasses.fields(ReadingSettings)}
+        return {
+            "workers": self._options.workers,
+            # A round's text depends on them, so others would repeat some and skip some.
+            "each worker's threads": (
+                corpus.pool.threads if isinstance(corpus, ShardedCorpus) else None
+            ),
+            "device": self._options.device,
+            "the corpus": describe_corpus(corpus),
+            **{name: value for name, value in settings.as_json().items() if name not in reading},
+            "threads": settings.threads if settings.deterministic else None,
+            "the validation text": held_out and describe_corpus(held_out),
+            "the vocabulary": f"{words:,} words ({fingerprint(self._data.word_ids)})",
+            "the starting vectors": fingerprint(*self._start.arrays),
+            "freeze": self._start.frozen is not None,
+        }
+
+    def open_stepper(self) -> contextlib.AbstractContextManager[Stepper]:
+        if isinstance(self.corpus, ShardedCorpus):
+            return open_cluster(self._network, self._data, self._settings, len(self._start.history))
+        return open_stepper(self._network, self._plan, self._settings, self._options.device)
+
+    def model(self, history: list[Epoch], *, copy: bool) -> State:
+        state, earlier = self._state, self._start.history
+        parameters = state.parameters.unpadded(self._settings.dim)
+        numbered = (epoch._replace(epoch=len(earlier) + epoch.epoch) for epoch in history)
+        parameters = parameters.map(np.copy) if copy else parameters
+        return replace(state, parameters=parameters, history=(*earlier, *numbered))
 
 
 @contextlib.contextmanager
-def _corpus_of(
-    source: Any, settings: Settings, options: RunOptions, tokenizer: Tokenizer | None = None
+def _read(
+    source: Any,
+    settings: Settings,
+    options: RunOptions,
+    tokenizer: Tokenizer | None = None,
+    known: KeyTable | None = None,
 ) -> Iterator[Corpus]:
     check_before_reading(options, settings.patience)
     check_device(settings, options.device)
-    with shard_over_workers(source, settings, options) as spread:
-        corpus = read_corpus(spread, settings, tokenizer=tokenizer)
+    with shard_over_workers(source, settings, options) as sharded:
+        corpus = read_corpus(sharded, settings, tokenizer=tokenizer, known=known)
         corpus.require_tokens()
         yield corpus
 
 
-def trained_state(
-    corpus: Corpus,
-    vocabulary: Vocabulary,
-    settings: ChosenSettings,
-    chosen: list[str],
-    options: RunOptions,
-    observer: Observer,
-    start: Start,
-    earlier: tuple[Epoch, ...] = (),
-) -> State:
-    """Trains on a corpus with a vocabulary and settings that are already decided."""
-    training_data = TrainingData.of(corpus, vocabulary, settings.subsample)
-    kept_share = training_data.kept.sum() / max(training_data.counts.sum(), 1)
-    report = corpus_report(corpus, vocabulary, kept_share, training_data.rows)
-    log.info(str(report))
-    if chosen:
-        described = (f"{name} {_shown(getattr(settings, name))}" for name in chosen)
-        log.info(f"Chosen for this corpus: {', '.join(described)}")
-    held_out = None
-    if options.validation is not None:
-        held_out = read_corpus(options.validation, settings, tokenizer=corpus.tokenizer)
-
-    def state_of(parameters: Parameters, history: list[Epoch]) -> State:
-        numbered = (epoch._replace(epoch=len(earlier) + epoch.epoch) for epoch in history)
-        whole = (*earlier, *numbered)
-        return State(
-            settings, tuple(chosen), corpus.tokenizer, vocabulary, parameters, whole, report
+def _covered_types(init: Vectors, corpus: Corpus) -> np.ndarray:
+    """For each of the corpus's types, whether it has a pretrained vector."""
+    require_intact(init.words.data)
+    covered: np.ndarray = rows_in(init.words, corpus.types) >= 0
+    if not covered.any():
+        raise WordvaneError(
+            f"init has none of the corpus's words: its keys are like {init.words[:3]}, and the "
+            f"corpus's like {corpus.types[:3]}; check the tokenizer and the letter case"
         )
-
-    after_epoch = (lambda *learned: observer(state_of(*learned))) if observer else None
-    return state_of(
-        *fit(training_data, held_out, vocabulary, settings, options, start, after_epoch)
-    )
+    return covered
 
 
-def _shown(value: object) -> str:
-    return f"{value:g}" if isinstance(value, float) else str(value).lower()
+def _pretrained_start(
+    init: Vectors, covered: np.ndarray, corpus: Corpus, settings: ChosenSettings, *, freeze: bool
+) -> tuple[Vocabulary, Start]:
+    """A vocabulary of the corpus's words and those of `init`, and a start from their vectors."""
+    cap = settings.max_vocabulary
+    seen = select_vocabulary(corpus, settings, None if cap else covered)
+    ids = rows_in(seen.words, init.words)
+    unseen = np.flatnonzero(ids < 0)[: cap and cap - len(seen)]
+    ids[unseen] = len(seen) + np.arange(len(unseen))
+    words = seen.words.joined(init.words.take(unseen))
+    counts = np.pad(seen.counts, (0, len(unseen)))
+    vocabulary = Vocabulary(words, counts, seen.min_count, seen.rare)
+    pretrained = Pretrained(ids[ids >= 0], init.matrix if ids.min() >= 0 else init.matrix[ids >= 0])
+    in_init = np.zeros(len(words), bool)
+    in_init[pretrained.word_ids] = True
+    log.info(f"init gives {in_init[: len(seen)].sum():,} of the corpus's {len(seen):,} words.")
+    return vocabulary, Start(frozen=in_init if freeze else None, pretrained=pretrained)

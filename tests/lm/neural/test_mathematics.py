@@ -8,10 +8,10 @@ from wordvane import train_lm
 from wordvane.lm.markers import END, NO_CONTEXT, START
 from wordvane.lm.neural import losses as outputs
 from wordvane.lm.neural import optimizers
-from wordvane.lm.neural.examples import Shuffle, histories_at, is_predicted
 from wordvane.lm.neural.losses import Batch
-from wordvane.lm.neural.network import NgramNetwork
+from wordvane.lm.neural.network import NgramNetwork, histories_at, is_predicted
 from wordvane.lm.neural.ngram import Gradient, Ngram
+from wordvane.lm.neural.stepper import Batches
 
 LOSSES = "sampled", "softmax", "negative", "hierarchical"
 streams = st.lists(st.integers(-1, 6), max_size=60).map(lambda rows: np.int32([START, *rows]))
@@ -26,8 +26,8 @@ def test_a_history_stops_at_the_start_of_its_sentence(stream, order):
 
 @given(streams, st.integers(1, 70), st.integers(0, 3))
 def test_an_epoch_takes_every_word_once(stream, batch_size, epoch):
-    shuffle = Shuffle(stream, batch_size, seed=1)
-    batches = [shuffle.places(epoch, step) for step in range(shuffle.steps)]
+    shuffle = Batches(stream, batch_size, seed=1)
+    batches = [shuffle.indices(epoch, step) for step in range(shuffle.steps)]
     assert max(map(len, batches)) <= batch_size
     assert sorted(np.concatenate(batches)) == np.flatnonzero(is_predicted(stream)).tolist()
 
@@ -60,9 +60,9 @@ def test_the_textbook_form_is_plain_gradient_ascent():
     expected = {name: matrix.astype(float) for name, matrix in start.items()}
     stream = model.vocabulary.encode(texts).stream
     at = dict(zip(np.flatnonzero(stream != START), reference.examples(stream, 3), strict=True))
-    shuffle, steps = Shuffle(stream, 1, seed=1), epochs * len(stream)
+    shuffle, steps = Batches(stream, 1, seed=1), epochs * len(stream)
     for step in range(steps):
-        for place in shuffle.places(*divmod(step, len(stream))):
+        for place in shuffle.indices(*divmod(step, len(stream))):
             now = rate - (rate - rate / 250) * step / steps
             reference.textbook_step(expected["input"], expected["output"], *at[place], now)
     for name, matrix in expected.items():
@@ -143,7 +143,9 @@ def test_adaptive_steps_follow_their_formulas():
     random, rate, rows = np.random.default_rng(0), 0.1, np.array([2, 0])
     matrices = {name: np.float32(random.normal(size=(3, 20))) for name in ("input", "expand")}
     inputs, dense = (matrix.astype(float) for matrix in matrices.values())
-    steps = optimizers.AdaptiveSteps(matrices | optimizers.AdaptiveSteps.fresh_state(matrices))
+    steps = optimizers.AdaptiveOptimizer(
+        matrices | optimizers.AdaptiveOptimizer.initial_state(matrices)
+    )
     mean, square, row_squares = 0, 0, 0.1**2
     for step in range(1, 60):
         values = np.float32(random.normal(size=(3, 20)))

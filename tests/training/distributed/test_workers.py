@@ -139,7 +139,7 @@ def test_each_example_is_trained_on_once_an_epoch(corpus, monkeypatch):
 
 def test_training_while_messages_travel_loses_nothing(corpus, monkeypatch):
     """A single worker's merges change nothing but the rounding, whenever they take rank."""
-    monkeypatch.setattr(epoch_plan, "LONGEST_PIECE", 4)
+    monkeypatch.setattr(epoch_plan, "LONGEST_SEGMENT", 4)
     subtracted, subtract = [], sync.Replica._subtract
     monkeypatch.setattr(sync.Replica, "_subtract", lambda *a: subtracted.append(subtract(*a)))
     overlapped, together = train(corpus, workers=1), train(corpus, workers=2)
@@ -152,7 +152,7 @@ def test_training_while_messages_travel_loses_nothing(corpus, monkeypatch):
 
 
 def test_the_result_does_not_depend_on_how_the_clock_groups_rounds(corpus, monkeypatch):
-    monkeypatch.setattr(epoch_plan, "LONGEST_PIECE", 4)
+    monkeypatch.setattr(epoch_plan, "LONGEST_SEGMENT", 4)
     monkeypatch.setattr(loop, "SPAN_SECONDS", 0)
     in_short_spans = train(corpus, workers=2)
     monkeypatch.setattr(loop, "SPAN_SECONDS", 1000)

@@ -4,16 +4,14 @@ import dataclasses
 
 import numpy as np
 import pytest
-import reference
 from stepping import Setup, skewed_text
 
 from wordvane import WordvaneError
 from wordvane.training.gpu.plan import (
     CENTERS,
     MOST_PROGRAMS,
-    STEADY,
+    STABLE_STEP,
     LaunchPlan,
-    PackedPaths,
     tokens_in_tile,
 )
 
@@ -26,7 +24,7 @@ def plan_for(words, tokens, **options):
     epoch_plan = dataclasses.replace(
         setup.epoch_plan, text=text, kept=np.full(words, tokens / words)
     )
-    return LaunchPlan.of(setup.network, epoch_plan, setup.settings, None)
+    return LaunchPlan.of(setup.network.parameters, epoch_plan, setup.settings)
 
 
 def in_flight(plan):
@@ -43,18 +41,18 @@ def test_only_a_large_corpus_with_a_large_vocabulary_fills_the_gpu():
 @pytest.mark.parametrize("rate", [0.025, 0.5, 50])
 def test_a_small_vocabulary_keeps_its_rate_by_doing_less_at_once(words, rate):
     plan = plan_for(words, 10**9, learning_rate=rate)
-    assert plan.ceilings["input"].min() >= rate
-    assert (in_flight(plan) - 1) * rate * 6 / words <= STEADY
+    assert plan.input_ceilings.min() >= rate
+    assert (in_flight(plan) - 1) * rate * 6 / words <= STABLE_STEP
 
 
 def test_a_row_that_more_examples_share_has_a_lower_ceiling():
     setup = Setup(skewed_text(20), loss="hierarchical", epochs=1000, learning_rate=1e-4)
     frozen = np.arange(20) == 3
-    ceilings = LaunchPlan.of(setup.network, setup.epoch_plan, setup.settings, frozen).ceilings
-    assert ceilings["input"][3] == 0
-    products = (ceilings["input"] * setup.epoch_plan.kept)[~frozen]
+    plan = LaunchPlan.of(setup.with_frozen(frozen).parameters, setup.epoch_plan, setup.settings)
+    assert plan.input_ceilings[3] == 0
+    products = (plan.input_ceilings * setup.epoch_plan.kept)[~frozen]
     np.testing.assert_allclose(products, products[0], rtol=1e-5)
-    assert ceilings["hierarchical"].argmin() == 0  # the root
+    assert plan.output_ceilings.argmin() == 0  # the root
 
 
 @pytest.mark.parametrize("window", range(1, 25))
@@ -64,26 +62,16 @@ def test_a_tile_holds_the_whole_window_of_each_centre(window):
     assert plan.centers + 2 * window <= tokens_in_tile(window)
 
 
-def test_paths_lead_from_each_leaf_to_the_root():
-    tree = Setup(skewed_text(20), loss="hierarchical").network.tree
-    paths, passing = PackedPaths.of(tree), np.zeros(19)
-    for word, path in enumerate(np.split(paths.decisions, paths.starts[1:-1])):
-        expected = reference.path_decisions(tree, word)
-        assert [(each >> 1, 1 - each % 2) for each in path[::-1]] == expected
-        passing[[node for node, _ in expected]] += word
-    assert paths.node_sums(np.arange(20)).tolist() == passing.tolist()
-
-
 def test_a_path_that_no_tile_holds_is_refused():
     setup = Setup([list(range(130))], loss="hierarchical")
     chain = np.int32([[~node, node + 1] for node in range(128)] + [[~128, ~129]])
-    network = dataclasses.replace(setup.network, tree=chain)
+    parameters = dataclasses.replace(setup.network.parameters, tree=chain)
     with pytest.raises(WordvaneError, match="129 deep"):
-        LaunchPlan.of(network, setup.epoch_plan, setup.settings, None)
+        LaunchPlan.of(parameters, setup.epoch_plan, setup.settings)
 
 
 def test_many_negatives_and_wide_windows_take_smaller_tiles_and_lower_ceilings():
     usual, heavy = plan_for(5000, 10**8), plan_for(5000, 10**8, window=24, negatives=20)
     assert (usual.centers, heavy.centers) == (CENTERS, 2)
-    summed = [(in_flight(plan) - 1) * plan.ceilings["input"][0] for plan in (usual, heavy)]
+    summed = [(in_flight(plan) - 1) * plan.input_ceilings[0] for plan in (usual, heavy)]
     assert summed[0] / summed[1] == pytest.approx(25 / 6 * 20 / 5)

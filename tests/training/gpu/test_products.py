@@ -6,7 +6,7 @@ from programs import SMALL, interrupt_second_epoch, topic_text
 
 import wordvane
 from wordvane.lm.neural import training
-from wordvane.training.gpu.device import Mirrored
+from wordvane.training.gpu.device import DeviceCopies
 
 pytestmark = pytest.mark.usefixtures("device")
 
@@ -16,8 +16,8 @@ TEXT = topic_text(60)
 @pytest.fixture
 def on_both(monkeypatch):
     """Calls a function for each device, and makes sure that only the second call used the GPU."""
-    runs, run = [], Mirrored.run
-    monkeypatch.setattr(Mirrored, "run", lambda *given: runs.append(1) or run(*given))
+    runs, run = [], DeviceCopies.run
+    monkeypatch.setattr(DeviceCopies, "run", lambda *given: runs.append(1) or run(*given))
 
     def call(train):
         plain = train("cpu")

@@ -15,12 +15,12 @@ OPTIONS = SMALL | {"window": 1, "epochs": 2, "learning_rate": 0.3, "device": "cu
 
 @pytest.fixture(autouse=True)
 def whole_tiles(monkeypatch):
-    """One program with full tiles and two pieces, where a text this short would get far less."""
+    """One program with full tiles and two chunks, where a text this short would get far less."""
     monkeypatch.setattr(plan, "FEWEST_ROUNDS", 1)
-    monkeypatch.setattr(plan, "LONGEST_PIECE", 32)
+    monkeypatch.setattr(plan, "LONGEST_CHUNK", 32)
     monkeypatch.setattr(plan, "FEWEST_CHUNKS", 1)
     monkeypatch.setattr(plan, "MOST_PROGRAMS", 1)
-    monkeypatch.setattr(plan, "STEADY", 100)
+    monkeypatch.setattr(plan, "STABLE_STEP", 100)
     monkeypatch.setattr(plan, "TILE_GAIN", 100)
 
 
@@ -60,8 +60,10 @@ def test_validation_and_callbacks_see_each_epochs_matrices():
 
 def test_an_update_runs_on_the_device_with_a_grown_tree(monkeypatch):
     model = wordvane.train(TEXT, **OPTIONS | {"device": "cpu", "loss": "hierarchical"})
-    collected, collect = [], device.Mirrored.collect
-    monkeypatch.setattr(device.Mirrored, "collect", lambda each: collected.append(collect(each)))
+    collected, collect = [], device.DeviceCopies.collect
+    monkeypatch.setattr(
+        device.DeviceCopies, "collect", lambda each: collected.append(collect(each))
+    )
     model.update([list("efef")] * 8, device="cuda", epochs=2)
     assert model.predict_context("e")[0].word == "f"
     assert len(collected) == 1  # at the end, and not after each span or epoch

@@ -29,7 +29,7 @@ CASES = [
 def example_loss(setup, matrices, target, noise):
     """Under negative sampling, the mean over the noise words of `negatives` draws of each."""
     if noise is None:
-        return reference.scored(matrices, target, tree=setup.network.tree)
+        return reference.scored(matrices, target, tree=setup.network.parameters.tree)
     weight = setup.settings.negatives / len(noise)
 
     def loss(hidden):
@@ -43,12 +43,12 @@ def example_loss(setup, matrices, target, noise):
 
 def reference_tile(setup, matrices, tokens, centers, noise):
     """The loss, the predictions and the summed gradients of some centres' examples."""
-    words, sentences, reaches = tokens
+    words, sentences, window_sizes = tokens
     total, predictions = 0, 0
     gradients = {name: np.zeros_like(matrix) for name, matrix in matrices.items()}
     for center in centers:
         offsets = np.flatnonzero(sentences == sentences[center]) - center
-        offsets = offsets[(offsets != 0) & (np.abs(offsets) <= reaches[center])]
+        offsets = offsets[(offsets != 0) & (np.abs(offsets) <= window_sizes[center])]
         if not len(offsets):
             continue
         context, loss = words[center + offsets], example_loss(setup, matrices, words[center], noise)
@@ -62,9 +62,9 @@ def reference_tile(setup, matrices, tokens, centers, noise):
     return total, predictions, gradients
 
 
-def reference_piece(setup, plan, matrices, tokens, bounds, noise, rate):
-    """Moves `matrices` a tile after another, and returns the piece's tally."""
-    (first, stop, end), tally, tree = bounds, np.zeros(2), setup.network.tree
+def reference_chunk(setup, plan, matrices, tokens, bounds, noise, rate):
+    """Moves `matrices` a tile after another, and returns the chunk's tally."""
+    (first, stop, end), tally, tree = bounds, np.zeros(2), setup.network.parameters.tree
     noises = itertools.cycle([] if noise is None else noise.reshape(-1, NOISE_WORDS))
     while first < stop:
         centers = np.arange(first, min(first + plan.centers, stop))
@@ -77,21 +77,24 @@ def reference_piece(setup, plan, matrices, tokens, bounds, noise, rate):
             setup, matrices, tokens[:, :end], centers, next(noises, None)
         )
         for name, gradient in gradients.items():
-            matrices[name] += np.minimum(rate, plan.ceilings[name])[:, None] * gradient
+            ceilings = plan.input_ceilings if name == "input" else plan.output_ceilings
+            matrices[name] += np.minimum(rate, ceilings)[:, None] * gradient
         first, tally = centers[-1] + 1, tally + tallied
     return tally
 
 
-def random_piece(random, words, window, length):
-    """Sentences of one word and more, with words after the piece's end that must not count."""
+def random_chunk(random, words, window, length):
+    """Sentences of one word and more, with words after the chunk's end that must not count."""
     ends = random.random(length) < np.where(np.arange(length) % 30 < 8, 0.5, 0.02)
-    reaches = np.minimum(random.integers(1, window + 3, length), window)
-    return np.stack([random.integers(words, size=length), ends.cumsum(), reaches])
+    window_sizes = np.minimum(random.integers(1, window + 3, length), window)
+    return np.stack([random.integers(words, size=length), ends.cumsum(), window_sizes])
 
 
 def assert_same_moves(setup, before, expected, has_gpu):
     for name, matrix in setup.matrices().items():
-        assert not setup.network.matrices[name][:, setup.settings.dim :].any(), "padding moved"
+        assert not setup.network.parameters.matrices[name][:, setup.settings.dim :].any(), (
+            "padding moved"
+        )
         moves = expected[name] - before[name]
         # A GPU multiplies in TensorFloat-32, which has ten bits after the point.
         allowed = (2e-2 if has_gpu else 1e-4) * np.abs(moves).max()
@@ -101,22 +104,21 @@ def assert_same_moves(setup, before, expected, has_gpu):
 
 @pytest.mark.parametrize("words", [6, 30])
 @pytest.mark.parametrize(("architecture", "loss", "options"), CASES, ids=str)
-def test_a_piece_of_tiles_matches_the_reference(architecture, loss, options, words, has_gpu):
+def test_a_chunk_of_tiles_matches_the_reference(architecture, loss, options, words, has_gpu):
     setup = Setup(skewed_text(words), architecture=architecture, loss=loss, **options)
     random, window, rate = np.random.default_rng(0), options["window"], RATE / 10
     centers = min(16, tokens_in_tile(window) - 2 * window)
     for bounds in (0, 21, 21), (window + 2, window + 21, 2 * window + 22), (12, 14, 15):
         before = setup.randomize(random)
-        ceilings = {
-            name: np.float32(random.choice([rate / 3, np.inf], len(matrix)))
-            for name, matrix in before.items()
-        }
-        launcher = Launcher(setup, centers=centers, ceilings=ceilings)
-        tokens = random_piece(random, words, window, 80)
+        inputs, outputs = (
+            np.float32(random.choice([rate / 3, np.inf], len(matrix))) for matrix in before.values()
+        )
+        launcher = Launcher(setup, centers=centers, input_ceilings=inputs, output_ceilings=outputs)
+        tokens = random_chunk(random, words, window, 80)
         noise = random.integers(words, size=3 * NOISE_WORDS) if loss == "negative" else None
         (tally,) = launcher.learn([tokens], [bounds], None if noise is None else [noise], rate)
         expected = {name: matrix.copy() for name, matrix in before.items()}
-        tallied = reference_piece(setup, launcher.plan, expected, tokens, bounds, noise, rate)
+        tallied = reference_chunk(setup, launcher.plan, expected, tokens, bounds, noise, rate)
         np.testing.assert_allclose(tally, tallied, rtol=1e-2 if has_gpu else 1e-4)
         assert_same_moves(setup, before, expected, has_gpu)
 
@@ -125,36 +127,36 @@ def test_a_piece_of_tiles_matches_the_reference(architecture, loss, options, wor
 def test_a_run_of_one_word_is_learned_about_as_one_example_after_another_would_be(loss):
     setup = Setup(skewed_text(30), architecture="cbow", loss=loss, dim=16, window=10)
     before = setup.randomize(np.random.default_rng(0))
-    unlimited = {name: np.full(len(matrix), np.inf, np.float32) for name, matrix in before.items()}
+    inputs, outputs = (np.full(len(matrix), np.inf, np.float32) for matrix in before.values())
     tokens, bounds = np.array([[29], [0], [10]]).repeat(32, axis=1), (10, 22, 32)
     noise = np.arange(NOISE_WORDS) % 29 if loss == "negative" else None
-    launcher = Launcher(setup, centers=12, ceilings=unlimited)
+    launcher = Launcher(setup, centers=12, input_ceilings=inputs, output_ceilings=outputs)
     launcher.learn([tokens], [bounds], None if noise is None else [noise], 0.05)
 
     in_turn = {name: matrix.copy() for name, matrix in before.items()}
     one_by_one = dataclasses.replace(launcher.plan, centers=1)
-    reference_piece(setup, one_by_one, in_turn, tokens, bounds, noise, 0.05)
+    reference_chunk(setup, one_by_one, in_turn, tokens, bounds, noise, 0.05)
     moved, expected = (
         each["input"][29] - before["input"][29] for each in (setup.matrices(), in_turn)
     )
     assert np.linalg.norm(moved) == pytest.approx(np.linalg.norm(expected), rel=0.4)
 
 
-def test_each_program_learns_from_its_own_piece_and_frozen_rows_stay(has_gpu):
-    """The pieces have no word in common, so the order of the programs does not matter."""
+def test_each_program_learns_from_its_own_chunk_and_frozen_rows_stay(has_gpu):
+    """The chunks have no word in common, so the order of the programs does not matter."""
     setup = Setup(skewed_text(30), architecture="skipgram", dim=17, window=5)
     random, frozen = np.random.default_rng(0), np.arange(30) % 4 == 1
     before = setup.randomize(random)
     launcher = Launcher(setup, frozen, centers=5)
-    tokens = np.stack([random_piece(random, 10, 5, 20) for _ in range(3)])
+    tokens = np.stack([random_chunk(random, 10, 5, 20) for _ in range(3)])
     tokens[:, 0] += [[0], [10], [20]]
     noise = random.integers(10, size=(3, 2 * NOISE_WORDS)) + np.array([[0], [10], [20]])
     bounds = [(2, 11, 20), (4, 4, 9), (0, 10, 12)]
     tallies = launcher.learn(tokens, bounds, noise, RATE / 10)
     expected = {name: matrix.copy() for name, matrix in before.items()}
     tallied = [
-        reference_piece(setup, launcher.plan, expected, *piece, RATE / 10)
-        for piece in zip(tokens, bounds, noise, strict=True)
+        reference_chunk(setup, launcher.plan, expected, *chunk, RATE / 10)
+        for chunk in zip(tokens, bounds, noise, strict=True)
     ]
     np.testing.assert_allclose(tallies, tallied, rtol=1e-2 if has_gpu else 1e-4)
     assert_same_moves(setup, before, expected, has_gpu)
@@ -166,8 +168,8 @@ def test_the_trial_passes_the_kernel_and_leaves_the_matrices(architecture, loss,
     setup = Setup(skewed_text(5), architecture=architecture, loss=loss, **options)
     centers = min(16, tokens_in_tile(options["window"]) - 2 * options["window"])
     before = setup.randomize(np.random.default_rng(0))["input"]
-    tiles = Launcher(setup, centers=centers, piece=4).tiles.tried()
-    assert np.array_equal(tiles.learner.matrices[0].cpu().numpy()[:, : options["dim"]], before)
+    tiles = Launcher(setup, centers=centers, chunk_length=4).tiles.warmed_up()
+    assert np.array_equal(tiles.launcher.matrices[0].cpu().numpy()[:, : options["dim"]], before)
 
 
 @pytest.mark.parametrize("matrix", [0, 1])
@@ -176,11 +178,11 @@ def test_the_trial_refuses_a_kernel_that_misplaces_some_changes(monkeypatch, mat
 
     learn = TileLauncher.learn
 
-    def swap_two_dimensions(learner, drawn, rate):
-        rows, before = learner.matrices[matrix], learner.matrices[matrix].clone()
-        learn(learner, drawn, rate)
+    def swap_two_dimensions(launcher, drawn, rate):
+        rows, before = launcher.matrices[matrix], launcher.matrices[matrix].clone()
+        learn(launcher, drawn, rate)
         rows[:, :2] = before[:, :2] + (rows - before)[:, :2].flip(1)
 
     monkeypatch.setattr(TileLauncher, "learn", swap_two_dimensions)
     with pytest.raises(WordvaneError, match="trial step on this GPU is off"):
-        Launcher(Setup(skewed_text(5), dim=64), centers=16, piece=4).tiles.tried()
+        Launcher(Setup(skewed_text(5), dim=64), centers=16, chunk_length=4).tiles.warmed_up()

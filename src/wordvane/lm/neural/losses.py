@@ -11,8 +11,8 @@ from wordvane.jit.lanes import load, store
 from wordvane.jit.memory import address_of, poke
 from wordvane.lm.markers import START
 from wordvane.lm.neural.ngram import Gradient
-from wordvane.network.arrays import beside, namespace
-from wordvane.network.kernels.rows import Rows, padded_copy, padded_zeros
+from wordvane.network.arrays import array_like, namespace
+from wordvane.network.kernels.rows import MatrixView, padded_copy, padded_zeros
 from wordvane.network.kernels.step import Step, learn_group
 from wordvane.network.kernels.workspace import Workspace, hidden_address
 from wordvane.network.losses.base import SparseLoss, begin, log_normalized
@@ -36,15 +36,13 @@ class Batch(NamedTuple):
 
 
 class LossResult(NamedTuple):
-    """What a loss makes of a batch."""
-
     errors: np.ndarray
     """The gradient of each hidden row."""
     gradients: list[Gradient]
     loss: float
 
 
-class Output(abc.ABC):
+class OutputLayer(abc.ABC):
     """Turns hidden rows into probabilities of the next word, by the rows of one matrix."""
 
     matrix: str
@@ -57,20 +55,20 @@ class Output(abc.ABC):
 
     @abc.abstractmethod
     def learn(self, outputs: np.ndarray, batch: Batch) -> LossResult:
-        """A loss that learns in tiles moves `outputs` itself; others only give the gradient."""
+        """A sparse loss moves `outputs` itself; others only give the gradient."""
 
     @abc.abstractmethod
     def log_distribution(self, outputs: np.ndarray, hidden: np.ndarray) -> np.ndarray:
         """Every word's log probability after one hidden row."""
 
     @abc.abstractmethod
-    def log_chances(
+    def target_log_probabilities(
         self, outputs: np.ndarray, hidden: np.ndarray, targets: np.ndarray
     ) -> np.ndarray:
         """Each target's entry of `log_distribution`, without making the rest."""
 
 
-class Softmax(Output):
+class Softmax(OutputLayer):
     """P(w | h) ∝ prior(w) · exp(u·h)."""
 
     def __init__(self, matrix: str, log_prior: np.ndarray) -> None:
@@ -81,25 +79,24 @@ class Softmax(Output):
 
     def learn(self, outputs: np.ndarray, batch: Batch) -> LossResult:
         hidden, targets = batch.hidden, batch.targets
-        words, boosts = self._candidates(targets, batch.random)
-        places = words.searchsorted(targets)
+        words, corrections = self._candidates(targets, batch.random)
+        columns = words.searchsorted(targets)
         # One more column, against a constant in the hidden rows, adds to each word's score.
-        offsets, xp = beside(self._log_prior[words] + boosts, outputs), namespace(outputs)
+        offsets, xp = array_like(self._log_prior[words] + corrections, outputs), namespace(outputs)
         errors, changes, loss = self._loss.gradients(
             xp.column_stack([outputs[words], offsets]),
             xp.column_stack([hidden, xp.ones_like(hidden[:, 0])]),
-            places[:, None],
+            columns[:, None],
             1.0,
         )
         errors, changes = errors[:, :-1] + 0, changes[:, :-1] + 0  # contiguous copies
-        return LossResult(
-            errors, [Gradient(self.matrix, changes, words)], loss + boosts[places].sum()
-        )
+        loss += corrections[columns].sum()
+        return LossResult(errors, [Gradient(self.matrix, changes, words)], loss)
 
     def log_distribution(self, outputs: np.ndarray, hidden: np.ndarray) -> np.ndarray:
         return log_normalized(self._loss.log_probabilities(outputs, hidden) + self._log_prior)
 
-    def log_chances(
+    def target_log_probabilities(
         self, outputs: np.ndarray, hidden: np.ndarray, targets: np.ndarray
     ) -> np.ndarray:
         matched = np.einsum("ij,ij->i", hidden, outputs[targets])
@@ -128,18 +125,18 @@ class SampledSoftmax(Softmax):
 
     def __init__(self, matrix: str, log_prior: np.ndarray, counts: np.ndarray, draws: int) -> None:
         super().__init__(matrix, log_prior)
-        self._shares, self._draws = counts / counts.sum(), draws
+        self._frequencies, self._draws = counts / counts.sum(), draws
         noise = np.exp(NegativeSampling(counts + UNSEEN_COUNT).log_noise)
         noise[START] = 0
         self._noise = noise / noise.sum()
-        self._running = self._noise.cumsum()
+        self._cumulative = self._noise.cumsum()
 
     def _candidates(
         self, targets: np.ndarray, random: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
-        noise = self._running[:-1].searchsorted(random.random(self._draws), "right")
+        noise = self._cumulative[:-1].searchsorted(random.random(self._draws), "right")
         words = np.union1d(targets, noise)
-        missed = (1 - self._shares[words]) ** (len(targets) - 1)
+        missed = (1 - self._frequencies[words]) ** (len(targets) - 1)
         return words, -np.log1p(-missed * (1 - self._noise[words]) ** self._draws)
 
 
@@ -155,11 +152,11 @@ class Negative(Softmax):
         return self._sampling.untrained_loss(self._prior)
 
     def learn(self, outputs: np.ndarray, batch: Batch) -> LossResult:
-        return _tiled(self._sampling, outputs, batch)
+        return _learn_sparse(self._sampling, outputs, batch)
 
 
-class Hierarchical(Output):
-    """`<s>` has no leaf, so each later word's leaf is one below its row."""
+class Hierarchical(OutputLayer):
+    """`<s>` has no leaf, so each later word's leaf is one below its id."""
 
     matrix = "output"
 
@@ -167,20 +164,20 @@ class Hierarchical(Output):
         self.rows, self._loss, self._parents = len(tree), HierarchicalSoftmax(tree), parents(tree)
 
     def learn(self, outputs: np.ndarray, batch: Batch) -> LossResult:
-        return _tiled(self._loss, outputs, batch._replace(targets=_leaves(batch.targets)))
+        return _learn_sparse(self._loss, outputs, batch._replace(targets=_leaves(batch.targets)))
 
     def log_distribution(self, outputs: np.ndarray, hidden: np.ndarray) -> np.ndarray:
         return np.insert(self._loss.log_probabilities(outputs, hidden[None])[0], START, -np.inf)
 
-    def log_chances(
+    def target_log_probabilities(
         self, outputs: np.ndarray, hidden: np.ndarray, targets: np.ndarray
     ) -> np.ndarray:
         return path_log_probabilities(hidden, _leaves(targets), outputs, self._parents)
 
 
-def output_for(
+def output_layer(
     settings: ChosenNeuralSettings, counts: np.ndarray, tree: np.ndarray | None
-) -> Output:
+) -> OutputLayer:
     """`counts` says how often each word is predicted in the training text."""
     if tree is not None:
         return Hierarchical(tree)
@@ -195,34 +192,22 @@ def output_for(
     return Softmax(matrix, log_prior)
 
 
-def _leaves(rows: np.ndarray) -> np.ndarray:
-    return rows - (rows > START)  # type: ignore[no-any-return]
+def _leaves(ids: np.ndarray) -> np.ndarray:
+    return ids - (ids > START)  # type: ignore[no-any-return]
 
 
-def _tiled(loss: SparseLoss, outputs: np.ndarray, batch: Batch) -> LossResult:
-    seed = int(batch.random.integers(1 << 59))
-    errors, total = learn_in_tiles(loss, outputs, batch.hidden, batch.targets, batch.rate, seed)
-    return LossResult(errors, [], total)
+def _learn_sparse(loss: SparseLoss, outputs: np.ndarray, batch: Batch) -> LossResult:
+    """Moves `outputs`, whose rows are padded in memory, by word2vec's kernel.
 
-
-def learn_in_tiles(
-    loss: SparseLoss,
-    outputs: np.ndarray,
-    hidden: np.ndarray,
-    targets: np.ndarray,
-    rate: float,
-    seed: int,
-) -> tuple[np.ndarray, float]:
-    """Moves `outputs`, whose rows are padded in memory, one example after another.
-
-    Returns the gradient of each hidden row, and an estimate of the summed loss.
+    The loss is estimated from a sample of the batch.
     """
-    count, dim = hidden.shape
+    (count, dim), seed = batch.hidden.shape, int(batch.random.integers(1 << 59))
     work, errors = Workspace.create(dim, grouped=True), padded_zeros(count, dim)
     padded = np.lib.stride_tricks.as_strided(outputs, (len(outputs), errors.shape[1]))
-    driven = loss.for_kernel(Rows.of(padded), count)
-    _learn_rows(driven, work, padded_copy(hidden), targets, errors, rate, seed)
-    return errors[:, :dim] / np.float32(rate), work.tally[0] * count / work.tally[1]
+    compiled = loss.for_kernel(MatrixView.of(padded), count)
+    _learn_rows(compiled, work, padded_copy(batch.hidden), batch.targets, errors, batch.rate, seed)
+    total = work.tally[0] * count / work.tally[1]
+    return LossResult(errors[:, :dim] / np.float32(batch.rate), [], total)
 
 
 @kernel

@@ -1,16 +1,15 @@
 """A language model that computes each probability with a small network."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from wordvane.lm.mixture import LN_10
 from wordvane.lm.model import LanguageModel
-from wordvane.lm.neural.examples import is_predicted
-from wordvane.lm.neural.network import NgramNetwork
+from wordvane.lm.neural.network import NgramNetwork, is_predicted
 from wordvane.lm.vocabulary import MarkedVocabulary
 from wordvane.settings.language_model import ChosenNeuralSettings
 from wordvane.storage.container import Record
@@ -37,16 +36,17 @@ class NeuralModel(LanguageModel):
     @cached_property
     def vectors(self) -> Vectors:
         """The input rows as word vectors, those of `<unk>`, `<s>` and `</s>` first."""
-        matrix, counts = self.network.matrices["input"], self.network.counts
+        matrix, counts = self.network.inputs, self.network.counts
         return Vectors.sharing(self.words, matrix, counts, self.vocabulary.tokenizer)
 
     def score_stream(self, stream: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        predicted, places = is_predicted(stream), np.arange(len(stream))
+        predicted, indices = is_predicted(stream), np.arange(len(stream))
         scores = np.zeros(len(stream), np.float32)
-        scores[predicted] = self.network.log_chances(stream, places[predicted]) / LN_10
+        natural = self.network.target_log_probabilities(stream, indices[predicted])
+        scores[predicted] = natural / math.log(10)
         # The matched order is the length of the n-gram that the network saw.
-        openers = np.maximum.accumulate(np.where(predicted, 0, places))
-        orders = np.minimum(places - openers + (stream[openers] >= 0), self.order)
+        starts = np.maximum.accumulate(np.where(predicted, 0, indices))
+        orders = np.minimum(indices - starts + (stream[starts] >= 0), self.order)
         return scores, (orders * predicted).astype(np.uint8)
 
     def distribution(self, history: np.ndarray) -> np.ndarray:

@@ -1,17 +1,13 @@
-"""From histories of words to rows of features, and back.
+"""The n-gram architecture: from histories of words to hidden rows, and the gradients back.
 
-A history is a row of words, the nearest first, padded with -1. The textbook form's hidden row is
+A history is a row of word ids, the nearest first, padded with -1. The textbook form's hidden row is
 the sum of their rows. With the matrix `positions`, each row is first multiplied by a vector for
-its place. With `expand` and `project`, a gated layer reads that sum beside the rows of the nearest
-words, and adds its answer to the sum.
-
-A GPU does each in a few operations on whole batches. On the processor those would pass over the
-batch many times, so kernels do the same there.
-
-The product lets one word of a history change what another means, which a sum cannot.
+its position. With `expand` and `project`, a gated layer reads that sum and the rows of the nearest
+words, and adds its output to the sum. The gate lets one word change what another means, which a
+sum cannot.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -19,19 +15,116 @@ import numpy as np
 
 from wordvane.jit.compile import kernel
 from wordvane.jit.memory import peek, poke
-from wordvane.network.architectures.base import Matrices
-from wordvane.network.arrays import add_rows, beside, namespace, zeros_beside
+from wordvane.network.arrays import add_rows, array_like, namespace, new_zeros
 
 NEAREST = 3  # words that the layer sees one by one
-SPREAD = 0.04
-
-Dropout = Callable[[np.ndarray], np.ndarray]
-"""Gives a mask in the shape of an array."""
+INITIAL_SCALE = 0.04
 GAIN = 4.0  # rows are short, as outputs must be, and the layer learns faster from longer ones
 
+Matrices = Mapping[str, np.ndarray]
+Dropout = Callable[[np.ndarray], np.ndarray]
+"""Gives a mask in the shape of an array."""
 
-class GatedPass(NamedTuple):
-    """A batch on its way through. `expand` is Aᵀ above Bᵀ, and `project` is C."""
+
+class Gradient(NamedTuple):
+    """The direction in which a matrix makes a batch likelier."""
+
+    matrix: str
+    values: np.ndarray
+    rows: np.ndarray | None = None
+    """The distinct rows that the values are for, if not for all."""
+
+
+class ForwardPass(NamedTuple):
+    """A batch's hidden rows, and what `backward` must remember of their making."""
+
+    hidden: np.ndarray
+    histories: np.ndarray
+    layer: "GatedLayer | None"
+    mask: np.ndarray | None
+
+
+@dataclass(frozen=True)
+class Ngram:
+    history_length: int
+    dim: int
+    positional: bool
+    units: int
+
+    @property
+    def nearest(self) -> int:
+        return min(NEAREST, self.history_length) if self.units else 0
+
+    def shapes(self, words: int) -> dict[str, tuple[int, int]]:
+        shapes = {"input": (words, self.dim)}
+        if self.positional:
+            shapes["positions"] = self.history_length, self.dim
+        if self.units:
+            shapes["expand"] = 2 * self.units, (1 + self.nearest) * self.dim
+            shapes["project"] = self.units, self.dim
+        return shapes
+
+    def initial_matrices(self, words: int, random: np.random.Generator) -> dict[str, np.ndarray]:
+        matrices = {}
+        for name, (rows, columns) in self.shapes(words).items():
+            matrices[name] = matrix = random.standard_normal((rows, columns), np.float32)
+            if name == "positions":  # a word starts by counting less the further back it is
+                matrix[:] = np.arange(1, rows + 1)[:, None] ** -0.5 / GAIN
+            else:
+                matrix *= {"input": INITIAL_SCALE, "expand": columns**-0.5, "project": rows**-0.5}[
+                    name
+                ]
+        return matrices
+
+    def forward(
+        self, matrices: Matrices, histories: np.ndarray, dropout: Dropout | None = None
+    ) -> ForwardPass:
+        inputs, dim = matrices["input"], self.dim
+        features = new_zeros((len(histories), (1 + self.nearest) * dim), inputs)
+        gather_histories(inputs, self._weights(matrices), histories, features)
+        mask = dropout(features) if dropout else None
+        if mask is not None:
+            features *= mask
+        hidden, layer = features, None
+        if self.units:
+            features[:, dim - 1] = 1  # a constant column gives the next layer a bias
+            layer = GatedLayer.of(matrices["expand"], matrices["project"], features)
+            hidden = layer.outputs()
+            hidden += features[:, :dim]
+        if self.positional:
+            hidden[:, -1] = 1
+        return ForwardPass(hidden, histories, layer, mask)
+
+    def backward(
+        self, matrices: Matrices, forward_pass: ForwardPass, errors: np.ndarray
+    ) -> list[Gradient]:
+        """The gradients behind those of the hidden rows, which it overwrites."""
+        gradients, inputs = [], matrices["input"]
+        if self.positional:
+            errors[:, -1] = 0
+        if forward_pass.layer:
+            direct = errors
+            errors, expand, project = forward_pass.layer.backward(direct)
+            errors[:, : self.dim] += direct
+            errors[:, self.dim - 1] = 0
+            gradients += [Gradient("expand", expand), Gradient("project", project)]
+        if forward_pass.mask is not None:
+            errors *= forward_pass.mask
+        weights = self._weights(matrices)
+        rows, changes, weight_changes = scatter_histories(
+            inputs, weights, forward_pass.histories, errors
+        )
+        gradients.append(Gradient("input", changes, rows))
+        return gradients + [Gradient("positions", weight_changes * GAIN)] * self.positional
+
+    def _weights(self, matrices: Matrices) -> np.ndarray:
+        if self.positional:
+            return matrices["positions"] * GAIN
+        return new_zeros((self.history_length, self.dim), matrices["input"]) + 1  # type: ignore[no-any-return]
+
+
+class GatedLayer(NamedTuple):
+    """(x A ⊙ x B) C where x A > 0, for one batch. `expand` is Aᵀ above Bᵀ, and `project` is C."""
 
     expand: np.ndarray
     project: np.ndarray
@@ -60,95 +153,8 @@ class GatedPass(NamedTuple):
         return inner.T @ self.expand, inner @ self.inputs, self.units @ errors
 
 
-class Gradient(NamedTuple):
-    """The direction in which a matrix makes a batch likelier."""
-
-    matrix: str
-    values: np.ndarray
-    rows: np.ndarray | None = None
-    """The distinct rows that the values are for, if not for all."""
-
-
-class Pass(NamedTuple):
-    """A batch's hidden rows, and what `backward` must remember of their making."""
-
-    hidden: np.ndarray
-    histories: np.ndarray
-    layer: GatedPass | None
-    mask: np.ndarray | None
-
-
-@dataclass(frozen=True)
-class Ngram:
-    reach: int
-    dim: int
-    positional: bool
-    units: int
-
-    @property
-    def nearest(self) -> int:
-        return min(NEAREST, self.reach) if self.units else 0
-
-    def shapes(self, words: int) -> dict[str, tuple[int, int]]:
-        shapes = {"input": (words, self.dim)}
-        if self.positional:
-            shapes["positions"] = self.reach, self.dim
-        if self.units:
-            shapes["expand"] = 2 * self.units, (1 + self.nearest) * self.dim
-            shapes["project"] = self.units, self.dim
-        return shapes
-
-    def fresh_matrices(self, words: int, random: np.random.Generator) -> dict[str, np.ndarray]:
-        matrices = {}
-        for name, (rows, columns) in self.shapes(words).items():
-            matrices[name] = matrix = random.standard_normal((rows, columns), np.float32)
-            if name == "positions":  # a word starts by counting less the further back it is
-                matrix[:] = np.arange(1, rows + 1)[:, None] ** -0.5 / GAIN
-            else:
-                matrix *= {"input": SPREAD, "expand": columns**-0.5, "project": rows**-0.5}[name]
-        return matrices
-
-    def forward(
-        self, matrices: Matrices, histories: np.ndarray, dropout: Dropout | None = None
-    ) -> Pass:
-        inputs, dim = matrices["input"], self.dim
-        features = zeros_beside((len(histories), (1 + self.nearest) * dim), inputs)
-        gather_histories(inputs, self._weights(matrices), histories, features)
-        mask = dropout(features) if dropout else None
-        if mask is not None:
-            features *= mask
-        hidden, layer = features, None
-        if self.units:
-            features[:, dim - 1] = 1  # a constant column gives the next layer a bias
-            layer = GatedPass.of(matrices["expand"], matrices["project"], features)
-            hidden = layer.outputs()
-            hidden += features[:, :dim]
-        if self.positional:
-            hidden[:, -1] = 1
-        return Pass(hidden, histories, layer, mask)
-
-    def backward(self, matrices: Matrices, made: Pass, errors: np.ndarray) -> list[Gradient]:
-        """The gradients behind those of the hidden rows, which it overwrites."""
-        gradients, inputs = [], matrices["input"]
-        if self.positional:
-            errors[:, -1] = 0
-        if made.layer:
-            direct = errors
-            errors, expand, project = made.layer.backward(direct)
-            errors[:, : self.dim] += direct
-            errors[:, self.dim - 1] = 0
-            gradients += [Gradient("expand", expand), Gradient("project", project)]
-        if made.mask is not None:
-            errors *= made.mask
-        weights = self._weights(matrices)
-        rows, changes, moves = scatter_histories(inputs, weights, made.histories, errors)
-        gradients.append(Gradient("input", changes, rows))
-        return gradients + [Gradient("positions", moves * GAIN)] * self.positional
-
-    def _weights(self, matrices: Matrices) -> np.ndarray:
-        if self.positional:
-            return matrices["positions"] * GAIN
-        return zeros_beside((self.reach, self.dim), matrices["input"]) + 1  # type: ignore[no-any-return]
+# On a GPU, the next two are a few operations on whole batches. On the processor those would pass
+# over the batch many times, so kernels do the same there.
 
 
 def gather_histories(inputs: Any, weights: Any, histories: np.ndarray, features: Any) -> None:
@@ -167,23 +173,23 @@ def scatter_histories(
     """From the features' gradients: the distinct rows, their gradients, and the weights'."""
     dim = inputs.shape[1]
     if isinstance(inputs, np.ndarray):
-        rows, places = np.empty(histories.size, np.intp), np.zeros(len(inputs), np.int32)
+        rows, slots = np.empty(histories.size, np.intp), np.zeros(len(inputs), np.int32)
         changes = np.empty((min(len(rows), len(inputs)), dim), inputs.dtype)
-        moves = np.zeros_like(weights)
-        count = _scatter(inputs, weights, histories, errors, places, rows, changes, moves)
-        return rows[:count], changes[:count], moves
+        weight_changes = np.zeros_like(weights)
+        count = _scatter(inputs, weights, histories, errors, slots, rows, changes, weight_changes)
+        return rows[:count], changes[:count], weight_changes
     parts = errors.reshape(len(histories), -1, dim)
     each = parts[:, :1] * weights
     each[:, : parts.shape[1] - 1] += parts[:, 1:] * GAIN
     rows = np.unique(histories[histories >= 0])
-    changes = zeros_beside((len(rows), dim), inputs)
+    changes = new_zeros((len(rows), dim), inputs)
     listed = np.where(histories >= 0, rows.searchsorted(histories), -1)
     add_rows(changes, listed.ravel(), each.reshape(-1, dim))
     return rows, changes, (parts[:, :1] * _rows(inputs, histories)).sum(axis=0)
 
 
 def _rows(inputs: Any, histories: np.ndarray) -> Any:
-    return inputs[histories] * beside(histories[:, :, None] >= 0, inputs)
+    return inputs[histories] * array_like(histories[:, :, None] >= 0, inputs)
 
 
 @kernel
@@ -195,13 +201,13 @@ def _gather(
 ) -> None:
     dim, width = inputs.shape[1], features.shape[1]
     for example in range(len(histories)):
-        for place in range(histories.shape[1]):
-            word = histories[example, place]
+        for position in range(histories.shape[1]):
+            word = histories[example, position]
             if word < 0:
                 break
-            row, total, own = word * dim, example * width, example * width + (1 + place) * dim
+            row, total, own = word * dim, example * width, example * width + (1 + position) * dim
             for at in range(dim):
-                weighted = peek(inputs, row + at) * peek(weights, place * dim + at)
+                weighted = peek(inputs, row + at) * peek(weights, position * dim + at)
                 poke(features, total + at, peek(features, total + at) + weighted)
             for at in range(dim if own < total + width else 0):
                 poke(features, own + at, peek(inputs, row + at) * np.float32(GAIN))
@@ -213,32 +219,32 @@ def _scatter(
     weights: np.ndarray,
     histories: np.ndarray,
     errors: np.ndarray,
-    places: np.ndarray,
+    slots: np.ndarray,
     rows: np.ndarray,
     changes: np.ndarray,
-    moves: np.ndarray,
+    weight_changes: np.ndarray,
 ) -> int:
-    """Returns the number of distinct rows. `places` remembers where each is listed."""
+    """Returns the number of distinct rows. `slots` remembers where each is listed."""
     dim, width, count = inputs.shape[1], errors.shape[1], 0
     for example in range(len(histories)):
-        for place in range(histories.shape[1]):
-            word = histories[example, place]
+        for position in range(histories.shape[1]):
+            word = histories[example, position]
             if word < 0:
                 break
-            if not places[word]:
+            if not slots[word]:
                 for at in range(dim):
                     poke(changes, count * dim + at, 0)
                 rows[count] = word
                 count += 1
-                places[word] = count
-            row, change, weight = word * dim, (places[word] - 1) * dim, place * dim
-            total, own = example * width, example * width + (1 + place) * dim
+                slots[word] = count
+            row, change, weight = word * dim, (slots[word] - 1) * dim, position * dim
+            total, own = example * width, example * width + (1 + position) * dim
             for at in range(dim):
                 weighted = peek(errors, total + at) * peek(weights, weight + at)
                 poke(changes, change + at, peek(changes, change + at) + weighted)
             for at in range(dim):
-                move = peek(errors, total + at) * peek(inputs, row + at)
-                poke(moves, weight + at, peek(moves, weight + at) + move)
+                update = peek(errors, total + at) * peek(inputs, row + at)
+                poke(weight_changes, weight + at, peek(weight_changes, weight + at) + update)
             for at in range(dim if own < total + width else 0):
                 single = peek(errors, own + at) * np.float32(GAIN)
                 poke(changes, change + at, peek(changes, change + at) + single)

@@ -1,19 +1,17 @@
 """What an architecture provides, for arrays of examples and inside kernels."""
 
-from collections.abc import Mapping
 from typing import Any, Protocol
 
 import numpy as np
 
 from wordvane.jit.compile import inline
 from wordvane.jit.memory import address_of, peek
-from wordvane.network.kernels.rows import Rows, prefetch_row
+from wordvane.network.kernels.rows import MatrixView, prefetch_row
 from wordvane.network.kernels.step import Step
 from wordvane.network.kernels.workspace import Workspace
 from wordvane.network.losses.base import AHEAD
+from wordvane.network.parameters import Parameters
 from wordvane.network.windows import Examples, Windows, span
-
-Matrices = Mapping[str, np.ndarray]
 
 
 class Architecture(Protocol):
@@ -22,18 +20,18 @@ class Architecture(Protocol):
         """Whether an example has one hidden row, so that a kernel's step takes several."""
 
     @property
-    def widest(self) -> int:
+    def max_context(self) -> int:
         """The most context words that one example may have."""
 
-    def forward(self, matrices: Matrices, windows: Windows) -> tuple[np.ndarray, np.ndarray]:
+    def forward(self, parameters: Parameters, windows: Windows) -> tuple[np.ndarray, np.ndarray]:
         """A hidden row for each example, and the words that it predicts, padded with -1."""
 
-    def backward(
-        self, matrices: Matrices, windows: Windows, errors: np.ndarray, frozen: np.ndarray | None
-    ) -> None:
+    def backward(self, parameters: Parameters, windows: Windows, errors: np.ndarray) -> None:
         """Adds each hidden row's gradient, already scaled by the rate, to what made the row."""
 
-    def for_kernel(self, rows: Mapping[str, Rows], frozen: np.ndarray | None) -> Any:
+    def for_kernel(
+        self, inputs: MatrixView, positions: MatrixView | None, frozen: np.ndarray | None
+    ) -> Any:
         """A NamedTuple that implements `learn`."""
 
 
@@ -43,7 +41,7 @@ def learn(architecture: Any, loss: Any, examples: Examples, work: Workspace, ste
 
 
 @inline
-def prefetch_entering(inputs: Rows, examples: Examples, index: int) -> None:
+def prefetch_entering(inputs: MatrixView, examples: Examples, index: int) -> None:
     """Prefetches the word that enters the window of an example somewhat after `index`."""
     center = span(examples, min(index + AHEAD, len(examples.spans) - 1))[0]
     prefetch_row(inputs, peek(examples.words, center + examples.window))

@@ -4,7 +4,6 @@ With position weights (Mikolov et al. 2018), each row is first multiplied by a l
 its offset. As in word2vec.c, a mean passes its gradient on undivided.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,17 +12,12 @@ import numpy as np
 from wordvane.jit.compile import implements, inline
 from wordvane.jit.lanes import add_to, load, store, zeros
 from wordvane.jit.memory import address_of, peek, poke
-from wordvane.network.architectures.base import (
-    Matrices,
-    learn,
-    prefetch_entering,
-    sink_of,
-    unfrozen,
-)
-from wordvane.network.arrays import add_rows, beside
-from wordvane.network.kernels.rows import Rows, padded_zeros, row_address
+from wordvane.network.architectures.base import learn, prefetch_entering, sink_of, unfrozen
+from wordvane.network.arrays import add_rows, array_like
+from wordvane.network.kernels.rows import MatrixView, padded_zeros, row_address
 from wordvane.network.kernels.step import Step, learn_group
 from wordvane.network.kernels.workspace import Workspace, hidden_address
+from wordvane.network.parameters import Parameters
 from wordvane.network.windows import STREAMS, Examples, Windows, context_token, span
 
 # Every example moves the position weights, so they take smaller steps than a word's row.
@@ -35,60 +29,57 @@ POSITION_SAMPLE = 7
 
 @dataclass(frozen=True)
 class Cbow:
-    """Uses the matrix `positions`, if there is one; its middle row stands for the centre."""
+    """Uses position weights if the parameters have them."""
 
     window: int
     mean: bool
     grouped = True
 
     @property
-    def widest(self) -> int:
+    def max_context(self) -> int:
         return 2 * self.window
 
-    def forward(self, matrices: Matrices, windows: Windows) -> tuple[np.ndarray, np.ndarray]:
+    def forward(self, parameters: Parameters, windows: Windows) -> tuple[np.ndarray, np.ndarray]:
         present = (windows.contexts >= 0).astype(np.float32)
-        shares = present / present.sum(axis=1, keepdims=True) if self.mean else present
-        rows = matrices["input"][windows.contexts]
-        if "positions" in matrices:
-            rows *= matrices["positions"][windows.offsets + self.window]
-        return (beside(shares, rows)[:, None, :] @ rows)[:, 0], windows.centers[:, None]
+        scales = present / present.sum(axis=1, keepdims=True) if self.mean else present
+        rows = parameters.input[windows.contexts]
+        if parameters.positions is not None:
+            rows *= parameters.positions[windows.offsets + self.window]
+        return (array_like(scales, rows)[:, None, :] @ rows)[:, 0], windows.centers[:, None]
 
-    def backward(
-        self, matrices: Matrices, windows: Windows, errors: np.ndarray, frozen: np.ndarray | None
-    ) -> None:
+    def backward(self, parameters: Parameters, windows: Windows, errors: np.ndarray) -> None:
         present = windows.contexts >= 0
         words, changes = windows.contexts[present], errors[present.nonzero()[0]]
-        if "positions" in matrices:
-            places = windows.offsets[present] + self.window
-            weights = matrices["positions"][places]
-            add_rows(
-                matrices["positions"], places, changes * matrices["input"][words] * POSITION_RATE
-            )
+        if parameters.positions is not None:
+            slots = windows.offsets[present] + self.window
+            weights = parameters.positions[slots]
+            add_rows(parameters.positions, slots, changes * parameters.input[words] * POSITION_RATE)
             changes *= weights
-        add_rows(matrices["input"], unfrozen(words, frozen), changes)
+        add_rows(parameters.input, unfrozen(words, parameters.frozen), changes)
 
-    def for_kernel(self, rows: Mapping[str, Rows], frozen: np.ndarray | None) -> "SummedRows":
-        weights = rows.get("positions")
-        positions = weights and Positions(weights, padded_zeros(*weights.shared.shape))
-        return SummedRows(rows["input"], frozen, positions, self.mean)
+    def for_kernel(
+        self, inputs: MatrixView, positions: MatrixView | None, frozen: np.ndarray | None
+    ) -> "CbowKernel":
+        weights = positions and Positions(positions, padded_zeros(*positions.shared.shape))
+        return CbowKernel(inputs, frozen, weights, self.mean)
 
 
 class Positions(NamedTuple):
-    weights: Rows
+    weights: MatrixView
     changes: np.ndarray
     """Held back until the input rows have had their gradient through the old weights."""
 
 
-class SummedRows(NamedTuple):
-    inputs: Rows
+class CbowKernel(NamedTuple):
+    inputs: MatrixView
     frozen: np.ndarray | None
     positions: Positions | None
     mean: bool
 
 
-@implements(learn, SummedRows)
+@implements(learn, CbowKernel)
 def _learn(
-    architecture: SummedRows, loss: Any, examples: Examples, work: Workspace, step: Step
+    architecture: CbowKernel, loss: Any, examples: Examples, work: Workspace, step: Step
 ) -> None:
     for row in range(step.stop - step.start):
         prefetch_entering(architecture.inputs, examples, step.start + row)
@@ -103,7 +94,7 @@ def _learn(
 
 @inline
 def _gather(
-    architecture: SummedRows, examples: Examples, index: int, hidden: int, work: Workspace
+    architecture: CbowKernel, examples: Examples, index: int, hidden: int, work: Workspace
 ) -> None:
     center, first, size = span(examples, index)
     total = zeros(work.row_bytes)
@@ -111,13 +102,13 @@ def _gather(
         token = context_token(center, first, at)
         row = load(row_address(architecture.inputs, peek(examples.words, token)), work.row_bytes)
         total = total + _weighted(architecture.positions, token - center, row)
-    share = np.float32(1) / np.float32(size if architecture.mean else 1)
-    store(hidden, work.row_bytes, total * share)
+    scale = np.float32(1) / np.float32(size if architecture.mean else 1)
+    store(hidden, work.row_bytes, total * scale)
 
 
 @inline
 def _scatter(
-    architecture: SummedRows, examples: Examples, index: int, gradient: int, work: Workspace
+    architecture: CbowKernel, examples: Examples, index: int, gradient: int, work: Workspace
 ) -> None:
     center, first, size = span(examples, index)
     error = load(gradient, work.row_bytes)
@@ -145,7 +136,7 @@ def _sampled(examples: Examples, step: Step) -> tuple[int, int, int, int]:
 
 @inline
 def _find_changes(
-    positions: Positions | None, inputs: Rows, examples: Examples, work: Workspace, step: Step
+    positions: Positions | None, inputs: MatrixView, examples: Examples, work: Workspace, step: Step
 ) -> None:
     if positions is None:
         return

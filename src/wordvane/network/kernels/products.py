@@ -20,7 +20,7 @@ from wordvane.jit.memory import peek
 
 
 class Strips(NamedTuple):
-    """A row cut into parts that fit in registers: some of one size, and a last one."""
+    """A row split into parts that fit in registers: some of one size, and a last one."""
 
     whole: Constant
     size: Constant
@@ -35,31 +35,38 @@ class Strips(NamedTuple):
         return cls(Constant(whole), Constant(size), Constant(row_bytes - whole * size))
 
 
-class Side(NamedTuple):
+class RowList(NamedTuple):
     """The rows at `addresses[start:][:rows]`."""
 
     addresses: np.ndarray
     start: int
     rows: int
-    places: np.ndarray
-    """The gain between two rows is at the sum of their places."""
-    first_place: int
+    gain_offsets: np.ndarray
+    """The gain between two rows is at the sum of their offsets."""
+    first_offset: int
 
 
 @inline
 def add_products(
-    destinations: Side, sources: Side, gains: np.ndarray, strips: Strips, keep: bool
+    destinations: RowList, sources: RowList, gains: np.ndarray, strips: Strips, accumulate: bool
 ) -> None:
-    """Unless `keep`, what the destinations held is dropped."""
+    """Unless `accumulate`, what the destinations held is dropped."""
     for strip in range(value_of(strips.whole)):
-        _add_strip(destinations, sources, gains, strip * value_of(strips.size), strips.size, keep)
+        _add_strip(
+            destinations, sources, gains, strip * value_of(strips.size), strips.size, accumulate
+        )
     last = value_of(strips.whole) * value_of(strips.size)
-    _add_strip(destinations, sources, gains, last, strips.last_size, keep)
+    _add_strip(destinations, sources, gains, last, strips.last_size, accumulate)
 
 
 @inline
 def _add_strip(
-    destinations: Side, sources: Side, gains: np.ndarray, offset: int, size: Constant, keep: bool
+    destinations: RowList,
+    sources: RowList,
+    gains: np.ndarray,
+    offset: int,
+    size: Constant,
+    accumulate: bool,
 ) -> None:
     # Two destinations at a time share the loads of the sources.
     for to in range(0, destinations.rows - 1, 2):
@@ -68,30 +75,30 @@ def _add_strip(
             source = load(_address(sources, at) + offset, size)
             first = fma(_gain(gains, destinations, to, sources, at), source, first)
             second = fma(_gain(gains, destinations, to + 1, sources, at), source, second)
-        _write(_address(destinations, to) + offset, size, first, keep)
-        _write(_address(destinations, to + 1) + offset, size, second, keep)
+        _write(_address(destinations, to) + offset, size, first, accumulate)
+        _write(_address(destinations, to + 1) + offset, size, second, accumulate)
     if destinations.rows & 1:
         to, first = destinations.rows - 1, zeros(size)
         for at in range(sources.rows):
             source = load(_address(sources, at) + offset, size)
             first = fma(_gain(gains, destinations, to, sources, at), source, first)
-        _write(_address(destinations, to) + offset, size, first, keep)
+        _write(_address(destinations, to) + offset, size, first, accumulate)
 
 
 @inline
-def _write(address: int, size: Constant, value: Any, keep: bool) -> None:
-    if keep:
+def _write(address: int, size: Constant, value: Any, accumulate: bool) -> None:
+    if accumulate:
         add_to(address, size, value)
     else:
         store(address, size, value)
 
 
 @inline
-def _address(side: Side, at: int) -> int:
-    return peek(side.addresses, side.start + at)  # type: ignore[no-any-return]
+def _address(listed: RowList, at: int) -> int:
+    return peek(listed.addresses, listed.start + at)  # type: ignore[no-any-return]
 
 
 @inline
-def _gain(gains: np.ndarray, destinations: Side, to: int, sources: Side, at: int) -> float:
-    place = peek(destinations.places, destinations.first_place + to)
-    return peek(gains, place + peek(sources.places, sources.first_place + at))  # type: ignore[no-any-return]
+def _gain(gains: np.ndarray, destinations: RowList, to: int, sources: RowList, at: int) -> float:
+    offset = peek(destinations.gain_offsets, destinations.first_offset + to)
+    return peek(gains, offset + peek(sources.gain_offsets, sources.first_offset + at))  # type: ignore[no-any-return]

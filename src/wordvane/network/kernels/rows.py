@@ -9,17 +9,17 @@ from wordvane.jit.lanes import WIDTH, Constant, value_of
 from wordvane.jit.memory import CACHE_LINE, address_of, aligned_zeros, pick, prefetch_address
 
 
-class Rows(NamedTuple):
-    """One thread's view of a matrix: the first rows are its own copies, the rest are shared."""
+class MatrixView(NamedTuple):
+    """One thread's view of a matrix: the first rows are private copies, the rest are shared."""
 
     shared: np.ndarray
-    own: np.ndarray
+    private: np.ndarray
     row_bytes: Constant
 
     @classmethod
-    def of(cls, matrix: np.ndarray, own: int = 0) -> "Rows":
-        """A view with copies of the first `own` rows."""
-        return cls(matrix, padded_copy(matrix[:own]), Constant(matrix.strides[0]))
+    def of(cls, matrix: np.ndarray, hot: int = 0) -> "MatrixView":
+        """A view with copies of the first `hot` rows."""
+        return cls(matrix, padded_copy(matrix[:hot]), Constant(matrix.strides[0]))
 
 
 def padded_width(dim: int) -> int:
@@ -38,13 +38,13 @@ def padded_copy(matrix: np.ndarray) -> np.ndarray:
 
 
 @inline
-def row_address(rows: Rows, row: int) -> int:
-    start = pick(row < len(rows.own), address_of(rows.own), address_of(rows.shared))
+def row_address(rows: MatrixView, row: int) -> int:
+    start = pick(row < len(rows.private), address_of(rows.private), address_of(rows.shared))
     return start + row * value_of(rows.row_bytes)  # type: ignore[no-any-return]
 
 
 @inline
-def prefetch_row(rows: Rows, row: int) -> None:
+def prefetch_row(rows: MatrixView, row: int) -> None:
     prefetch_bytes(row_address(rows, row), value_of(rows.row_bytes))
 
 
@@ -56,7 +56,7 @@ def prefetch_bytes(address: int, size: int) -> None:
 
 @kernel
 def add_rows(matrix: np.ndarray, rows: np.ndarray, changes: np.ndarray) -> None:
-    """`matrix[rows] += changes`, where repeats add up and a row of -1 is passed over."""
+    """`matrix[rows] += changes`, where repeats add up and a row of -1 is skipped."""
     for at in range(len(rows)):
         if rows[at] >= 0:
             for column in range(changes.shape[1]):

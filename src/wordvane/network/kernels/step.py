@@ -1,14 +1,14 @@
 """One step of logistic regression between hidden rows h and the output rows u that a loss lists.
 
-With g the gains of `tile.py`, each hidden row's gradient is e = Σ g u, and u += Σ g h. Every
-gradient comes from the values before the step, and changes to a repeated row add up.
-
-The rows of later steps are prefetched between the stages, a few at a time: asked for all at once,
-they hold the processor up.
-
 With s a decision's sign and x = h·u, its gain is
 
     g = rate · (label − σ(x)) = rate · (s − tanh(x / 2)) / 2.
+
+Each hidden row's gradient is then e = Σ g u, and u += Σ g h. Every gradient comes from the values
+before the step, and changes to a repeated row add up.
+
+The rows of later steps are prefetched between the stages, a few at a time: asked for all at once,
+they hold the processor up.
 """
 
 import math
@@ -31,7 +31,7 @@ from wordvane.jit.lanes import (
     zeros,
 )
 from wordvane.jit.memory import address_of, peek, poke
-from wordvane.network.kernels.products import Side, add_products
+from wordvane.network.kernels.products import RowList, add_products
 from wordvane.network.kernels.workspace import (
     MAX_HIDDEN,
     OUTPUTS,
@@ -39,7 +39,7 @@ from wordvane.network.kernels.workspace import (
     hidden_address,
     tiles_for,
 )
-from wordvane.network.losses.base import list_decisions, look_ahead, shared_decisions
+from wordvane.network.losses.base import list_decisions, prefetch_ahead, shared_decisions
 
 SLOTS_BYTES = SLOTS * FLOAT_BYTES
 
@@ -67,12 +67,12 @@ def learn_one_target(loss: Any, work: Workspace, count: int, step: Step) -> None
         for row in range(count * step.measured):
             measure(work, tile, tile * MAX_HIDDEN + row)
     work.tally[1] += count * step.measured
-    decided = Side(work.outputs, 0, size, work.places, 0)
-    look_ahead(loss, step.targets, step.start, 0)
-    sinks = Side(work.sinks, 0, count, work.row_places, 0)
+    decided = RowList(work.outputs, 0, size, work.gain_offsets, 0)
+    prefetch_ahead(loss, step.targets, step.start, 0)
+    sinks = RowList(work.sinks, 0, count, work.row_offsets, 0)
     add_products(sinks, decided, work.gains, work.strips, True)
-    look_ahead(loss, step.targets, step.start, 1)
-    hidden = Side(work.sources, 0, count, work.row_places, 0)
+    prefetch_ahead(loss, step.targets, step.start, 1)
+    hidden = RowList(work.sources, 0, count, work.row_offsets, 0)
     add_products(decided, hidden, work.gains, work.strips, True)
 
 
@@ -87,7 +87,7 @@ def learn_group(loss: Any, work: Workspace, step: Step) -> None:
         index = step.start + row
         size = list_decisions(loss, work, tiles, index, peek(step.targets, index))
         poke(work.sizes, row, size)
-        poke(work.row_places, row, tiles * SLOTS)
+        poke(work.row_offsets, row, tiles * SLOTS)
         for tile in range(tiles, tiles + tiles_for(size) + 1):  # one more, to partner an odd row
             poke(work.origins, tile, hidden_address(work, row))
         tiles += tiles_for(size)
@@ -97,25 +97,24 @@ def learn_group(loss: Any, work: Workspace, step: Step) -> None:
         measure(work, tile, tile)
     work.tally[1] += count * step.measured
     for row in range(count):
-        look_ahead(loss, step.targets, step.start + row, 0)
-        sink = Side(work.sinks, row, 1, work.row_places, row)
-        add_products(sink, _list_of(work, row, 0), work.gains, work.strips, False)
+        prefetch_ahead(loss, step.targets, step.start + row, 0)
+        sink = RowList(work.sinks, row, 1, work.row_offsets, row)
+        add_products(sink, _decisions_of(work, row, 0), work.gains, work.strips, False)
     shared = shared_decisions(loss)
     for row in range(count):
-        look_ahead(loss, step.targets, step.start + row, 1)
-        hidden = Side(work.sources, row, 1, work.row_places, row)
-        add_products(_list_of(work, row, shared), hidden, work.gains, work.strips, True)
-    hidden = Side(work.sources, 0, count, work.row_places, 0)
-    add_products(
-        Side(work.outputs, 0, shared, work.places, 0), hidden, work.gains, work.strips, True
-    )
+        prefetch_ahead(loss, step.targets, step.start + row, 1)
+        hidden = RowList(work.sources, row, 1, work.row_offsets, row)
+        add_products(_decisions_of(work, row, shared), hidden, work.gains, work.strips, True)
+    hidden = RowList(work.sources, 0, count, work.row_offsets, 0)
+    shared_outputs = RowList(work.outputs, 0, shared, work.gain_offsets, 0)
+    add_products(shared_outputs, hidden, work.gains, work.strips, True)
 
 
 @inline
-def _list_of(work: Workspace, row: int, skipped: int) -> Side:
+def _decisions_of(work: Workspace, row: int, skipped: int) -> RowList:
     """A row's decisions, without the first few."""
-    start = peek(work.row_places, row) // SLOTS * OUTPUTS + skipped
-    return Side(work.outputs, start, peek(work.sizes, row) - skipped, work.places, skipped)
+    start = peek(work.row_offsets, row) // SLOTS * OUTPUTS + skipped
+    return RowList(work.outputs, start, peek(work.sizes, row) - skipped, work.gain_offsets, skipped)
 
 
 @inline
@@ -172,7 +171,7 @@ def _addresses(work: Workspace, tile: int) -> Any:
 
 @inline
 def _tanh_of_half(score: Any) -> Any:
-    """Lambert's continued fraction, cut where it reaches 1; σ comes out within 5e-5."""
+    """Lambert's continued fraction, clipped where it reaches 1; σ comes out within 5e-5."""
     x = clip(score, -9.94, 9.94)
     square = x * x
     above = fma(fma(square + 1512.0, square, 277200.0), square, 8648640.0)

@@ -38,13 +38,13 @@ class Workspace(NamedTuple):
     scores: np.ndarray
     """By tile, hidden row and slot; so are the gains."""
     gains: np.ndarray
-    places: np.ndarray
+    gain_offsets: np.ndarray
     """Where each decision's gains start."""
-    row_places: np.ndarray
+    row_offsets: np.ndarray
     """How far from there each hidden row's gain is."""
     sizes: np.ndarray
     """The length of each list of a group."""
-    blank: np.ndarray
+    zero_row: np.ndarray
     """A row of zeros that stands in where there is no decision."""
     discarded: np.ndarray
     """The sink of frozen rows."""
@@ -56,10 +56,10 @@ class Workspace(NamedTuple):
         """For steps on a group of targets with a hidden row each, or on one target with many."""
         lists, height = (STREAMS, 1) if grouped else (1, MAX_HIDDEN)
         tiles = 2 * lists * in_python(tiles_for)(MAX_DECISIONS) + 1  # there may be two losses
-        hidden, blank, discarded = (padded_zeros(rows, dim) for rows in (MAX_HIDDEN, 1, 1))
+        hidden, zero_row, discarded = (padded_zeros(rows, dim) for rows in (MAX_HIDDEN, 1, 1))
         scores, gains = padded_zeros(2, tiles * height * SLOTS)
         tile, within = np.divmod(np.arange(tiles * OUTPUTS), OUTPUTS)
-        # The small arrays are longer than they need be, to keep threads off each other's lines.
+        # The small arrays are longer than they need be, so that threads share no cache line.
         rows = np.arange(2 * MAX_HIDDEN)
         return cls(
             row_bytes=Constant(hidden.strides[0]),
@@ -72,10 +72,10 @@ class Workspace(NamedTuple):
             signs=np.zeros(tiles * SLOTS, np.int32),
             scores=scores,
             gains=gains,
-            places=tile * height * SLOTS + within,
-            row_places=rows * SLOTS,
+            gain_offsets=tile * height * SLOTS + within,
+            row_offsets=rows * SLOTS,
             sizes=np.zeros_like(rows),
-            blank=blank,
+            zero_row=zero_row,
             discarded=discarded,
             tally=np.zeros(16),
         )

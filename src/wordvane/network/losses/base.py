@@ -6,7 +6,7 @@ import numpy as np
 
 from wordvane.jit.compile import implements, inline
 from wordvane.jit.memory import peek
-from wordvane.network.kernels.rows import Rows
+from wordvane.network.kernels.rows import MatrixView
 from wordvane.network.kernels.workspace import OUTPUTS, Workspace, tiles_for
 
 AHEAD = 4  # examples between the prefetch of a row and its use
@@ -19,17 +19,17 @@ class Loss(Protocol):
     def log_probabilities(self, outputs: np.ndarray, hidden: np.ndarray) -> np.ndarray:
         """log P(word | hidden row) for every word: one normalised row for each hidden row."""
 
-    def untrained_loss(self, shares: np.ndarray) -> float:
-        """The mean loss with outputs of zero, for targets with these shares."""
+    def untrained_loss(self, frequencies: np.ndarray) -> float:
+        """The mean loss with outputs of zero, for targets with these relative frequencies."""
 
 
 class SparseLoss(Loss, Protocol):
-    """A loss that touches few output rows, and so learns in tiles."""
+    """A loss that touches few output rows, and so learns in the kernel of `kernels/step.py`."""
 
     group: int
     """How many examples of one hidden row each make the quickest step; at most `STREAMS`."""
 
-    def for_kernel(self, outputs: Rows, examples: int) -> Any:
+    def for_kernel(self, outputs: MatrixView, examples: int) -> Any:
         """A NamedTuple that implements the four functions below, for so many examples."""
 
 
@@ -48,7 +48,7 @@ def shared_decisions(loss: Any) -> int:
     raise NotImplementedError("only kernels call this")
 
 
-def look_ahead(loss: Any, targets: np.ndarray, index: int, half: int) -> None:
+def prefetch_ahead(loss: Any, targets: np.ndarray, index: int, half: int) -> None:
     """Prefetches one half, 0 or 1, of what an example somewhat after `index` will need."""
     raise NotImplementedError("only kernels call this")
 
@@ -58,34 +58,34 @@ def target_ahead(targets: np.ndarray, index: int) -> int:
     return peek(targets, min(index + AHEAD, len(targets) - 1))  # type: ignore[no-any-return]
 
 
-class Both(NamedTuple):
+class BothLosses(NamedTuple):
     """Two losses on the same hidden rows. Only the first may share decisions."""
 
     first: Any
     second: Any
 
 
-@implements(begin, Both)
-def _begin(loss: Both, examples: int, seed: int) -> None:
+@implements(begin, BothLosses)
+def _begin(loss: BothLosses, examples: int, seed: int) -> None:
     begin(loss.first, examples, seed)
     begin(loss.second, examples, seed)
 
 
-@implements(list_decisions, Both)
-def _list_decisions(loss: Both, work: Workspace, tile: int, index: int, target: int) -> int:
+@implements(list_decisions, BothLosses)
+def _list_decisions(loss: BothLosses, work: Workspace, tile: int, index: int, target: int) -> int:
     tiles: int = tiles_for(list_decisions(loss.first, work, tile, index, target))
     return tiles * OUTPUTS + list_decisions(loss.second, work, tile + tiles, index, target)
 
 
-@implements(shared_decisions, Both)
-def _shared_decisions(loss: Both) -> int:
+@implements(shared_decisions, BothLosses)
+def _shared_decisions(loss: BothLosses) -> int:
     return shared_decisions(loss.first)
 
 
-@implements(look_ahead, Both)
-def _look_ahead(loss: Both, targets: np.ndarray, index: int, half: int) -> None:
-    look_ahead(loss.first, targets, index, half)
-    look_ahead(loss.second, targets, index, half)
+@implements(prefetch_ahead, BothLosses)
+def _prefetch_ahead(loss: BothLosses, targets: np.ndarray, index: int, half: int) -> None:
+    prefetch_ahead(loss.first, targets, index, half)
+    prefetch_ahead(loss.second, targets, index, half)
 
 
 def log_normalized(scores: np.ndarray) -> np.ndarray:

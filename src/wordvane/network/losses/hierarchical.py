@@ -9,7 +9,7 @@ import numpy as np
 from wordvane.errors import WordvaneError
 from wordvane.jit.compile import implements, in_python, inline, kernel
 from wordvane.jit.memory import peek, prefetch
-from wordvane.network.kernels.rows import Rows, prefetch_row, row_address
+from wordvane.network.kernels.rows import MatrixView, prefetch_row, row_address
 from wordvane.network.kernels.workspace import (
     MAX_DECISIONS,
     OUTPUTS,
@@ -21,11 +21,11 @@ from wordvane.network.losses.base import (
     AHEAD,
     begin,
     list_decisions,
-    look_ahead,
+    prefetch_ahead,
     shared_decisions,
     target_ahead,
 )
-from wordvane.network.losses.huffman import depths, parents, path_sums
+from wordvane.network.losses.huffman import HuffmanPaths, depths, path_sums
 
 NO_DECISION = 1  # the root, with a sign of 0
 NODES_AHEAD = 6  # only the lowest nodes of a path are rare enough to be worth a prefetch
@@ -51,8 +51,8 @@ class HierarchicalSoftmax:
     def log_probabilities(self, outputs: np.ndarray, hidden: np.ndarray) -> np.ndarray:
         return path_sums(self.tree, _log_branches(hidden @ outputs.T))
 
-    def untrained_loss(self, shares: np.ndarray) -> float:
-        return float(shares @ depths(self.tree)) * math.log(2)
+    def untrained_loss(self, frequencies: np.ndarray) -> float:
+        return float(frequencies @ depths(self.tree)) * math.log(2)
 
     def path(self, outputs: np.ndarray, hidden: np.ndarray, word: int) -> list[Branch]:
         """The branches from the root to a word, as one hidden row sees them."""
@@ -62,17 +62,18 @@ class HierarchicalSoftmax:
         taken = np.exp(_log_branches(outputs[nodes] @ hidden)[np.arange(len(nodes)), codes])
         return list(map(Branch, nodes.tolist(), codes.tolist(), taken.tolist()))
 
-    def for_kernel(self, outputs: Rows, examples: int) -> "Paths":
-        return Paths(outputs, *self._paths)
+    def for_kernel(self, outputs: MatrixView, examples: int) -> "HierarchicalKernel":
+        return HierarchicalKernel(outputs, *self._paths)
 
     @cached_property
     def _paths(self) -> tuple[np.ndarray, np.ndarray]:
-        lengths = depths(self.tree).astype(np.int32)
+        paths = HuffmanPaths.of(self.tree)
+        lengths = paths.lengths.astype(np.int32)
         if lengths.max() > MAX_DECISIONS:
             raise WordvaneError(f"the tree is {lengths.max():,} deep; train a new model")
         slots = in_python(tiles_for)(lengths.max()) * OUTPUTS
         decisions = np.full((len(lengths), slots), NO_DECISION, np.int32)
-        _write_paths(parents(self.tree), lengths, decisions)
+        decisions[np.arange(slots) < lengths[:, None]] = 2 * (paths.decisions ^ 1)
         return lengths, decisions
 
 
@@ -82,17 +83,8 @@ def _log_branches(scores: np.ndarray) -> np.ndarray:
     return np.stack([first, first - scores], axis=-1, dtype=np.float64)
 
 
-@kernel
-def _write_paths(above: np.ndarray, lengths: np.ndarray, decisions: np.ndarray) -> None:
-    for word in range(len(lengths)):
-        node = ~word
-        for height in range(lengths[word]):
-            node, branch = above[node] >> 1, above[node] & 1
-            decisions[word, height] = 4 * node + (0 if branch else 2)
-
-
-class Paths(NamedTuple):
-    outputs: Rows
+class HierarchicalKernel(NamedTuple):
+    outputs: MatrixView
     lengths: np.ndarray
     decisions: np.ndarray
     """A row for each word, from its leaf up: 4 * node + sign + 1."""
@@ -104,13 +96,15 @@ def _unpacked(decision: Any) -> tuple[Any, Any]:
     return decision >> 2, (decision & 3) - 1
 
 
-@implements(begin, Paths)
-def _begin(loss: Paths, examples: int, seed: int) -> None:
+@implements(begin, HierarchicalKernel)
+def _begin(loss: HierarchicalKernel, examples: int, seed: int) -> None:
     """Nothing is drawn."""
 
 
-@implements(list_decisions, Paths)
-def _list_decisions(loss: Paths, work: Workspace, tile: int, index: int, target: int) -> int:
+@implements(list_decisions, HierarchicalKernel)
+def _list_decisions(
+    loss: HierarchicalKernel, work: Workspace, tile: int, index: int, target: int
+) -> int:
     length: int = peek(loss.lengths, target)
     path = target * loss.decisions.shape[1]
     for part in range(tiles_for(length)):
@@ -120,13 +114,13 @@ def _list_decisions(loss: Paths, work: Workspace, tile: int, index: int, target:
     return length
 
 
-@implements(shared_decisions, Paths)
-def _shared_decisions(loss: Paths) -> int:
+@implements(shared_decisions, HierarchicalKernel)
+def _shared_decisions(loss: HierarchicalKernel) -> int:
     return 0
 
 
-@implements(look_ahead, Paths)
-def _look_ahead(loss: Paths, targets: np.ndarray, index: int, half: int) -> None:
+@implements(prefetch_ahead, HierarchicalKernel)
+def _prefetch_ahead(loss: HierarchicalKernel, targets: np.ndarray, index: int, half: int) -> None:
     # In two stages: first the path itself, and later its nodes.
     slots, further = loss.decisions.shape[1], target_ahead(targets, index + AHEAD)
     prefetch(loss.lengths, further)
@@ -140,9 +134,9 @@ def path_log_probabilities(
     hidden: np.ndarray, words: np.ndarray, outputs: np.ndarray, above: np.ndarray
 ) -> np.ndarray:
     """log P(word | hidden row), for a word to each row. `above` is the tree's `parents`."""
-    chances = np.empty(len(words))
-    _score_rows(hidden, words, outputs, above, chances)
-    return chances
+    results = np.empty(len(words))
+    _score_rows(hidden, words, outputs, above, results)
+    return results
 
 
 @inline

@@ -5,9 +5,31 @@ A child is an inner node's row, or `~word` for a leaf. The root is row 0, and ev
 before its children; the nodes that most words pass come first.
 """
 
+from typing import NamedTuple, Self
+
 import numpy as np
 
 from wordvane.jit.compile import kernel
+
+
+class HuffmanPaths(NamedTuple):
+    """Every word's path, end to end."""
+
+    decisions: np.ndarray
+    """`2 * node + branch`, from each leaf up to the root."""
+    starts: np.ndarray
+    """Where each word's decisions begin, and where the last word's end."""
+
+    @classmethod
+    def of(cls, tree: np.ndarray) -> Self:
+        starts = np.concatenate([[0], depths(tree).cumsum()])
+        decisions = np.empty(starts[-1], np.int32)
+        _write_paths(parents(tree), starts, decisions)
+        return cls(decisions, starts)
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.starts)
 
 
 def huffman_tree(counts: np.ndarray) -> np.ndarray:
@@ -46,6 +68,13 @@ def path_sums(tree: np.ndarray, branches: np.ndarray) -> np.ndarray:
     return sums
 
 
+def subtree_sums(tree: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """For each inner node, the sum of the values of the words below it."""
+    sums = np.concatenate([np.zeros(len(tree)), values[::-1]])  # indexed by child, as `parents` is
+    _sum_up(tree.astype(np.int32), sums)
+    return sums[: len(tree)]
+
+
 def parents(tree: np.ndarray) -> np.ndarray:
     """`2 * parent + branch`, indexed by a child as the tree names it; -1 for the root."""
     above = np.full(2 * len(tree) + 1, -1, np.int32)
@@ -69,6 +98,20 @@ def _join_lightest(
                 tree[node, branch] = waiting
                 weights[node] += weights[waiting]
                 waiting -= 1
+
+
+@kernel
+def _write_paths(above: np.ndarray, starts: np.ndarray, decisions: np.ndarray) -> None:
+    for word in range(len(starts) - 1):
+        node = ~word
+        for at in range(starts[word], starts[word + 1]):
+            decisions[at], node = above[node], above[node] >> 1
+
+
+@kernel
+def _sum_up(tree: np.ndarray, sums: np.ndarray) -> None:
+    for node in range(len(tree) - 1, -1, -1):
+        sums[node] = sums[tree[node, 0]] + sums[tree[node, 1]]
 
 
 @kernel

@@ -10,13 +10,13 @@ from wordvane.jit.compile import implements, inline, kernel
 from wordvane.jit.lanes import Constant, value_of
 from wordvane.jit.memory import address_of, peek, pick, poke, prefetch
 from wordvane.jit.random import below, random_bits
-from wordvane.network.kernels.rows import Rows, prefetch_row, row_address
+from wordvane.network.kernels.rows import MatrixView, prefetch_row, row_address
 from wordvane.network.kernels.workspace import OUTPUTS, Workspace, list_decision, tiles_for
 from wordvane.network.losses.base import (
     begin,
     list_decisions,
     log_normalized,
-    look_ahead,
+    prefetch_ahead,
     shared_decisions,
     target_ahead,
 )
@@ -42,20 +42,20 @@ class NegativeSampling:
         # The scores estimate log P(w | h) − log(K · noise(w)).
         return log_normalized(hidden @ outputs.T + self.log_noise)
 
-    def untrained_loss(self, shares: np.ndarray) -> float:
+    def untrained_loss(self, frequencies: np.ndarray) -> float:
         return (1 + self.negatives) * math.log(2)
 
-    def for_kernel(self, outputs: Rows, examples: int) -> "NoiseWords":
+    def for_kernel(self, outputs: MatrixView, examples: int) -> "NegativeKernel":
         noise = np.zeros((examples // STREAMS + 1 + GROUPS_AHEAD, self.negatives), np.int32)
-        return NoiseWords(outputs, Constant(self.negatives), self._aliases, noise)
+        return NegativeKernel(outputs, Constant(self.negatives), self._aliases, noise)
 
     @cached_property
     def _aliases(self) -> np.ndarray:
         return alias_table(np.exp(self.log_noise))
 
 
-class NoiseWords(NamedTuple):
-    outputs: Rows
+class NegativeKernel(NamedTuple):
+    outputs: MatrixView
     negatives: Constant
     aliases: np.ndarray
     noise: np.ndarray
@@ -63,31 +63,33 @@ class NoiseWords(NamedTuple):
     and examples from unrelated places can share them at no cost in quality."""
 
 
-@implements(begin, NoiseWords)
-def _begin(loss: NoiseWords, examples: int, seed: int) -> None:
+@implements(begin, NegativeKernel)
+def _begin(loss: NegativeKernel, examples: int, seed: int) -> None:
     count = (examples // STREAMS + 1) * value_of(loss.negatives)
-    draw_many(loss.aliases, seed + NOISE_DRAWS, loss.noise, count)
+    sample_aliases(loss.aliases, seed + NOISE_DRAWS, loss.noise, count)
 
 
-@implements(list_decisions, NoiseWords)
-def _list_decisions(loss: NoiseWords, work: Workspace, tile: int, index: int, target: int) -> int:
+@implements(list_decisions, NegativeKernel)
+def _list_decisions(
+    loss: NegativeKernel, work: Workspace, tile: int, index: int, target: int
+) -> int:
     negatives: int = value_of(loss.negatives)
     for at in range(negatives):
         word = peek(loss.noise, index // STREAMS * negatives + at)
         list_decision(work, tile, at, row_address(loss.outputs, word), pick(word == target, 0, -1))
     list_decision(work, tile, negatives, row_address(loss.outputs, target), 1)
     for at in range(negatives + 1, tiles_for(negatives + 1) * OUTPUTS):
-        list_decision(work, tile, at, address_of(work.blank), 0)
+        list_decision(work, tile, at, address_of(work.zero_row), 0)
     return negatives + 1
 
 
-@implements(shared_decisions, NoiseWords)
-def _shared_decisions(loss: NoiseWords) -> int:
+@implements(shared_decisions, NegativeKernel)
+def _shared_decisions(loss: NegativeKernel) -> int:
     return value_of(loss.negatives)  # type: ignore[no-any-return]
 
 
-@implements(look_ahead, NoiseWords)
-def _look_ahead(loss: NoiseWords, targets: np.ndarray, index: int, half: int) -> None:
+@implements(prefetch_ahead, NegativeKernel)
+def _prefetch_ahead(loss: NegativeKernel, targets: np.ndarray, index: int, half: int) -> None:
     negatives = value_of(loss.negatives)
     drawn = (index // STREAMS + GROUPS_AHEAD) * negatives
     if not half:
@@ -107,7 +109,7 @@ def alias_table(probabilities: np.ndarray) -> np.ndarray:
 
 
 @inline
-def draw_many(table: np.ndarray, seed: int, drawn: np.ndarray, count: int) -> None:
+def sample_aliases(table: np.ndarray, seed: int, drawn: np.ndarray, count: int) -> None:
     for at in range(count):
         prefetch(table, 2 * below(random_bits(seed + at + DRAWS_AHEAD), len(table)))
         bits = random_bits(seed + at)

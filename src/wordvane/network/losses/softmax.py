@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from wordvane.network.arrays import add_at, beside, namespace
+from wordvane.network.arrays import add_at, array_like, namespace
 from wordvane.network.losses.base import log_normalized
 
 
@@ -17,7 +17,7 @@ class FullSoftmax:
     def log_probabilities(self, outputs: np.ndarray, hidden: np.ndarray) -> np.ndarray:
         return log_normalized((hidden @ outputs.T).astype(np.float64))
 
-    def untrained_loss(self, shares: np.ndarray) -> float:
+    def untrained_loss(self, frequencies: np.ndarray) -> float:
         return math.log(self._words)
 
     def gradients(
@@ -36,7 +36,7 @@ class FullSoftmax:
         xp.exp(scores, out=scores)
         sums = scores @ xp.ones_like(scores[0])
         # Normalising is left to the two narrow matrices, which spares a pass over the wide one.
-        unit = sums / beside(np.bincount(examples, minlength=len(hidden)), scores)
+        unit = sums / array_like(np.bincount(examples, minlength=len(hidden)), scores)
         add_at(scores, (examples, words), -unit[examples])
         scale = (-rate / unit)[:, None]
         loss = float(xp.log(sums[examples]).sum(dtype=xp.float64) - matched)

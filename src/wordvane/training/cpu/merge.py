@@ -1,4 +1,4 @@
-"""How the changes that several learners made to one row become one change.
+"""When replicas merge, and how their changes to one row become one change.
 
 Changes that have nothing in common should add up, as they would have in turn. Changes that all
 correct the same error should count once. So each change is weighted by the part of it that the
@@ -12,7 +12,6 @@ two changes look alike, which costs skip-gram four points on the analogies with 
 """
 
 import sys
-from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -20,7 +19,7 @@ import numpy as np
 from wordvane.jit.compile import inline, kernel
 from wordvane.jit.lanes import FLOAT_BYTES, REGISTER_BYTES, fma, load, store, total, zeros
 from wordvane.jit.memory import address_of
-from wordvane.network.network import Network
+from wordvane.network.parameters import Parameters
 
 Item = TypeVar("Item")
 
@@ -28,6 +27,42 @@ ZERO, ONE = np.float32(0), np.float32(1)
 AXIS_ROWS = 512
 TUNED_REPLICAS = 8
 LONGEST_CYCLE = 32
+
+
+class SyncSchedule(NamedTuple):
+    """When replicas merge, and how many of their most used rows."""
+
+    fewest_rounds: int
+    """In a whole run of `TUNED_REPLICAS` or more."""
+    leeway: int
+    """Half as many replicas bear rounds that are longer by two to this power."""
+    first_rows: int
+    growth: int
+
+    def round_ids(self, replicas: int, run_ids: int) -> int:
+        """The length of a round, over all replicas."""
+        tuned, replicas = run_ids // self.fewest_rounds, min(max(replicas, 2), TUNED_REPLICAS)
+        return int(tuned * TUNED_REPLICAS**self.leeway // replicas**self.leeway)
+
+    def rows(self, round_number: int) -> int:
+        """Every second round takes more rows, every fourth more again, and so on."""
+        if round_number % LONGEST_CYCLE == 0:
+            return sys.maxsize
+        doublings = (round_number & -round_number).bit_length() - 1
+        return int(self.first_rows * self.growth**doublings)
+
+    def cycle(self, rows: int) -> int:
+        """The rounds from one merge of so many rows to the next."""
+        rounds = 1
+        while self.rows(rounds) < rows:
+            rounds *= 2
+        return rounds
+
+
+# Threads merge cheaply, so their rounds cost next to no quality.
+BETWEEN_THREADS = SyncSchedule(fewest_rounds=1024, leeway=1, first_rows=1024, growth=8)
+# Every round between machines costs messages, so these give up a fraction of a point.
+BETWEEN_MACHINES = SyncSchedule(fewest_rounds=1280, leeway=2, first_rows=128, growth=4)
 
 
 class Axis(NamedTuple):
@@ -87,12 +122,12 @@ def merge_replicas(
             _copy(merged, replicas[turn] + at, row_bytes)
 
 
-def axes_of(network: Network, matrices: Mapping[str, np.ndarray], replicas: int) -> dict[str, Axis]:
+def axes_of(parameters: Parameters, replicas: int) -> dict[str, Axis]:
     """Each matrix's axis, which is the one that the opposite matrix leans toward."""
-    outputs = [loss.name for loss in network.losses]
-    for_outputs = Axis(common_axis(matrices["input"]), axis_shares(replicas, is_output=True))
-    for_inputs = Axis(common_axis(matrices[outputs[-1]]), axis_shares(replicas, is_output=False))
-    return {name: for_outputs if name in outputs else for_inputs for name in matrices}
+    for_outputs = Axis(common_axis(parameters.input), axis_shares(replicas, is_output=True))
+    for_inputs = Axis(common_axis(parameters.output), axis_shares(replicas, is_output=False))
+    outputs = parameters.outputs
+    return {name: for_outputs if name in outputs else for_inputs for name in parameters.matrices}
 
 
 def in_turn(replicas: list[Item], round_number: int) -> list[Item]:
@@ -131,37 +166,3 @@ def differs(first: int, second: int, size: int) -> bool:
         change = load(first, offset) - load(second, offset)
         squares = fma(change, change, squares)
     return total(squares) != 0  # type: ignore[no-any-return]
-
-
-class SyncSchedule(NamedTuple):
-    fewest_rounds: int
-    """In a whole run of `TUNED_REPLICAS` or more."""
-    leeway: int
-    """Half as many replicas bear rounds that are longer by two to this power."""
-    first_rows: int
-    growth: int
-
-    def round_ids(self, replicas: int, run_ids: int) -> int:
-        """The length of a round, over all replicas."""
-        tuned, replicas = run_ids // self.fewest_rounds, min(max(replicas, 2), TUNED_REPLICAS)
-        return int(tuned * TUNED_REPLICAS**self.leeway // replicas**self.leeway)
-
-    def rows(self, round_number: int) -> int:
-        """Every second round takes more rows, every fourth more again, and so on."""
-        if round_number % LONGEST_CYCLE == 0:
-            return sys.maxsize
-        doublings = (round_number & -round_number).bit_length() - 1
-        return int(self.first_rows * self.growth**doublings)
-
-    def cycle(self, rows: int) -> int:
-        """The rounds from one merge of so many rows to the next."""
-        rounds = 1
-        while self.rows(rounds) < rows:
-            rounds *= 2
-        return rounds
-
-
-# Threads merge cheaply, so their rounds cost next to no quality.
-BETWEEN_THREADS = SyncSchedule(fewest_rounds=1024, leeway=1, first_rows=1024, growth=8)
-# Every round between machines costs messages, so these give up a fraction of a point.
-BETWEEN_MACHINES = SyncSchedule(fewest_rounds=1280, leeway=2, first_rows=128, growth=4)

@@ -1,6 +1,7 @@
-"""The deterministic stepper: a replica for each thread, merged in rounds."""
+"""Synchronous SGD, the deterministic stepper: a replica for each thread, merged in rounds."""
 
 from concurrent.futures import Executor
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,14 +9,12 @@ import numpy as np
 from wordvane.network.kernels.rows import padded_copy, padded_zeros
 from wordvane.network.network import Network
 from wordvane.network.windows import STREAMS
-from wordvane.parallel import even_part, in_parallel
-from wordvane.settings.training import ChosenSettings
-from wordvane.training.cpu.kernel import Job, Learner, compiled_for
-from wordvane.training.cpu.merge import BETWEEN_THREADS as CADENCE
-from wordvane.training.cpu.merge import axes_of, in_turn, merge_replicas
+from wordvane.parallel import even_part, in_parallel, spans
+from wordvane.training.cpu.kernel import Job, ThreadState, compiled_for
+from wordvane.training.cpu.merge import BETWEEN_THREADS, axes_of, in_turn, merge_replicas
 from wordvane.training.epoch_plan import EpochPlan
 
-LONG_RUN_IDS = 80_000 * CADENCE.fewest_rounds  # longer rounds would gain no speed
+LONG_RUN_IDS = 80_000 * BETWEEN_THREADS.fewest_rounds  # longer rounds would gain no speed
 
 
 class SynchronousSgd:
@@ -23,71 +22,54 @@ class SynchronousSgd:
     and rarer rows ever less often. The more replicas there are, the shorter a round must be."""
 
     def __init__(
-        self,
-        network: Network,
-        epoch_plan: EpochPlan,
-        frozen: np.ndarray | None,
-        pool: Executor,
-        settings: ChosenSettings,
+        self, network: Network, epoch_plan: EpochPlan, pool: Executor, threads: int, epochs: int
     ) -> None:
-        threads = settings.threads
-        run_ids = min(len(epoch_plan.text.ids) * settings.epochs, LONG_RUN_IDS)
-        round_ids = CADENCE.round_ids(threads, run_ids)
-        stream_ids = round_ids // (threads * STREAMS)
-        epoch_plan = epoch_plan.with_piece(min(epoch_plan.text.piece, stream_ids))
-        self._round = threads * max(stream_ids // epoch_plan.text.piece, 1)
-        self._network, self._course, self._pool, self._threads = network, epoch_plan, pool, threads
-        self._replicas = [
-            {name: padded_copy(matrix) for name, matrix in network.matrices.items()}
-            for _ in range(threads)
-        ]
-        self._learners = [
-            Learner.of(network, own, epoch_plan.text, frozen, 0) for own in self._replicas
+        run_ids = min(len(epoch_plan.text.ids) * epochs, LONG_RUN_IDS)
+        stream_ids = BETWEEN_THREADS.round_ids(threads, run_ids) // (threads * STREAMS)
+        epoch_plan = epoch_plan.with_segment_length(min(epoch_plan.text.segment_length, stream_ids))
+        self._epoch_plan, self._pool, self._threads = epoch_plan, pool, threads
+        self._round_steps = threads * max(stream_ids // epoch_plan.text.segment_length, 1)
+        self._matrices = network.parameters.matrices
+        self._all_rows = max(map(len, self._matrices.values()))
+        self.steps = epoch_plan.text.chunks
+        self.step_multiple = BETWEEN_THREADS.cycle(self._all_rows) * self._round_steps
+        self._replicas = [network.parameters.map(padded_copy) for _ in range(threads)]
+        self._states = [
+            ThreadState.of(replace(network, parameters=replica), epoch_plan.text)
+            for replica in self._replicas
         ]
         self._scratch = [
             (padded_zeros(1, network.dim), np.zeros(threads + 8, np.intp)) for _ in range(threads)
         ]
-        self._run_job = compiled_for(self._learners[0], epoch_plan)
-        self.steps, self._all_rows = (
-            epoch_plan.text.chunks,
-            max(map(len, network.matrices.values())),
-        )
-        self.step_multiple = CADENCE.cycle(self._all_rows) * self._round
+        self._run_job = compiled_for(self._states[0], epoch_plan)
 
     def run(self, epoch: int, steps: range, rates: np.ndarray) -> np.ndarray:
-        job = Job.of(self._course, epoch, steps, rates)
-        for start in range(0, len(steps), self._round):
-            stop = min(start + self._round, len(steps))
-            in_parallel(self._pool, partial(self._learn, job, start, stop), self._threads)
-            number, ends_epoch = (
-                (steps.start + start) // self._round + 1,
-                steps.start + stop == self.steps,
-            )
-            self._merge(self._all_rows if ends_epoch else CADENCE.rows(number), number)
+        job = Job.of(self._epoch_plan, epoch, steps, rates)
+        for part in spans(len(steps), self._round_steps):
+            in_parallel(self._pool, partial(self._learn, job, part), self._threads)
+            number = steps[part.start] // self._round_steps + 1
+            ends_epoch = steps[part].stop == self.steps
+            self._merge(self._all_rows if ends_epoch else BETWEEN_THREADS.rows(number), number)
         return job.tallies
 
-    def _learn(self, job: Job, start: int, stop: int, thread: int) -> None:
-        which = slice(start + thread, stop, self._threads)
-        share = job.part(which)
-        self._run_job(self._learners[thread], self._course.text, share)
-        job.tallies[which] = share.tallies
+    def _learn(self, job: Job, part: slice, thread: int) -> None:
+        which = slice(part.start + thread, part.stop, self._threads)
+        own_job = job.part(which)
+        self._run_job(self._states[thread], self._epoch_plan.text, own_job)
+        job.tallies[which] = own_job.tallies
 
-    def _merge(self, rows: int, number: int) -> None:
-        axes = axes_of(self._network, self._replicas[0], self._threads)
-        order = in_turn(self._replicas, number)
-        tasks = [
-            (
-                shared,
-                np.array([replica[name].ctypes.data for replica in order], np.intp),
-                axes[name],
-            )
-            for name, shared in self._network.matrices.items()
-        ]
+    def _merge(self, rows: int, round_number: int) -> None:
+        axes = axes_of(self._replicas[0], self._threads)
+        replicas = [replica.matrices for replica in in_turn(self._replicas, round_number)]
+        addresses = {
+            name: np.array([replica[name].ctypes.data for replica in replicas], np.intp)
+            for name in self._matrices
+        }
 
         def merge_part(thread: int) -> None:
-            for shared, replicas, axis in tasks:
-                part = even_part(range(min(rows, len(shared))), thread, self._threads)
-                start, stop = part.start, part.stop
-                merge_replicas(shared, replicas, start, stop, *axis, *self._scratch[thread])
+            scratch = self._scratch[thread]
+            for name, shared in self._matrices.items():
+                own = even_part(range(min(rows, len(shared))), thread, self._threads)
+                merge_replicas(shared, addresses[name], own.start, own.stop, *axes[name], *scratch)
 
         in_parallel(self._pool, merge_part, self._threads)

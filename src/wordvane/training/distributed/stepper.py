@@ -9,6 +9,7 @@ import numpy as np
 
 from wordvane.errors import WordvaneError
 from wordvane.network.network import Network
+from wordvane.network.parameters import Parameters
 from wordvane.settings.run import RunOptions
 from wordvane.settings.training import ChosenSettings, Settings
 from wordvane.training.cpu.merge import BETWEEN_MACHINES
@@ -69,10 +70,7 @@ def _open_pool(
 
 
 class FrequencyOrder(NamedTuple):
-    """Workers keep the most used rows first, as they merge the first rows most often.
-
-    A fresh vocabulary is in that order already. An update's is not: its new words come last.
-    """
+    """Workers keep the most used rows first, as they merge the first rows most often."""
 
     rows: dict[str, np.ndarray]
     """For each matrix, the driver's row of each of the workers' rows."""
@@ -80,20 +78,13 @@ class FrequencyOrder(NamedTuple):
     """In the workers' ids."""
 
     @classmethod
-    def of(cls, network: Network, counts: np.ndarray) -> Self:
-        words, tree = np.argsort(-counts, kind="stable"), network.tree
-        rows = {
-            name: words if name in ("input", "negative") else np.arange(len(matrix))
-            for name, matrix in network.matrices.items()
-        }
+    def of(cls, parameters: Parameters, counts: np.ndarray) -> Self:
+        rows, tree = parameters.row_order(counts), parameters.tree
         if tree is not None:
             # As in the tree, a node is an index from the start, and a word one from the end.
-            uses = [0] * len(tree) + counts[::-1].tolist()
-            for node, (left, right) in reversed(list(enumerate(tree.tolist()))):
-                uses[node] = uses[left] + uses[right]
-            nodes = np.argsort(-np.array(uses[: len(tree)]), kind="stable")  # parents stay first
+            words, nodes = rows["input"], rows["hierarchical"]
             renamed = np.concatenate([np.argsort(nodes), ~np.argsort(words)[::-1]])
-            rows["hierarchical"], tree = nodes, renamed[tree[nodes]].astype(tree.dtype)
+            tree = renamed[tree[nodes]].astype(tree.dtype)
         return cls(rows, tree)
 
     def worker_ids(self, words: np.ndarray) -> np.ndarray:
@@ -108,9 +99,10 @@ class DistributedStepper:
     def __init__(
         self, pool: WorkerPool, network: Network, order: FrequencyOrder, config: WorkerConfig
     ) -> None:
-        self._pool, self._network, self._rows = pool, network, order.rows
+        self._pool, self._rows = pool, order.rows
+        self._matrices, self._dim = network.parameters.matrices, network.dim
         self.steps = config.rounds
-        self.step_multiple = config.sync_schedule.cycle(max(map(len, network.matrices.values())))
+        self.step_multiple = config.sync_schedule.cycle(max(map(len, self._matrices.values())))
         self.sent_bytes = self.rounds_done = 0
         self._span, self._is_half_fetched = 0, False
         self._uncollected: list[Span] = []
@@ -148,9 +140,9 @@ class DistributedStepper:
                 "every worker was lost while the matrices were being fetched from them; "
                 "run the same again, which resumes if it has a checkpoint"
             )
-        for name, matrix in self._network.matrices.items():
-            for rows in buckets(len(matrix), self._network.dim, pool.count):
-                values = matrix[self._rows[name][rows], : self._network.dim]
+        for name, matrix in self._matrices.items():
+            for rows in buckets(len(matrix), self._dim, pool.count):
+                values = matrix[self._rows[name][rows], : self._dim]
                 arguments = self._span - len(self._uncollected), name, rows, values
                 pool.call("store", [arguments] * pool.count, new)
         for span in self._uncollected:
@@ -158,8 +150,8 @@ class DistributedStepper:
         pool.without_matrices.clear()
 
     def _fetch(self, holders: list[int]) -> None:
-        pool, dim = self._pool, self._network.dim
-        for name, matrix in self._network.matrices.items() if self._uncollected else ():
+        pool, dim = self._pool, self._dim
+        for name, matrix in self._matrices.items() if self._uncollected else ():
             waiting = list(buckets(len(matrix), dim, pool.count))
             while turn := dict(zip(holders, waiting, strict=False)):
                 arguments = [(self._span, name, turn.get(rank)) for rank in range(pool.count)]
@@ -172,18 +164,14 @@ class DistributedStepper:
 
 @contextlib.contextmanager
 def open_cluster(
-    network: Network,
-    training_data: TrainingData,
-    settings: ChosenSettings,
-    frozen: np.ndarray | None,
-    earlier_epochs: int,
+    network: Network, training_data: TrainingData, settings: ChosenSettings, earlier_epochs: int
 ) -> Iterator[DistributedStepper]:
     """For a corpus that was read from the source that `shard_over_workers` gave."""
     corpus = cast(ShardedCorpus, training_data.corpus)
-    pool, order = corpus.pool, FrequencyOrder.of(network, training_data.counts)
-    words, rows = order.rows["input"], order.worker_ids(training_data.rows)
+    pool, order = corpus.pool, FrequencyOrder.of(network.parameters, training_data.counts)
+    words, rows = order.rows["input"], order.worker_ids(training_data.word_ids)
     counts, keep = training_data.counts[words], training_data.keep[words]
-    frozen = None if frozen is None else frozen[words]
+    frozen = None if network.parameters.frozen is None else network.parameters.frozen[words]
     if pool.is_local:
         require_replicas(settings, len(counts), pool.count)
     rounds = rounds_per_epoch(corpus.length, settings.epochs, pool.count, pool.threads)

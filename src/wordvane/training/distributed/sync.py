@@ -74,13 +74,13 @@ class Replica:
     is `base` before the current span. Both are the same everywhere, so a death loses no row."""
 
     def __init__(self, network: Network, pool: Executor, threads: int) -> None:
-        self.network, self.sent_bytes = network, 0
-        self._base = {name: padded_copy(matrix) for name, matrix in network.matrices.items()}
-        self._snapshot = {name: padded_copy(matrix) for name, matrix in network.matrices.items()}
+        self.network, self._matrices, self.sent_bytes = network, network.parameters.matrices, 0
+        self._base = network.parameters.map(padded_copy).matrices
+        self._snapshot = network.parameters.map(padded_copy).matrices
         self._span, self._threads = 0, threads
         self._map: Callable[..., Iterable[Any]] = pool.map if threads > 1 else map
         # Compiled now, so that the first round is not taken for a slow one.
-        base, axis = self._base["input"], axes_of(network, self._base, 1)["input"]
+        base, axis = self._base["input"], axes_of(network.parameters, 1)["input"]
         nothing = Changes.merged([Changes.between(base, base, range(0), network.dim)], axis)
         nothing.add_to(base)
 
@@ -99,7 +99,7 @@ class Replica:
         """Undoes whatever an earlier attempt at the span has learned."""
         if span == self._span:
             _overwrite(self._base, self._snapshot)
-            _overwrite(self.network.matrices, self._snapshot)
+            _overwrite(self._matrices, self._snapshot)
         self.snapshot(span)
         self.sent_bytes = 0
 
@@ -111,7 +111,7 @@ class Replica:
         `overlap` trains while messages travel. What it learns stays here until the next merge.
         """
         longest = max(map(len, self._base.values()))
-        axes = cache(partial(axes_of, self.network, self.network.matrices, transport.workers))
+        axes = cache(partial(axes_of, self.network.parameters, transport.workers))
         for bucket in buckets(min(rows, longest), self.network.dim, transport.workers):
             parts = self._parts(bucket, turn, transport.workers)
             packed = dict(zip(parts, self._map(self._pack, parts.values()), strict=True))
@@ -144,7 +144,7 @@ class Replica:
         }
 
     def _pack(self, part: Mapping[str, range]) -> dict[str, Changes]:
-        own, dim = self.network.matrices, self.network.dim
+        own, dim = self._matrices, self.network.dim
         return {name: Changes.between(self._base[name], own[name], part[name], dim) for name in own}
 
     def _merged(self, replicas: list[Changes], rows: range, axis: Axis) -> Iterable[Changes]:
@@ -155,16 +155,16 @@ class Replica:
 
     def _add_and_reset(self, result: tuple[str, Changes]) -> None:
         name, changes = result
-        changes.add_to(self._base[name], mirror=self.network.matrices[name])
+        changes.add_to(self._base[name], mirror=self._matrices[name])
 
     def _subtract(self, sent: Mapping[str, Changes]) -> None:
         for name, changes in sent.items():
-            changes.add_to(self.network.matrices[name], -1)
+            changes.add_to(self._matrices[name], -1)
 
     def _add_to_both(self, result: tuple[str, Changes]) -> None:
         name, changes = result
         changes.add_to(self._base[name])
-        changes.add_to(self.network.matrices[name])
+        changes.add_to(self._matrices[name])
 
 
 def buckets(rows: int, dim: int, workers: int) -> Iterator[slice]:

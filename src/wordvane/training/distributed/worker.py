@@ -12,7 +12,8 @@ import numpy as np
 
 from wordvane.machine import require_memory
 from wordvane.network.kernels.rows import padded_width, padded_zeros
-from wordvane.network.network import Network, matrix_rows
+from wordvane.network.network import Network
+from wordvane.network.parameters import Parameters, matrix_rows
 from wordvane.network.windows import STREAMS
 from wordvane.parallel import even_part
 from wordvane.settings.training import ChosenSettings
@@ -21,7 +22,7 @@ from wordvane.training.cpu.hogwild import Hogwild
 from wordvane.training.cpu.merge import SyncSchedule
 from wordvane.training.distributed.sync import COPIES, Replica
 from wordvane.training.distributed.transport import Mailbox, Transport, WorkerHandle
-from wordvane.training.epoch_plan import EpochPlan
+from wordvane.training.epoch_plan import EpochPlan, TrainingData
 
 OVERLAP_DIVISOR = 8  # an eighth of a round is trained while each of its two messages travels
 
@@ -114,26 +115,24 @@ class Trainer:
     ) -> None:
         settings, sizes = config.settings, matrix_rows(config.settings, len(config.counts))
         require_replicas(settings, len(config.counts), 1)
-        parameters = {name: padded_zeros(size, settings.dim) for name, size in sizes.items()}
-        tree = {} if config.tree is None else {"tree": config.tree.copy()}
-        network = Network.of(settings, config.counts, parameters | tree)
+        arrays = {name: padded_zeros(size, settings.dim) for name, size in sizes.items()}
+        if config.tree is not None:
+            arrays["tree"] = config.tree.copy()
+        frozen = None if config.frozen is None else config.frozen.copy()
+        network = Network.of(settings, config.counts, Parameters.from_arrays(arrays, frozen))
         pool = ThreadPoolExecutor(threads)
         self.replica, self._config = Replica(network, pool, threads), config
         self._all_rows, self._threads, self._hogwild = max(sizes.values()), threads, None
         if shard.length:
-            widest, frozen = network.architecture.widest, config.frozen
-            epoch_plan = EpochPlan.through(
-                shard, rows, config.keep, settings, widest, config.earlier_epochs
-            )
-            epoch_plan = replace(
-                epoch_plan, kept=config.counts * config.keep, seed=(*epoch_plan.seed, rank)
-            )
+            data = TrainingData(shard, rows, config.counts, config.keep)
+            max_context = network.architecture.max_context
+            epoch_plan = EpochPlan.of(data, settings, max_context, config.earlier_epochs)
+            epoch_plan = replace(epoch_plan, seed=(*epoch_plan.seed, rank))
             # Whole chunks for every thread in every round, or some would wait for others.
-            sequences = STREAMS * threads * config.rounds
-            sequences *= -(-shard.length // (sequences * epoch_plan.text.piece))
-            epoch_plan = epoch_plan.with_piece(-(-shard.length // sequences))
-            frozen = None if frozen is None else frozen.copy()
-            self._hogwild = Hogwild(network, epoch_plan, frozen, pool, threads)
+            segments = STREAMS * threads * config.rounds
+            segments *= -(-shard.length // (segments * epoch_plan.text.segment_length))
+            epoch_plan = epoch_plan.with_segment_length(-(-shard.length // segments))
+            self._hogwild = Hogwild(network, epoch_plan, pool, threads, settings.epochs)
 
     def run(self, span: Span, transport: Transport) -> SpanResult:
         self.replica.begin(span.number)

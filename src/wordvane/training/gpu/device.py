@@ -23,15 +23,14 @@ def is_interpreted() -> bool:
     return os.environ.get("TRITON_INTERPRET") == "1"
 
 
-def refuse_on_gpu(asked: Mapping[str, object]) -> None:
-    """Refuses the first of some settings, by its description, that is asked for."""
-    for setting, is_asked in asked.items():
+def require_gpu(unsupported: Mapping[str, object], *, for_kernels: bool) -> None:
+    """Refuses a missing GPU, or any setting that `unsupported` describes and marks as true.
+
+    Matrix products need only torch; our own kernels need Triton too.
+    """
+    for setting, is_asked in unsupported.items():
         if is_asked:
             raise WordvaneError(f"device cuda cannot honour {setting}; change that, or give cpu")
-
-
-def require_gpu(*, for_kernels: bool) -> None:
-    """Matrix products need only torch; our own kernels need Triton too."""
     if for_kernels and platform.system() != "Linux":
         raise WordvaneError("device cuda needs Triton, which is for Linux only; give device cpu")
     torch = import_optional("torch", extra="gpu")
@@ -47,7 +46,7 @@ def require_gpu(*, for_kernels: bool) -> None:
             torch.ones(1, device="cuda").item()
         except RuntimeError as error:
             raise WordvaneError(
-                f"torch {torch.__version__} cannot use the GPU ({_in_brief(error)}); "
+                f"torch {torch.__version__} cannot use the GPU ({_first_line(error)}); "
                 "stop other programs on it, install a torch that supports it, or give device cpu"
             ) from error
     if not for_kernels:
@@ -64,12 +63,12 @@ def require_gpu(*, for_kernels: bool) -> None:
         triton.runtime.driver.active.get_current_target()
     except Exception as error:
         raise WordvaneError(
-            f"Triton could not start ({_in_brief(error)}); "
+            f"Triton could not start ({_first_line(error)}); "
             "it needs a C compiler and Python's headers"
         ) from error
 
 
-def _in_brief(error: Exception) -> str:
+def _first_line(error: Exception) -> str:
     return str(error).strip().partition("\n")[0][:200]
 
 
@@ -95,7 +94,7 @@ def upload(array: np.ndarray) -> Any:
     return torch.tensor(array, device="cpu" if is_interpreted() else "cuda")
 
 
-def feed(block: np.ndarray) -> Any:
+def upload_async(block: np.ndarray) -> Any:
     """`upload`, without waiting for the kernels that were launched before."""
     import torch
 
@@ -104,7 +103,7 @@ def feed(block: np.ndarray) -> Any:
     return torch.from_numpy(block).pin_memory().to("cuda", non_blocking=True)
 
 
-class Mirrored:
+class DeviceCopies:
     """A stepper that trains copies of the matrices on the device."""
 
     def __init__(
@@ -135,7 +134,7 @@ def on_gpu(
     import torch
 
     try:
-        yield Mirrored(matrices, create)
+        yield DeviceCopies(matrices, create)
     except torch.OutOfMemoryError as error:  # another program may have taken it since the check
         raise WordvaneError(
             "the GPU ran out of memory; stop other programs on it, or lower dim or max_vocabulary"

@@ -1,4 +1,4 @@
-"""The kernels that draw on the device: which tokens stay, their reach, and the noise words.
+"""The kernels that draw on the device: which tokens stay, their window sizes, and the noise words.
 
 Loops over a number that is only known at run time are `while` loops here and in `tiles`, since
 Triton 3.6 cannot interpret such a `range` under a recent NumPy.
@@ -26,34 +26,34 @@ def draw_tokens(
     window: tl.int32,
     FIXED_WINDOW: tl.constexpr,
 ) -> None:
-    """A program thins out one row of `ids`: a piece between its margins.
+    """A program subsamples one row of `ids`: a chunk between its margins.
 
-    Its three rows of `tokens` get each kept token's word, sentence and reach. Its `bounds` are how
-    many were kept before the piece, before the second margin, and in all.
+    Its three rows of `tokens` get each kept token's word, sentence and window size. Its `bounds`
+    are how many were kept before the chunk, before the second margin, and in all.
     """
-    piece = tl.program_id(0)
-    tokens += piece * 3 * length
+    chunk = tl.program_id(0)
+    tokens += chunk * 3 * length
     start, first, stop, end, sentence = 0, 0, 0, 0, 0
     while start < length:
         at = start + tl.arange(0, AT_ONCE)
-        entry = 2 * (tl.load(ids + piece * length + at, at < length, -1) + 1)
+        entry = 2 * (tl.load(ids + chunk * length + at, at < length, -1) + 1)
         word, threshold = tl.load(types + entry), tl.load(types + entry + 1)
-        keeping, reaching, _, _ = tl.randint4x(seed, piece * length + at)
+        keeping, sizing, _, _ = tl.randint4x(seed, chunk * length + at)
         kept = ((word >= 0) & (_below(keeping, ALWAYS) < threshold)).to(tl.int32)
         ends = (entry == 0).to(tl.int32)
-        reach = window if FIXED_WINDOW else 1 + _below(reaching, window)
+        window_size = window if FIXED_WINDOW else 1 + _below(sizing, window)
         place = tokens + end + tl.cumsum(kept, 0) - 1
         tl.store(place, word, kept > 0)
         tl.store(place + length, sentence + tl.cumsum(ends, 0), kept > 0)
-        tl.store(place + 2 * length, reach, kept > 0)
+        tl.store(place + 2 * length, window_size, kept > 0)
         first += tl.sum(kept * (at < margin))
         stop += tl.sum(kept * (at < length - margin))
         end += tl.sum(kept)
         sentence += tl.sum(ends)
         start += AT_ONCE
-    tl.store(bounds + 3 * piece, first)
-    tl.store(bounds + 3 * piece + 1, stop)
-    tl.store(bounds + 3 * piece + 2, end)
+    tl.store(bounds + 3 * chunk, first)
+    tl.store(bounds + 3 * chunk + 1, stop)
+    tl.store(bounds + 3 * chunk + 2, end)
 
 
 @triton.jit(do_not_specialize=["seed", "words", "count"])

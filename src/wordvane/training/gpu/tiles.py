@@ -50,22 +50,22 @@ def learn_tiles(
     SKIPGRAM: tl.constexpr,
     MEAN: tl.constexpr,
 ) -> None:
-    """A program learns from one piece, as `draw_tokens` left it, and tallies its loss.
+    """A program learns from one chunk, as `draw_tokens` left it, and tallies its loss.
 
-    `decisions` holds the words' paths, or if there are no `path_starts`, each piece's noise.
+    `decisions` holds the words' paths, or if there are no `path_starts`, each chunk's noise.
     """
     COLUMNS: tl.constexpr = CENTERS + NOISE_WORDS if path_starts is None else PATH_NODES
     STRIP: tl.constexpr = STRIP_NUMBERS // COLUMNS
-    piece = tl.program_id(0)
-    tokens += piece * 3 * length
-    first, stop = tl.load(bounds + 3 * piece), tl.load(bounds + 3 * piece + 1)
-    end, drawn, loss, predictions = tl.load(bounds + 3 * piece + 2), 0, 0.0, 0.0
+    chunk = tl.program_id(0)
+    tokens += chunk * 3 * length
+    first, stop = tl.load(bounds + 3 * chunk), tl.load(bounds + 3 * chunk + 1)
+    end, drawn, loss, predictions = tl.load(bounds + 3 * chunk + 2), 0, 0.0, 0.0
     while first < stop:
         center = first + tl.arange(0, CENTERS)
         targets = tl.load(tokens + center, center < tl.minimum(first + centers, stop), -1)
         targets = _until_repeated(targets)
         if path_starts is None:
-            noise = decisions + piece * noise_length + drawn
+            noise = decisions + chunk * noise_length + drawn
             columns, labels, meets, weights = _noise(targets, noise, noise_weight)
             drawn = (drawn + NOISE_WORDS) % noise_length  # short tiles may use the draws up
         else:
@@ -108,8 +108,8 @@ def learn_tiles(
             _add(outputs, columns, across, changes * output_rates[:, None], WIDTH)
         tl.debug_barrier()  # the next tile must see this one's changes
         first += count
-    tl.store(tallies + 2 * piece, loss)
-    tl.store(tallies + 2 * piece + 1, predictions)
+    tl.store(tallies + 2 * chunk, loss)
+    tl.store(tallies + 2 * chunk + 1, predictions)
 
 
 @triton.jit
@@ -164,10 +164,10 @@ def _links(
 ) -> tl.tensor:
     """For each centre, 1 at the tokens of its window."""
     sentence = tl.load(tokens + length + center, is_center, 0)
-    reach = tl.load(tokens + 2 * length + center, is_center, 0)
+    window_size = tl.load(tokens + 2 * length + center, is_center, 0)
     is_together = sentence[:, None] == tl.load(tokens + length + token, is_near, -1)[None, :]
     distance = tl.abs(center[:, None] - token[None, :])
-    return (is_together & (distance > 0) & (distance <= reach[:, None])).to(tl.float32)
+    return (is_together & (distance > 0) & (distance <= window_size[:, None])).to(tl.float32)
 
 
 @triton.jit
@@ -214,8 +214,8 @@ def _places(
     return matrix + rows * WIDTH + across, (rows >= 0) & (across < WIDTH)
 
 
-class Drawn(NamedTuple):
-    """What the kernels of `draws` make of some pieces."""
+class Samples(NamedTuple):
+    """What the kernels of `sampling.py` make of some chunks."""
 
     tokens: Any
     bounds: Any
@@ -224,7 +224,7 @@ class Drawn(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class TileLauncher:
-    """The lists hold tensors: the inputs' and then the outputs', or the two parts of `Paths`."""
+    """The lists hold tensors: the inputs' and the outputs', or the two parts of `HuffmanPaths`."""
 
     settings: ChosenSettings
     window: int
@@ -233,8 +233,8 @@ class TileLauncher:
     ceilings: list[Any]
     paths: list[Any] | None
 
-    def learn(self, drawn: Drawn, rate: float) -> Any:
-        """Returns each piece's summed loss and number of predictions, on the device."""
+    def learn(self, drawn: Samples, rate: float) -> Any:
+        """Returns each chunk's summed loss and number of predictions, on the device."""
         count, _, length = drawn.tokens.shape
         tallies = self.matrices[0].new_empty((count, 2))
         learn_tiles[count,](

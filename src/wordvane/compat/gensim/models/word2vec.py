@@ -34,6 +34,7 @@ from wordvane.compat.gensim.sentences import (
 )
 from wordvane.compat.gensim.utils import RULE_DISCARD, RULE_KEEP
 from wordvane.errors import NothingToLearnError, WordvaneError
+from wordvane.network.parameters import Parameters
 from wordvane.network.prediction import likeliest
 from wordvane.settings.base import ALL_CORES
 from wordvane.settings.run import RunOptions
@@ -216,7 +217,7 @@ class Word2Vec(Saved):
     def reset_from(self, other_model: "Word2Vec") -> None:
         """Takes another model's vocabulary, with fresh weights."""
         state = other_model._state()
-        self._initialize(state.vocabulary, {}, state.report)
+        self._initialize(state.vocabulary, None, state.report)
         self.corpus_count = other_model.corpus_count
         self.corpus_total_words = other_model.corpus_total_words
 
@@ -246,7 +247,7 @@ class Word2Vec(Saved):
             rows = vocabulary.rows_of(corpus)
             vocabulary = vocabulary.reordered(rows[rows >= 0])
         self._initialize(
-            vocabulary, earlier.parameters if earlier else {}, corpus_report(corpus, vocabulary)
+            vocabulary, earlier.parameters if earlier else None, corpus_report(corpus, vocabulary)
         )
         self.corpus_count = corpus.sentences + corpus.skipped_rows
         self.corpus_total_words = corpus.tokens
@@ -254,22 +255,20 @@ class Word2Vec(Saved):
             self.raw_vocab = dict(zip(corpus.types, corpus.counts.tolist(), strict=True))
 
     def _initialize(
-        self, vocabulary: Vocabulary, learned: Mapping[str, np.ndarray], report: CorpusReport
+        self, vocabulary: Vocabulary, learned: Parameters | None, report: CorpusReport
     ) -> None:
-        from wordvane.network.network import trainable_parameters
+        from wordvane.network.network import initial_parameters
 
-        parameters = trainable_parameters(self._settings(), vocabulary.counts, learned)
+        parameters = initial_parameters(self._settings(), vocabulary.counts, learned)
         self._vocabulary = self.wv._vocabulary = vocabulary
-        self._tree, self._parents, self._report = parameters.pop("tree", None), None, report
+        self._tree, self._parents, self._report = parameters.tree, None, report
         self._history = self._history if learned else ()
-        self.wv._set_vectors(
-            vocabulary.words, parameters.pop("input")[:, : self.vector_size].copy()
-        )
+        self.wv._set_vectors(vocabulary.words, parameters.input[:, : self.vector_size].copy())
         self.wv.expandos = (self.wv.expandos if learned else {}) | {
             "count": vocabulary.counts.copy()
         }
         self.wv.allocate_vecattrs()
-        self._set_outputs(parameters)
+        self._set_outputs(parameters.outputs)
 
     # Training
 
@@ -333,25 +332,23 @@ class Word2Vec(Saved):
         return round(trained), epochs * corpus.tokens
 
     def _train_epochs(self, corpus: Corpus, **schedule: Any) -> float:
-        from wordvane.training.word2vec import Start, trained_state
+        from wordvane.training.word2vec import Start, fit
 
         old = self._state()
         # As in gensim, one batch takes one thread, and so always gives the same vectors.
         threads = max(1, min(old.settings.threads, -(-corpus.tokens // max(self.batch_words, 1))))
         settings = dataclasses.replace(old.settings, threads=threads, **schedule)
-        start = Start(old.parameters, len(old.history), self._frozen(len(old.vocabulary)))
+        start = Start(old.parameters, old.history, self._frozen(len(old.vocabulary)))
         options = RunOptions(progress=False)
         try:
-            new = trained_state(
-                corpus, old.vocabulary, settings, [], options, None, start, old.history
-            )
+            new = fit(corpus, old.vocabulary, settings, options, start)
         except NothingToLearnError as error:
             if not old.history:
                 raise
             log.warning(f"Nothing was trained: {error}")
             return 0
-        self.wv._writable()[: len(old.vocabulary)] = new.parameters["input"]
-        self._set_outputs(new.parameters, in_place=True)  # the user may hold them
+        self.wv._writable()[: len(old.vocabulary)] = new.parameters.input
+        self._set_outputs(new.parameters.outputs, in_place=True)  # the user may hold them
         self._history, self._report = new.history, new.report
         self.running_training_loss += sum(epoch.loss for epoch in new.history[len(old.history) :])
         return settings.epochs * corpus.tokens * (1 - new.report.rare_share) * new.report.kept_share
@@ -401,11 +398,12 @@ class Word2Vec(Saved):
         )
         rows = ([id_of[word] for word in words if word in id_of] for words in tokens)
         if self._parents is None:
-            self._parents = parents(parameters["tree"])
+            assert parameters.tree is not None
+            self._parents = parents(parameters.tree)
         scores = log_likelihoods(
             rows,
-            parameters["input"],
-            parameters["hierarchical"],
+            parameters.input,
+            parameters.outputs["hierarchical"],
             self._parents,
             window=self._window(),
             is_skipgram=bool(self.sg),
@@ -463,7 +461,7 @@ class Word2Vec(Saved):
         settings = self._settings(vocabulary)
         return State(settings, (), TOKENIZER, vocabulary, parameters, self._history, self._report)
 
-    def _parameters(self) -> tuple[Vocabulary, dict[str, np.ndarray]]:
+    def _parameters(self) -> tuple[Vocabulary, Parameters]:
         """Checked, since kernels trust their shapes."""
         if (vocabulary := self._vocabulary) is None:
             raise NotReadyError("the model has no vocabulary; call build_vocab first")
@@ -482,7 +480,7 @@ class Word2Vec(Saved):
                 raise NotReadyError(f"{shown} has the shape {matrix.shape}, not {expected}")
         if self.hs and self._tree is not None:
             parameters["tree"] = self._tree
-        return vocabulary, parameters
+        return vocabulary, Parameters.from_arrays(parameters)
 
     def _set_outputs(self, parameters: Mapping[str, np.ndarray], in_place: bool = False) -> None:
         """gensim has a row for each word, though a tree has one node fewer."""
@@ -497,7 +495,8 @@ class Word2Vec(Saved):
         """A file that `wordvane.load` opens too."""
         state, vectors = self._state(), self.wv._to_record()
         if len(self.wv) == len(state.vocabulary):  # then the file holds the matrix once
-            state.parameters["input"] = vectors.arrays["matrix"]
+            parameters = dataclasses.replace(state.parameters, input=vectors.arrays["matrix"])
+            state = dataclasses.replace(state, parameters=parameters)
         public = {name: value for name, value in self.__getstate__().items() if name[0] != "_"}
         values = plain_values({name: public[name] for name in public if name not in STORED_APART})
         record = state.to_record(state.derive_vectors())
@@ -512,12 +511,9 @@ class Word2Vec(Saved):
         model, state = cls.__new__(cls), State.from_record(record)
         vars(model).update(extras.values, wv=vectors, hashfxn=hash, load=_load_on_instance)
         model._vocabulary = vectors._vocabulary = state.vocabulary
-        model._tree, model._history, model._report = (
-            state.parameters.get("tree"),
-            state.history,
-            state.report,
-        )
-        outputs = dict(state.parameters)
+        model._history, model._report = state.history, state.report
+        model._tree = state.parameters.tree
+        outputs = dict(state.parameters.outputs)
         if mapped and "negative" in outputs:
             model.syn1neg = outputs.pop("negative")
         model._set_outputs(outputs)

@@ -5,7 +5,13 @@ import reference
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wordvane.network.losses.huffman import depths, grown_tree, huffman_tree
+from wordvane.network.losses.huffman import (
+    HuffmanPaths,
+    depths,
+    grown_tree,
+    huffman_tree,
+    subtree_sums,
+)
 
 COUNTS = st.lists(st.integers(0, 5) | st.integers(1, 1 << 40), min_size=2, max_size=40)
 
@@ -41,3 +47,13 @@ def test_a_grown_tree_keeps_the_old_paths_and_lengthens_at_most_one(counts, adde
     assert sum(0.5 ** len(path) for path in new) == 1
     assert all(now[: len(was)] == was for was, now in zip(old, new, strict=False))
     assert sum(now != was for was, now in zip(old, new, strict=False)) == bool(added)
+
+
+def test_paths_lead_from_each_leaf_to_the_root():
+    tree = huffman_tree(1 + (1 << 13 >> np.arange(20)))
+    paths, passing = HuffmanPaths.of(tree), np.zeros(19)
+    for word, path in enumerate(np.split(paths.decisions, paths.starts[1:-1])):
+        expected = reference.path_decisions(tree, word)
+        assert [(each >> 1, 1 - each % 2) for each in path[::-1]] == expected
+        passing[[node for node, _ in expected]] += word
+    assert subtree_sums(tree, np.arange(20)).tolist() == passing.tolist()

@@ -38,7 +38,7 @@ def test_the_same_seed_input_and_threads_give_the_same_bytes_across_processes(tm
 def test_position_weights_beyond_the_rows_of_every_round_are_merged_too():
     options = {"architecture": "positional", "window": 1100, "threads": 3, "deterministic": True}
     model = wordvane.train(topic_text(), **SMALL | options)
-    moved = (model.state.parameters["positions"] != 1).any(axis=1)
+    moved = (model.state.parameters.positions != 1).any(axis=1)
     assert (np.flatnonzero(moved) - 1100).tolist() == [*range(-7, 0), *range(1, 8)]
     assert topic_purity(model.vectors) > 0.95
 
