@@ -127,7 +127,8 @@ def _rounded(numbers):
 
 
 def _tokenizer(tokenizer, known):
-    lists = tokenizer.stop_words, tokenizer.user_words, tokenizer.cased_words
+    stop_words = [word for word in CUTTING["stop_words"] if word in tokenizer.stop_words]
+    lists = stop_words, tokenizer.user_words, tokenizer.cased_words
     return {
         "name": tokenizer.name,
         "lists": list(map(sorted, lists)),

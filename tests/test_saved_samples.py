@@ -31,7 +31,7 @@ def leaves(value, place=""):
     return {at: leaf for key in value for at, leaf in leaves(value[key], f"{place}/{key}").items()}
 
 
-HIDDEN = re.compile("/tokenizer/(lists/0|phrases)")
+HIDDEN = re.compile("/tokenizer/phrases")
 SAMPLES = [folder / name for folder in FOLDERS for name in recorded(folder) if name != "resumed"]
 
 
@@ -42,7 +42,7 @@ def test_a_saved_file_holds_all_that_it_did_and_keeps_it_when_saved_again(path, 
     for file in path, tmp_path / path.name:
         found = leaves(content(opened(file)))
         assert {at: found[at] for at in expected} == pytest.approx(expected, abs=2e-5)
-        # Saving hides the tokenizer's words that are outside the vocabulary; its query still holds.
+        # Saving drops the phrases that are outside the vocabulary; the query still holds.
         expected = {at: leaf for at, leaf in expected.items() if not HIDDEN.search(at)}
 
 

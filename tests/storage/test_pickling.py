@@ -21,6 +21,9 @@ TEXT = [*topic_text(100), *([f"w{at}", f"w{at + 1}"] for at in range(1000))]
 KINDS = {
     "vectors": lambda: random_vectors(0),
     "word model": lambda: wordvane.train(TEXT, **SMALL),
+    "count model": lambda: wordvane.train_lm(TEXT, order=3),
+    "neural model": lambda: wordvane.train_lm(TEXT, method="neural", dim=4, epochs=1, threads=1),
+    "mix": lambda: wordvane.mix([KINDS["count model"](), KINDS["neural model"]()], weights=[1, 1]),
 }
 
 

@@ -14,6 +14,7 @@ from wordvane.lm.vocabulary import MarkedVocabulary, as_text, has_integers
 from wordvane.parallel import score_blocks
 from wordvane.settings.language_model import HeldOutSettings
 from wordvane.storage.container import Record
+from wordvane.text.privacy import HashedWords, trimmed
 from wordvane.text.tokenize.tokenizer import Tokenizer
 
 MAX_FITTING_ROUNDS = 1000
@@ -107,7 +108,7 @@ class MixedModel(LanguageModel):
 
     def to_record(self) -> Record:
         parts = {str(place): model.to_record() for place, model in enumerate(self.models)}
-        parts["tokenizer"] = self.vocabulary.tokenizer.to_record()
+        parts["tokenizer"] = trimmed(self.vocabulary.tokenizer, self.words).to_record()
         return Record("mixed-language-model", {"weights": self.weights}, parts=parts)
 
     @classmethod
@@ -122,7 +123,8 @@ class MixedModel(LanguageModel):
         return cls(models, record.values["weights"], tokenizer)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.models, self.weights, self.vocabulary.tokenizer)
+        tokenizer = trimmed(self.vocabulary.tokenizer, self.words)
+        return type(self), (self.models, self.weights, tokenizer)
 
     def _details(self) -> dict[str, Any]:
         models = [model.describe() for model in self.models]
@@ -164,14 +166,15 @@ def _shared_tokenizer(models: Sequence[LanguageModel]) -> Tokenizer:
     for name, default in fields.items():
         values = [getattr(each, name) for each in deciding]
         if name == "stop_words":  # a word that one model has is not dropped for another
-            fields[name] = (
-                values[0] if all(each.stop_words == values[0] for each in own) else default
-            )
-        elif name == "phrases":
-            spellings = [[phrases.spellings for phrases in each.phrases] for each in own]
-            if any(each != spellings[0] for each in spellings):
-                raise _cannot_mix("they join different phrases")
-            fields[name] = values[0]
+            is_shared = len({HashedWords.of(each.stop_words) for each in own}) == 1
+            fields[name] = values[0] if is_shared else default
+        elif name == "phrases":  # each model keeps those of its vocabulary, so one may have more
+            most = fields[name] = max(values, key=lambda passes: sum(map(len, passes)))
+            for passes in (each.phrases for each in own):
+                pairs = zip(passes, most, strict=False)
+                fits = all(one.spellings.items() <= other.spellings.items() for one, other in pairs)
+                if len(passes) != len(most) or not fits:
+                    raise _cannot_mix("they join different phrases")
         elif isinstance(default, bool):
             fields[name] = any(values)
         elif isinstance(default, frozenset):

@@ -14,6 +14,7 @@ from wordvane.settings.text import TextSettings
 from wordvane.storage.container import Record
 from wordvane.storage.keys import INTEGER_MARK, KEY_TYPES, Key, KeyTable
 from wordvane.text.corpus import SENTENCE_END, Corpus
+from wordvane.text.privacy import trimmed
 from wordvane.text.tokenize.segmentation import HAN
 from wordvane.text.tokenize.tokenizer import Tokenizer, as_given
 from wordvane.text.vocabulary import select_vocabulary
@@ -53,7 +54,8 @@ class MarkedVocabulary:
             raise WordvaneError("the corpus has no words, only <s>, </s> and <unk>")
         words = select_vocabulary(dataclasses.replace(corpus, counts=counts), settings).words
         words = words.take(np.flatnonzero(reserved.find_all(words) < 0))
-        return cls(after_markers(words), corpus.tokenizer)
+        # Trimmed now, so that saving changes no score.
+        return cls(after_markers(words), trimmed(corpus.tokenizer, words))
 
     def __len__(self) -> int:
         return len(self.words)
@@ -170,7 +172,8 @@ class MarkedVocabulary:
         return np.concatenate([np.empty(0, np.int32), *self.streams(corpus)])
 
     def to_record(self) -> Record:
-        parts = {"words": self.words.to_record(), "tokenizer": self.tokenizer.to_record()}
+        tokenizer = trimmed(self.tokenizer, self.words)
+        parts = {"words": self.words.to_record(), "tokenizer": tokenizer.to_record()}
         return Record("marked-vocabulary", parts=parts)
 
     @classmethod

@@ -1,10 +1,10 @@
 """Pickling a model: as its record, and for another process as a reference to its file."""
 
 import abc
-import dataclasses
 import dis
 import functools
 import logging
+import pickle
 import sys
 import traceback
 from collections.abc import Callable
@@ -29,7 +29,7 @@ class Stored(abc.ABC):
     def from_record(cls, record: Record) -> Any: ...
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self.from_record, (_with_arrays(self.to_record(), referrer()),)
+        return self.from_record, (_for_pickle(self.to_record(), referrer()),)
 
 
 def referrer() -> Callable[[np.ndarray], Any]:
@@ -71,10 +71,22 @@ class _Reference:
         return np.ndarray, self._arguments
 
 
-def _with_arrays(record: Record, change: Callable[[np.ndarray], Any]) -> Record:
-    arrays = {name: change(array) for name, array in record.arrays.items()}
-    parts = {name: _with_arrays(part, change) for name, part in record.parts.items()}
-    return dataclasses.replace(record, arrays=arrays, parts=parts)
+def _for_pickle(record: Record, refer: Callable[[np.ndarray], Any]) -> Record:
+    return Record(
+        record.kind,
+        record.values,
+        {name: refer(array) for name, array in record.arrays.items()},
+        {name: _for_pickle(part, refer) for name, part in record.parts.items()},
+        {name: each for name, each in record.objects.items() if _can_pickle(each)},
+    )
+
+
+def _can_pickle(value: object) -> bool:
+    """A function that cannot be pickled is left behind, as it is when a model is saved."""
+    try:
+        return bool(pickle.dumps(value))
+    except (pickle.PicklingError, AttributeError, TypeError):
+        return False
 
 
 def _is_calling_dumps(frame: FrameType) -> bool:

@@ -5,7 +5,7 @@ import functools
 import hashlib
 from collections.abc import Container, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -18,15 +18,22 @@ if TYPE_CHECKING:
 MAX_RARE_WORDS = 200_000
 
 
-def _hashes(encoded: Iterable[bytes], salt: str, size: int) -> np.ndarray:
-    prefix = salt.encode()
-    digests = [hashlib.blake2s(prefix + key, digest_size=size).digest() for key in encoded]
-    return np.frombuffer(b"".join(digests), f"<u{size}")
+def _digest(key: bytes, salt: str, size: int) -> bytes:
+    return hashlib.blake2s(salt.encode() + key, digest_size=size).digest()
+
+
+def _short_hashes(words: KeyTable, salt: str) -> np.ndarray:
+    return np.frombuffer(b"".join([_digest(key, salt, 4) for key in words.encoded()]), "<u4")
+
+
+@functools.lru_cache(1 << 16)
+def _long_hash(word: Key, salt: str) -> str:
+    return _digest(encode_key(word), salt, 8).hex()
 
 
 def _salt(hidden: bytes) -> str:
     """Differs from model to model, yet the same text gives the same file."""
-    return hashlib.blake2s(hidden, digest_size=8).hexdigest()
+    return _digest(hidden, "", 8).hex()
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,14 +48,14 @@ class RareWords:
         """0 for a word that is not remembered."""
         if not len(self.hashes):
             return np.zeros(len(words), np.int64)
-        wanted = _hashes(words.encoded(), self.salt, 4)
+        wanted = _short_hashes(words, self.salt)
         rows = self.hashes.searchsorted(wanted) % len(self.hashes)
         return np.where(self.hashes[rows] == wanted, self.counts[rows], 0)
 
     def updated(self, words: KeyTable, counts: np.ndarray) -> Self:
         """With new counts for some words; 0 forgets one."""
         salt = self.salt if len(self.hashes) else _salt(words.data.tobytes())
-        hashes = np.concatenate([_hashes(words.encoded(), salt, 4), self.hashes])
+        hashes = np.concatenate([_short_hashes(words, salt), self.hashes])
         hashes, first = np.unique(hashes, return_index=True)
         counts = np.concatenate([counts, self.counts])[first]
         kept = np.argsort(-counts, kind="stable")[: min(MAX_RARE_WORDS, np.count_nonzero(counts))]
@@ -63,24 +70,26 @@ NO_RARE_WORDS = RareWords("", np.empty(0, np.uint32), np.empty(0, np.int64))
 class HashedWords:
     """A set that can be asked and not listed. At 64 bits, no other word is taken for a member."""
 
-    salt: str = ""
-    hashes: frozenset[int] = frozenset()
+    salt: str
+    hashes: frozenset[str]
+
+    @classmethod
+    def of(cls, words: "frozenset[Key] | HashedWords") -> "HashedWords":
+        if isinstance(words, HashedWords):
+            return words
+        return cls(_salt(b"\0".join(sorted(map(encode_key, words)))), frozenset()) | words
+
+    def as_json(self) -> dict[str, Any]:
+        return {"salt": self.salt, "hashes": sorted(self.hashes)}
 
     def __or__(self, words: Iterable[Key]) -> Self:
-        encoded = sorted(map(encode_key, words))
-        salt = self.salt if self.hashes else _salt(b"\0".join(encoded))
-        return type(self)(salt, self.hashes.union(_hashes(encoded, salt, 8).tolist()))
+        return type(self)(self.salt, self.hashes | {_long_hash(word, self.salt) for word in words})
 
     def __contains__(self, word: Key) -> bool:
-        return bool(self.hashes) and _long_hash(word, self.salt) in self.hashes
+        return _long_hash(word, self.salt) in self.hashes
 
     def __len__(self) -> int:
         return len(self.hashes)
-
-
-@functools.lru_cache(1 << 16)
-def _long_hash(word: Key, salt: str) -> int:
-    return int(_hashes([encode_key(word)], salt, 8)[0])
 
 
 def trimmed(tokenizer: "Tokenizer", words: Container[Key]) -> "Tokenizer":

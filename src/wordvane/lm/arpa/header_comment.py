@@ -9,6 +9,7 @@ import numpy as np
 
 from wordvane.storage.container import Record
 from wordvane.storage.keys import KeyTable
+from wordvane.text.privacy import trimmed
 from wordvane.text.tokenize.detection import chinese_unit
 from wordvane.text.tokenize.tokenizer import WHITESPACE, Tokenizer
 
@@ -21,7 +22,7 @@ def tokenizer_comment(tokenizer: Tokenizer, words: KeyTable) -> bytes:
     """A line for the top of the file, unless a reader would tokenise the same way without it."""
     if tokenizer in (WHITESPACE, tokenizer_for(b"", words)):
         return b""
-    record, defaults = tokenizer.to_record(), Tokenizer().to_record().values
+    record, defaults = trimmed(tokenizer, words).to_record(), Tokenizer().to_record().values
     content = {name: value for name, value in record.values.items() if value != defaults.get(name)}
     if record.arrays or record.parts:
         content["record"] = _to_json(Record(record.kind, {}, record.arrays, record.parts))

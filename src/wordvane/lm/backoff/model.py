@@ -14,9 +14,10 @@ from wordvane.lm.model import LanguageModel
 from wordvane.lm.vocabulary import MarkedVocabulary
 from wordvane.storage.container import Record, require_intact
 from wordvane.storage.files import Location
+from wordvane.storage.pickling import Stored
 
 
-class BackoffModel(LanguageModel):
+class BackoffModel(LanguageModel, Stored):
     """A count model, an ARPA file, or what pruning or merging made of them."""
 
     def __init__(self, vocabulary: MarkedVocabulary, trie: Trie, details: dict[str, Any]) -> None:
@@ -64,9 +65,6 @@ class BackoffModel(LanguageModel):
     def from_record(cls, record: Record) -> Self:
         vocabulary = MarkedVocabulary.from_record(record.parts["vocabulary"])
         return cls(vocabulary, Trie.from_record(record.parts["trie"]), record.values["details"])
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.vocabulary, self.trie, self.details)
 
     def _details(self) -> dict[str, Any]:
         return {"ngrams": self.trie.counts} | self.details

@@ -13,11 +13,12 @@ from wordvane.lm.neural.network import NgramNetwork, is_predicted
 from wordvane.lm.vocabulary import MarkedVocabulary
 from wordvane.settings.language_model import ChosenNeuralSettings
 from wordvane.storage.container import Record
+from wordvane.storage.pickling import Stored
 from wordvane.training.schedule import Epoch
 from wordvane.vectors.table import Vectors
 
 
-class NeuralModel(LanguageModel):
+class NeuralModel(LanguageModel, Stored):
     """Made by `train_lm(method="neural")`. Its probabilities are normalised over every word."""
 
     def __init__(
@@ -65,9 +66,6 @@ class NeuralModel(LanguageModel):
             NgramNetwork.of(settings, record.arrays),
             [Epoch(*epoch) for epoch in record.values["history"]],
         )
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.vocabulary, self.network, self.history)
 
     def _details(self) -> dict[str, Any]:
         return {

@@ -12,7 +12,6 @@ block of text or to each distinct token, and tests/text/tokenize/test_one_rule.p
 
 import dataclasses
 import enum
-import pickle
 import re
 from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass
@@ -25,7 +24,9 @@ import numpy as np
 from wordvane.errors import WordvaneError
 from wordvane.storage.container import Record
 from wordvane.storage.keys import Key, KeyTable
+from wordvane.storage.pickling import Stored
 from wordvane.text.phrases import Phrases
+from wordvane.text.privacy import HashedWords
 from wordvane.text.tokenize.segmentation import (
     TOKENS,
     Segmenter,
@@ -54,7 +55,7 @@ class Style(enum.IntEnum):
 
 
 @dataclass(frozen=True)
-class Tokenizer:
+class Tokenizer(Stored):
     """How a model's training text was tokenised.
 
     Every field but `function` is stored, in `.wv` and ARPA files alike. A new field's default is
@@ -66,7 +67,8 @@ class Tokenizer:
     keep_case: bool = True
     keep_punctuation: bool = True
     split_sentences: bool = False
-    stop_words: frozenset[Key] = frozenset()
+    stop_words: frozenset[Key] | HashedWords = frozenset()
+    """Hashed once they have been saved."""
     user_words: frozenset[str] = frozenset()
     cased_words: frozenset[str] = frozenset()
     """The tokens, such as `N`, that keep their capitals in otherwise lower-case text."""
@@ -317,10 +319,12 @@ class Tokenizer:
         values = {
             name: sorted(value, key=repr) if isinstance(value, frozenset) else value
             for name, value in self.fields().items()
-            if name not in ("phrases", "function")
+            if name not in ("stop_words", "phrases", "function")
         }
+        if self.stop_words:
+            values["stop_hashes"] = HashedWords.of(self.stop_words).as_json()
         parts = {f"phrases{at}": each.to_record() for at, each in enumerate(self.phrases)}
-        return Record("tokenizer", values, parts=parts)
+        return Record("tokenizer", values, parts=parts, objects={"function": self.function})
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
@@ -328,16 +332,10 @@ class Tokenizer:
             name: frozenset(value) if isinstance(value, list) else value
             for name, value in record.values.items()
         }
+        if hashed := values.pop("stop_hashes", None):
+            values["stop_words"] = HashedWords(hashed["salt"], frozenset(hashed["hashes"]))
         passes = (record.parts[f"phrases{at}"] for at in range(len(record.parts)))
-        return cls(**values, phrases=tuple(map(Phrases.from_record, passes)))
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A function that cannot be pickled is left behind, as it is when a model is saved."""
-        try:
-            pickle.dumps(self.function)
-        except (pickle.PicklingError, AttributeError, TypeError):
-            return self.fields() | {"function": None}
-        return self.fields()
+        return cls(**values, **record.objects, phrases=tuple(map(Phrases.from_record, passes)))
 
 
 WHITESPACE = Tokenizer(ascii_spaces=True)
