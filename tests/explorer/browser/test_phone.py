@@ -15,13 +15,14 @@ def test_neighbours_and_errors_come_before_the_map(visit, expect, word, result):
 
 
 @pytest.mark.parametrize("pointer", ["wheel", "finger"])
-def test_the_page_scrolls_past_the_map(visit, pointer):
+def test_the_page_scrolls_past_the_map(visit, require_chromium, pointer):
     page = visit(word="cat", **PHONE)
     page.locator(".map").hover()
     start, box = page.evaluate("scrollY"), page.locator(".map").bounding_box()
     if pointer == "wheel":
         page.mouse.wheel(0, -200)
     else:
+        require_chromium("touch")
         touch, y = page.context.new_cdp_session(page), box["y"] + box["height"] / 2
         for step, kind in enumerate(["touchStart", *["touchMove"] * 4, "touchEnd"]):
             points = [] if kind == "touchEnd" else [{"x": 200, "y": y + 30 * step}]
@@ -46,7 +47,8 @@ def test_long_words_are_shown_whole(visit, expect, view):
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
 
 
-def test_every_view_fits_a_dark_phone(visit, expect):
+def test_every_view_fits_a_dark_phone(visit, expect, require_chromium):
+    require_chromium("the dark theme")
     state = {"word": "cat", "a": "cat", "b": "dog", "c": "king", "first": "the cat", "second": "a"}
     page = visit(width=340, scheme="dark", **state)
     expect(page.locator("body")).to_have_css("background-color", re.compile(r"rgb\(\d\d, "))

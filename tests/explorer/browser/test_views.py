@@ -219,7 +219,8 @@ def test_figures_have_plain_labels(visit, expect, state, label):
     expect(main).not_to_contain_text(re.compile("_share|nats|</s>", re.IGNORECASE))
 
 
-def test_an_input_method_is_left_alone_until_it_has_chosen(visit, expect):
+def test_an_input_method_is_left_alone_until_it_has_chosen(visit, expect, require_chromium):
+    require_chromium("an input method")
     page, asked = visit(model="中文.wv"), []
     page.route("**/api/complete?*", lambda route: (asked.append(route.request), route.continue_()))
     page.get_by_label("Search").focus()
