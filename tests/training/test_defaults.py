@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from programs import TOPIC_WORDS, topic_purity
 
 import wordvane
+from wordvane.compat.classic import corpus_of_counts
 from wordvane.network.windows import keep_probabilities
 from wordvane.settings.training import Settings
-from wordvane.text.corpus import Corpus
 from wordvane.training.defaults import choose_settings
 
 
@@ -18,7 +18,7 @@ def counted(tokens, words=2000, skew=1.0):
     shares = np.arange(1, words + 1) ** -skew
     counts = np.maximum(tokens * shares // shares.sum(), 1).astype(int)
     counts[0] += max(tokens - counts.sum(), 0)
-    return Corpus.of_counts(dict(enumerate(counts.tolist())))
+    return corpus_of_counts(dict(enumerate(counts.tolist())))
 
 
 MILLION = counted(10**6)

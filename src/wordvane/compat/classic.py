@@ -1,7 +1,7 @@
 """Classic word2vec in wordvane's terms: its settings, its text and its vocabulary file."""
 
 import codecs
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -11,7 +11,7 @@ from wordvane.errors import WordvaneError
 from wordvane.settings.text import ReadingSettings
 from wordvane.settings.training import ChosenSettings
 from wordvane.storage.files import Location, open_input
-from wordvane.storage.keys import Key
+from wordvane.storage.keys import Key, KeyTable
 from wordvane.text.corpus import Corpus
 from wordvane.text.tokenize.tokenizer import Tokenizer
 
@@ -55,6 +55,12 @@ def read_words(source: Any, threads: int) -> Corpus:
     from wordvane.text.read import read_corpus
 
     return read_corpus(source, ReadingSettings(threads=threads), tokenizer=TOKENIZER)
+
+
+def corpus_of_counts(counts: Mapping[Key, int]) -> Corpus:
+    """Counts with no text behind them, which is enough to choose a vocabulary."""
+    values = np.fromiter(counts.values(), np.int64, len(counts))
+    return Corpus(np.empty(0, np.int32), KeyTable.from_keys(counts), values, Tokenizer())
 
 
 def read_counts(

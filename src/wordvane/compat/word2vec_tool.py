@@ -13,6 +13,7 @@ import numpy as np
 from wordvane.compat.classic import (
     DEFAULT_SAMPLE,
     classic_settings,
+    corpus_of_counts,
     default_subsample,
     read_counts,
     read_words,
@@ -26,7 +27,8 @@ from wordvane.settings.run import RunOptions
 from wordvane.settings.training import ChosenSettings
 from wordvane.storage.files import check_writable, open_output
 from wordvane.storage.keys import KeyTable
-from wordvane.text.corpus import Corpus
+from wordvane.text.corpus import SENTENCE_END, Corpus
+from wordvane.text.encode.id_stream import rewritten
 from wordvane.text.sources.files import Files, files_at
 from wordvane.text.vocabulary import Vocabulary, select_vocabulary
 from wordvane.vectors.saving import word2vec_keys, write_word2vec_rows
@@ -48,7 +50,7 @@ DECIMALS = 6
 LARGEST = 1e12
 NUMBER_BYTES = 22
 BLOCK_NUMBERS = 1 << 17
-MINUS, POINT, ZERO, BLANK = b"-.0 "
+MINUS, POINT, ZERO, SPACE = b"-.0 "
 
 
 def _flag(default: Any, kind: type, meaning: str) -> Any:
@@ -60,8 +62,8 @@ class Flags:
     train: str | None = _flag(None, str, "the text to learn from")
     output: str | None = _flag(None, str, "where the vectors or the classes go")
     size: int = _flag(100, int, "the length of a vector")
-    window: int = _flag(5, int, "the widest reach on each side of a word")
-    sample: float | None = _flag(None, float, "words above this share are thinned out (0.001)")
+    window: int = _flag(5, int, "the largest window size on each side of a word")
+    sample: float | None = _flag(None, float, "words above this frequency are subsampled (0.001)")
     hs: int = _flag(0, int, "1 trains hierarchical softmax")
     negative: int = _flag(5, int, "noise words for each target; 0 for none")
     threads: int = _flag(ALL_CORES, int, "threads to use; -1 for every core")
@@ -122,7 +124,6 @@ class Flags:
 
 
 def run(flags: Flags) -> None:
-    from wordvane.text.encode.id_stream import with_breaks_at
     from wordvane.training.word2vec import Start, fit
 
     if flags.train is None or not (flags.output or flags.save_vocab):
@@ -140,12 +141,12 @@ def run(flags: Flags) -> None:
         settings = flags.settings()
     listed = read_counts(flags.read_vocab) if flags.read_vocab else None
     text = read_words(Files([flags.train], plain=True), settings.threads)
-    corpus, line_ends = with_breaks_at(text, LINE_END), text.sentences + text.skipped_rows
+    corpus, line_ends = _split_at_line_ends(text), text.sentences + text.skipped_rows
     if listed is not None:
         line_ends = listed.pop(LINE_END, line_ends)
     with raised_as(BadValueError, FLAG_OF_SETTING):
-        words = select_vocabulary(corpus if listed is None else Corpus.of_counts(listed), settings)
-    vocabulary = _after_line_end(words, line_ends)
+        words = select_vocabulary(corpus if listed is None else corpus_of_counts(listed), settings)
+    vocabulary = _with_line_end_first(words, line_ends)
     if flags.sample is None:
         settings = dataclasses.replace(settings, subsample=default_subsample(words.counts))
     if flags.classes > len(vocabulary):
@@ -155,15 +156,23 @@ def run(flags: Flags) -> None:
         with open_output(flags.save_vocab) as file:
             write_counts(file, keys, vocabulary.counts.tolist())
     if flags.output:
-        watching = RunOptions(progress=None if flags.debug > 1 else False)
+        options = RunOptions(progress=None if flags.debug > 1 else False)
         with raised_as(BadValueError, FLAG_OF_SETTING):
-            state = fit(corpus, vocabulary, settings, watching, Start())
+            state = fit(corpus, vocabulary, settings, options, Start())
         with open_output(flags.output) as file:
             _write(file, keys, state.derive_vectors(), flags)
 
 
-def _after_line_end(vocabulary: Vocabulary, count: int) -> Vocabulary:
-    """`</s>` takes the first row. It stands in no window, so its vector stays as it began."""
+def _split_at_line_ends(corpus: Corpus) -> Corpus:
+    """A `</s>` in the text ends its sentence."""
+    if (marker := corpus.types.find(LINE_END)) < 0:
+        return corpus
+    ids = (np.where(block == marker, SENTENCE_END, block) for block in corpus.blocks())
+    return rewritten(corpus, ids, corpus.types)
+
+
+def _with_line_end_first(vocabulary: Vocabulary, count: int) -> Vocabulary:
+    """`</s>` takes id 0. It is in no window, so its vector stays as it began."""
     words = KeyTable.from_keys([LINE_END]).joined(vocabulary.words)
     return Vocabulary(
         words, np.append(count, vocabulary.counts), vocabulary.min_count, vocabulary.rare
@@ -171,7 +180,6 @@ def _after_line_end(vocabulary: Vocabulary, count: int) -> Vocabulary:
 
 
 def _write(file: BinaryIO, keys: list[bytes], vectors: Vectors, flags: Flags) -> None:
-
     if flags.classes:
         write_counts(file, keys, vectors.classes(flags.classes).tolist())
         return
@@ -193,6 +201,7 @@ def _value(flag: str, text: str, kind: type) -> Any:
 
 
 def write_fixed_rows(file: BinaryIO, keys: list[bytes], matrix: np.ndarray) -> None:
+    """Text with six decimals, as word2vec.c prints it."""
     step = max(1, BLOCK_NUMBERS // matrix.shape[1])
     for start in range(0, len(matrix), step):
         block = matrix[start : start + step].astype(np.float64)
@@ -201,13 +210,15 @@ def write_fixed_rows(file: BinaryIO, keys: list[bytes], matrix: np.ndarray) -> N
         # A float32 times a million is exact in float64, so this rounds as printf does.
         millionths = np.rint(np.abs(block) * 10**DECIMALS).astype(np.int64)
         text, ends = np.empty(NUMBER_BYTES * block.size, np.uint8), np.zeros(len(block) + 1, int)
-        _print(millionths, np.signbit(block), text, ends)
+        _print_fixed(millionths, np.signbit(block), text, ends)
         lines = zip(keys[start : start + step], ends.tolist(), ends[1:].tolist(), strict=False)
         file.writelines(b"%b %b\n" % (key, text[at:end].tobytes()) for key, at, end in lines)
 
 
 @kernel
-def _print(millionths: np.ndarray, signs: np.ndarray, text: np.ndarray, ends: np.ndarray) -> None:
+def _print_fixed(
+    millionths: np.ndarray, signs: np.ndarray, text: np.ndarray, ends: np.ndarray
+) -> None:
     at = 0
     for row in range(len(millionths)):
         for column in range(millionths.shape[1]):
@@ -217,7 +228,7 @@ def _print(millionths: np.ndarray, signs: np.ndarray, text: np.ndarray, ends: np
             whole = rest // 10**DECIMALS
             while whole >= 10:
                 whole, point = whole // 10, point + 1
-            text[point], text[point + DECIMALS + 1] = POINT, BLANK
+            text[point], text[point + DECIMALS + 1] = POINT, SPACE
             for place in range(point + DECIMALS, at - 1, -1):
                 if place != point:
                     text[place], rest = ZERO + rest % 10, rest // 10

@@ -1,7 +1,7 @@
 """Text after it has been read: a stream of ids, and the table of their tokens."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self, TypeVar
@@ -37,12 +37,6 @@ class Corpus:
     tokenizer: Tokenizer
     skipped_rows: int = 0
     """Lines, cells and items that held no token."""
-
-    @classmethod
-    def of_counts(cls, counts: Mapping[Key, int]) -> Self:
-        """Counts with no text behind them, which is enough to choose a vocabulary."""
-        counted = np.fromiter(counts.values(), np.int64, len(counts))
-        return cls(np.empty(0, np.int32), KeyTable.from_keys(counts), counted, Tokenizer())
 
     @property
     def length(self) -> int:

@@ -60,10 +60,6 @@ class Vocabulary:
         totals[added] = 0
         return type(self)(words, counts, min_count, self.rare.updated(waiting, totals))
 
-    def reordered(self, rows: np.ndarray) -> Self:
-        """The words at some rows, in that order."""
-        return type(self)(self.words.take(rows), self.counts[rows], self.min_count, self.rare)
-
     def to_record(self) -> Record:
         values, rare = {"min_count": self.min_count, "salt": self.rare.salt}, self.rare
         arrays = {"counts": self.counts, "rare_hashes": rare.hashes, "rare_counts": rare.counts}

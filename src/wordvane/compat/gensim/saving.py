@@ -36,7 +36,7 @@ PICKLE_MARK = b"\x80"
 log = logging.getLogger(__name__)
 
 
-class Saved(abc.ABC):
+class SaveLoad(abc.ABC):
     @abc.abstractmethod
     def _to_record(self) -> Record:
         """What is stored."""

@@ -123,14 +123,6 @@ def without_types(corpus: Corpus, unwanted: Callable[[Key], bool]) -> Corpus:
     return rewritten(corpus, [corpus.ids], corpus.types, Rewrite.one_to_one(targets))
 
 
-def with_breaks_at(corpus: Corpus, marker: Key) -> Corpus:
-    """The corpus with a sentence end in place of each occurrence of a token."""
-    if (marker_id := corpus.types.find(marker)) < 0:
-        return corpus
-    ids = (np.where(block == marker_id, SENTENCE_END, block) for block in corpus.blocks())
-    return rewritten(corpus, ids, corpus.types)
-
-
 def without_spaces(corpus: Corpus, known: Container[Key]) -> Corpus:
     """`as_given` for a corpus of token lists."""
     initials = corpus.types.data[corpus.types.offsets[:-1]]

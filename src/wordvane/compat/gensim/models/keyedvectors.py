@@ -21,7 +21,7 @@ from wordvane.compat.errors import (
     no_attribute,
     raised_as,
 )
-from wordvane.compat.gensim.saving import Saved, extras_of, plain_values, with_extras
+from wordvane.compat.gensim.saving import SaveLoad, extras_of, plain_values, with_extras
 from wordvane.errors import UnknownWordError, WordvaneError
 from wordvane.evaluation.datasets import SEPARATORS, Pairs, Questions, read_set
 from wordvane.evaluation.evaluate import (
@@ -75,7 +75,7 @@ class Correlation(NamedTuple):
         return self.statistic
 
 
-class KeyedVectors(Saved):
+class KeyedVectors(SaveLoad):
     """A vector for each key. An integer means a position only where no key is an integer."""
 
     _buffer: np.ndarray  # the matrix, and spare rows after it

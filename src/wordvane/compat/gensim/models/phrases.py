@@ -20,7 +20,7 @@ from wordvane.compat.errors import (
     raised_as,
     refuse_arguments,
 )
-from wordvane.compat.gensim.saving import Saved, extras_of, plain_values, with_extras
+from wordvane.compat.gensim.saving import SaveLoad, extras_of, plain_values, with_extras
 from wordvane.compat.gensim.sentences import SentenceReader, read_sentences
 from wordvane.machine import usable_cores
 from wordvane.storage.container import Record
@@ -63,7 +63,7 @@ def npmi_scorer(
 SCORERS: dict[str, Scorer] = {"default": original_scorer, "npmi": npmi_scorer}
 
 
-class _PhraseModel(Saved):
+class _PhraseModel(SaveLoad):
     """What Phrases and FrozenPhrases share: applying the phrases, and saving the options."""
 
     min_count: int

@@ -13,7 +13,13 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from wordvane.compat.classic import DEFAULT_SAMPLE, TOKENIZER, classic_settings, default_subsample
+from wordvane.compat.classic import (
+    DEFAULT_SAMPLE,
+    TOKENIZER,
+    classic_settings,
+    corpus_of_counts,
+    default_subsample,
+)
 from wordvane.compat.errors import (
     BadArgumentError,
     BadValueError,
@@ -24,7 +30,7 @@ from wordvane.compat.errors import (
     refuse_arguments,
 )
 from wordvane.compat.gensim.models.keyedvectors import KeyedVectors
-from wordvane.compat.gensim.saving import Saved, extras_of, plain_values, with_extras
+from wordvane.compat.gensim.saving import SaveLoad, extras_of, plain_values, with_extras
 from wordvane.compat.gensim.sentences import (
     MAX_WORDS_IN_BATCH,
     LineSentence,
@@ -76,7 +82,7 @@ class _Default(int):
 DEFAULT_WORKERS = _Default(3)
 
 
-class Word2Vec(Saved):
+class Word2Vec(SaveLoad):
     """gensim 4's Word2Vec, with its defaults. docs/switching.md lists every difference."""
 
     syn1neg: np.ndarray
@@ -203,7 +209,7 @@ class Word2Vec(Saved):
         trim_rule: TrimRule | None = None,
         update: bool = False,
     ) -> None:
-        self._build_vocabulary(Corpus.of_counts(word_freq), update, keep_raw_vocab, trim_rule)
+        self._build_vocabulary(corpus_of_counts(word_freq), update, keep_raw_vocab, trim_rule)
         self.corpus_count = corpus_count or 0
 
     @property
@@ -244,8 +250,10 @@ class Word2Vec(Saved):
         with raised_as(NotReadyError, GENSIM_NAMES):
             vocabulary = _choose_vocabulary(corpus, self._settings(), rule or self._trim_rule, old)
         if not (self.sorted_vocab or update):
-            rows = vocabulary.rows_of(corpus)
-            vocabulary = vocabulary.reordered(rows[rows >= 0])
+            ids = vocabulary.rows_of(corpus)
+            ids = ids[ids >= 0]  # in the order of first appearance
+            words, counts = vocabulary.words.take(ids), vocabulary.counts[ids]
+            vocabulary = Vocabulary(words, counts, vocabulary.min_count, vocabulary.rare)
         self._initialize(
             vocabulary, earlier.parameters if earlier else None, corpus_report(corpus, vocabulary)
         )
