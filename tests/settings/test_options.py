@@ -4,7 +4,7 @@ import json
 import numpy as np
 import pytest
 
-from wordvane import WordvaneError
+from wordvane import WordvaneError, train
 from wordvane.machine import usable_cores
 from wordvane.settings.run import RunOptions
 from wordvane.settings.training import Settings
@@ -39,7 +39,7 @@ from wordvane.settings.training import Settings
 )
 def test_an_impossible_setting_is_named_in_one_line(options, message):
     with pytest.raises(WordvaneError, match=message) as error:
-        Settings.from_options(options)
+        train([["a", "b"]], **options)
     assert "\n" not in str(error.value)
 
 

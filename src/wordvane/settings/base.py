@@ -8,7 +8,7 @@ import numbers
 import types
 import typing
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, ClassVar, Literal, Self, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar
 
 from wordvane.errors import WordvaneError
 from wordvane.machine import usable_cores
@@ -62,12 +62,6 @@ class Validated:
             near = difflib.get_close_matches(name, names, n=1)
             guess = f"did you mean {near[0]}?" if near else f"the options are {', '.join(names)}"
             raise WordvaneError(f"there is no option {name}; {gensim_advice(name, names) or guess}")
-
-    @classmethod
-    def from_options(cls, options: Mapping[str, Any], *, besides: Iterable[str] = ()) -> Self:
-        """The constructor, after `check_names`."""
-        cls.check_names(options, besides=besides)
-        return cls(**options)
 
     def part(self, base: type[Part]) -> Part:
         """Only the fields of one base class."""

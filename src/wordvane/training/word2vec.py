@@ -109,7 +109,7 @@ def update_model(
         name: value for name, value in state.settings.as_options().items() if name not in PER_RUN
     }
     afresh = {name: None for name in CHOSEN_AFRESH if name in state.chosen}
-    settings = Settings.from_options(carried | afresh | dict(changes), besides=vars(options))
+    settings = Settings(**carried | afresh | dict(changes))
     for name in changes.keys() - ADJUSTABLE:
         if changes[name] != carried[name]:
             raise WordvaneError(f"an update cannot change {name}; it takes {', '.join(ADJUSTABLE)}")
