@@ -48,7 +48,44 @@ ROUNDING = 1e-3
 log = logging.getLogger(__name__)
 
 
-class Piece(NamedTuple):
+def read_arpa(location: Location) -> BackoffModel:
+    with opened(os.path.expanduser(location)) as (name, stream):  # noqa: PTH111 (it may be a URL)
+        file = _Sections(unpacked(name, stream), name)
+        preamble = file.preamble()
+        header_line = file.current.line if file.current else 1
+        counts = file.counts()
+        _check_counts(file, header_line, counts)
+        index = Interner()
+        unigrams = _read_table(file, 1, counts[0], index)
+        words, ids = _marked_words(file, index, unigrams)
+        probabilities = np.full(len(words), LOG10_OF_MISSING, np.float32)
+        backoffs = np.zeros(len(words), np.float32)
+        probabilities[ids], backoffs[ids] = unigrams.probabilities, unigrams.backoffs
+        trie = unigram_trie(probabilities)
+        for order, count in enumerate(counts[1:], 2):
+            table = _read_table(file, order, count, index)
+            for span in spans(len(table.ngrams), NGRAMS_PER_BLOCK):
+                table.ngrams[span] = ids.take(table.ngrams[span])
+            try:
+                trie, backoffs = extended(trie, backoffs, *table[:3])
+            except RepeatedNgramError as error:
+                line = table.lines[error.args[0]]
+                raise file.error(line, f"this {order}-gram is listed twice") from None
+            del table
+        file.expect("\\end\\")
+    with interpreting(name):
+        tokenizer = tokenizer_for(preamble, words)
+    return BackoffModel(MarkedVocabulary(words, tokenizer), trie, {"method": "arpa"})
+
+
+class _Table(NamedTuple):
+    ngrams: np.ndarray
+    probabilities: np.ndarray
+    backoffs: np.ndarray
+    lines: np.ndarray
+
+
+class _Chunk(NamedTuple):
     """One title, such as `\\2-grams:`, or a run of other whole lines."""
 
     line: int
@@ -56,14 +93,14 @@ class Piece(NamedTuple):
     is_title: bool
 
 
-class Sections:
-    """Reads a file from top to bottom. `current` is the next piece, or None at the end."""
+class _Sections:
+    """Reads a file from top to bottom. `current` is the next chunk, or None at the end."""
 
     def __init__(self, stream: IO[bytes], name: str) -> None:
         self.name = name
         self._last_line = 0
-        self._pieces = self._cut(stream)
-        self.current = next(self._pieces, None)
+        self._chunks = self._split(stream)
+        self.current = next(self._chunks, None)
 
     def error(self, line: int, problem: str) -> WordvaneError:
         return WordvaneError(f"{self.name}, line {line:,}: {problem}")
@@ -75,7 +112,7 @@ class Sections:
             if len(text) > MAX_PREAMBLE_BYTES:
                 break
             text += self.current.text + b"\n" * self.current.is_title
-            self.current = next(self._pieces, None)
+            self.current = next(self._chunks, None)
         if re.match(rb"\s*[iq]ARPA\b", text):
             raise self.error(
                 1, "this is IRSTLM's intermediate format; convert it with `compile-lm --text=yes`"
@@ -90,14 +127,14 @@ class Sections:
     def counts(self) -> list[int]:
         counts: list[int] = []
         first_line = self.expect("\\data\\")
-        for piece in self.body():
-            for line, text in enumerate(piece.text.split(b"\n"), piece.line):
+        for chunk in self.body():
+            for line, text in enumerate(chunk.text.split(b"\n"), chunk.line):
                 match = COUNT_LINE.fullmatch(text)
                 if match and int(match[1]) == len(counts) + 1:
                     counts.append(int(match[2]))
                 elif text.strip() and not text.startswith(b"#"):
                     wanted = f"ngram {len(counts) + 1}=COUNT"
-                    raise self.error(line, f"found {shown(text)} where `{wanted}` should be")
+                    raise self.error(line, f"found {_shown(text)} where `{wanted}` should be")
         if not 1 <= len(counts) <= MAX_ORDER:
             raise self.error(
                 first_line, f"declares {len(counts)} orders; 1 to {MAX_ORDER} are read"
@@ -110,26 +147,26 @@ class Sections:
             raise self.error(self._last_line, f"the file is cut off before `{title}`")
         line, text, _ = self.current
         if text.lower() != title.encode():
-            raise self.error(line, f"found {shown(text)} where `{title}` should be")
-        self.current = next(self._pieces, None)
+            raise self.error(line, f"found {_shown(text)} where `{title}` should be")
+        self.current = next(self._chunks, None)
         return line
 
-    def body(self) -> Iterator[Piece]:
+    def body(self) -> Iterator[_Chunk]:
         """The lines up to the next title."""
         while self.current and not self.current.is_title:
             yield self.current
-            self.current = next(self._pieces, None)
+            self.current = next(self._chunks, None)
 
-    def _cut(self, stream: IO[bytes]) -> Iterator[Piece]:
-        for block in whole_lines(self._chunks(stream)):
+    def _split(self, stream: IO[bytes]) -> Iterator[_Chunk]:
+        for block in whole_lines(self._utf8(stream)):
             if b"\r" in block:
                 block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
             for text, is_title in _around_titles(block):
                 line = self._last_line + 1
                 self._last_line += is_title or count_byte(text, b"\n")
-                yield Piece(line, text, is_title)
+                yield _Chunk(line, text, is_title)
 
-    def _chunks(self, stream: IO[bytes]) -> Iterator[bytes]:
+    def _utf8(self, stream: IO[bytes]) -> Iterator[bytes]:
         try:
             yield from utf8_chunks(stream, self.name, "utf-8")
         except WordvaneError as error:
@@ -142,7 +179,7 @@ class Sections:
             ) from None
 
 
-def shown(text: bytes) -> str:
+def _shown(text: bytes) -> str:
     return repr(text.strip()[:80].decode(errors="replace"))
 
 
@@ -159,44 +196,7 @@ def _around_titles(block: bytes) -> Iterator[tuple[bytes, bool]]:
         yield block[done:], False
 
 
-class _Table(NamedTuple):
-    ngrams: np.ndarray
-    probabilities: np.ndarray
-    backoffs: np.ndarray
-    lines: np.ndarray
-
-
-def read_arpa(location: Location) -> BackoffModel:
-    with opened(os.path.expanduser(location)) as (name, stream):  # noqa: PTH111 (it may be a URL)
-        file = Sections(unpacked(name, stream), name)
-        preamble = file.preamble()
-        header_line = file.current.line if file.current else 1
-        counts = file.counts()
-        _check_counts(file, header_line, counts)
-        index = Interner()
-        unigrams = _read_table(file, 1, counts[0], index)
-        words, rows = _marked_words(file, index, unigrams)
-        probabilities = np.full(len(words), LOG10_OF_MISSING, np.float32)
-        backoffs = np.zeros(len(words), np.float32)
-        probabilities[rows], backoffs[rows] = unigrams.probabilities, unigrams.backoffs
-        trie = unigram_trie(probabilities)
-        for order, count in enumerate(counts[1:], 2):
-            table = _read_table(file, order, count, index)
-            for span in spans(len(table.ngrams), NGRAMS_PER_BLOCK):
-                table.ngrams[span] = rows.take(table.ngrams[span])
-            try:
-                trie, backoffs = extended(trie, backoffs, *table[:3])
-            except RepeatedNgramError as error:
-                line = table.lines[error.args[0]]
-                raise file.error(line, f"this {order}-gram is listed twice") from None
-            del table
-        file.expect("\\end\\")
-    with interpreting(name):
-        tokenizer = tokenizer_for(preamble, words)
-    return BackoffModel(MarkedVocabulary(words, tokenizer), trie, {"method": "arpa"})
-
-
-def _check_counts(file: Sections, line: int, counts: list[int]) -> None:
+def _check_counts(file: _Sections, line: int, counts: list[int]) -> None:
     path = Path(file.name)
     shortest = sum(count * (2 * order + 2) for order, count in enumerate(counts, 1))
     if is_plain_file(path) and shortest > (size := path.stat().st_size):
@@ -211,8 +211,8 @@ def _check_counts(file: Sections, line: int, counts: list[int]) -> None:
     )
 
 
-def _read_table(file: Sections, order: int, count: int, words: Interner) -> _Table:
-    """One section. Its n-grams are rows of `words`, which the 1-grams fill."""
+def _read_table(file: _Sections, order: int, count: int, words: Interner) -> _Table:
+    """One section. Its n-grams are ids in `words`, which the 1-grams fill."""
     empty_and_left_out = not count and file.current and file.current.text.lower() == b"\\end\\"
     line = 0 if empty_and_left_out else file.expect(f"\\{order}-grams:")
     numbers = np.empty(count, np.float32), np.empty(count, np.float32)
@@ -237,30 +237,30 @@ def _lacks_unknown(words: Interner) -> bool:
     return bool(words.rows_of_keys(spellings, add=False).max() < 0)
 
 
-def _parse(file: Sections, order: int, words: Interner, piece: Piece) -> _Table:
-    data = np.frombuffer(piece.text + bytes(NUMBER_BYTES), np.uint8)  # numbers are read ahead
+def _parse(file: _Sections, order: int, words: Interner, chunk: _Chunk) -> _Table:
+    data = np.frombuffer(chunk.text + bytes(NUMBER_BYTES), np.uint8)  # numbers are read ahead
     starts, ends = np.empty((2, len(data) + 1), np.int64)
-    # Only ASCII blanks part fields: U+00A0 and U+3000 can be words of another tool's model.
-    fields = find_spans(data[: len(piece.text)], FIELDS, starts, ends)
-    lines = np.empty(count_byte(piece.text, b"\n"), int)
+    # Only ASCII spaces separate fields: U+00A0 and U+3000 can be words of another tool's model.
+    fields = find_spans(data[: len(chunk.text)], FIELDS, starts, ends)
+    lines = np.empty(count_byte(chunk.text, b"\n"), int)
     numbers = np.empty((2, len(lines)), np.float32)
     count = parse_lines(data, starts[:fields], ends, order, lines, *numbers)
     lines, numbers = lines[:count], numbers[:, :count]
     odd_rows = np.flatnonzero(~((numbers[0] <= 0) & (numbers[1] < np.inf)))
-    texts = piece.text.split(b"\n") if len(odd_rows) else []
+    texts = chunk.text.split(b"\n") if len(odd_rows) else []
     for row in odd_rows:
         try:
             numbers[:, row] = _numbers_of(texts[lines[row]], order)
         except ValueError as error:
             raise file.error(
-                piece.line + lines[row], f"{shown(texts[lines[row]])} {error}"
+                chunk.line + lines[row], f"{_shown(texts[lines[row]])} {error}"
             ) from None
-    rows = words.rows(data, starts[: count * order], ends[: count * order], add=order == 1)
-    if (rows < 0).any():
-        at = rows.argmin()
-        word = shown(piece.text[starts[at] : ends[at]])
-        raise file.error(piece.line + lines[at // order], f"{word} is not among the 1-grams")
-    return _Table(rows.reshape(count, order), numbers[0], numbers[1], piece.line + lines)
+    ids = words.rows(data, starts[: count * order], ends[: count * order], add=order == 1)
+    if (ids < 0).any():
+        at = ids.argmin()
+        word = _shown(chunk.text[starts[at] : ends[at]])
+        raise file.error(chunk.line + lines[at // order], f"{word} is not among the 1-grams")
+    return _Table(ids.reshape(count, order), numbers[0], numbers[1], chunk.line + lines)
 
 
 def _numbers_of(text: bytes, order: int) -> tuple[float, float]:
@@ -277,8 +277,10 @@ def _numbers_of(text: bytes, order: int) -> tuple[float, float]:
     return min(probability, 0) if probability > -1e38 else -math.inf, max(backoff, -1e38)
 
 
-def _marked_words(file: Sections, index: Interner, unigrams: _Table) -> tuple[KeyTable, np.ndarray]:
-    """The vocabulary with the markers first, and the row there of each word as listed."""
+def _marked_words(
+    file: _Sections, index: Interner, unigrams: _Table
+) -> tuple[KeyTable, np.ndarray]:
+    """The vocabulary with the markers first, and the id there of each word as listed."""
     listed = index.keys()
     if len(listed) < len(unigrams.lines):
         repeat = (unigrams.ngrams[:, 0] != np.arange(len(unigrams.lines))).argmax()
@@ -291,7 +293,7 @@ def _marked_words(file: Sections, index: Interner, unigrams: _Table) -> tuple[Ke
     if markers[END] < 0:
         log.warning("%s has no </s>; score without it, or each sentence loses 100.", file.name)
     others = np.delete(np.arange(len(listed)), markers[markers >= 0])
-    rows = np.empty(len(listed), np.int32)
-    rows[others] = len(MARKERS) + np.arange(len(others))
-    rows[markers[markers >= 0]] = np.flatnonzero(markers >= 0)
-    return after_markers(listed.take(others)), rows
+    ids = np.empty(len(listed), np.int32)
+    ids[others] = len(MARKERS) + np.arange(len(others))
+    ids[markers[markers >= 0]] = np.flatnonzero(markers >= 0)
+    return after_markers(listed.take(others)), ids

@@ -53,14 +53,12 @@ class CompiledScorer(Scorer):
         budget = self._budget
         if budget.left > 0 and budget.spend(WORDS_PER_CALL + WORDS_PER_CHARACTER * len(text)):
             return self._totals_by_stored_index(text, bos, eos)
-        tokenizer = self._vocabulary.tokenizer
+        tokenizer, totals = self._vocabulary.tokenizer, None
         if self._only_splits:
             totals = self._score_short(text, bos, eos, NO_RESULTS)
-        elif not tokenizer.only_separates:
-            totals = None
-        else:
+        elif tokenizer.only_separates:
             totals = self._score_short(tokenizer.separate(text), bos, eos, NO_RESULTS)
-            if totals and totals[2] and tokenizer.style_of(text):
+            if totals and totals[2] and tokenizer.style_of(text):  # unknown words in raw text
                 tokens = " ".join(map(str, self._vocabulary.tokens_of(text)))
                 totals = self._score_short(tokens, bos, eos, NO_RESULTS)
         return totals or super().totals(text, bos, eos)
@@ -90,7 +88,7 @@ class CompiledScorer(Scorer):
 
     def _score_short(self, tokens: str, bos: bool, eos: bool, results: np.ndarray) -> Totals | None:
         """Scores tokens that are separated by spaces; None if they are too many for the stack."""
-        data = tokens.replace("\n", " ").encode("utf-8", "surrogatepass")
+        data = tokens.replace("\n", " ").encode(errors="surrogatepass")
         return self._score_text(data, bos, eos, results) if len(data) <= SHORT_TEXT_BYTES else None
 
     @functools.cached_property
@@ -139,7 +137,7 @@ def _score_text(
 @kernel
 def _step(
     bits: np.ndarray, weights: np.ndarray, layout: np.ndarray, state: State, word: int
-) -> tuple[float, int, State]:
+) -> tuple[Any, int, State]:
     nodes, words, found = new_window(), new_window(), new_window()
     score, matched = (np.float32(-np.inf), 0) if word == START else (peek(weights, word), 1)
     following = tuple_setitem(state, 0, word if len(layout) > 1 else -1)
