@@ -102,3 +102,8 @@ def every_history(model):
         for words in ([model.words[row] for row in rows] for rows in ngrams.tolist()):
             if words[-1] != "</s>":
                 yield words, False
+
+
+def ngrams_of(model):
+    tables = (ngrams.tolist() for _, ngrams in model.trie.tables())
+    return [tuple(model.words[row] for row in rows) for table in tables for rows in table]

@@ -92,6 +92,8 @@ class MarkedVocabulary:
         """The tokens of a line, with `</s>` between its sentences. `known` holds the words."""
         known = self.words.rows if known is None else known
         if isinstance(sentence, str):
+            if not self.tokenizer.split_sentences:
+                return self.tokenizer.tokenize(sentence, known)
             tokens, *others = self.tokenizer.sentences(sentence, known) or [[]]
             for more in others:
                 tokens += MARKERS[END], *more
@@ -99,7 +101,7 @@ class MarkedVocabulary:
         if isinstance(sentence, bytes) or not isinstance(sentence, Iterable):
             raise WordvaneError(f"{sentence!r:.60} is no sentence; give text or a list of tokens")
         tokens = sentence.tolist() if isinstance(sentence, np.ndarray) else list(sentence)
-        for token in tokens:
+        for token in () if set(map(type, tokens)) <= {str, int} else tokens:
             if not isinstance(token, KEY_TYPES):
                 raise WordvaneError(f"{token!r:.60} cannot be a token; tokens are text or integers")
         return as_given(tokens, known)
@@ -137,9 +139,11 @@ class MarkedVocabulary:
         if not sentences or not self.tokenizer.only_separates:
             return None
         try:
-            text = "\n".join([sentence.replace("\n", " ") for sentence in sentences])
-        except AttributeError:  # lists of tokens
+            text = "\n".join(sentences)
+        except TypeError:  # lists of tokens
             return None
+        if text.count("\n") >= len(sentences):
+            text = "\n".join([sentence.replace("\n", " ") for sentence in sentences])
         return self.tokenizer.separate(text)
 
     def spans(self, text: str) -> "Spans":

@@ -9,7 +9,6 @@ from wordvane.text.encode import scan
     [
         (scan.LINES, "a b c  d  e"),
         (scan.ROWS, "a b c d  e"),
-        (scan.SENTENCE, "a b c d e"),
         (scan.FIELDS, "a\u3000b c d  e"),
     ],
 )

@@ -1,6 +1,7 @@
 """Every route from a line to a trained model's tokens agrees with `Tokenizer.sentences`."""
 
 import itertools
+import math
 
 import pytest
 from hypothesis import given, settings
@@ -93,6 +94,26 @@ def test_scores_survive_saving_and_converting_to_arpa_and_back(model, tmp_path):
         assert totals(copy, IDS) == totals(model, IDS)
 
 
+@pytest.mark.parametrize("name", ["tokenised", "segmented", "ids"])
+@pytest.mark.parametrize("learns_unknown", [True, False])
+def test_a_neural_models_validation_loss_is_its_perplexity(name, learns_unknown):
+    source, held_out = TRAINING[name][0] * 10, [*ENGLISH * 20, *QUERIES]
+    options = {"dim": 4, "epochs": 1, "max_vocabulary": 3 if learns_unknown else None}
+    model = wordvane.train_lm(source, method="neural", validation=held_out, **options)
+    found = model.perplexity(held_out)
+    expected = math.log(found.perplexity if learns_unknown else found.perplexity_without_unknown)
+    assert model.history[-1].validation_loss == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("source", "more", "added"),
+    [(ENGLISH, "The yak sat, we know.", ["yak"]), (IDS, "7 20 99", [99])],
+)
+def test_an_update_reads_text_by_the_rule(source, more, added):
+    model = wordvane.train(source * 10, dim=4, epochs=1, min_count=1, subsample=0)
+    assert model.update([more] * 5).added_words == added
+
+
 @pytest.fixture(scope="module")
 def small_models():
     return [wordvane.train_lm(source, order=2, **options) for source, options in TRAINING.values()]
@@ -159,3 +180,4 @@ def test_a_word_model_gets_its_function_back_when_it_is_loaded(tmp_path):
     wordvane.train(lines, tokenizer=at_commas, dim=4, epochs=1).save(tmp_path / "model.wv")
     model = wordvane.load(tmp_path / "model.wv", tokenizer=at_commas)
     assert model.vectors.sentence_vectors(["the cat,sat"]).known.tolist() == [2]
+    assert model.predict("the cat,sat") == model.predict_center(["the cat", "sat"])

@@ -31,6 +31,7 @@ class BackoffModel(LanguageModel, Stored):
         return self.trie.score(stream)
 
     def distribution(self, history: np.ndarray) -> np.ndarray:
+        """The rule of `search.back_off` for every word at once, as products of probabilities."""
         probabilities = self._unigram_probabilities.copy()
         ids = history[history != NO_CONTEXT]
         for length in range(1, min(len(ids) + 1, self.order)):

@@ -13,12 +13,11 @@ from wordvane.storage.keys import INTEGER_MARK, KeyTable
 from wordvane.text.encode.intern import Interner
 from wordvane.text.sources.blocks import BLOCK_BYTES, END_OF_SENTENCE, END_OF_TOKEN, Block
 
-# The modes of `find_spans`. The first three split where `str.split` does, and at a byte order mark.
+# The modes of `find_spans`. The first two split where `str.split` does, and at a byte order mark.
 LINES = 0  # a line ends at LF, CRLF or CR
 ROWS = 1  # a line ends at LF alone
-SENTENCE = 2  # no line ends
-FIELDS = 3  # ASCII whitespace alone, and LF
-TOKENS = 4  # the separators of a block of token lists
+FIELDS = 2  # ASCII whitespace alone, and LF
+TOKENS = 3  # the separators of a block of token lists
 
 SPACE = ord(" ")
 CARRIAGE_RETURN, LINE_FEED = b"\r\n"
@@ -84,7 +83,7 @@ def find_spans(data: Any, mode: int, starts: np.ndarray, ends: np.ndarray) -> in
             line_ends = between(window, 0, SENTENCE_END, SENTENCE_END)
             separators = between(window, 0, TOKEN_END, TOKEN_END) | line_ends
         else:
-            line_ends = 0 if mode == SENTENCE else between(window, 0, LINE_FEED, LINE_FEED)
+            line_ends = between(window, 0, LINE_FEED, LINE_FEED)
             separators = between(window, 0, 9, 13) | between(window, 0, SPACE, SPACE) | carry
             if mode != FIELDS:
                 unicode, carry = _unicode_spaces(window)

@@ -43,6 +43,7 @@ LONGEST_WORD = 4  # in Han characters; a longer run in a query may be unsegmente
 BYTE_ORDER_MARK = "\ufeff"
 DIGITS = frozenset("0123456789")
 is_integer = re.compile(r"0|-?[1-9][0-9]{0,99}").fullmatch
+_any_digit = re.compile("[0-9]").search
 _split_at_ascii_spaces = re.compile(r"[^\t-\r ]+").findall
 
 
@@ -104,8 +105,11 @@ class Tokenizer(Stored):
             tokens = self.separate(text).split()
             if (style := self.style_of(text)) and self._is_raw_for(tokens, known):
                 tokens = self.resplit(text, style, known).split()
-        if known is not None:
-            tokens = [self.item_id(t, known) if str(t)[-1] in DIGITS else t for t in tokens]
+        if known is not None and (self.function or _any_digit(text)):
+            tokens = [
+                self.item_id(token, known) if type(token) is str and token[-1] in DIGITS else token
+                for token in tokens
+            ]
         return self.finish(tokens) if self._finishes else tokens
 
     # The steps. Those from text to text keep line ends, so they also serve blocks of lines.
