@@ -171,7 +171,21 @@ def queries(table):
         yield python(
             feature, table, partial(ours, one), partial(theirs, other), agreement=agreement
         )
+    if table is not ITEMS:
+        yield python("suggestions for a typo", table, partial(suggestions, table))
     yield python("1,000 queries in a batch", table, batch, their_batch, agreement=agreement)
+
+
+def suggestions(table):
+    def suggest():
+        try:
+            vectors.row(typo)
+        except wordvane.UnknownWordError as error:
+            return error.suggestions
+
+    vectors = table.vectors()
+    typo = max(table.words(), key=len) + "qz"
+    return warm(suggest, warm_up=True)
 
 
 def new_processes(table):

@@ -87,9 +87,8 @@ class Application:
     async def _query(self, request: Request) -> Response:
         endpoint = ENDPOINTS.get(request.path_params["endpoint"])
         if endpoint is None:
-            return _error_response(
-                404, f"there is no such endpoint; there are models, {', '.join(ENDPOINTS)}"
-            )
+            known = ", ".join(["models", *ENDPOINTS])
+            return _error_response(404, f"there is no such endpoint; there are {known}")
         name = request.query_params.get("model", next(iter(self._models)))
         if name not in self._models:
             return _error_response(404, f"there is no model {name!r:.80}; see /api/models")
