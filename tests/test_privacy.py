@@ -91,6 +91,13 @@ def test_language_models(options, tmp_path):
         assert each.per_token("a1 secretstop a2") == each.per_token("a1 a2")
 
 
+def test_a_mix_joins_the_phrases_of_the_model_that_kept_more(options):
+    few, all_ = (wordvane.train_lm(TEXT, **options | {"min_count": least}) for least in (10, 1))
+    for models in [few, all_], [all_, few]:
+        tokenizer = wordvane.mix(models, weights=[1, 1]).vocabulary.tokenizer
+        assert tokenizer.tokenize(TEXT[-2]) == ["secretfirst_secretlink_secretlast"]
+
+
 def test_a_token_that_kept_its_capitals(tmp_path):
     model = wordvane.train([*TEXT[:200], "a1 SECRET"], **SMALL | {"min_count": 2})
     assert model.vectors.tokenizer.cased_words == {"SECRET"}

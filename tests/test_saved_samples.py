@@ -9,9 +9,9 @@ import pytest
 from saved_samples import FOLDER, content, opened
 
 import wordvane
-from wordvane.storage.container import load_record
+from wordvane.storage.container import FORMAT_VERSION, load_record
 
-FOLDERS = sorted(FOLDER.glob("version-*"))
+FOLDERS = [FOLDER / f"version-{version}" for version in range(1, FORMAT_VERSION + 1)]
 
 
 def recorded(folder):

@@ -18,22 +18,23 @@ if TYPE_CHECKING:
 MAX_RARE_WORDS = 200_000
 
 
-def _digest(key: bytes, salt: str, size: int) -> bytes:
-    return hashlib.blake2s(salt.encode() + key, digest_size=size).digest()
-
-
 def _short_hashes(words: KeyTable, salt: str) -> np.ndarray:
-    return np.frombuffer(b"".join([_digest(key, salt, 4) for key in words.encoded()]), "<u4")
+    salted, digests = hashlib.blake2s(salt.encode(), digest_size=4), []
+    for key in words.encoded():
+        hasher = salted.copy()
+        hasher.update(key)
+        digests.append(hasher.digest())
+    return np.frombuffer(b"".join(digests), "<u4")
 
 
 @functools.lru_cache(1 << 16)
 def _long_hash(word: Key, salt: str) -> str:
-    return _digest(encode_key(word), salt, 8).hex()
+    return hashlib.blake2s(salt.encode() + encode_key(word), digest_size=8).hexdigest()
 
 
 def _salt(hidden: bytes) -> str:
     """Differs from model to model, yet the same text gives the same file."""
-    return _digest(hidden, "", 8).hex()
+    return hashlib.blake2s(hidden, digest_size=8).hexdigest()
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +95,14 @@ class HashedWords:
 
 def trimmed(tokenizer: "Tokenizer", words: Container[Key]) -> "Tokenizer":
     """Without the phrases and terms that are neither one of some words nor a part of one."""
+    # Remembered, since a pool pickles its model again for each task.
+    last = vars(tokenizer).get("_trimmed")
+    if last is None or last[0] is not words:
+        last = vars(tokenizer)["_trimmed"] = words, _trimmed(tokenizer, words)
+    return last[1]
+
+
+def _trimmed(tokenizer: "Tokenizer", words: Container[Key]) -> "Tokenizer":
     parts: set[Key] = set()
 
     def is_shown(word: Key) -> bool:
