@@ -31,7 +31,6 @@ def leaves(value, place=""):
     return {at: leaf for key in value for at, leaf in leaves(value[key], f"{place}/{key}").items()}
 
 
-HIDDEN = re.compile("/tokenizer/phrases")
 SAMPLES = [folder / name for folder in FOLDERS for name in recorded(folder) if name != "resumed"]
 
 
@@ -40,10 +39,12 @@ def test_a_saved_file_holds_all_that_it_did_and_keeps_it_when_saved_again(path, 
     expected = leaves(recorded(path.parent)[path.name])
     opened(path).save(tmp_path / path.name)
     for file in path, tmp_path / path.name:
+        if file.parent.name != "version-1":  # later ones drop phrases outside the vocabulary
+            expected = {
+                at: expected[at] for at in expected if "vectors/tokenizer/phrases" not in at
+            }
         found = leaves(content(opened(file)))
         assert {at: found[at] for at in expected} == pytest.approx(expected, abs=2e-5)
-        # Saving drops the phrases that are outside the vocabulary; the query still holds.
-        expected = {at: leaf for at, leaf in expected.items() if not HIDDEN.search(at)}
 
 
 @pytest.mark.parametrize("folder", FOLDERS)
