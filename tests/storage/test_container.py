@@ -78,7 +78,7 @@ def test_verifying_finds_any_altered_byte(path):
 
 def test_opening_reads_no_array_until_it_is_asked_to_verify(path):
     path.write_bytes(path.read_bytes()[:-1] + b"\xff")
-    record = load_record(path)
+    record = load_record(path, verify=False)
     with pytest.raises(WordvaneError, match="bytes fails its checksum"):
         container.require_intact(record)
 
@@ -113,7 +113,9 @@ print(int(ones.sum()))
 @pytest.mark.parametrize("view", [lambda array: array, lambda array: array[1:].T[::2]])
 def test_any_view_of_a_damaged_file_is_not_saved_again(path, tmp_path, view):
     path.write_bytes(path.read_bytes()[:-1] + b"\xff")
-    part = Record("inner", arrays={"sound": view(load_record(path).arrays["columns"])})
+    part = Record(
+        "inner", arrays={"sound": view(load_record(path, verify=False).arrays["columns"])}
+    )
     with pytest.raises(WordvaneError, match=r"a\.wv.*bytes fails its checksum"):
         save_record(tmp_path / "b.wv", Record("outer", parts={"part": part}))
     assert list(tmp_path.iterdir()) == [path]
@@ -122,5 +124,6 @@ def test_any_view_of_a_damaged_file_is_not_saved_again(path, tmp_path, view):
 def test_a_record_is_mapped_from_a_file_that_has_no_name():
     with tempfile.TemporaryFile() as file:
         container.write_record(file, RECORD)
-        record = container.map_record(file, "download", verify=True)
+        file.seek(0)
+        record = load_record(file)
     assert np.array_equal(record.arrays["columns"], MATRIX[:, :5])

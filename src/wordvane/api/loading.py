@@ -1,7 +1,6 @@
 """Opening whatever a file holds."""
 
 import dataclasses
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from wordvane.errors import WordvaneError
@@ -9,18 +8,17 @@ from wordvane.lm import loading as language_models
 from wordvane.lm.model import LanguageModel
 from wordvane.model import Model
 from wordvane.settings.text import TokenizerChoice
+from wordvane.settings.vectors import LoadSettings
 from wordvane.storage.container import (
     Record,
     interpreting,
-    is_container,
-    load_record,
     require_intact,
 )
-from wordvane.storage.files import Location, is_plain_file, open_input, reading
+from wordvane.storage.files import FileSource, Location
+from wordvane.storage.formats import read_model
 from wordvane.text.corpus import Corpus
 from wordvane.text.tokenize.tokenizer import Tokenizer
 from wordvane.training.state import KIND as WORD_MODEL
-from wordvane.vectors.loading import load_vectors
 from wordvane.vectors.table import Vectors
 
 if TYPE_CHECKING:
@@ -33,15 +31,19 @@ if TYPE_CHECKING:
 
 
 def load(
-    location: Location, *, verify: bool = False, tokenizer: TokenizerChoice = "auto"
+    location: FileSource, *, verify: bool = True, tokenizer: TokenizerChoice = "auto"
 ) -> "Loaded | Any":
     """The model in a file: ours, ARPA, or any vector file, which gives `Vectors`.
 
-    A `.wv` file is mapped, not read. `verify` reads all of it against its checksums.
+    `location` is a path, a URL or an open file, and may be compressed or in an archive.
+    A `.wv` file is mapped and checked against its checksums; `verify=False` opens it at once.
     `tokenizer` replaces the model's own: give the function that it was trained with, or
     `whitespace` to split only at spaces, as KenLM does.
     """
-    loaded = _load(location, verify)
+    name, loaded = read_model(location, LoadSettings(verify=verify), None)
+    if isinstance(loaded, Record):
+        with interpreting(name):
+            loaded = _from_record(loaded, name)
     return loaded if tokenizer == "auto" else _with_tokenizer(loaded, tokenizer)
 
 
@@ -57,27 +59,6 @@ def _with_tokenizer(loaded: Any, choice: TokenizerChoice) -> Any:
     else:
         raise WordvaneError("a prepared corpus is already tokenised; leave tokenizer out")
     return loaded
-
-
-def _load(location: Location, verify: bool) -> Any:
-    path = Path(location).expanduser()
-    with reading(location):
-        if path.is_fifo():  # looking at its start would take that away
-            raise WordvaneError(f"{location} is a pipe, which can be read only once; give a file")
-        is_plain = is_plain_file(path)
-        with path.open("rb") if is_plain else open_input(location) as stream:
-            start = stream.read(language_models.ARPA_START_BYTES)
-    if is_container(start):
-        if not is_plain:
-            raise WordvaneError(
-                f"{location}: a .wv file is mapped into memory; give a plain local copy"
-            )
-        record = load_record(location, verify=verify)
-        with interpreting(location):
-            return _from_record(record, location)
-    if language_models.looks_like_arpa(start):
-        return language_models.load_language_model(location)
-    return load_vectors(location)
 
 
 def _from_record(record: Record, location: Location) -> Model | LanguageModel | Vectors | Corpus:

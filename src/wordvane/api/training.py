@@ -1,6 +1,5 @@
 """Preparing a corpus, and training word vectors and language models on it."""
 
-import os
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -19,9 +18,12 @@ from wordvane.settings.run import LocalRunOptions, RunOptions
 from wordvane.settings.signatures import P, with_options
 from wordvane.settings.text import ReadingSettings
 from wordvane.settings.training import Settings, TrainOptions
-from wordvane.storage.files import Location
+from wordvane.storage.files import Location, is_file_source
+from wordvane.storage.keys import KeyTable
+from wordvane.storage.overwriting import check_checkpoint
 from wordvane.text.corpus import Corpus
 from wordvane.text.read import read_corpus
+from wordvane.text.sources.files import locations_of
 from wordvane.vectors.loading import load_vectors
 from wordvane.vectors.table import Vectors
 
@@ -42,17 +44,25 @@ def train(make: Callable[P, TrainOptions], corpus: Any, *_: P.args, **options: P
 
     Options left at None are chosen from the corpus.
     """
-    given = make(*_, **options)
+    return train_vectors(corpus, make(*_, **options))
+
+
+def train_vectors(
+    corpus: Any, given: TrainOptions, check_words: Callable[[KeyTable], object] | None = None
+) -> Model:
+    """`train`, for a caller that must be able to refuse the vocabulary before training starts."""
+    _check_checkpoint(corpus, given)
     settings, run, init = given.part(Settings), given.part(RunOptions), given.init
     if isinstance(init, Model):
         init = init.vectors
-    elif isinstance(init, str | os.PathLike):
-        init = load_vectors(init, verify=True)
+    elif is_file_source(init):
+        init = load_vectors(init)
     elif not isinstance(init, Vectors | None):
         raise WordvaneError(f"init is a {type(init).__name__}; give a file, Vectors or a Model")
     from wordvane.training.word2vec import train_model
 
-    return Model(train_model(corpus, settings, run, Model.observer(run), init, given.freeze))
+    callback = Model.observer(run)
+    return Model(train_model(corpus, settings, run, callback, init, given.freeze, check_words))
 
 
 @with_options(TrainLanguageModelOptions)
@@ -61,6 +71,7 @@ def train_lm(
 ) -> LanguageModel:
     """Estimates a language model from files, tables, or any iterable of texts or of token lists."""
     given = make(*_, **options)
+    _check_checkpoint(source, given)
     settings = given.part(LanguageModelSettings)
     run = RunOptions(**given.part(LocalRunOptions).as_options())
     if settings.method == "neural":
@@ -92,9 +103,14 @@ def mix(
     return mixed.fitted(given.validation, given.part(HeldOutSettings))
 
 
+def _check_checkpoint(source: Any, options: LocalRunOptions) -> None:
+    if options.checkpoint is not None:
+        check_checkpoint(options.checkpoint, locations_of(source), locations_of(options.validation))
+
+
 def _language_model(model: Any) -> LanguageModel:
-    if isinstance(model, str | os.PathLike):
-        return load_language_model(model, verify=True)
+    if is_file_source(model):
+        return load_language_model(model)
     if not isinstance(model, LanguageModel):
         raise WordvaneError(f"{model!r:.60} is not a language model, so it cannot be mixed")
     return model

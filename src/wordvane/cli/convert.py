@@ -5,6 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from wordvane.cli.output import Overwrite
 from wordvane.cli.query import VectorFile
 from wordvane.settings.vectors import ConversionSettings
 
@@ -15,6 +16,7 @@ def convert(
     output: Annotated[Path, Parameter(alias="-o")],
     *,
     settings: Annotated[ConversionSettings | None, Parameter(name="*")] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write vectors in another format.
 
@@ -23,6 +25,8 @@ def convert(
     output
         Where to write: .wv, .bin, .vec, .txt, .parquet, or .tsv for the TensorBoard projector.
     """
-    from wordvane.vectors import conversion
+    from wordvane.vectors import conversion, saving
 
-    conversion.convert(source, output, **(settings or ConversionSettings()).as_options())
+    settings = settings or ConversionSettings()
+    saving.check_vector_output(output, settings.format, source, settings, overwrite=overwrite)
+    conversion.convert(source, output, **settings.as_options())

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from wordvane.cli.output import Overwrite
 from wordvane.settings.explorer import PlotSettings, ServerSettings
 
 log = logging.getLogger(__name__)
@@ -43,6 +44,7 @@ def plot(
     *,
     output: Annotated[Path, Parameter(alias="-o")],
     settings: PlotOptions = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Draw a map of words, or the loss curve.
 
@@ -54,5 +56,7 @@ def plot(
         The picture to write: .png or .svg.
     """
     from wordvane.explorer import plotting
+    from wordvane.storage.overwriting import check_output
 
+    check_output(output, model, settings, kind=rb"\x89PNG|<\?xml|<svg", overwrite=overwrite)
     plotting.plot(model, output, **(settings or PlotSettings()).as_options())

@@ -6,7 +6,7 @@ from typing import Any
 from wordvane.cli.output import Json, print_json, print_rows
 
 
-def info(model: str, /, *, verify: bool = False, as_json: Json = False) -> None:
+def info(model: str, /, *, verify: bool = True, as_json: Json = False) -> None:
     """Describe a model or a vector file.
 
     Parameters
@@ -14,7 +14,7 @@ def info(model: str, /, *, verify: bool = False, as_json: Json = False) -> None:
     model
         A .wv file, an ARPA file or any vector file.
     verify
-        Also check the whole of a .wv file against its checksums.
+        Check the whole of a .wv file against its checksums.
     """
     import wordvane
 

@@ -1,5 +1,6 @@
 """The list of commands, and how a user's mistake ends a run."""
 
+import contextlib
 import errno
 import gc
 import io
@@ -11,7 +12,7 @@ from typing import TextIO
 
 from cyclopts import App, CycloptsError, Parameter, UnknownOptionError
 
-from wordvane.errors import WordvaneError
+from wordvane.errors import WordvaneError, without_credentials
 
 INTERRUPTED = 130
 CLOSED_PIPE = (errno.EPIPE, errno.EINVAL) if sys.platform == "win32" else (errno.EPIPE,)
@@ -55,7 +56,7 @@ class _LogPrinter(logging.Handler):
         self._printed: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
-        note = record.getMessage()
+        note = without_credentials(record.getMessage())
         if note not in self._printed:
             self._printed.add(note)
             try:
@@ -76,7 +77,7 @@ def _message(error: Exception) -> str:
         options = {_as_keyword(name) for each in error.argument_collection for name in each.names}
         if advice := gensim_advice(_as_keyword(flag), options, as_flag=True):
             return f"there is no option {flag}; {advice}"
-    return str(error)
+    return without_credentials(str(error))
 
 
 def _as_keyword(flag: str) -> str:
@@ -89,7 +90,8 @@ def run(arguments: Sequence[str]) -> int:
     library_log.setLevel(logging.INFO)
     library_log.addHandler(notes)
     try:
-        app(arguments, exit_on_error=False, print_error=False)
+        with contextlib.redirect_stdout(sys.stdout):  # undoes `keep_clear`
+            app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
     except (WordvaneError, CycloptsError) as error:
         print("wordvane:", *_message(error).splitlines(), file=sys.stderr)

@@ -1,15 +1,45 @@
 """How results reach standard output: as columns for people, or as JSON for programs."""
 
+import contextlib
 import dataclasses
 import json
+import secrets
+import sys
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from wordvane.errors import WordvaneError
 from wordvane.notebook import printable
 
 Json = Annotated[bool, Parameter(name="--json", negative=(), help="Print JSON, for programs.")]
+Overwrite = Annotated[
+    bool, Parameter(negative=(), help="Replace the output even if it holds something else.")
+]
+
+
+def keep_clear(output: Path) -> None:
+    """If the output is standard output, whatever the command prints goes to standard error."""
+    from wordvane.storage.writer import STANDARD_OUTPUT, descriptor_of
+
+    if descriptor_of(output) == STANDARD_OUTPUT:
+        sys.stdout = sys.stderr
+
+
+def save_model(model: Any, output: Path) -> None:
+    """A model that the output's format cannot hold is kept as a .wv file."""
+    try:
+        model.save(output)
+    except WordvaneError as error:
+        if isinstance(error.__cause__, OSError):
+            raise
+        kept = output.with_name(f"{output.name}.{secrets.token_hex(2)}.wv")
+        with contextlib.suppress(WordvaneError):
+            model.save(kept)
+            error.args = (f"{error}. The model is kept in {kept}",)
+        raise
 
 
 def print_json(result: Any) -> None:

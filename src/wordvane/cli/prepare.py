@@ -1,15 +1,28 @@
 """`wordvane prepare` and `phrases`."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter, validators
 
-from wordvane.cli.output import Json, print_fields, print_json, print_rows
-from wordvane.settings.text import WORD_LISTS, PhraseSettings, ReadingSettings
+from wordvane.cli.output import (
+    Json,
+    Overwrite,
+    keep_clear,
+    print_fields,
+    print_json,
+    print_rows,
+)
+from wordvane.settings.text import PhraseSettings, ReadingSettings
 
+if TYPE_CHECKING:
+    from wordvane.text.corpus import Corpus
+
+# Lines of tokens with one space between them.
+TOKEN_LINES = rb"(?:\S++(?: \S++)*+\n)*+(?:\S++ ?)*+\Z"
+COMPARED_LINES = 100
 Sources = Annotated[
     list[str],
     Parameter(help="Files, folders, globs or URLs; - is standard input."),
@@ -23,6 +36,7 @@ def prepare(
     *,
     output: Annotated[Path, Parameter(alias="-o")],
     settings: Annotated[ReadingSettings | None, Parameter(name="*")] = None,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Read text once, into a corpus that any training can reuse.
@@ -32,13 +46,7 @@ def prepare(
     output
         Where to write it: .wv for training, or .txt for tokens separated by spaces.
     """
-    import wordvane
-    from wordvane.text.sources.files import Files
-
-    settings = settings or ReadingSettings()
-    check_output(output, corpus, settings)
-    prepared = wordvane.prepare(Files(corpus), **settings.as_options())
-    prepared.save(output)
+    prepared = _prepared(corpus, output, settings or ReadingSettings(), overwrite)
     summary = {
         "sentences": prepared.sentences,
         "tokens": prepared.tokens,
@@ -56,6 +64,7 @@ def phrases(
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
     k: Annotated[int | None, Parameter(name="-k", validator=validators.Number(gte=0))] = None,
     settings: Annotated[PhraseSettings | None, Parameter(name="*")] = None,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Find phrases such as new_york, and list each with its count and score.
@@ -67,15 +76,7 @@ def phrases(
     k
         List only the first k.
     """
-    import wordvane
-    from wordvane.text.sources.files import Files
-
-    settings = settings or PhraseSettings()
-    if output:
-        check_output(output, corpus, settings)
-    prepared = wordvane.prepare(Files(corpus), **settings.as_options())
-    if output:
-        prepared.save(output)
+    prepared = _prepared(corpus, output, settings or PhraseSettings(), overwrite)
     found = prepared.phrases
     log.info("%s phrases in %r", f"{len(found):,}", prepared)
     if as_json:
@@ -84,19 +85,30 @@ def phrases(
         print_rows((phrase.text, phrase.count, phrase.score) for phrase in found[:k])
 
 
-def check_output(output: Path, corpus: list[str], settings: ReadingSettings) -> None:
-    """Fails before any reading if the corpus could not be saved, or would replace an input."""
-    from wordvane.storage.files import check_writable
-    from wordvane.text.corpus import output_suffix
+def _prepared(
+    sources: list[str], output: Path | None, settings: ReadingSettings, overwrite: bool
+) -> "Corpus":
+    import wordvane
+    from wordvane.storage.formats import CORPUS
+    from wordvane.storage.overwriting import check_output
+    from wordvane.storage.reader import Input
+    from wordvane.text.corpus import corpus_suffix
+    from wordvane.text.sources.files import Files
 
-    output_suffix(output)
-    check_writable(output, inputs=input_files(corpus, settings))
+    def starts_alike(file: Input) -> bool:
+        ours = (" ".join(map(str, tokens)).encode() for tokens in islice(corpus, COMPARED_LINES))
+        return all(line == file.readline(len(line) + 1).rstrip(b"\n") for line in ours)
 
-
-def input_files(texts: Iterable[str], settings: ReadingSettings) -> Iterator[str]:
-    """The files that a command reads: its word lists, and its texts with globs expanded."""
-    from wordvane.text.sources.files import files_at
-
-    yield from filter(None, (getattr(settings, name, None) for name in WORD_LISTS))
-    for name in texts:
-        yield from files_at(name)
+    is_text = output is not None and corpus_suffix(output) == ".txt"
+    if output:
+        kind = TOKEN_LINES if is_text else CORPUS
+        check_output(output, sources, settings, kind=kind, overwrite=overwrite)
+        keep_clear(output)
+    corpus = wordvane.prepare(Files(sources), **settings.as_options())
+    if output:
+        # `-o *.txt` makes the first of some tokenised texts the output. Only its words tell it
+        # from the output of an earlier run.
+        if is_text and all(output < Path(each) and output.suffix in each for each in sources):
+            check_output(output, kind=starts_alike, overwrite=overwrite)
+        corpus.save(output)
+    return corpus

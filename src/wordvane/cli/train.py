@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from wordvane.cli.output import Json, print_json
-from wordvane.cli.prepare import Sources, input_files
+from wordvane.cli.output import Json, Overwrite, keep_clear, print_json, save_model
+from wordvane.cli.prepare import Sources
 from wordvane.errors import WordvaneError
 from wordvane.settings.run import LocalRunOptions
 from wordvane.settings.training import TrainOptions
@@ -21,6 +21,7 @@ def train(
     *,
     output: Annotated[Path, Parameter(alias="-o")],
     settings: Annotated[TrainOptions | None, TRAINING_FLAGS] = None,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Learn word vectors from text.
@@ -30,19 +31,17 @@ def train(
     output
         Where to write: .wv for the whole model; .bin, .vec or .txt for word2vec's formats.
     """
-    import wordvane
-    from wordvane.storage.container import require_uncompressed
-    from wordvane.storage.files import check_writable
+    from wordvane.api.training import train_vectors
     from wordvane.text.sources.files import Files
-    from wordvane.vectors.saving import output_format
+    from wordvane.vectors.saving import check_keys, check_vector_output
 
     settings = settings or TrainOptions()
-    if output_format(output) == "wordvane":
-        require_uncompressed(output)
-    texts = filter(None, (*corpus, settings.validation))
-    check_writable(output, inputs=list(input_files(texts, settings)))
-    model = wordvane.train(Files(corpus), **training_options(settings, output))
-    model.save(output)
+    inputs = corpus, settings.validation, settings
+    check_vector_output(output, None, *inputs, overwrite=overwrite, is_model=True)
+    keep_clear(output)
+    options = TrainOptions(**training_options(settings, output))
+    model = train_vectors(Files(corpus), options, lambda words: check_keys(words, output))
+    save_model(model, output)
     if as_json:
         print_json(model.describe())
 

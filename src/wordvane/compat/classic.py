@@ -10,8 +10,9 @@ from wordvane.compat.errors import BadValueError
 from wordvane.errors import WordvaneError
 from wordvane.settings.text import ReadingSettings
 from wordvane.settings.training import ChosenSettings
-from wordvane.storage.files import Location, open_input
+from wordvane.storage.files import Location
 from wordvane.storage.keys import Key, KeyTable
+from wordvane.storage.reader import open_input
 from wordvane.text.corpus import Corpus
 from wordvane.text.tokenize.tokenizer import Tokenizer
 
@@ -69,7 +70,7 @@ def read_counts(
     """The counts of a word that is listed twice add up."""
     counts: dict[Key, int] = {}
     with open_input(location) as stream:
-        lines = stream.read().removeprefix(codecs.BOM_UTF8).splitlines()
+        lines = stream.read_whole().removeprefix(codecs.BOM_UTF8).splitlines()
     for number, line in enumerate(lines, 1):
         if not (fields := line.split()):
             continue

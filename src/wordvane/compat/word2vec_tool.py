@@ -25,16 +25,19 @@ from wordvane.jit.compile import kernel
 from wordvane.settings.base import ALL_CORES
 from wordvane.settings.run import RunOptions
 from wordvane.settings.training import ChosenSettings
-from wordvane.storage.files import check_writable, open_output
+from wordvane.storage.formats import VECTORS
 from wordvane.storage.keys import KeyTable
+from wordvane.storage.overwriting import check_output
+from wordvane.storage.writer import open_output
 from wordvane.text.corpus import SENTENCE_END, Corpus
 from wordvane.text.encode.id_stream import rewritten
-from wordvane.text.sources.files import Files, files_at
+from wordvane.text.sources.files import Files
 from wordvane.text.vocabulary import Vocabulary, select_vocabulary
 from wordvane.vectors.saving import word2vec_keys, write_word2vec_rows
 from wordvane.vectors.table import Vectors
 
 LINE_END = "</s>"
+WORDS_AND_NUMBERS = rb"(\S+ \d+\r?\n)+.*\Z"
 FINAL_SHARE_OF_RATE = 1e-4
 FLAG_OF_SETTING = {
     "dim": "-size",
@@ -76,6 +79,7 @@ class Flags:
     debug: int = _flag(2, int, "0 is silent, 1 prints notes, 2 also progress")
     save_vocab: str | None = _flag(None, str, "write the words and their counts here")
     read_vocab: str | None = _flag(None, str, "take the words and their counts from here")
+    overwrite: int = _flag(0, int, "1 replaces an output that holds something else")
 
     @classmethod
     def parse(cls, arguments: Sequence[str]) -> Self:
@@ -130,11 +134,12 @@ def run(flags: Flags) -> None:
         raise WordvaneError("give the text with -train, and a file to write with -output")
     if flags.classes < 0:
         raise WordvaneError(f"-classes is {flags.classes}; give a number of classes, or 0")
-    others = [*files_at(flags.train), *filter(None, [flags.read_vocab])]
+    inputs, overwrite = (flags.train, flags.read_vocab), bool(flags.overwrite)
     if flags.save_vocab:
-        check_writable(flags.save_vocab, inputs=others)
+        check_output(flags.save_vocab, *inputs, kind=WORDS_AND_NUMBERS, overwrite=overwrite)
     if flags.output:
-        check_writable(flags.output, inputs=others)
+        kind = WORDS_AND_NUMBERS if flags.classes else VECTORS
+        check_output(flags.output, *inputs, kind=kind, overwrite=overwrite)
         if flags.save_vocab and Path(flags.output).resolve() == Path(flags.save_vocab).resolve():
             raise WordvaneError(f"{flags.output} is both -output and -save-vocab; give two names")
     with raised_as(BadValueError, FLAG_OF_SETTING):

@@ -16,7 +16,8 @@ from itertools import zip_longest
 from typing import NamedTuple, TypeVar
 
 from wordvane.errors import WordvaneError
-from wordvane.storage.files import Location, open_input
+from wordvane.storage.files import Location
+from wordvane.storage.reader import open_input
 from wordvane.text.sources.columns import choose_column, is_text
 from wordvane.text.sources.dialect import Dialect, find_dialect
 
@@ -82,7 +83,7 @@ def read_set(
 
 def _text(location: Location, encoding: str) -> str:
     with open_input(location) as stream:
-        content = stream.read()
+        content = stream.read_whole()
     try:
         return codecs.decode(content, encoding).removeprefix("\ufeff")
     except LookupError as error:

@@ -1,6 +1,5 @@
 """`wordvane.plot`."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,7 +9,9 @@ from wordvane.explorer.loaded_models import LoadedModel, Source
 from wordvane.explorer.projection import word_map
 from wordvane.settings.explorer import PlotSettings
 from wordvane.settings.signatures import P, with_options
-from wordvane.storage.files import Location, check_writable, open_output
+from wordvane.storage.files import Location
+from wordvane.storage.overwriting import check_output
+from wordvane.storage.writer import open_output
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -29,7 +30,7 @@ def plot(
     if output is not None:
         if Path(output).suffix.lower() not in (".png", ".svg"):
             raise WordvaneError(f"{output}: a plot is saved as .png or .svg")
-        check_writable(output, inputs=[model] if isinstance(model, str | os.PathLike) else [])
+        check_output(output, model, settings)
     import_optional("matplotlib", extra="plot")
     from wordvane.explorer.figures import draw_loss, draw_map
 

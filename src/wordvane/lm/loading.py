@@ -1,13 +1,13 @@
 """The files of language models. Importing this module does not import Numba."""
 
 import importlib
-import re
 
 from wordvane.errors import WordvaneError
-from wordvane.lm.arpa.header_comment import PREFIX
 from wordvane.lm.model import LanguageModel
-from wordvane.storage.container import Record, interpreting, is_container_file, load_record
-from wordvane.storage.files import Location
+from wordvane.settings.vectors import LoadSettings
+from wordvane.storage.container import Record, interpreting
+from wordvane.storage.files import FileSource
+from wordvane.storage.formats import LANGUAGE_MODEL, read_model
 
 # The kind of each record, and the module and class whose `from_record` reads it.
 KINDS = {
@@ -15,14 +15,6 @@ KINDS = {
     "mixed-language-model": ("mixture", "MixedModel"),
     "neural-language-model": ("neural.model", "NeuralModel"),
 }
-# Some tools write a page of comments before the header.
-ARPA_START_BYTES = 1 << 16
-ARPA_HEADER = re.compile(rb"(?im)^(?:\xef\xbb\xbf)?[ \t]*\\data\\\s+ngram\s+\d+\s*=")
-
-
-def looks_like_arpa(start: bytes) -> bool:
-    """Whether a file is ARPA, from its first ARPA_START_BYTES bytes after decompression."""
-    return start.startswith(PREFIX) or ARPA_HEADER.search(start) is not None
 
 
 def from_record(record: Record) -> LanguageModel:
@@ -34,17 +26,14 @@ def from_record(record: Record) -> LanguageModel:
     return kind.from_record(record)  # type: ignore[no-any-return]
 
 
-def load_language_model(location: Location, *, verify: bool = False) -> LanguageModel:
-    """Opens our own file or an ARPA file, told apart by content."""
-    if not is_container_file(location):
-        from wordvane.lm.arpa.read import read_arpa
-
-        return read_arpa(location)
-    record = load_record(location, verify=verify)
-    if record.kind not in KINDS:
+def load_language_model(location: FileSource, *, verify: bool = True) -> LanguageModel:
+    name, loaded = read_model(location, LoadSettings(verify=verify), LANGUAGE_MODEL)
+    if isinstance(loaded, LanguageModel):
+        return loaded
+    if loaded.kind not in KINDS:
         raise WordvaneError(
-            f"{location}: this is a saved {record.kind}, not a language model; "
+            f"{name}: this is a saved {loaded.kind}, not a language model; "
             "make one with `wordvane lm train`"
         )
-    with interpreting(location):
-        return from_record(record)
+    with interpreting(name):
+        return from_record(loaded)

@@ -30,9 +30,9 @@ from wordvane.settings.language_model import GenerationSettings, HeldOutSettings
 from wordvane.settings.signatures import P, method_with_options
 from wordvane.settings.text import TokenizerChoice
 from wordvane.storage.container import Record, save_record
-from wordvane.storage.files import Location, check_writable, format_suffix
+from wordvane.storage.files import Location
 from wordvane.storage.keys import Key, KeyTable
-from wordvane.text.sources.files import files_at
+from wordvane.storage.writer import output_suffix
 from wordvane.text.tokenize.tokenizer import Tokenizer
 
 
@@ -230,7 +230,6 @@ class LanguageModel(abc.ABC):
 
         With `tokenizer="whitespace"`, an ARPA file has no comment line.
         """
-        check_destination(path)
         model = self.with_tokenizer(tokenizer)
         if names_arpa(path):
             model.as_backoff().write_arpa(path)
@@ -310,15 +309,8 @@ class LanguageModel(abc.ABC):
 
 
 def names_arpa(path: Location) -> bool:
-    return format_suffix(path) in (".arpa", ".lm")
-
-
-def check_destination(path: Location, *, inputs: Iterable[str] = ()) -> None:
-    """Fails now as saving would, or if a file, folder or glob of `inputs` would lose a file.
-
-    Another suffix is likely a slip that would overwrite a text.
-    """
-    is_ours = Path(path).suffix.lower() == ".wv"
-    if not is_ours and not names_arpa(path):
+    """Whether a name asks for ARPA or for our own format; any other name is an error."""
+    is_arpa = output_suffix(path, for_stream=".arpa") in (".arpa", ".lm")
+    if not is_arpa and Path(path).suffix.lower() != ".wv":
         raise WordvaneError(f"{path}: a language model is saved as .wv, .arpa or .arpa.gz")
-    check_writable(path, inputs=[file for name in inputs for file in files_at(name)])
+    return is_arpa

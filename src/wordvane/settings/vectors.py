@@ -25,8 +25,8 @@ class LoadSettings(Options):
     """The encoding of the file's keys."""
     undecodable: Literal["backslashreplace", "replace", "ignore"] = "backslashreplace"
     """How bytes that are invalid in that encoding are handled, as in `bytes.decode`."""
-    verify: bool = False
-    """Check the whole of a .wv file against its checksums."""
+    verify: bool = True
+    """Check all of a .wv file against its checksums. Without that, it opens at once."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -56,9 +56,6 @@ class SaveSettings(Options):
 @dataclass(frozen=True, kw_only=True)
 class ConversionSettings(LoadSettings, SaveSettings):
     """How a vector file is converted."""
-
-    verify: bool = True
-    """Check the whole of a .wv file against its checksums."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,20 +1,24 @@
 """The `.wv` file: a JSON header, then raw arrays, in the safetensors layout."""
 
 import contextlib
+import itertools
 import json
 import math
 import mmap
 import os
-import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any, Self
 
 import numpy as np
+from zlib_ng.zlib_ng import crc32
 
 from wordvane.errors import WordvaneError
-from wordvane.storage.files import Location, is_compressed, open_output, reading
+from wordvane.settings.vectors import LoadSettings
+from wordvane.storage.files import FileSource, Location, is_compressed, local_path
+from wordvane.storage.reader import Input, open_input, open_inputs
+from wordvane.storage.writer import open_output
 
 FORMAT_VERSION = 2
 SIGNATURE = b'{"__metadata__":{"format":"wordvane"'
@@ -50,11 +54,11 @@ class MappedFile(mmap.mmap):
     _header: int
     _is_verified = False
 
-    def __new__(cls, file: IO[bytes], path: Location) -> Self:
+    def __new__(cls, file: IO[bytes], path: Location, on_disk: Path | None) -> Self:
         mapping = super().__new__(cls, file.fileno(), 0, access=mmap.ACCESS_READ)
         mapping.path, mapping._status = path, os.fstat(file.fileno())
-        mapping._name = os.path.realpath(str(getattr(file, "name", "")))
-        mapping._header = zlib.crc32(mapping[: mapping._data_start])
+        mapping._name = os.path.realpath(on_disk or "")
+        mapping._header = crc32(mapping[: mapping._data_start])
         return mapping
 
     @property
@@ -102,7 +106,7 @@ class MappedFile(mmap.mmap):
 def _reopened(name: str, header: int, modified: int) -> MappedFile:
     """The header holds every array's checksum, so it tells whether the file is the same."""
     with contextlib.suppress(OSError, ValueError), Path(name).open("rb") as file:
-        if (mapping := MappedFile(file, name))._header == header:
+        if (mapping := MappedFile(file, name, Path(name)))._header == header:
             if mapping._status.st_mtime_ns != modified:
                 mapping.verify()
             return mapping
@@ -116,10 +120,10 @@ def is_container(start: bytes) -> bool:
 
 def is_container_file(path: Location) -> bool:
     """Whether this is a local file of ours. A pipe is left unread, as it can be read only once."""
-    if not os.path.isfile(name := os.path.expanduser(path)):  # noqa: PTH111, PTH113 (never raise)
+    if not os.path.isfile(local_path(path)):  # noqa: PTH113 (never raises)
         return False
-    with reading(path), Path(name).open("rb") as file:
-        return is_container(file.read(ALIGNMENT))
+    with contextlib.closing(open_inputs(path)) as files:
+        return any(is_container(file.head) for file in itertools.islice(files, 1))
 
 
 def require_uncompressed(path: Location) -> None:
@@ -182,23 +186,22 @@ def file_behind(array: np.ndarray) -> MappedFile | None:
     return owner if isinstance(owner, MappedFile) else None
 
 
-def load_record(path: Location, *, verify: bool = False) -> Record:
-    """Maps a file into memory, read-only. `verify` also reads every array against its checksum."""
-    with reading(path), Path(path).expanduser().open("rb") as file:
-        return map_record(file, path, verify=verify)
+def load_record(source: FileSource, *, verify: bool = True) -> Record:
+    """Maps a file into memory, read-only. `verify` also checks every array's checksum."""
+    with open_input(source, lambda file: is_container(file.head)) as file:
+        return read_record(file, LoadSettings(verify=verify))
 
 
-def map_record(file: IO[bytes], path: Location, *, verify: bool = False) -> Record:
-    """`load_record` for an open file, such as a nameless temporary one. It may then be closed."""
-    file.seek(0)
-    if not is_container(file.read(ALIGNMENT)):
-        raise WordvaneError(f"{path}: not a wordvane file")
-    file.flush()  # drops the read-ahead: Windows moves the position to map, and close would fail
-    content = MappedFile(file, path)
-    with interpreting(path):
+def read_record(file: Input, settings: LoadSettings) -> Record:
+    """A download, a compressed file or a file object is mapped from a temporary copy."""
+    if not is_container(file.head):
+        raise WordvaneError(f"{file.name}: not a wordvane file")
+    with file.random_access() as local:
+        content = MappedFile(local, file.name, file.path)
+    with interpreting(file.name):
         metadata, arrays = content.contents()
         record = _record(json.loads(metadata["record"]), arrays)
-    if verify:
+    if settings.verify or file.path is None:
         content.verify()
     return record
 
@@ -253,12 +256,12 @@ def _blocks(array: np.ndarray) -> Iterator[np.ndarray]:
 def checksum(array: np.ndarray) -> int:
     running = 0
     for block in _blocks(array):
-        running = zlib.crc32(block.data, running)
+        running = crc32(block.data, running)
     return running
 
 
 def _header_checksum(metadata: Mapping[str, str], entries: Mapping[str, Any]) -> str:
-    return str(zlib.crc32(json.dumps([metadata, entries], sort_keys=True).encode()))
+    return str(crc32(json.dumps([metadata, entries], sort_keys=True).encode()))
 
 
 def read_only(array: np.ndarray) -> np.ndarray:

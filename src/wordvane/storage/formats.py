@@ -42,8 +42,10 @@ def _is_word2vec(head: bytes) -> bool:
 WORDVANE = Format(None, is_container, "wordvane.storage.container:read_record")
 PARQUET = Format(VECTORS, re.compile(rb"PAR1\x15").match, "wordvane.vectors.loading:read_table")
 ARPA = Format(
-    LANGUAGE_MODEL,  # some tools write a page of comments before the header
-    re.compile(rb"(?im)^(?:\xef\xbb\xbf)?[ \t]*\\data\\\s+ngram\s+\d+\s*=").search,
+    LANGUAGE_MODEL,  # comments may come before the header, and ours can be longer than the head
+    re.compile(
+        rb"(?im)\A# wordvane tokenizer: |^(?:\xef\xbb\xbf)?[ \t]*\\data\\\s+ngram\s+\d+\s*="
+    ).search,
     "wordvane.lm.arpa.read:read_arpa",
 )
 WORD2VEC = Format(VECTORS, _is_word2vec, "wordvane.vectors.loading:read_rows")

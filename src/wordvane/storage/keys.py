@@ -24,7 +24,7 @@ KEYS_PER_LOOKUP = 16
 # Decoding one key alone costs as much as decoding about this many together.
 KEYS_PER_DECODE = 8
 TAKE_BLOCK = 1 << 16
-DAMAGED = "the file's list of words is damaged; `wordvane info --verify` checks all of a file"
+DAMAGED = "the file's list of words is damaged; copy or download the file again"
 
 
 def encode_key(key: Key) -> bytes:

@@ -11,8 +11,9 @@ import numpy as np
 from wordvane.errors import WordvaneError
 from wordvane.settings.text import ReadingSettings
 from wordvane.storage.container import Record, interpreting, load_record, save_record
-from wordvane.storage.files import Location, format_suffix, open_output
+from wordvane.storage.files import Location
 from wordvane.storage.keys import TERMINATOR, Key, KeyTable, encode_key
+from wordvane.storage.writer import open_output, output_suffix
 from wordvane.text.phrases import Phrase
 from wordvane.text.sources.blocks import Block
 from wordvane.text.tokenize.tokenizer import Tokenizer
@@ -123,7 +124,7 @@ class Corpus:
 
     def save(self, path: Location) -> None:
         """Writes a file that any training takes in place of the text; `.txt` gives plain tokens."""
-        if output_suffix(path) == ".wv":
+        if corpus_suffix(path) == ".wv":
             save_record(path, self.to_record())
             return
         words = list(map(str, self.types))
@@ -139,7 +140,7 @@ class Corpus:
     @classmethod
     def load(cls, path: Location) -> Self:
         """Maps a saved corpus. It is verified, because kernels index by its ids unchecked."""
-        record = load_record(path, verify=True)
+        record = load_record(path)
         if record.kind != "corpus":
             raise WordvaneError(f"{path}: this is a saved {record.kind}, not text or a corpus")
         with interpreting(path):
@@ -195,8 +196,8 @@ class ShardedSource(ABC):
         """Calls `encode(blocks, tokenizer=tokenizer)` on each shard, and joins the results."""
 
 
-def output_suffix(path: Location) -> str:
+def corpus_suffix(path: Location) -> str:
     """The format that a corpus would be saved in; an error if the name promises another."""
-    if (suffix := format_suffix(path) or ".wv") not in (".wv", ".txt"):
+    if (suffix := output_suffix(path, for_stream=".txt") or ".wv") not in (".wv", ".txt"):
         raise WordvaneError(f"{path}: a corpus is saved as .wv, or as .txt for plain tokens")
     return suffix

@@ -15,7 +15,8 @@ import numpy as np
 
 from wordvane.errors import WordvaneError
 from wordvane.storage.container import Record, checksum, interpreting, load_record, save_record
-from wordvane.storage.files import Location, remove_unfinished
+from wordvane.storage.files import Location
+from wordvane.storage.writer import remove_unfinished
 from wordvane.text.corpus import Corpus
 from wordvane.training.schedule import TrainingProgress
 
@@ -38,7 +39,7 @@ class Checkpoint:
         remove_unfinished(self._path)
         if not Path(self._path).expanduser().exists():
             return TrainingProgress()
-        record = load_record(self._path, verify=True)
+        record = load_record(self._path)
         if record.kind != "checkpoint":
             raise WordvaneError(
                 f"{self._path} holds a {record.kind}, not a checkpoint; choose another name"

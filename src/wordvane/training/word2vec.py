@@ -83,7 +83,9 @@ def train_model(
     callback: Callback,
     init: Vectors | None,
     freeze: bool,
+    check_words: Callable[[KeyTable], object] | None = None,
 ) -> State:
+    """`check_words` may refuse the vocabulary before any training."""
     if init is not None:
         if settings.dim not in (None, init.dim):
             raise WordvaneError(f"dim is {settings.dim}, and init has {init.dim}; leave dim out")
@@ -99,6 +101,8 @@ def train_model(
             novelty = float(corpus.counts[~covered].sum() / corpus.tokens)
             chosen, names = choose_settings(settings, corpus, novelty=novelty)
             vocabulary, start = _pretrained_start(init, covered, corpus, chosen, freeze=freeze)
+        if check_words:
+            check_words(vocabulary.words)
         return fit(corpus, vocabulary, chosen, options, start, names, callback)
 
 

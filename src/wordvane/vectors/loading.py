@@ -1,92 +1,44 @@
 """Opening any vector file. Its content says what it is; its name does not matter."""
 
 import contextlib
+import dataclasses
 import logging
-import os
-import shutil
-import tempfile
-from collections.abc import Callable, Iterator
-from pathlib import Path
-from typing import IO, BinaryIO
+from collections.abc import Callable
 
 from wordvane.errors import WordvaneError
 from wordvane.settings.signatures import P, with_options
 from wordvane.settings.vectors import LoadSettings
-from wordvane.storage.container import Record, interpreting, is_container, map_record
-from wordvane.storage.files import Location, is_plain_file, open_input, reading
+from wordvane.storage.container import Record, interpreting
+from wordvane.storage.files import FileSource
+from wordvane.storage.formats import VECTORS, read_model
 from wordvane.storage.keys import Key
+from wordvane.storage.reader import HEAD_BYTES, Input
 from wordvane.text.tokenize.wordlists import word_list
 from wordvane.vectors.formats import parquet
 from wordvane.vectors.formats.binary import read_binary
 from wordvane.vectors.formats.layout import detect_layout
-from wordvane.vectors.formats.rows import Content, gather
+from wordvane.vectors.formats.rows import gather
 from wordvane.vectors.formats.text import read_rest_of_line, read_text
 from wordvane.vectors.table import Vectors
-
-SIGNATURE_BYTES = 64
-HEAD_BYTES = 1 << 16
-COMPRESSIONS = {
-    b"\x1f\x8b": ".gz",
-    b"BZh91AY&SY": ".bz2",
-    b"\xfd7zXZ\x00": ".xz",
-    b"\x28\xb5\x2f\xfd": ".zst",
-}
 
 log = logging.getLogger(__name__)
 
 
 @with_options(LoadSettings)
 def load_vectors(
-    make: Callable[P, LoadSettings], location: Location, *_: P.args, **options: P.kwargs
+    make: Callable[P, LoadSettings], location: FileSource, *_: P.args, **options: P.kwargs
 ) -> Vectors:
-    """The vectors in a file or at a URL: word2vec, fastText .vec, GloVe, Parquet or a model."""
-    settings, name = make(*_, **options), os.path.expanduser(location)  # noqa: PTH111
-    wanted = None if settings.words is None else set[Key](word_list(settings.words))
-    with _opened(name) as (stream, head, size):
-        if is_container(head) or head.startswith(parquet.SIGNATURE):
-            with seekable(stream, head, is_plain=size is not None) as file:
-                if is_container(head):
-                    record = map_record(file, name, verify=settings.verify or size is None)
-                    whole = _stored_vectors(record, name)
-                else:
-                    whole = Vectors.sharing(*parquet.read_parquet(file, name))
-            vectors = _selection(whole, settings.limit, wanted)
-        else:
-            vectors = Vectors.sharing(*_read_rows(name, stream, head, size, settings, wanted))
+    """The vectors in a file, a URL or a file object: word2vec, GloVe, Parquet or a model."""
+    settings = make(*_, **options)
+    if settings.words is not None:  # read once, as it may be a pipe
+        settings = dataclasses.replace(settings, words=word_list(settings.words))
+    wanted = None if settings.words is None else set[Key](settings.words)
+    name, loaded = read_model(location, settings, VECTORS)
+    whole = _stored_vectors(loaded, name) if isinstance(loaded, Record) else loaded
+    vectors = _selection(whole, settings.limit, wanted)
     if wanted is not None and len(vectors) < len(wanted):
         log.info(f"{name} has {len(vectors):,} of the {len(wanted):,} words asked for.")
     return vectors
-
-
-@contextlib.contextmanager
-def _opened(name: str) -> Iterator[tuple[BinaryIO, bytes, int | None]]:
-    """A decompressed stream, the bytes already read from it, and its size if it is a plain file."""
-    with reading(name), contextlib.ExitStack() as stack:
-        path = Path(name)
-        is_plain = is_plain_file(path)
-        stream: BinaryIO = stack.enter_context(path.open("rb") if is_plain else open_input(name))
-        head = stream.read(SIGNATURE_BYTES)
-        for signature, suffix in COMPRESSIONS.items():
-            if head.startswith(signature) and not is_container(head):
-                from smart_open.compression import compression_wrapper
-
-                stream.seek(0)
-                stream = stack.enter_context(compression_wrapper(stream, "rb", suffix))
-                head, is_plain = stream.read(SIGNATURE_BYTES), False
-        yield stream, head, path.stat().st_size if is_plain else None
-
-
-@contextlib.contextmanager
-def seekable(stream: BinaryIO, head: bytes, *, is_plain: bool) -> Iterator[IO[bytes]]:
-    """A plain file as it is; or a nameless copy of any other stream, `head` having been read."""
-    if is_plain:
-        yield stream
-        return
-    with tempfile.TemporaryFile() as copy:
-        copy.write(head)
-        shutil.copyfileobj(stream, copy)
-        copy.flush()
-        yield copy
 
 
 def _stored_vectors(record: Record, name: str) -> Vectors:
@@ -107,15 +59,16 @@ def _selection(vectors: Vectors, limit: int | None, wanted: set[Key] | None) -> 
     return vectors
 
 
-def _read_rows(
-    name: str,
-    stream: BinaryIO,
-    head: bytes,
-    size: int | None,
-    settings: LoadSettings,
-    wanted: set[Key] | None,
-) -> Content:
-    head += stream.read(HEAD_BYTES) + read_rest_of_line(stream, name)
+def read_table(file: Input, _: LoadSettings) -> Vectors:
+    with file.random_access() as local:
+        return Vectors.sharing(*parquet.read_parquet(local, file.name))
+
+
+def read_rows(stream: Input, settings: LoadSettings) -> Vectors:
+    """word2vec's and GloVe's formats, of which only the rows asked for are kept."""
+    name, size = stream.name, stream.size
+    wanted = None if settings.words is None else set[Key](settings.words)
+    head = stream.read(HEAD_BYTES) + read_rest_of_line(stream, name)
     layout = detect_layout(head, name, settings.dim)
     most_rows = ((size or 0) - layout.start) // layout.least_row_bytes
     if size is not None and settings.limit is None and most_rows < (layout.rows or 0):
@@ -129,4 +82,4 @@ def _read_rows(
         blocks = read_text(head, stream, name, layout, settings, to_read)
         expected_rows = min(most_rows, layout.rows or int(1.1 * (size or 0) / line_bytes))
     with contextlib.closing(blocks):
-        return gather(blocks, name, layout, settings, wanted, expected_rows)
+        return Vectors.sharing(*gather(blocks, name, layout, settings, wanted, expected_rows))

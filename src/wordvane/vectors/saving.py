@@ -4,17 +4,21 @@ import logging
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from wordvane.errors import WordvaneError
 from wordvane.parallel import in_order, spans
 from wordvane.settings.vectors import Format, SaveSettings
-from wordvane.storage.files import Location, format_suffix, open_output
+from wordvane.storage.container import require_uncompressed
+from wordvane.storage.files import Location, format_suffix
+from wordvane.storage.formats import VECTORS, WORD_MODEL
 from wordvane.storage.keys import INTEGER_MARK, KeyTable
+from wordvane.storage.overwriting import check_output
+from wordvane.storage.writer import open_output, output_suffix
 from wordvane.vectors.formats.binary import binary_rows
-from wordvane.vectors.formats.parquet import write_parquet
+from wordvane.vectors.formats.parquet import parquet_keys, write_parquet
 from wordvane.vectors.formats.rows import Content
 from wordvane.vectors.formats.text import text_rows
 
@@ -36,11 +40,41 @@ log = logging.getLogger(__name__)
 
 def output_format(path: Location) -> Format:
     """The format that `path` would be written in; an error if its suffix names none."""
-    if format_suffix(path) not in FORMATS:
+    if (suffix := output_suffix(path, for_stream=".vec")) not in FORMATS:
         raise WordvaneError(
             f"{path}: the suffix chooses the format, and must be one of {', '.join(FORMATS)}"
         )
-    return FORMATS[format_suffix(path)]
+    return FORMATS[suffix]
+
+
+def check_vector_output(
+    path: Location, kind: Format | None, *inputs: Any, overwrite: bool, is_model: bool = False
+) -> None:
+    """`check_output` for each file that saving vectors, or a model, would write."""
+    kind = kind or output_format(path)
+    if kind == "wordvane":
+        require_uncompressed(path)
+    holds = WORD_MODEL if is_model and kind == "wordvane" else VECTORS
+    check_output(path, *inputs, kind=holds, overwrite=overwrite)
+    if kind == "projector":  # labels without counts look like any list of words
+        overwrite = overwrite or Path(path).expanduser().is_file()
+        check_output(_labels_path(path), *inputs, kind=rb"word\tcount\n", overwrite=overwrite)
+
+
+def check_keys(words: KeyTable, path: Location) -> None:
+    """Fails as saving would, if the format cannot hold one of the keys."""
+    if (kind := output_format(path)) == "parquet":
+        parquet_keys(words, str(path))
+    elif kind != "wordvane":
+        _text_keys(words, path, CELL_BREAKS if kind == "projector" else WHITESPACE, None)
+
+
+def _labels_path(path: Location) -> Path:
+    if not format_suffix(path) and output_suffix(path, for_stream=".vec"):
+        raise WordvaneError(
+            f"{path}: the projector's format is two files; give a name such as a.tsv"
+        )
+    return Path(path).with_suffix(".metadata.tsv")
 
 
 def export(path: Location, content: Content, kind: Format, settings: SaveSettings) -> None:
@@ -78,7 +112,7 @@ def _write_projector(path: Location, content: Content, settings: SaveSettings) -
         labels = [b"word\tcount", *map(b"%b\t%d".__mod__, zip(labels, content.counts, strict=True))]
     elif blank := [label for label in labels if not label.decode().strip()]:
         raise WordvaneError(f"{path}: the projector would skip the blank key {blank[0].decode()!r}")
-    labels_path = Path(path).with_suffix(".metadata.tsv")
+    labels_path = _labels_path(path)
     with open_output(labels_path) as labels_file, open_output(path) as file:
         labels_file.write(b"\n".join([*labels, b""]))
         _write_rows(

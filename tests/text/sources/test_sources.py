@@ -149,11 +149,11 @@ def test_another_encoding_is_read_only_when_named(encoding):
         (lambda: write("a.bin", b"a\nb\0c"), "a.bin, line 2: .*binary"),
         (lambda: write("a.zip", zipped({"a": TEXT})[:-30]), "a.zip: .*cut off"),
         (lambda: write("a.zip", zipped({"b.txt": b"\xff"})), "a.zip/b.txt, line 1"),
-        (lambda: write("a.gz", TEXT), "a.gz.*damaged"),
+        (lambda: write("a.gz", gzip.compress(b"a")[:10] + b"\xff" * 9), "a.gz.*damaged"),
         (lambda: write("a", "note\n\\data\\\r\nngram 1=3\n"), "lm mix.*lm prune"),
         (lambda: [r"C:\My Books\corpus"], "no such file or folder$"),
         (lambda: write("a.xlsx", zipped({"a": TEXT})), "a.xlsx: .*save it as CSV"),
-        (lambda: write("a.tar.gz", gzip.compress(b"\0")), "unpack it"),
+        (lambda: write("a.7z", b"\0"), "unpack it"),
         (lambda: write("a.txt", "2 2\nred 0.1 -0.2\nfox 0.3 0.4\n"), "holds vectors"),
         (lambda: io.TextIOWrapper(io.BytesIO(b"\xff"), "utf-8"), "its own encoding"),
         (lambda: [1, 2, 3], r"item 1: found int 1; .*\[\[1, 2\]"),
@@ -178,7 +178,7 @@ def test_a_cut_off_archive_is_an_error(name):
         file.write("".join(f"line {number}\n" for number in range(5000)))
     assert prepare(name).sentences == 5000
     write(name, Path(name).read_bytes()[:-20])
-    with pytest.raises(WordvaneError, match=f"{name}, .*line .*cut off"):
+    with pytest.raises(WordvaneError, match=f"{name}: .*cut off"):
         prepare(name)
 
 

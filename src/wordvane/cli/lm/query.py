@@ -60,7 +60,7 @@ def score(
     threads
         Threads to use; -1 is every core that this process may use.
     """
-    from wordvane.text.sources.files import streaming_lines
+    from wordvane.text.sources.lines import streaming_lines
 
     loaded, settings = _load(model, tokenizer), HeldOutSettings(encoding=encoding, threads=threads)
     for lines in streaming_lines(text, settings.for_text().encoding):

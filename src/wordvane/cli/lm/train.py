@@ -1,12 +1,12 @@
 """The commands that write a language model."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
 from wordvane.cli.lm.query import HeldOut, ModelFile, TokenizerFlag
-from wordvane.cli.output import Json, print_fields
+from wordvane.cli.output import Json, Overwrite, keep_clear, print_fields, save_model
 from wordvane.cli.prepare import Sources
 from wordvane.cli.train import TRAINING_FLAGS, training_options
 from wordvane.errors import WordvaneError
@@ -26,15 +26,16 @@ def train(
     *,
     output: Output,
     settings: Annotated[TrainLanguageModelOptions | None, TRAINING_FLAGS, SEVERAL] = None,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Estimate a language model from text."""
     import wordvane
-    from wordvane.lm.model import check_destination, names_arpa
+    from wordvane.lm.model import names_arpa
     from wordvane.text.sources.files import Files
 
     settings = settings or TrainLanguageModelOptions()
-    check_destination(output, inputs=[*corpus, *filter(None, [settings.validation])])
+    _check(output, overwrite, corpus, settings.validation, settings)
     if settings.method == "neural" and names_arpa(output):
         raise WordvaneError(f"{output}: ARPA cannot hold a neural model; save it as .wv")
     options = training_options(settings, output)
@@ -49,6 +50,7 @@ def mix(
     weights: Annotated[list[float] | None, SEVERAL] = None,
     validation: list[str] | None = None,
     settings: HeldOut = None,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Interpolate models. A mix of count models can be written as one ARPA file.
@@ -63,10 +65,9 @@ def mix(
         Held-out text to fit the weights on.
     """
     import wordvane
-    from wordvane.lm.model import check_destination
     from wordvane.text.sources.files import Files
 
-    check_destination(output, inputs=[*models, *(validation or ())])
+    _check(output, overwrite, models, validation, settings)
     options = (settings or HeldOutSettings()).as_options()
     held_out = Files(validation) if validation else None
     _save(wordvane.mix(models, weights=weights, validation=held_out, **options), output, as_json)
@@ -80,6 +81,7 @@ def prune(
     threshold: float | None = None,
     size: int | None = None,
     tokenizer: TokenizerFlag = "auto",
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Shrink a back-off model by dropping the n-grams that matter least.
@@ -92,25 +94,42 @@ def prune(
         Keep at most this many n-grams instead.
     """
     _save(
-        _load(model, output).with_tokenizer(tokenizer).prune(threshold, size=size), output, as_json
+        _load(model, output, overwrite).with_tokenizer(tokenizer).prune(threshold, size=size),
+        output,
+        as_json,
     )
 
 
 def convert(
-    model: ModelFile, /, *, output: Output, tokenizer: TokenizerFlag = "auto", as_json: Json = False
+    model: ModelFile,
+    /,
+    *,
+    output: Output,
+    tokenizer: TokenizerFlag = "auto",
+    overwrite: Overwrite = False,
+    as_json: Json = False,
 ) -> None:
     """Write a model in the other format: .wv opens at once, and other tools read ARPA."""
-    _save(_load(model, output).with_tokenizer(tokenizer), output, as_json)
+    _save(_load(model, output, overwrite).with_tokenizer(tokenizer), output, as_json)
 
 
-def _load(location: str, output: Path) -> "LanguageModel":
+def _check(output: Path, overwrite: bool, *inputs: Any) -> None:
+    from wordvane.lm.model import names_arpa
+    from wordvane.storage.formats import LANGUAGE_MODEL
+    from wordvane.storage.overwriting import check_output
+
+    names_arpa(output)
+    check_output(output, *inputs, kind=LANGUAGE_MODEL, overwrite=overwrite)
+    keep_clear(output)
+
+
+def _load(location: str, output: Path, overwrite: bool) -> "LanguageModel":
     from wordvane.lm.loading import load_language_model
-    from wordvane.lm.model import check_destination
 
-    check_destination(output, inputs=[location])
+    _check(output, overwrite, location)
     return load_language_model(location)
 
 
 def _save(model: "LanguageModel", output: Path, as_json: bool) -> None:
-    model.save(output)
+    save_model(model, output)
     print_fields(model.describe(), as_json=as_json)

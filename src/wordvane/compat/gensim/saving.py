@@ -17,18 +17,17 @@ from wordvane.compat.errors import (
     NoSuchAttributeError,
     raised_as,
 )
+from wordvane.settings.vectors import LoadSettings
 from wordvane.storage.container import (
-    ALIGNMENT,
     Record,
     interpreting,
     is_container,
-    is_container_file,
-    load_record,
-    map_record,
+    read_record,
     write_record,
 )
-from wordvane.storage.files import Location, open_input, open_output
-from wordvane.vectors.loading import seekable
+from wordvane.storage.files import Location
+from wordvane.storage.reader import open_input
+from wordvane.storage.writer import open_output
 
 PART = "gensim"
 PICKLE_MARK = b"\x80"
@@ -116,12 +115,9 @@ def _plain(value: Any) -> Any:
 
 
 def _read(fname: Location) -> Record:
-    if is_container_file(fname):
-        return load_record(fname, verify=True)
-    with open_input(fname) as stream:
-        if is_container(start := stream.read(ALIGNMENT)):
-            with seekable(stream, start, is_plain=False) as local:
-                return map_record(local, fname, verify=True)
+    with open_input(fname) as file:
+        if is_container(start := file.head):
+            return read_record(file, LoadSettings())
     if start.startswith(PICKLE_MARK):
         raise BadValueError(
             f"{fname} is a pickle, which can run code, so it is not opened; load it in gensim "

@@ -13,9 +13,10 @@ import numpy as np
 
 from wordvane.compat.classic import read_words
 from wordvane.compat.errors import BadValueError, MissingFileError, raised_as
-from wordvane.storage.files import Location, open_input
+from wordvane.storage.files import Location, files_at
+from wordvane.storage.reader import open_input
 from wordvane.text.corpus import BLOCK_IDS, SENTENCE_END, Corpus
-from wordvane.text.sources.files import Files, files_at
+from wordvane.text.sources.files import Files
 
 MAX_WORDS_IN_BATCH = 10000
 

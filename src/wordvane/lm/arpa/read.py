@@ -3,10 +3,8 @@
 import functools
 import logging
 import math
-import os
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -29,13 +27,13 @@ from wordvane.machine import require_memory
 from wordvane.parallel import in_order, spans
 from wordvane.settings.base import ALL_CORES
 from wordvane.settings.language_model import MAX_ORDER
+from wordvane.settings.vectors import LoadSettings
 from wordvane.storage.container import interpreting
-from wordvane.storage.files import Location, is_plain_file
 from wordvane.storage.keys import KeyTable
+from wordvane.storage.reader import Input
 from wordvane.text.encode.intern import Interner
 from wordvane.text.encode.scan import FIELDS, find_spans
 from wordvane.text.sources.blocks import count_byte
-from wordvane.text.sources.files import opened, unpacked
 from wordvane.text.sources.lines import utf8_chunks, whole_lines
 
 MAX_PREAMBLE_BYTES = 1 << 24
@@ -48,32 +46,31 @@ ROUNDING = 1e-3
 log = logging.getLogger(__name__)
 
 
-def read_arpa(location: Location) -> BackoffModel:
-    with opened(os.path.expanduser(location)) as (name, stream):  # noqa: PTH111 (it may be a URL)
-        file = _Sections(unpacked(name, stream), name)
-        preamble = file.preamble()
-        header_line = file.current.line if file.current else 1
-        counts = file.counts()
-        _check_counts(file, header_line, counts)
-        index = Interner()
-        unigrams = _read_table(file, 1, counts[0], index)
-        words, ids = _marked_words(file, index, unigrams)
-        probabilities = np.full(len(words), LOG10_OF_MISSING, np.float32)
-        backoffs = np.zeros(len(words), np.float32)
-        probabilities[ids], backoffs[ids] = unigrams.probabilities, unigrams.backoffs
-        trie = unigram_trie(probabilities)
-        for order, count in enumerate(counts[1:], 2):
-            table = _read_table(file, order, count, index)
-            for span in spans(len(table.ngrams), NGRAMS_PER_BLOCK):
-                table.ngrams[span] = ids.take(table.ngrams[span])
-            try:
-                trie, backoffs = extended(trie, backoffs, *table[:3])
-            except RepeatedNgramError as error:
-                line = table.lines[error.args[0]]
-                raise file.error(line, f"this {order}-gram is listed twice") from None
-            del table
-        file.expect("\\end\\")
-    with interpreting(name):
+def read_arpa(stream: Input, _: LoadSettings) -> BackoffModel:
+    file = _Sections(stream, stream.name)
+    preamble = file.preamble()
+    header_line = file.current.line if file.current else 1
+    counts = file.counts()
+    _check_counts(file, header_line, counts, stream.size)
+    index = Interner()
+    unigrams = _read_table(file, 1, counts[0], index)
+    words, ids = _marked_words(file, index, unigrams)
+    probabilities = np.full(len(words), LOG10_OF_MISSING, np.float32)
+    backoffs = np.zeros(len(words), np.float32)
+    probabilities[ids], backoffs[ids] = unigrams.probabilities, unigrams.backoffs
+    trie = unigram_trie(probabilities)
+    for order, count in enumerate(counts[1:], 2):
+        table = _read_table(file, order, count, index)
+        for span in spans(len(table.ngrams), NGRAMS_PER_BLOCK):
+            table.ngrams[span] = ids.take(table.ngrams[span])
+        try:
+            trie, backoffs = extended(trie, backoffs, *table[:3])
+        except RepeatedNgramError as error:
+            line = table.lines[error.args[0]]
+            raise file.error(line, f"this {order}-gram is listed twice") from None
+        del table
+    file.expect("\\end\\")
+    with interpreting(file.name):
         tokenizer = tokenizer_for(preamble, words)
     return BackoffModel(MarkedVocabulary(words, tokenizer), trie, {"method": "arpa"})
 
@@ -158,7 +155,7 @@ class _Sections:
             self.current = next(self._chunks, None)
 
     def _split(self, stream: IO[bytes]) -> Iterator[_Chunk]:
-        for block in whole_lines(self._utf8(stream)):
+        for block in whole_lines(self._utf8(stream), self.name):
             if b"\r" in block:
                 block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
             for text, is_title in _around_titles(block):
@@ -196,10 +193,9 @@ def _around_titles(block: bytes) -> Iterator[tuple[bytes, bool]]:
         yield block[done:], False
 
 
-def _check_counts(file: _Sections, line: int, counts: list[int]) -> None:
-    path = Path(file.name)
+def _check_counts(file: _Sections, line: int, counts: list[int], size: int | None) -> None:
     shortest = sum(count * (2 * order + 2) for order, count in enumerate(counts, 1))
-    if is_plain_file(path) and shortest > (size := path.stat().st_size):
+    if size is not None and shortest > size:
         raise file.error(line, f"declares {sum(counts):,} n-grams, too many for its {size:,} bytes")
     if max(counts) > MAX_NGRAMS:
         raise file.error(line, f"declares over {MAX_NGRAMS:,} n-grams of an order, the most read")

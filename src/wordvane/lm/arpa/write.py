@@ -11,8 +11,9 @@ from wordvane.lm.arpa.lines import NUMBER_BYTES, print_lines
 from wordvane.lm.backoff.trie import Trie
 from wordvane.lm.vocabulary import MarkedVocabulary, as_text
 from wordvane.parallel import in_order, spans
-from wordvane.storage.files import Location, open_output
+from wordvane.storage.files import Location
 from wordvane.storage.keys import KeyTable
+from wordvane.storage.writer import open_output
 
 LINES_PER_BLOCK = 1 << 15
 # The format's own spelling of the logarithm of zero.

@@ -11,7 +11,7 @@ from wordvane.jit.compile import kernel
 from wordvane.jit.memory import peek, poke
 from wordvane.storage.container import read_only
 from wordvane.text.encode.scan import CARRIAGE_RETURN, LINE_FEED, SPACE
-from wordvane.text.sources.blocks import BLOCK_BYTES, Block, item_blocks
+from wordvane.text.sources.blocks import BLOCK_BYTES, MAX_LINE_BYTES, Block, item_blocks, too_long
 from wordvane.text.sources.columns import SAMPLE_ROWS, choose_column
 
 ARROW_OFFSETS = {"string": np.int32, "large_string": np.int64}
@@ -34,7 +34,7 @@ def parquet_blocks(stream: IO[bytes], name: str, column: str | None) -> Iterator
             yield from arrow_blocks(batch.column(0), name)
     except (pyarrow.ArrowException, OSError) as error:
         reason = str(error).splitlines()[0]
-        raise WordvaneError(f"{name}: not a sound Parquet file: {reason}") from error
+        raise WordvaneError(f"{name}: not a valid Parquet file: {reason}") from error
 
 
 def frame_blocks(source: Any, column: str | None) -> Iterator[Block] | None:
@@ -71,15 +71,17 @@ def arrow_blocks(array: Any, where: str) -> Iterator[Block]:
         cells = part.fill_null("") if part.null_count else part  # a null may hide old bytes
         _, bounds, content = cells.buffers()
         offsets = np.frombuffer(bounds, offset_type)[cells.offset :][: len(cells) + 1]
+        if offsets[-1] - offsets[0] > MAX_LINE_BYTES and np.diff(offsets).max() > MAX_LINE_BYTES:
+            raise too_long(where, "cell")
         data = read_only(np.frombuffer(content or b"", np.uint8))
         lines = np.empty(int(offsets[-1] - offsets[0]) + len(cells), np.uint8)
-        _one_a_line(data, offsets.astype(np.int64), lines)
+        _cells_to_lines(data, offsets.astype(np.int64), lines)
         yield Block(lines.tobytes(), is_text=True)
 
 
 @kernel
-def _one_a_line(data: np.ndarray, offsets: np.ndarray, lines: np.ndarray) -> None:
-    """Copies each cell, with blanks for its own line breaks, and a line feed after it."""
+def _cells_to_lines(data: np.ndarray, offsets: np.ndarray, lines: np.ndarray) -> None:
+    """Copies each cell, with spaces for its own line breaks, and a line feed after it."""
     for cell in range(len(offsets) - 1):
         shift, end = cell - peek(offsets, 0), peek(offsets, cell + 1)
         for at in range(peek(offsets, cell), end):

@@ -18,12 +18,37 @@ END_OF_TOKEN = b"\0"
 END_OF_SENTENCE = b"\xfd"  # UTF-8 never uses it
 BLOCK_INTEGERS = 1 << 17
 SHORT_ITEMS = 1 << 15
+MAX_TOKEN_BYTES = 1 << 24
+MAX_LINE_BYTES = 1 << 27  # text8 is one line of 100 MB
+# Unsegmented Chinese has no spaces, but no word reaches across these.
+CHINESE_STOPS = ("。".encode(), "，".encode(), "\u3000".encode())
 
 
 class Block(NamedTuple):
     data: bytes
     is_text: bool
-    """UTF-8 with a sentence a line, still to be cut; otherwise tokens, to be kept as they are."""
+    """UTF-8 lines that are still to be tokenised; otherwise tokens, to be kept as they are."""
+
+
+def too_long(name: str, what: str) -> WordvaneError:
+    limit = MAX_TOKEN_BYTES if what == "token" else MAX_LINE_BYTES
+    return WordvaneError(
+        f"{name}: a {what} is longer than the limit of {limit >> 20} MiB; split it or remove it"
+    )
+
+
+def within_limits(blocks: Iterable[Block], name: str) -> Iterator[Block]:
+    """The same blocks, unless one holds a token or a line that is too long."""
+    line_ends = (b"\n", b"\r", END_OF_SENTENCE)
+    token_ends = (*line_ends, b" ", b"\t", END_OF_TOKEN, *CHINESE_STOPS)
+    limits = ("token", token_ends, MAX_TOKEN_BYTES), ("line or cell", line_ends, MAX_LINE_BYTES)
+    for block in blocks:
+        for what, ends, limit in limits if block.is_text else limits[:1]:
+            at = 0
+            while len(block.data) - at > limit:
+                if not (at := max(block.data.rfind(end, at, at + limit + 1) for end in ends) + 1):
+                    raise too_long(name, what)
+        yield block
 
 
 def count_byte(data: bytes | bytearray, byte: bytes) -> int:
@@ -77,7 +102,7 @@ def _tokens_at_once(sentences: Sequence[Any]) -> Block | None:
 
 
 def is_missing(item: Any) -> bool:
-    """Whether this is how a table spells an empty cell."""
+    """Whether this is an empty cell of a table."""
     pandas = sys.modules.get("pandas")
     if item is getattr(pandas, "NA", None) or item is getattr(pandas, "NaT", None):
         return True
@@ -88,7 +113,7 @@ def _matrix_blocks(ids: np.ndarray) -> Iterator[Block]:
     step = max(1, BLOCK_INTEGERS // max(1, ids.shape[1]))
     for start in range(0, len(ids), step):
         rows = ids[start : start + step]
-        yield _spelled(rows.ravel(), np.arange(1, len(rows) + 1) * ids.shape[1])
+        yield _integers_as_tokens(rows.ravel(), np.arange(1, len(rows) + 1) * ids.shape[1])
 
 
 def _integer_blocks(items: Iterator[tuple[int, Any]], where: str) -> Iterator[Block]:
@@ -103,14 +128,14 @@ def _integer_blocks(items: Iterator[tuple[int, Any]], where: str) -> Iterator[Bl
             break
         ends.append(len(values))
         if len(values) + len(ends) >= BLOCK_INTEGERS:
-            yield _spelled(values, ends)
+            yield _integers_as_tokens(values, ends)
             values, ends = array("q"), array("q")
     if ends:
-        yield _spelled(values, ends)
+        yield _integers_as_tokens(values, ends)
     yield from _token_blocks(items, where)
 
 
-def _spelled(values: Any, ends: Any) -> Block:
+def _integers_as_tokens(values: Any, ends: Any) -> Block:
     from wordvane.text.encode.scan import spell_integers
 
     arrays = np.array(values, np.int64), np.array(ends, np.int64)

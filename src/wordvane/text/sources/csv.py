@@ -8,12 +8,12 @@ from typing import Any
 
 from wordvane.errors import WordvaneError
 from wordvane.text.sources.arrow import arrow_blocks
-from wordvane.text.sources.blocks import Block, count_byte
+from wordvane.text.sources.blocks import MAX_LINE_BYTES, Block, count_byte, too_long
 from wordvane.text.sources.columns import choose_column
 from wordvane.text.sources.dialect import Dialect, find_dialect
 from wordvane.text.sources.lines import whole_lines
 
-# Appended to each piece as a last row. If it does not come back, the piece ended within quotes.
+# Appended to each chunk as a last row. If it does not come back, the chunk ended within quotes.
 PROBE = "\x01end"
 
 log = logging.getLogger(__name__)
@@ -22,57 +22,59 @@ log = logging.getLogger(__name__)
 def delimited_blocks(
     chunks: Iterator[bytes], name: str, column: str | None, *, tabs: bool
 ) -> Iterator[Block]:
-    pieces = whole_lines(chunks)
-    head = next(pieces, b"")
-    if (layout := find_dialect(head, column, tabs=tabs)) is None:
+    chunks = whole_lines(chunks, name)
+    head = next(chunks, b"")
+    if (dialect := find_dialect(head, column, tabs=tabs)) is None:
         return
-    position = _position(layout, column, name)
-    body = b"".join(head.splitlines(keepends=True)[layout.lines_before_data :])
-    for cells in _column(itertools.chain([body], pieces), layout, position, name):
+    position = _position(dialect, column, name)
+    body = b"".join(head.splitlines(keepends=True)[dialect.lines_before_data :])
+    for cells in _column(itertools.chain([body], chunks), dialect, position, name):
         if isinstance(cells, int):
             yield Block(b"\n" * cells, is_text=True)
         else:
             yield from arrow_blocks(cells, name)
 
 
-def _position(layout: Dialect, column: str | None, name: str) -> int:
+def _position(dialect: Dialect, column: str | None, name: str) -> int:
     where = name
-    if not layout.has_header:
-        first = layout.separator.join(layout.rows[0])[:200]
+    if not dialect.has_header:
+        first = dialect.separator.join(dialect.rows[0])[:200]
         where = f"{name} (its first row, {first!r}, may be no header)"
     position = choose_column(
-        layout.names, column, where, lambda at: (row[at] for row in layout.rows if at < len(row))
+        dialect.names, column, where, lambda at: (row[at] for row in dialect.rows if at < len(row))
     )
-    if not layout.has_header:
+    if not dialect.has_header:
         log.info(f"{name} seems to have no header; if it has one, give the column's name.")
-    if titles := layout.lines_before_data - layout.has_header:
+    if titles := dialect.lines_before_data - dialect.has_header:
         log.info(f"{name}: the table starts below line {titles}.")
     return position
 
 
-def _column(pieces: Iterator[bytes], layout: Dialect, position: int, name: str) -> Iterator[Any]:
+def _column(chunks: Iterator[bytes], dialect: Dialect, position: int, name: str) -> Iterator[Any]:
     """Arrow arrays of one column's cells, and counts of blank rows."""
-    held, line, retry_at = bytearray(), layout.lines_before_data + 1, 0
-    for piece in itertools.chain(pieces, [None]):
-        held += piece or b""
-        if not held or (piece is not None and len(held) < retry_at):
+    held, line, retry_at = bytearray(), dialect.lines_before_data + 1, 0
+    for chunk in itertools.chain(chunks, [None]):
+        held += chunk or b""
+        if not held or (chunk is not None and len(held) < retry_at):
             continue
-        end = _last_row_end(held) if piece is not None and layout.quoted else len(held)
+        end = _last_row_end(held) if chunk is not None and dialect.quoted else len(held)
         rows = bytes(memoryview(held)[:end])
-        cells, irregular = _parsed(rows, layout, position)
+        cells, irregular = _parsed(rows, dialect, position)
         if not len(cells) or cells[-1].as_py() != PROBE:
-            retry_at = 2 * len(held)  # doubling keeps the time linear for a huge cell
+            if len(held) > MAX_LINE_BYTES:
+                raise too_long(f"{name}, after line {line - 1:,}", "quoted cell")
+            retry_at = min(2 * len(held), MAX_LINE_BYTES)  # doubling keeps the time linear
             continue
         lines = count_byte(rows, b"\n")
         if lines >= len(cells) + len(irregular):  # some cell spans lines
-            _check_quotes(rows, layout.separator, name, line)
+            _check_quotes(rows, dialect.separator, name, line)
         for row in irregular:
-            if row.text.replace(layout.separator, "").strip():
+            if row.text.replace(dialect.separator, "").strip():
                 before = re.search(rb"(?<![^\r\n])%s[\r\n]" % re.escape(row.text.encode()), rows)
                 line += len(rows[: before.start() if before else 0].splitlines())
                 raise WordvaneError(
                     f"{name}, line {line:,}: has {row.actual_columns} cells and the table has "
-                    f"{row.expected_columns}; a cell that holds {layout.separator!r} or a line "
+                    f"{row.expected_columns}; a cell that holds {dialect.separator!r} or a line "
                     "break must be in double quotes"
                 )
         yield from cells[:-1].chunks
@@ -81,7 +83,7 @@ def _column(pieces: Iterator[bytes], layout: Dialect, position: int, name: str) 
         del held[:end]
         line, retry_at = line + lines, 0
     if held:
-        opening = max(held.rfind(before + b'"') for before in (layout.separator.encode(), b"\n"))
+        opening = max(held.rfind(before + b'"') for before in (dialect.separator.encode(), b"\n"))
         line += held.count(b"\n", 0, opening + 1)
         raise WordvaneError(f"{name}, line {line:,}: a quote is never closed; is the file cut off?")
 
@@ -107,7 +109,7 @@ def _last_row_end(data: bytearray) -> int:
     return end or len(data)
 
 
-def _parsed(rows: bytes, layout: Dialect, position: int) -> tuple[Any, list[Any]]:
+def _parsed(rows: bytes, dialect: Dialect, position: int) -> tuple[Any, list[Any]]:
     import pyarrow.csv
 
     irregular: list[Any] = []
@@ -116,17 +118,17 @@ def _parsed(rows: bytes, layout: Dialect, position: int) -> tuple[Any, list[Any]
         irregular.append(row)
         return "skip"
 
-    names = list(map(str, range(len(layout.names))))
-    data = rows + layout.separator.join([PROBE] * len(names)).encode() + b"\n"
+    names = list(map(str, range(len(dialect.names))))
+    data = rows + dialect.separator.join([PROBE] * len(names)).encode() + b"\n"
     table = pyarrow.csv.read_csv(
         pyarrow.py_buffer(data),
         pyarrow.csv.ReadOptions(
             column_names=names, use_threads=False, block_size=min(len(data) + 1, 2**31 - 1)
         ),
         pyarrow.csv.ParseOptions(
-            delimiter=layout.separator,
-            quote_char='"' if layout.quoted else False,
-            newlines_in_values=layout.quoted,
+            delimiter=dialect.separator,
+            quote_char='"' if dialect.quoted else False,
+            newlines_in_values=dialect.quoted,
             ignore_empty_lines=False,
             invalid_row_handler=set_aside,
         ),

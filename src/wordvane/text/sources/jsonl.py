@@ -34,7 +34,7 @@ def json_blocks(
     if re.match(rb"\s*\[" if may_be_array else rb"\s*\[\s*\{", head):
         rows, unit = list(enumerate(_parsed(b"".join(chunks).decode(), name, 1), 1)), "item"
     else:
-        chunks, rows, unit = whole_lines(chunks), [], "line"
+        chunks, rows, unit = whole_lines(chunks, name), [], "line"
         while len(rows) < SAMPLE_ROWS and (piece := next(chunks, None)):
             rows += _parsed_lines(lines_of(piece), name, len(rows))
     table = rows[0][1] if may_be_array and len(rows) == 1 else None
@@ -95,7 +95,7 @@ class _Field:
 
 
 def _text_line_blocks(first: list[Any], pieces: Iterator[bytes], field: _Field) -> Iterator[Block]:
-    """Arrow reads each later piece that is quite regular, and Python judges any other."""
+    """Arrow reads each later piece that is regular, and Python reads any other."""
     yield from text_blocks(field.cells(first), field.where)
     done = len(first)
     for piece in pieces:

@@ -1,32 +1,34 @@
-"""From a stream of bytes to checked UTF-8, in pieces that end where a line or a token does."""
+"""Decoding a stream to UTF-8, in chunks that end where a line or a token does."""
 
 import codecs
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import IO
 
 from wordvane.errors import WordvaneError
-from wordvane.text.sources.blocks import BLOCK_BYTES, count_byte
+from wordvane.storage.files import Location
+from wordvane.storage.reader import open_inputs
+from wordvane.text.sources.blocks import (
+    BLOCK_BYTES,
+    CHINESE_STOPS,
+    MAX_LINE_BYTES,
+    MAX_TOKEN_BYTES,
+    count_byte,
+    too_long,
+)
+
+FILE_BLOCKS = 8  # threads need long batches, and a file has no sender to wait for
 
 
-def read_chunk(stream: IO[bytes], where: str) -> bytes:
-    try:
-        return stream.read(BLOCK_BYTES)
-    except UnicodeDecodeError as error:  # from a file that the user opened as text
-        raise WordvaneError(
-            f"{where}: not {error.encoding.upper()} text; open the file with its own encoding"
-        ) from None
-    except Exception as error:  # each decompressor and transport has exceptions of its own
-        raise WordvaneError(
-            f"{where}: cannot be read; is it cut off or damaged? ({error})"
-        ) from error
-
-
-def utf8_chunks(stream: IO[bytes], name: str, encoding: str) -> Iterator[bytes]:
+def utf8_chunks(
+    stream: IO[bytes], name: str, encoding: str, *, streaming: bool = False
+) -> Iterator[bytes]:
     """The stream as UTF-8 without a byte order mark. A chunk may end within a character."""
     decoder = codecs.getincrementaldecoder(encoding)()
+    read = getattr(stream, "read1" if streaming else "read")
     line, started = 1, False
     while True:
-        raw = read_chunk(stream, f"{name}, after line {line - 1:,}")
+        raw = read(BLOCK_BYTES)
         if not started and raw.startswith(codecs.BOM_UTF8) and not encoding.startswith("utf-8"):
             raise WordvaneError(f"{name}: is marked as UTF-8, not {encoding}; leave encoding out")
         try:
@@ -51,19 +53,23 @@ def utf8_chunks(stream: IO[bytes], name: str, encoding: str) -> Iterator[bytes]:
         line, started = line + count_byte(chunk, b"\n"), True
 
 
-def whole_lines(chunks: Iterable[bytes], *, cut_long_lines: bool = False) -> Iterator[bytes]:
-    """The same bytes, cut after line ends, or if need be after blanks. The last line is ended."""
+def whole_lines(
+    chunks: Iterable[bytes], name: str, *, cut_long_lines: bool = False
+) -> Iterator[bytes]:
+    """The same bytes, split after line ends, or if need be between tokens. The last line ends."""
     held: list[bytes | memoryview] = []
-    line_is_open = False
+    size, line_is_open = 0, False
     for chunk in filter(None, chunks):
         end = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
-        if not end and cut_long_lines:
-            end = max(chunk.rfind(b" "), chunk.rfind(b"\t")) + 1
+        for ends in ((b" ", b"\t"), CHINESE_STOPS) if cut_long_lines else ():
+            end = end or max(chunk.rfind(each) + len(each) if each in chunk else 0 for each in ends)
         if end:
             yield b"".join([*held, memoryview(chunk)[:end]])
-            held = []
+            held, size = [], 0
         held.append(chunk[end:])
-        line_is_open = not chunk.endswith(b"\n")
+        size, line_is_open = size + len(chunk) - end, not chunk.endswith(b"\n")
+        if size > (MAX_TOKEN_BYTES if cut_long_lines else MAX_LINE_BYTES):
+            raise too_long(name, "token" if cut_long_lines else "line")
     if line_is_open:
         yield b"".join([*held, b"\n"])
 
@@ -71,3 +77,20 @@ def whole_lines(chunks: Iterable[bytes], *, cut_long_lines: bool = False) -> Ite
 def lines_of(block: bytes) -> list[str]:
     """The lines of a block. `str.splitlines` would also break at form feeds and the like."""
     return list(map(bytes.decode, block.splitlines()))
+
+
+def streaming_lines(location: Location, encoding: str) -> Iterator[list[str]]:
+    """Every line of a file or of standard input, empty ones too, in batches as they arrive."""
+    for file in open_inputs(location, streaming=True):
+        chunks = utf8_chunks(file, file.name, encoding, streaming=True)
+        blocks = whole_lines(_without_returns(chunks), file.name)
+        while some := list(islice(blocks, 1 if file.path is None else FILE_BLOCKS)):
+            yield [line for block in some for line in lines_of(block)]
+
+
+def _without_returns(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Once a line feed has been seen, only line feeds end lines, as for `wc -l` and `paste`."""
+    has_line_feeds = False
+    for chunk in chunks:
+        has_line_feeds = has_line_feeds or b"\n" in chunk
+        yield chunk.replace(b"\r\n", b"\n").replace(b"\r", b" ") if has_line_feeds else chunk

@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from wordvane.errors import WordvaneError
-from wordvane.storage.files import open_input
 from wordvane.storage.keys import Key, decode_key, encode_key
+from wordvane.storage.reader import open_input
 
 ENGLISH_CONNECTORS = (
     *("a", "an", "the", "and", "or"),
@@ -20,7 +20,7 @@ def word_list(words: Any) -> list[Key]:
     if not isinstance(words, str):
         return [decode_key(encode_key(word)) for word in words or ()]
     with open_input(words) as stream:
-        content = stream.read()
+        content = stream.read_whole()
     try:
         lines = content.decode("utf-8-sig").splitlines()
     except UnicodeDecodeError as error:

@@ -15,22 +15,19 @@ import numpy as np
 
 from wordvane.errors import WordvaneError
 from wordvane.settings.text import ReadingSettings
+from wordvane.storage.files import STANDARD_STREAM, files_at, is_url
 from wordvane.storage.keys import KeyTable
+from wordvane.storage.reader import open_input
 from wordvane.text.corpus import Corpus, ShardedSource
 from wordvane.text.encode.id_stream import rewritten
 from wordvane.text.encode.intern import Interner
-from wordvane.text.sources.blocks import END_OF_SENTENCE, Block
+from wordvane.text.sources.blocks import BLOCK_BYTES, END_OF_SENTENCE, Block
 from wordvane.text.sources.dispatch import file_blocks, holds_lines, plain_blocks, source_blocks
 from wordvane.text.sources.files import (
-    STANDARD_INPUT,
-    URL,
     Files,
-    files_at,
     locations_of,
-    opened,
     saved_corpus,
 )
-from wordvane.text.sources.lines import read_chunk
 from wordvane.text.tokenize.tokenizer import Tokenizer
 from wordvane.training.distributed.pool import WorkerPool
 
@@ -159,14 +156,14 @@ class ShardedFiles(ShardedSource):
 
 def absolute_files(source: Any) -> Files:
     """A source under names that mean the same to another process."""
-    if not (locations := locations_of(source)) or STANDARD_INPUT in locations:
+    if not (locations := locations_of(source)) or STANDARD_STREAM in locations:
         what = "standard input" if locations else f"a {type(source).__name__}"
         raise WordvaneError(
             f"workers read their own shards of files, and the corpus is {what}; give files, or "
             'save it first: wordvane.prepare(corpus).save("corpus.wv"), or `wordvane prepare`'
         )
     names = [
-        name if URL.fullmatch(name) or not name else os.path.abspath(os.path.expanduser(name))  # noqa: PTH100, PTH111
+        name if is_url(name) or not name else os.path.abspath(os.path.expanduser(name))  # noqa: PTH100, PTH111
         for name in locations
     ]
     return Files(names, isinstance(source, Files) and source.plain)
@@ -198,7 +195,7 @@ def _split_files(files: Files, count: int) -> list[list[FileRange]]:
 
 def _file_size(file: str) -> int:
     """At least 1, so that even an empty file belongs to a shard."""
-    if URL.fullmatch(file):
+    if is_url(file):
         return URL_SIZE
     if not os.path.isfile(file):  # noqa: PTH113 (never raises)
         problem = "is not a regular file" if os.path.exists(file) else "no such file"  # noqa: PTH110
@@ -226,7 +223,8 @@ def _shard_blocks(
 def _seekable_blocks(
     part: FileRange, settings: ReadingSettings, cut_long_lines: bool
 ) -> Iterator[Block]:
-    with opened(part.file) as (name, file):
+    with open_input(part.file) as file:
+        name = file.name
         start, stop = (_boundary(file, part, at, cut_long_lines) for at in (part.start, part.stop))
         file.seek(start)
         limited: Any = SimpleNamespace(read=lambda most: file.read(min(most, stop - file.tell())))
@@ -243,7 +241,7 @@ def _boundary(file: IO[bytes], part: FileRange, offset: int, cut_long_lines: boo
         return offset
     file.seek(offset)
     ends = LINE_END
-    while chunk := read_chunk(file, part.file):
+    while chunk := file.read(BLOCK_BYTES):
         if found := ends.search(chunk + file.read(chunk.endswith(b"\r"))):  # CRLF stays whole
             return offset + found.end()
         offset, ends = offset + len(chunk), TOKEN_END if cut_long_lines else LINE_END

@@ -8,19 +8,23 @@ from wordvane.errors import WordvaneError
 from wordvane.storage.keys import KeyTable, encode_key
 from wordvane.vectors.formats.rows import Content, first_bad_row, first_occurrences
 
-SIGNATURE = b"PAR1\x15"
+
+def parquet_keys(words: KeyTable, name: str) -> Any:
+    import pyarrow as pa
+
+    try:
+        return pa.array(words.keys or pa.array([], pa.string()))
+    except (pa.ArrowException, OverflowError, UnicodeError) as error:
+        raise WordvaneError(
+            f"{name}: Parquet keys must be all text or all 64-bit integers; a .wv file holds any"
+        ) from error
 
 
 def write_parquet(file: BinaryIO, name: str, content: Content) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    try:
-        words = pa.array(content.words.keys or pa.array([], pa.string()))
-    except (pa.ArrowException, OverflowError, UnicodeError) as error:
-        raise WordvaneError(
-            f"{name}: Parquet keys must be all text or all 64-bit integers; a .wv file holds any"
-        ) from error
+    words = parquet_keys(content.words, name)
     values = pa.array(np.ascontiguousarray(content.matrix).reshape(-1))
     vectors = pa.FixedSizeListArray.from_arrays(values, content.matrix.shape[1])
     counts = {} if content.counts is None else {"count": content.counts}

@@ -34,8 +34,9 @@ from wordvane.evaluation.evaluate import (
 from wordvane.machine import usable_cores
 from wordvane.settings.vectors import EvaluationSettings, Method
 from wordvane.storage.container import DTYPE_NAMES, Record, read_only, require_intact
-from wordvane.storage.files import Location, open_output
+from wordvane.storage.files import Location
 from wordvane.storage.keys import KEY_TYPES, KeyTable
+from wordvane.storage.writer import open_output
 from wordvane.text.vocabulary import Vocabulary
 from wordvane.vectors.cosine import unit
 from wordvane.vectors.formats.rows import RowCountError
@@ -656,14 +657,14 @@ class KeyedVectors(SaveLoad):
                 KeyTable.from_keys(f"{prefix}{key}" for key in vectors) if prefix else vectors.words
             )
             keys = word2vec_keys(words, fname)
-            with _opened(fname, append) as file:
+            with open_output(fname, append=append) as file:
                 if write_header:
                     file.write(
                         b"%d %d\n" % (len(keys) if total_vec is None else total_vec, vectors.dim)
                     )
                 write_word2vec_rows(file, keys, vectors.matrix, bool(binary), usable_cores())
             if fvocab is not None:
-                with _opened(fvocab, append) as file:
+                with open_output(fvocab, append=append) as file:
                     write_counts(file, keys, values.tolist())
 
     def intersect_word2vec_format(
@@ -757,14 +758,6 @@ class KeyedVectors(SaveLoad):
 
 
 Word2VecKeyedVectors = KeyedVectors
-
-
-def _opened(fname: Location, append: bool) -> contextlib.AbstractContextManager[Any]:
-    if not append:
-        return open_output(fname)
-    import smart_open
-
-    return smart_open.open(fname, "ab")  # type: ignore[no-any-return]
 
 
 # These three are faster than `unit` for a few vectors, because they keep the vectors' dtype.

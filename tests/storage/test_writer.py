@@ -9,13 +9,10 @@ from programs import run_python, start_python
 
 from wordvane import WordvaneError
 from wordvane.storage.container import Record, load_record, save_record
-from wordvane.storage.files import (
-    check_writable,
-    format_suffix,
-    open_input,
-    open_output,
-    remove_unfinished,
-)
+from wordvane.storage.files import format_suffix
+from wordvane.storage.overwriting import check_output
+from wordvane.storage.reader import open_input
+from wordvane.storage.writer import open_output, remove_unfinished
 
 needs_posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
 
@@ -107,7 +104,7 @@ def test_the_suffix_chooses_the_compression(tmp_path, suffix):
     assert format_suffix(path) == ".vec"
 
 
-@pytest.mark.parametrize("content", [None, b"plain", gzip.compress(b"text" * 99)[:-9]])
+@pytest.mark.parametrize("content", [None, gzip.compress(b"text" * 99)[:-9]])
 def test_a_file_that_cannot_be_read_is_named(tmp_path, content):
     if content:
         (tmp_path / "a.gz").write_bytes(content)
@@ -128,9 +125,9 @@ def test_a_file_that_cannot_be_read_is_named(tmp_path, content):
 )
 def test_an_impossible_output_is_found_beforehand(tmp_path, name, message):
     (tmp_path / "text").write_bytes(b"text")
-    check_writable(tmp_path / "a.wv")
+    check_output(tmp_path / "a.wv")
     with pytest.raises(WordvaneError, match=message):
-        check_writable(tmp_path / name, inputs=[tmp_path / "text"])
+        check_output(tmp_path / name, tmp_path / "text")
     assert contents(tmp_path) == {"text": b"text"}
 
 
@@ -143,6 +140,7 @@ def test_the_new_file_is_kept_if_the_old_one_is_in_use(tmp_path, monkeypatch):
     (tmp_path / "a.wv").write_bytes(b"previous")
     monkeypatch.setattr(type(tmp_path), "replace", as_on_windows)
     with (
+        (tmp_path / "a.wv").open("rb"),
         pytest.raises(WordvaneError, match="in use") as error,
         open_output(tmp_path / "a.wv") as file,
     ):

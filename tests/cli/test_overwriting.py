@@ -1,0 +1,101 @@
+import errno
+import os
+import signal
+from pathlib import Path
+
+import pytest
+from programs import start_python
+
+import wordvane
+from wordvane.cli.main import run
+
+TEXT = "the red fox saw the blue hen\nthe hen saw a fox\n" * 30
+TRAIN = "train b.txt --epochs 1 --dim 4"
+WRITE_SLOWLY = """
+import sys, time
+from wordvane.storage.writer import open_output
+with open_output(sys.argv[1]):
+    print(flush=True)
+    time.sleep(60)
+"""
+
+
+@pytest.fixture(autouse=True)
+def _files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("b.txt").write_bytes(TEXT.encode())
+    Path("v.vec").write_bytes(b"2 2\nred 0.5 1\nfox 1 0.5\n")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *(f"{TRAIN} -o a.{suffix}" for suffix in ("txt", "wv", "bin.gz", "parquet", "tsv")),
+        "convert v.vec --format glove -o a.txt",
+        "prepare b.txt -o a.txt",
+        "phrases b.txt -o a.wv",
+        "lm train b.txt -o a.lm",
+    ],
+)
+def test_an_output_of_another_kind_is_refused_and_a_command_can_be_repeated(command, capsys):
+    (output := Path(command.split()[-1])).write_bytes(b"my only copy\n")
+    assert run(command.split()) == 1
+    assert "--overwrite" in capsys.readouterr().err
+    assert output.read_bytes() == b"my only copy\n"
+    assert run([*command.split(), "--overwrite"]) == 0
+    assert run(command.split()) == 0
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        f"{TRAIN} --init v.vec -o v.vec",
+        f"{TRAIN} --stop-words v.vec -o v.vec",
+        "lm train b.txt --stop-words a.lm -o a.lm",
+        "lm train *.lm -o a.lm",
+        "convert v.vec --words a.metadata.tsv -o a.tsv",
+    ],
+)
+def test_nothing_that_is_read_is_overwritten(command, capsys):
+    for name in "a.lm", "a.metadata.tsv":
+        Path(name).write_bytes(b"red\n")
+    assert run([*command.split(), "--overwrite"]) == 1
+    assert "an input too" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("command", "end"), [("lm train b.txt -o -", "\\end\\\n"), ("prepare b.txt -o -", TEXT)]
+)
+def test_standard_output_holds_the_result_alone(command, end, capfd):
+    assert run(command.split()) == 0
+    assert capfd.readouterr().out.endswith(end)
+
+
+def test_what_cannot_be_saved_is_found_before_training(monkeypatch, capsys):
+    monkeypatch.setattr("wordvane.training.word2vec.fit", None)
+    Path("a.jsonl").write_bytes(b'["new york", "paris"]\n' * 30)
+    assert run(["train", "a.jsonl", "-o", "a.bin"]) == 1
+    assert "cannot hold the key 'new york'" in capsys.readouterr().err
+    with pytest.raises(wordvane.WordvaneError, match="checkpoint inside"):
+        wordvane.train(".", checkpoint="run.checkpoint")
+
+
+@pytest.mark.parametrize("refused", ["chmod", "replace"])
+def test_a_result_is_saved_where_chmod_or_renaming_is_refused(refused, monkeypatch):
+    def refuse(*_, **__):
+        raise OSError(errno.EBUSY, "Device or resource busy")
+
+    Path("a.wv").touch()
+    monkeypatch.setattr(os, refused, refuse)
+    assert run(["convert", "v.vec", "a.wv"]) == 0
+    assert len(wordvane.load("a.wv")) == 2
+    assert not list(Path().glob(".*"))
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+def test_sigterm_leaves_no_unfinished_file(tmp_path):
+    with start_python("-c", WRITE_SLOWLY, tmp_path / "a.wv") as process:
+        assert process.stdout.readline()
+        process.terminate()
+    assert process.returncode == -signal.SIGTERM
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["b.txt", "v.vec"]
