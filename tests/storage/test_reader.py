@@ -140,7 +140,7 @@ def test_damage_is_found_by_default(suffix):
 
 @pytest.mark.parametrize(
     ("name", "start", "what"),
-    [("a.txt", b"", "token"), ("a.csv", b"text\n", "line"), ("a.csv", b'text\n"\n', "cell")],
+    [("a.txt", b"", "token"), ("a.csv", b"text\n", "line"), ("a.csv", b'n,t\n1,a\n2,"', "cell")],
 )
 def test_input_past_a_limit_is_refused_with_its_file(name, start, what, monkeypatch):
     for module in "blocks", "lines", "csv":

@@ -24,7 +24,7 @@ def open_compressed(file: IO[bytes], suffix: str, mode: Literal["rb", "wb"]) -> 
     if suffix == ".gz":
         from zlib_ng import gzip_ng
 
-        return gzip_ng.GzipNGFile("", mode, 6, file, mtime=0)
+        return gzip_ng.GzipNGFile("", mode, 6, file, mtime=0)  # type: ignore[no-untyped-call]
     if suffix != ".zst":
         return bz2.BZ2File(file, mode) if suffix == ".bz2" else lzma.LZMAFile(file, mode)
     if sys.version_info >= (3, 14):

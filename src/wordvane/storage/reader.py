@@ -171,10 +171,10 @@ class _NamedStream(io.RawIOBase):
         return self.path is not None
 
     def seek(self, offset: int, whence: int = 0) -> int:
-        return self._stream.seek(offset, whence) if self.path else super().seek(offset, whence)  # type: ignore[no-any-return]
+        return self._stream.seek(offset, whence) if self.path else super().seek(offset, whence)
 
     def fileno(self) -> int:
-        return self._stream.fileno() if self.path else super().fileno()  # type: ignore[no-any-return]
+        return self._stream.fileno() if self.path else super().fileno()
 
 
 def _connect(source: Any, stack: contextlib.ExitStack, streaming: bool) -> Input:

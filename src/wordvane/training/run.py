@@ -12,7 +12,7 @@ from typing import Any, Protocol, TypeVar
 from wordvane.errors import WordvaneError
 from wordvane.settings.run import LocalRunOptions
 from wordvane.storage.container import require_uncompressed
-from wordvane.storage.files import check_writable
+from wordvane.storage.writer import check_writable
 from wordvane.text.corpus import Corpus
 from wordvane.training.checkpoint import Checkpoint, Matrices
 from wordvane.training.loop import Loop, Stepper

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from reference_ngrams import ArpaReference, sentences_of_letters
 
 from wordvane import WordvaneError, mix, train_lm
-from wordvane.lm.loading import load_language_model, looks_like_arpa
+from wordvane.lm.loading import load_language_model
+from wordvane.storage.formats import ARPA
 
 CLEAN = """\\data\\
 ngram 1=5
@@ -192,7 +193,7 @@ def test_zero_is_written_as_minus_99(tmp_path):
 def test_an_arpa_file_remembers_how_raw_text_is_cut(tmp_path):
     model = train_lm(["Hello, world!", "Hello there."], tokenizer="words", order=2)
     model.save(tmp_path / "model.arpa")
-    assert looks_like_arpa((tmp_path / "model.arpa").read_bytes())
+    assert ARPA.matches((tmp_path / "model.arpa").read_bytes())
     assert load_language_model(tmp_path / "model.arpa").score("Hello!") == model.score("Hello!")
     assert_agrees_with_kenlm(tmp_path / "model.arpa", model, ["hello , there !"])
 
@@ -217,7 +218,7 @@ def test_other_tools_files_follow_the_backoff_rule(shared_data):
     for path in paths:
         with smart_open.open(path, encoding="utf-8") as file:
             text = file.read()
-        assert looks_like_arpa(text.encode())
+        assert ARPA.matches(text.encode())
         reference, model = ArpaReference(text), load_language_model(path)
         sentences = walks(reference)
         expected = list(map(reference.score, sentences))
