@@ -183,10 +183,12 @@ class TestOnThreeNodes:
             signal.raise_signal(signal.SIGINT)
 
         monkeypatch.setenv("RAY_ADDRESS", cluster.address)
-        before = dict(os.environ), signal.getsignal(signal.SIGTERM)
+        monkeypatch.delenv("PYTHONBREAKPOINT", raising=False)  # which an earlier `ray.init` left
+        variables, handler = dict(os.environ), signal.getsignal(signal.SIGTERM)
         with pytest.raises(KeyboardInterrupt):
             wordvane.train(corpus, callback=interrupt, ray_address="auto", **OPTIONS)
-        assert (dict(os.environ), signal.getsignal(signal.SIGTERM)) == before
+        assert not {name for name, _ in os.environ.items() ^ variables.items()}
+        assert signal.getsignal(signal.SIGTERM) == handler
         assert not ray.is_initialized()
         assert len(workers) == 2
         assert not survivors(workers)

@@ -33,6 +33,7 @@ REUSE_MEMORY = {
     "MALLOC_MMAP_THRESHOLD_": str(1 << 25),
     "MALLOC_TRIM_THRESHOLD_": str(1 << 28),
 }
+UV_RUN_VARIABLE = "RAY_ENABLE_UV_RUN_RUNTIME_ENV"
 HTTP2_PREFACE, HTTP2_SETTINGS = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", b"\x04"
 
 log = logging.getLogger(__name__)
@@ -63,13 +64,21 @@ def ray_pool(workers: int, threads: int, address: str | None) -> Iterator[Worker
 def _import_ray() -> ModuleType:
     # Under `uv run`, Ray would upload the working folder and build each worker an environment.
     # It reads the variable that turns this off when it is imported.
-    if (variable := "RAY_ENABLE_UV_RUN_RUNTIME_ENV") in os.environ:
+    with _restoring(UV_RUN_VARIABLE):
+        os.environ.setdefault(UV_RUN_VARIABLE, "0")
         return import_optional("ray", extra="ray")
-    os.environ[variable] = "0"
+
+
+@contextlib.contextmanager
+def _restoring(variable: str) -> Iterator[None]:
+    before = os.environ.get(variable)
     try:
-        return import_optional("ray", extra="ray")
+        yield
     finally:
-        del os.environ[variable]
+        if before is None:
+            os.environ.pop(variable, None)
+        else:
+            os.environ[variable] = before
 
 
 @contextlib.contextmanager
@@ -86,7 +95,9 @@ def _connection(ray: ModuleType, address: str) -> Iterator[None]:
             "run this on the head node, or join the cluster with `ray start --address`"
         )
     with contextlib.ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():  # Ray replaces this handler
+        # Ray takes over `breakpoint()` and SIGTERM, and does not give them back.
+        stack.enter_context(_restoring("PYTHONBREAKPOINT"))
+        if threading.current_thread() is threading.main_thread():
             stack.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
         stack.callback(ray.shutdown)
         try:
@@ -161,7 +172,9 @@ class RayWorker:
     """The handle of a new `WorkerActor`."""
 
     def __init__(self, rank: int, threads: int) -> None:
-        as_actor = _import_ray().remote(
+        import ray
+
+        as_actor = ray.remote(
             num_cpus=threads,
             max_concurrency=4,  # a worker takes in messages and answers pings while it trains
             scheduling_strategy="SPREAD",
@@ -182,7 +195,9 @@ class RayWorker:
         return future
 
     def kill(self) -> None:
-        _import_ray().kill(self._actor)
+        import ray
+
+        ray.kill(self._actor)
 
 
 def _resolve(future: Future[Any], remote: Future[Any]) -> None:

@@ -169,7 +169,7 @@ def open_cluster(
     """For a corpus that was read from the source that `shard_over_workers` gave."""
     corpus = cast(ShardedCorpus, training_data.corpus)
     pool, order = corpus.pool, FrequencyOrder.of(network.parameters, training_data.counts)
-    words, rows = order.rows["input"], order.worker_ids(training_data.word_ids)
+    words, word_ids = order.rows["input"], order.worker_ids(training_data.word_ids)
     counts, keep = training_data.counts[words], training_data.keep[words]
     frozen = None if network.parameters.frozen is None else network.parameters.frozen[words]
     if pool.is_local:
@@ -178,7 +178,7 @@ def open_cluster(
     config = WorkerConfig(
         settings, counts, keep, frozen, order.tree, earlier_epochs, BETWEEN_MACHINES, rounds
     )
-    pool.call_and_log("prepare", [(config, rows[shard.types]) for shard in corpus.shards])
+    pool.call_and_log("prepare", [(config, word_ids[shard.types]) for shard in corpus.shards])
     stepper = DistributedStepper(pool, network, order, config)
     pool.retry(stepper.send_matrices)
     yield stepper
@@ -191,8 +191,6 @@ def open_cluster(
 
 
 def rounds_per_epoch(ids: int, epochs: int, workers: int, threads: int) -> int:
-    longest = min(
-        BETWEEN_MACHINES.round_ids(workers, ids * epochs),
-        MAX_THREAD_IDS * workers * threads,
-    )
+    longest = BETWEEN_MACHINES.round_ids(workers, ids * epochs)
+    longest = min(longest, MAX_THREAD_IDS * workers * threads)
     return max(round(ids / max(longest, MIN_ROUND_IDS)), 1)

@@ -92,9 +92,9 @@ class Worker:
     def measure(self, measure: Callable[[Corpus], Any]) -> Any:
         return measure(self._shard)
 
-    def prepare(self, config: WorkerConfig, rows: np.ndarray) -> None:
-        """`rows` gives the word id of each of the shard's types."""
-        self._trainer = Trainer(config, self._shard, rows, self._rank, self._threads)
+    def prepare(self, config: WorkerConfig, word_ids: np.ndarray) -> None:
+        """`word_ids` has one for each of the shard's types."""
+        self._trainer = Trainer(config, self._shard, word_ids, self._rank, self._threads)
 
     def store(self, span: int, name: str, rows: slice, values: np.ndarray) -> None:
         self._trainer.replica.store(span, name, rows, values)
@@ -111,7 +111,7 @@ class Trainer:
     """Trains on the same fraction of its shard in every round, however long the shard is."""
 
     def __init__(
-        self, config: WorkerConfig, shard: Corpus, rows: np.ndarray, rank: int, threads: int
+        self, config: WorkerConfig, shard: Corpus, word_ids: np.ndarray, rank: int, threads: int
     ) -> None:
         settings, sizes = config.settings, matrix_rows(config.settings, len(config.counts))
         require_replicas(settings, len(config.counts), 1)
@@ -124,7 +124,7 @@ class Trainer:
         self.replica, self._config = Replica(network, pool, threads), config
         self._all_rows, self._threads, self._hogwild = max(sizes.values()), threads, None
         if shard.length:
-            data = TrainingData(shard, rows, config.counts, config.keep)
+            data = TrainingData(shard, word_ids, config.counts, config.keep)
             max_context = network.architecture.max_context
             epoch_plan = EpochPlan.of(data, settings, max_context, config.earlier_epochs)
             epoch_plan = replace(epoch_plan, seed=(*epoch_plan.seed, rank))
