@@ -44,11 +44,11 @@ def choose_settings(
     counts = np.sort(corpus.counts[corpus.counts >= min_count])[::-1][: settings.max_vocabulary]
     is_large = len(counts) >= SMALL_VOCABULARY
     choose("subsample", _subsample(counts) if is_large else 0.0)
-    effort = 1.0 if novelty is None else novelty
+    share = 1.0 if novelty is None else novelty
     epochs = _epochs(tokens, is_costly=settings.loss == "softmax")
-    choose("epochs", math.ceil(epochs * max(effort, LEAST_EPOCHS_SHARE)))
+    choose("epochs", math.ceil(epochs * max(share, LEAST_EPOCHS_SHARE)))
     rate = 0.025 if is_skipgram else _cbow_rate(settings, window, corpus)
-    rate = choose("learning_rate", _rounded(rate * max(effort, LEAST_RATE_SHARE)))
+    rate = choose("learning_rate", _rounded(rate * max(share, LEAST_RATE_SHARE)))
     choose("final_learning_rate", _rounded(rate / 250))
     postprocesses = is_large and novelty is None
     choose(
@@ -75,8 +75,8 @@ def _cbow_rate(settings: Settings, window: int | Literal["sentence"], corpus: Co
     if context > FULL_RATE_CONTEXT:
         lengths = sentence_lengths(corpus).items()
         context = sum(n * count * min(n - 1, context) for n, count in lengths) / corpus.tokens
-    crowding = max(context / FULL_RATE_CONTEXT, 1)
-    return 0.05 / crowding if settings.combine == "mean" else 0.005 / crowding**2
+    excess = max(context / FULL_RATE_CONTEXT, 1)
+    return 0.05 / excess if settings.combine == "mean" else 0.005 / excess**2
 
 
 def _epochs(tokens: int, is_costly: bool) -> int:

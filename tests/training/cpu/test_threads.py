@@ -35,7 +35,7 @@ def held_out_loss():
 
 
 @pytest.mark.parametrize(
-    ("threads", "deterministic", "allowed"), [(2, False, 1.04), (16, False, 1.04), (8, True, 1.08)]
+    ("threads", "deterministic", "allowed"), [(2, False, 1.03), (16, False, 1.03), (8, True, 1.08)]
 )
 def test_threads_learn_about_as_well_as_one(held_out_loss, threads, deterministic, allowed):
     one = held_out_loss(threads=1)
