@@ -220,3 +220,22 @@ def test_approximate_search_names_its_extra(cloud, monkeypatch):
     monkeypatch.setitem(sys.modules, "faiss", None)
     with pytest.raises(WordvaneError, match=r"\[approximate\]"):
         cloud.nearest("w0", approximate=True)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks safely")
+def test_a_fork_does_not_wait_for_an_index_that_another_thread_is_building():
+    script = """
+import multiprocessing, threading, numpy
+from wordvane.vectors.search.exact import Index
+index, started = Index(numpy.eye(2)), threading.Event()
+def build(matrix):
+    started.set()
+    threading.Event().wait()
+def ask():
+    return index.cached("graph", len)
+threading.Thread(target=index.cached, args=("graph", build), daemon=True).start()
+started.wait()
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    assert pool.apply_async(ask).get(30) == 2
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
