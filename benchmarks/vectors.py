@@ -116,6 +116,7 @@ def opening():
             ("gensim", gensim, "KeyedVectors.load(path)", theirs),
             ("gensim, mmap", gensim, "KeyedVectors.load(path, mmap='r')", theirs),
             ("wordvane", "", "load_vectors(path)", ours),
+            ("wordvane, verify=False", "", "load_vectors(path, verify=False)", ours),
         ]:
             script = FRESH.format(setup=setup, statement=f"{load}['w1234'].sum()")
             run = run_python("-c", script, path)

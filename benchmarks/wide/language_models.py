@@ -138,7 +138,7 @@ def loading():
     for feature, own, others in ("open ARPA", ".arpa", ".arpa"), ("open binary", ".wv", ".bin"):
         peer = "kenlm" if others == ".arpa" else "kenlm, from build_binary"
         for text in (*SIZES, MILLION):
-            ours = partial(in_process, wordvane.load, text, own)
+            ours = partial(in_process, partial(wordvane.load, verify=False), text, own)
             theirs = partial(in_process, partial(kenlm_model, lazily=True), text, others)
             yield case(f"{feature} and score", "Python", text, ours, peer, theirs)
         for text in TINY, USUAL:

@@ -109,8 +109,8 @@ def files(table):
         job = partial(keyed.save_word2vec_format, out.with_suffix(suffix), binary=suffix == ".bin")
         return warm(job, budget=0.2, share=len(keyed) / len(whole))
 
-    def load(suffix):
-        job = partial(wordvane.load_vectors, table.file(suffix))
+    def load(suffix, **options):
+        job = partial(wordvane.load_vectors, table.file(suffix), **options)
         return warm(job, budget=0.2, warm_up=table is not MILLION)
 
     def save(suffix):
@@ -138,6 +138,12 @@ def files(table):
         "open its own file",
         table,
         partial(load, ".wv"),
+        lambda: warm(partial(models(GENSIM).KeyedVectors.load, str(table.file(".kv"))), budget=0.2),
+    )
+    yield python(
+        "map its own file unchecked",
+        table,
+        partial(load, ".wv", verify=False),
         lambda: warm(
             partial(models(GENSIM).KeyedVectors.load, str(table.file(".kv")), mmap="r"), budget=0.2
         ),

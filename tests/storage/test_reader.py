@@ -119,6 +119,22 @@ def test_a_parquet_folder_is_read_without_its_metadata():
     assert list(wordvane.prepare("table")) == [["red", "fox"]]
 
 
+def test_vectors_are_read_from_all_parts_of_a_parquet_folder():
+    Path("table").mkdir()
+    for word in "red", "fox":
+        wordvane.Vectors([word], np.ones((1, 2))).save(f"table/{word}.parquet")
+    write("table/_SUCCESS", b"")
+    assert list(wordvane.load_vectors("table").words) == ["fox", "red"]
+
+
+def test_a_prepared_corpus_is_read_from_an_archive_only_if_it_is_alone():
+    wordvane.prepare(["red fox"]).save("a.wv")
+    content = Path("a.wv").read_bytes()
+    assert wordvane.prepare(write("alone", zipped(a=content))).tokens == 2
+    with pytest.raises(WordvaneError, match="only source"):
+        wordvane.prepare(write("both", zipped(a=content, b=TEXT)))
+
+
 @pytest.mark.parametrize("read", [wordvane.load, wordvane.load_vectors, wordvane.prepare])
 def test_a_git_lfs_pointer_and_an_unknown_scheme_are_named(read):
     with pytest.raises(WordvaneError, match="git lfs pull"):

@@ -16,7 +16,7 @@ from itertools import zip_longest
 from typing import NamedTuple, TypeVar
 
 from wordvane.errors import WordvaneError
-from wordvane.storage.files import Location
+from wordvane.storage.files import Location, display_name
 from wordvane.storage.reader import open_input
 from wordvane.text.sources.columns import choose_column, is_text
 from wordvane.text.sources.dialect import Dialect, find_dialect
@@ -68,12 +68,12 @@ def read_set(
         titles = [number for number in titles if number < min(sections)]
     else:
         sample = cells[dialect.lines_before_data : SAMPLE_LINES] or cells[-1:]
-        chosen, has_header = _choose_columns(str(location), dialect, sample, columns)
+        chosen, has_header = _choose_columns(display_name(location), dialect, sample, columns)
         if dialect.has_header:
             number = titles.pop()  # if it is no header, it must be an item
             if has_header:
                 header = _shown(rows.pop(number))
-                log.info(f"{location}, line {number}: taken as the header: {header}")
+                log.info(f"{display_name(location)}, line {number}: taken as the header: {header}")
     if chosen and len(chosen) == PAIR:
         pairs = _parse(location, rows, titles, partial(_pair, *chosen), "two words and a score")
         return Pairs([words for words, _ in pairs.values()], [score for _, score in pairs.values()])
@@ -198,7 +198,7 @@ def _parse(
         if item := parse(cells):
             items[line] = item
         elif not items and (line in titles or not any(cells[1:])):
-            log.info(f"{location}, line {line}: taken as a title: {_shown(cells)}")
+            log.info(f"{display_name(location)}, line {line}: taken as a title: {_shown(cells)}")
         else:
             raise WordvaneError(
                 f"{location}, line {line}: expected {expected}; found {_shown(cells)}"

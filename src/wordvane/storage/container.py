@@ -1,7 +1,6 @@
 """The `.wv` file: a JSON header, then raw arrays, in the safetensors layout."""
 
 import contextlib
-import itertools
 import json
 import math
 import mmap
@@ -123,7 +122,8 @@ def is_container_file(path: Location) -> bool:
     if not os.path.isfile(local_path(path)):  # noqa: PTH113 (never raises)
         return False
     with contextlib.closing(open_inputs(path)) as files:
-        return any(is_container(file.head) for file in itertools.islice(files, 1))
+        found = (is_container(file.head) for file in files)
+        return next(found, False) and next(found, None) is None
 
 
 def require_uncompressed(path: Location) -> None:

@@ -1,6 +1,7 @@
 """The names of files: what a suffix says, and which files a folder or a glob stands for."""
 
 import glob
+import logging
 import os
 import re
 from pathlib import Path
@@ -78,12 +79,14 @@ def files_at(location: Location) -> list[str]:
         for match in matches
         for file in (glob_matches(f"{glob.escape(match)}/**") if Path(match).is_dir() else [match])
         if not (Path(file).is_dir() or IGNORED.fullmatch(Path(file).name))
-        # A run that saved its model in the corpus folder can then be repeated.
-        and (file == match or format_suffix(file) != ".wv")
     ]
     if not files:
         raise WordvaneError(f"{location}: the folder holds no files")
-    return list(dict.fromkeys(str(Path(file)) for file in files))
+    # A run that saved its model in the corpus folder can be repeated.
+    texts = [file for file in files if not exists or format_suffix(file) != ".wv"] or files
+    if len(texts) < len(files):
+        logging.getLogger(__name__).info(f"{location}: leaving out the .wv files in the folder.")
+    return list(dict.fromkeys(str(Path(file)) for file in texts))
 
 
 def glob_matches(pattern: str) -> list[str]:

@@ -1,5 +1,7 @@
 """Recognising a model file by its content. A new format is one more entry in FORMATS."""
 
+import io
+import os
 import pkgutil
 import re
 from collections.abc import Callable
@@ -8,7 +10,7 @@ from typing import Any, NamedTuple
 from wordvane.errors import WordvaneError
 from wordvane.settings.vectors import LoadSettings
 from wordvane.storage.container import is_container
-from wordvane.storage.files import FileSource
+from wordvane.storage.files import FileSource, files_at, format_suffix, local_path
 from wordvane.storage.reader import Input, open_input
 
 VECTORS, LANGUAGE_MODEL = "word vectors", "a language model"
@@ -64,12 +66,36 @@ def read_model(source: FileSource, settings: LoadSettings, wanted: str | None) -
         found = format_of(file)
         return found is not None and (wanted is None or found.holds in (wanted, None))
 
-    with open_input(source, is_candidate) as file:
+    with open_input(_joined_parquet(source) or source, is_candidate) as file:
         # The text formats have no signature, and their readers can say best what is wrong.
         found = format_of(file) or (ARPA if wanted == LANGUAGE_MODEL else WORD2VEC)
         if wanted and found.holds not in (wanted, None):
             raise WordvaneError(f"{file.name} holds {found.holds}, not {wanted}")
         return file.name, pkgutil.resolve_name(found.reader)(file, settings)
+
+
+def _joined_parquet(source: FileSource) -> io.BytesIO | None:
+    """One file for a folder of Parquet parts, as Spark and Dask write; None for anything else."""
+    if not isinstance(source, str | os.PathLike) or not os.path.isdir(local_path(source)):  # noqa: PTH112
+        return None
+    parts = files_at(source)
+    if len(parts) < 2 or {*map(format_suffix, parts)} != {".parquet"}:
+        return None
+    import pyarrow.parquet
+
+    joined = io.BytesIO()
+    try:
+        tables = [
+            pyarrow.parquet.ParquetFile(part, page_checksum_verification=True).read()
+            for part in parts
+        ]
+        pyarrow.parquet.write_table(pyarrow.concat_tables(tables), joined, compression="none")
+    except (pyarrow.ArrowException, OSError) as error:
+        reason = str(error).splitlines()[0]
+        raise WordvaneError(f"{source}: its files are not parts of one table: {reason}") from error
+    joined.name = os.fspath(source)
+    joined.seek(0)
+    return joined
 
 
 def content_of(file: Input) -> str | None:

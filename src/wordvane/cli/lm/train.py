@@ -109,7 +109,7 @@ def convert(
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Write a model in the other format: .wv opens at once, and other tools read ARPA."""
+    """Write a model in the other format: .wv opens fastest, and other tools read ARPA."""
     _save(_load(model, output, overwrite).with_tokenizer(tokenizer), output, as_json)
 
 
