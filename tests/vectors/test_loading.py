@@ -125,7 +125,7 @@ def test_keys_can_be_in_another_encoding(written):
         (CLEAN.replace("\n", "\r"), "bare CR"),
         (CLEAN.encode("utf-16"), "UTF-16"),
         ("", "is empty"),
-        (b"PK\x03\x04", "zip archive"),
+        (b"PK\x03\x04", "not a zip file"),
         (b"PAR1\x15 cut off", "cannot be read as a table"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cannot be read"),
     ],

@@ -81,7 +81,7 @@ def test_parquet_is_read_by_column(tmp_path):
     with pytest.raises(WordvaneError, match="'title', 'Text'"):
         prepare(path)
     path.write_bytes(path.read_bytes()[:-9])
-    with pytest.raises(WordvaneError, match="not a sound Parquet file"):
+    with pytest.raises(WordvaneError, match="not a valid Parquet file"):
         prepare(path, column="text")
 
 
