@@ -75,7 +75,7 @@ def read_set(
                 header = _shown(rows.pop(number))
                 log.info(f"{display_name(location)}, line {number}: taken as the header: {header}")
     if chosen and len(chosen) == PAIR:
-        pairs = _parse(location, rows, titles, partial(_pair, *chosen), "two words and a score")
+        pairs = _parse(location, rows, titles, partial(_pair, chosen), "two words and a score")
         return Pairs([words for words, _ in pairs.values()], [score for _, score in pairs.values()])
     questions = _parse(location, rows, titles, partial(_question, chosen), "four words")
     return _in_sections(questions, sections)
@@ -214,7 +214,8 @@ def _question(columns: list[int] | None, cells: list[str]) -> list[str] | None:
     return words if len(words) == QUESTION else None
 
 
-def _pair(first: int, second: int, last: int, cells: list[str]) -> tuple[list[str], float] | None:
+def _pair(columns: list[int], cells: list[str]) -> tuple[list[str], float] | None:
+    first, second, last = columns
     try:
         words, score = [cells[first], cells[second]], _score(cells[last])
     except IndexError:
