@@ -13,6 +13,7 @@ import tempfile
 import threading
 import zlib
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -127,7 +128,7 @@ def _temporary_file(target: Path) -> Iterator[tuple[Path, BinaryIO]]:
     with _cleaning_up_on_signals():
         _unfinished.add(temporary)
         try:
-            with open(temporary, "xb", opener=lambda *how: os.open(*how, mode | 0o200)) as file:
+            with open(temporary, "xb", opener=partial(os.open, mode=mode | 0o200)) as file:
                 with contextlib.suppress(OSError):  # a new target; CIFS and WSL's drives refuse
                     shutil.copymode(target, temporary)
                 yield temporary, file
