@@ -17,8 +17,7 @@ if TYPE_CHECKING:
     from wordvane.model import Model
     from wordvane.network.prediction import Association, Prediction
     from wordvane.text.corpus import Corpus
-    from wordvane.vectors.conversion import convert
-    from wordvane.vectors.loading import load_vectors
+    from wordvane.vectors.loading import convert, load_vectors
     from wordvane.vectors.table import Neighbor, Vectors
 
 __all__ = [
@@ -56,7 +55,7 @@ _HOMES = {
     "Vectors": "vectors.table",
     "align": "evaluation.comparison",
     "compare": "evaluation.comparison",
-    "convert": "vectors.conversion",
+    "convert": "vectors.loading",
     "evaluate": "evaluation.evaluate",
     "explore": "explorer.server",
     "load": "api.loading",

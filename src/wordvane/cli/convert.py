@@ -25,8 +25,8 @@ def convert(
     output
         Where to write: .wv, .bin, .vec, .txt, .parquet, or .tsv for the TensorBoard projector.
     """
-    from wordvane.vectors import conversion, saving
+    from wordvane.vectors import loading, saving
 
     settings = settings or ConversionSettings()
     saving.check_vector_output(output, settings.format, source, settings, overwrite=overwrite)
-    conversion.convert(source, output, **settings.as_options())
+    loading.convert(source, output, **settings.as_options())

@@ -1,4 +1,4 @@
-"""Opening any vector file. Its content says what it is; its name does not matter."""
+"""Opening or converting any vector file. Its content says what it is; its name does not matter."""
 
 import contextlib
 import dataclasses
@@ -7,9 +7,9 @@ from collections.abc import Callable
 
 from wordvane.errors import WordvaneError
 from wordvane.settings.signatures import P, with_options
-from wordvane.settings.vectors import LoadSettings
+from wordvane.settings.vectors import ConversionSettings, LoadSettings, SaveSettings
 from wordvane.storage.container import Record, interpreting
-from wordvane.storage.files import FileSource
+from wordvane.storage.files import FileSource, Location
 from wordvane.storage.formats import VECTORS, read_model
 from wordvane.storage.keys import Key
 from wordvane.storage.reader import HEAD_BYTES, Input
@@ -19,6 +19,7 @@ from wordvane.vectors.formats.binary import read_binary
 from wordvane.vectors.formats.layout import detect_layout
 from wordvane.vectors.formats.rows import gather
 from wordvane.vectors.formats.text import read_rest_of_line, read_text
+from wordvane.vectors.saving import check_vector_output, output_format
 from wordvane.vectors.table import Vectors
 
 log = logging.getLogger(__name__)
@@ -39,6 +40,24 @@ def load_vectors(
     if wanted is not None and len(vectors) < len(wanted):
         log.info(f"{name} has {len(vectors):,} of the {len(wanted):,} words asked for.")
     return vectors
+
+
+@with_options(ConversionSettings)
+def convert(
+    make: Callable[P, ConversionSettings],
+    source: FileSource,
+    output: Location,
+    *_: P.args,
+    **options: P.kwargs,
+) -> None:
+    """Writes the vectors of one file in another format."""
+    settings = make(*_, **options)
+    reading, writing = (settings.part(base).as_options() for base in (LoadSettings, SaveSettings))
+    writing["format"] = settings.format or output_format(output)
+    check_vector_output(output, writing["format"], source, settings, overwrite=True)
+    vectors = load_vectors(source, **reading)
+    vectors.save(output, **writing)
+    log.info(f"Wrote {len(vectors):,} vectors of {vectors.dim} dimensions to {output}.")
 
 
 def _stored_vectors(record: Record, name: str) -> Vectors:
