@@ -104,7 +104,7 @@ def test_ctrl_c_stops_within_a_second_and_leaves_the_output_alone(long_run, tmp_
     output.write_bytes(b"earlier")
     options = SMALL | {"epochs": 100_000, "loss": loss, "threads": 2}
     wordvane.train(TEXT, **options | {"epochs": 1})
-    with running(*long_run[0][:2], "-o", output, *flags(options)) as process:
+    with running(*long_run[0][:2], "-o", output, "--overwrite", *flags(options)) as process:
         wait_for_note(process, "Chosen")
         child = psutil.Process(process.pid)
         began = child.cpu_times().user

@@ -112,7 +112,7 @@ def update_model(
     carried = {
         name: value for name, value in state.settings.as_options().items() if name not in PER_RUN
     }
-    afresh = {name: None for name in CHOSEN_AFRESH if name in state.chosen}
+    afresh: dict[str, Any] = {name: None for name in CHOSEN_AFRESH if name in state.chosen}
     settings = Settings(**carried | afresh | dict(changes))
     for name in changes.keys() - ADJUSTABLE:
         if changes[name] != carried[name]:
