@@ -176,7 +176,7 @@ def _styles(
     """The style of each sentence, a block at a time. Folding has kept each piece in its place."""
     is_unknown = np.append(rows_in(known, folded.types) < 0, False)
     unknown: list[Any] = folded.types.take(np.flatnonzero(is_unknown)).keys
-    signs, is_sign = tokenizer.signs_of_raw_text(unknown, known), is_unknown.copy()
+    signs, is_sign = set(tokenizer.signs_of_raw_text(unknown, known)), is_unknown.copy()
     is_sign[is_unknown] = list(map(signs.__contains__, unknown))
     if not signs and not tokenizer.chinese_unit:
         return

@@ -13,7 +13,7 @@ block of text or to each distinct token, and tests/text/tokenize/test_one_rule.p
 import dataclasses
 import enum
 import re
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, filterfalse
@@ -135,18 +135,20 @@ class Tokenizer(Stored):
         is_prose = self.parts_punctuation and is_raw_prose(sentence)
         return Style.RAW_PROSE if is_prose else Style.TOKENISED
 
-    def signs_of_raw_text(self, unknown: Sequence[str], known: Container[Key]) -> set[str]:
+    def signs_of_raw_text(self, unknown: Sequence[str], known: Container[Key]) -> Iterator[str]:
         """The unknown tokens that a raw sentence must hold one of to be split further."""
-        signs = filter(signs_of_raw_chinese(LONGEST_WORD), unknown) if self.chinese_unit else ()
-        marked = filter(any_mark, unknown if self.parts_punctuation else ())
-        return {*signs, *(each for each in marked if self._known_parts([each], known) != [each])}
+        if self.chinese_unit:
+            yield from filter(signs_of_raw_chinese(LONGEST_WORD), unknown)
+        if self.parts_punctuation:
+            marked = filter(any_mark, unknown)
+            yield from (token for token in marked if self._known_parts([token], known) != [token])
 
     def _is_raw_for(self, tokens: list[str], known: Container[Key] | None) -> bool:
         if known is None:
             return True
         unknown = list(filterfalse(known.__contains__, tokens))
         is_one_unknown_run = self.chinese_unit and len(unknown) == len(tokens) == 1
-        return bool(is_one_unknown_run or self.signs_of_raw_text(unknown, known))
+        return bool(is_one_unknown_run) or any(self.signs_of_raw_text(unknown, known))
 
     def raw_candidates(self, places: np.ndarray, signs: np.ndarray, ends: np.ndarray) -> list[int]:
         """`_is_raw_for` on a stream: the numbers of the sentences that pass.
@@ -350,8 +352,9 @@ def as_given(tokens: Iterable[Key], known: Container[Key]) -> list[Key]:
     """A list of tokens, without the spaces and byte order marks that are no word of the model."""
     kept = []
     for token in tokens:
-        if isinstance(token, str) and token not in known:
-            token = token.lstrip(BYTE_ORDER_MARK)
+        is_odd = isinstance(token, str) and (not token.strip() or token[0] == BYTE_ORDER_MARK)
+        if is_odd and token not in known:
+            token = str(token).lstrip(BYTE_ORDER_MARK)
             if not token.strip():
                 continue
         kept.append(token)
