@@ -20,6 +20,7 @@ from wordvane.text.vocabulary import Vocabulary
 from wordvane.vectors.formats.rows import Content, first_bad_row
 from wordvane.vectors.saving import export, output_format
 from wordvane.vectors.search.exact import Index
+from wordvane.vectors.subwords.ngrams import Subwords
 from wordvane.vectors.suggestions import Explanation, meant_key
 
 
@@ -30,6 +31,8 @@ class LookupTable(Stored):
     counts: np.ndarray | None
     """How often each word was seen, if that is known."""
     tokenizer: Tokenizer | None
+    subwords: Subwords | None = None
+    """The n-gram vectors from which an unknown word's vector is composed, if there are any."""
     _vocabulary: Vocabulary | None
     _index: Index
 
@@ -51,6 +54,7 @@ class LookupTable(Stored):
         counts: np.ndarray | None = None,
         tokenizer: Tokenizer | None = None,
         vocabulary: Vocabulary | None = None,
+        subwords: Subwords | None = None,
     ) -> Self:
         """Vectors over a finite float32 matrix that nobody changes afterwards. Copies nothing."""
         if matrix.ndim != 2 or len(matrix) != len(words) or matrix.dtype != np.float32:
@@ -59,6 +63,7 @@ class LookupTable(Stored):
             )
         table = cls.__new__(cls)
         table._set_fields(words, Index(matrix), counts, tokenizer, vocabulary)
+        table.subwords = subwords
         return table
 
     @classmethod
@@ -73,10 +78,15 @@ class LookupTable(Stored):
 
     @classmethod
     def of_vocabulary(
-        cls, vocabulary: Vocabulary, matrix: np.ndarray, tokenizer: Tokenizer | None
+        cls,
+        vocabulary: Vocabulary,
+        matrix: np.ndarray,
+        tokenizer: Tokenizer | None,
+        subwords: Subwords | None = None,
     ) -> Self:
         """A model's vectors. Copies nothing, so make new ones whenever training has gone on."""
-        return cls.sharing(vocabulary.words, matrix, vocabulary.counts, tokenizer, vocabulary)
+        words, counts = vocabulary.words, vocabulary.counts
+        return cls.sharing(words, matrix, counts, tokenizer, vocabulary, subwords)
 
     def _set_fields(
         self,
@@ -116,6 +126,23 @@ class LookupTable(Stored):
             raise UnknownWordError(Explanation(word, self.words, self._vocabulary))
         return word_id
 
+    def is_composed(self, word: object) -> bool:
+        """Whether a word is outside the vocabulary, and gets a vector from its n-grams."""
+        return word not in self and self._compose(word) is not None
+
+    def _compose(self, word: object) -> np.ndarray | None:
+        if self.subwords is None or not isinstance(word, str):
+            return None
+        spelling = word if self.tokenizer is None else self.tokenizer.normalize(word)
+        return self.subwords.compose(str(spelling))
+
+    def _look_up(self, word: Key) -> tuple[np.ndarray, int]:
+        """A word's vector, which must not be changed, and its id: -1 if it was composed."""
+        if (word_id := self.find(word)) >= 0:
+            return self._index.matrix[word_id], word_id
+        vector = self._compose(word)
+        return (self._index.matrix[self.row(word)] if vector is None else vector), -1
+
     def key_for(self, typed: str) -> Key:
         """The key meant by text from a command line or a form, where 7 can only be typed as "7"."""
         return meant_key(typed, self)
@@ -124,13 +151,17 @@ class LookupTable(Stored):
         return np.array(self._id_list(words), np.intp)
 
     def _id_list(self, words: Iterable[Key]) -> list[int]:
-        return list(map(self.row, [words] if isinstance(words, str) else words))
+        return list(map(self.row, as_list(words)))
 
     def __getitem__(self, words: Key | Iterable[Key]) -> np.ndarray:
         """A copy of one word's vector, or a matrix for several words."""
         if isinstance(words, str) or not hasattr(words, "__iter__"):
-            return self._index.matrix[self.row(words)].copy()  # type: ignore[no-any-return]
-        return self._index.matrix[self.rows(words)]  # type: ignore[no-any-return]
+            return self._look_up(words)[0].copy()
+        if self.subwords is None:
+            return self._index.matrix[self.rows(words)]  # type: ignore[no-any-return]
+        return np.array([self._look_up(word)[0] for word in words], np.float32).reshape(
+            -1, self.dim
+        )
 
     def __setitem__(self, word: Key, vector: ArrayLike) -> None:
         """Changes or adds one vector. Adding copies the table; `extended` adds many at once."""
@@ -150,15 +181,28 @@ class LookupTable(Stored):
         return self._index.writable_view()
 
     def subset(self, words: Iterable[Key] | None = None, *, top: int | None = None) -> Self:
-        """New vectors for the given words in that order, or for the first `top`."""
+        """New vectors for just the given words in that order, or for the first `top`.
+
+        The first `top` keep the subwords.
+        """
         if words is None:
             ids = np.arange(
                 len(self) if top is None else min(len(self), positive_count("top", top))
             )
         else:
-            ids = np.fromiter(dict.fromkeys(self.rows(words)), np.intp)[:top]
+            listed = as_list(words)
+            if self.subwords is not None and any(map(self.is_composed, listed)):
+                return self._with_composed(list(dict.fromkeys(listed))).subset(listed, top=top)
+            ids = np.fromiter(dict.fromkeys(self.rows(listed)), np.intp)[:top]
         counts = None if self.counts is None else self.counts[ids]
-        return self.sharing(self.words.take(ids), self._index.matrix[ids], counts, self.tokenizer)
+        keys, subwords = self.words.take(ids), self.subwords if words is None else None
+        return self.sharing(keys, self._index.matrix[ids], counts, self.tokenizer, None, subwords)
+
+    def _with_composed(self, words: list[Key]) -> Self:
+        """Vectors for these distinct words alone, the unknown ones among them included."""
+        unknown = [word for word in words if self.is_composed(word)]
+        known = self.subset(word for word in words if not self.is_composed(word))
+        return known.extended(unknown, self[unknown])
 
     def extended(self, words: Iterable[Key], matrix: ArrayLike, *, replace: bool = False) -> Self:
         """New vectors with more words. A word that is already here is an error, or is replaced."""
@@ -175,7 +219,7 @@ class LookupTable(Stored):
         joined[ids[known]] = given[known]
         all_keys = self.words.joined(keys.take(added))
         counts = None if self.counts is None else np.pad(self.counts, (0, len(added)))
-        return self.sharing(all_keys, joined, counts, self.tokenizer)
+        return self.sharing(all_keys, joined, counts, self.tokenizer, None, self.subwords)
 
     @method_with_options(SaveSettings)
     def save(
@@ -197,21 +241,27 @@ class LookupTable(Stored):
             arrays["counts"] = self.counts
         if self.tokenizer is not None:
             parts["tokenizer"] = trimmed(self.tokenizer, self.words).to_record()
+        if self.subwords is not None:
+            parts["subwords"] = self.subwords.to_record()
         return Record("vectors", arrays=arrays, parts=parts)
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
         parts, matrix = record.parts, record.arrays["matrix"]
         tokenizer = Tokenizer.from_record(parts["tokenizer"]) if "tokenizer" in parts else None
+        subwords = Subwords.from_record(parts["subwords"]) if "subwords" in parts else None
         if "vocabulary" in parts:
-            return cls.of_vocabulary(Vocabulary.from_record(parts["vocabulary"]), matrix, tokenizer)
+            vocabulary = Vocabulary.from_record(parts["vocabulary"])
+            return cls.of_vocabulary(vocabulary, matrix, tokenizer, subwords)
         words = KeyTable.from_record(parts["words"])
-        return cls.sharing(words, matrix, record.arrays.get("counts"), tokenizer)
+        return cls.sharing(words, matrix, record.arrays.get("counts"), tokenizer, None, subwords)
 
     def __copy__(self) -> Self:
         require_intact(self._index.matrix)
         matrix = self._index.matrix.copy()
-        return self.sharing(self.words, matrix, self.counts, self.tokenizer, self._vocabulary)
+        return self.sharing(
+            self.words, matrix, self.counts, self.tokenizer, self._vocabulary, self.subwords
+        )
 
     def __contains__(self, word: object) -> bool:
         return self.find(word) >= 0
@@ -224,6 +274,10 @@ class LookupTable(Stored):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({len(self):,} words, {self.dim} dimensions)"
+
+
+def as_list(words: Iterable[Key]) -> list[Key]:
+    return [words] if isinstance(words, str) else list(words)
 
 
 def as_keys(words: Iterable[Key]) -> KeyTable:

@@ -28,25 +28,26 @@ class Term(NamedTuple):
     vector: np.ndarray
     weight: float
     word_id: int
-    """-1 for a vector that the caller gave."""
+    """-1 for a vector that the caller gave, or that was composed."""
+    word: Key | None = None
 
 
-def read_terms(table: LookupTable, matrix: np.ndarray, query: Any, weight: float) -> list[Term]:
+def read_terms(table: LookupTable, query: Any, weight: float) -> list[Term]:
     """Floats are the numbers of a vector; integers are keys."""
     if isinstance(query, (str, int, bytes)) or not hasattr(query, "__iter__"):
-        word_id = table.row(query)
-        return [Term(unit(matrix[word_id]), weight, word_id)]
+        vector, word_id = table._look_up(query)
+        return [Term(unit(vector), weight, word_id, query)]
     if not isinstance(query, (list, tuple, np.ndarray)):
         if isinstance(query, Mapping):
             weights = {word: weight * _number(query[word]) for word in query}
-            return [t for word in query for t in read_terms(table, matrix, word, weights[word])]
+            return [t for word in query for t in read_terms(table, word, weights[word])]
         query = np.asarray(query) if hasattr(query, "__array__") else list(query)
     terms = []
     for part in query:
         if isinstance(part, (float, np.floating)):
-            return [Term(checked_vector(query, matrix.shape[1]), weight, -1)]
+            return [Term(checked_vector(query, table.dim), weight, -1)]
     for part in query:
-        terms += read_terms(table, matrix, part, weight)
+        terms += read_terms(table, part, weight)
     return terms
 
 
@@ -54,10 +55,10 @@ def direction(terms: list[Term]) -> np.ndarray:
     """The weighted sum at unit length, or zeros."""
     if not terms:
         raise WordvaneError("the query is empty; give a word or a vector")
-    vector, weight, word_id = terms[0]
+    vector, weight, word_id, _ = terms[0]
     if len(terms) == 1 and weight == 1:
         return vector if word_id >= 0 else unit(vector)
-    vectors, weights, _ = zip(*terms, strict=True)
+    vectors, weights, *_ = zip(*terms, strict=True)
     return unit(np.array(weights).dot(np.array(vectors)))
 
 
@@ -94,7 +95,7 @@ def multiplicative_scores(index: Index, terms: list[Term], top: int | None) -> n
 def _cosmul_scores(each_cosines: Iterable[np.ndarray], terms: list[Term]) -> np.ndarray:
     """3CosMul, where a term's weight is the exponent of its factor."""
     products: list[Any] = [1, 1]
-    for factor, (_, weight, _) in zip(map(cosmul_factor, each_cosines), terms, strict=True):
+    for factor, (_, weight, *_) in zip(map(cosmul_factor, each_cosines), terms, strict=True):
         products[bool(weight < 0)] *= factor if abs(weight) == 1 else abs(factor) ** abs(weight)
     return cosmul(*products)  # type: ignore[no-any-return]
 

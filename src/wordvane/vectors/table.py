@@ -15,7 +15,7 @@ from wordvane.storage.keys import Key
 from wordvane.vectors.cosine import unit
 from wordvane.vectors.export import Embedding, keyed_vectors_content, to_embedding, to_keyed_vectors
 from wordvane.vectors.kmeans import k_means
-from wordvane.vectors.lookup import LookupTable, positive_count
+from wordvane.vectors.lookup import LookupTable, as_list, positive_count
 from wordvane.vectors.queries import Query, Term, direction, multiplicative, read_terms
 from wordvane.vectors.search.approximate import approximate_nearest
 from wordvane.vectors.search.brute_force import Matches
@@ -53,8 +53,7 @@ class Vectors(LookupTable):
         A word counts at unit length, a vector as it is given. The query's own words are left
         out. `among` limits the answers to some words, `top` to the most frequent.
         """
-        matrix = self._index.matrix
-        terms = read_terms(self, matrix, positive, 1) + read_terms(self, matrix, negative, -1)
+        terms = read_terms(self, positive, 1) + read_terms(self, negative, -1)
         query, wanted = direction(terms), positive_count("k", k) + len(terms)
         index, subset, end = self._candidates(among, top)
         if method not in ("additive", "multiplicative"):
@@ -80,7 +79,8 @@ class Vectors(LookupTable):
         if hasattr(queries, "columns"):  # iterating a table would give its columns' names
             queries = np.asarray(queries)
         batch = [
-            self._terms(each, 1) for each in ([queries] if isinstance(queries, str) else queries)
+            read_terms(self, each, 1)
+            for each in ([queries] if isinstance(queries, str) else queries)
         ]
         wanted = positive_count("k", k) + max(map(len, batch), default=0)
         index, subset, end = self._candidates(among, top)
@@ -112,26 +112,29 @@ class Vectors(LookupTable):
     def similarity(self, first: Query, second: Query) -> float:
         """The cosine between two words, vectors or lists of them; 0 if either is all zeros."""
         if isinstance(first, (str, int)) and isinstance(second, (str, int)):
-            pair = self._index.matrix.take((self.row(first), self.row(second)), 0).astype(float)
+            pair = np.array((self._look_up(first)[0], self._look_up(second)[0]), float)
             (one, product), (_, other) = pair.dot(pair.T).tolist()
             return float(np.float32(product and product / math.sqrt(one * other)))
-        one, other = (direction(self._terms(query, 1)) for query in (first, second))
+        one, other = (direction(read_terms(self, query, 1)) for query in (first, second))
         return float(np.float32(one @ other))
 
     def similarities(
         self, positive: Query, *, negative: Query = (), among: Iterable[Key] | None = None
     ) -> np.ndarray:
         """The cosine of a query with every word, or with each of `among`, in order."""
-        index = self._index if among is None else Index(self._index.matrix[self.rows(among)])
-        return index.cosines(direction(self._terms(positive, 1) + self._terms(negative, -1)))
+        index = self._index if among is None else Index(self[as_list(among)])
+        return index.cosines(
+            direction(read_terms(self, positive, 1) + read_terms(self, negative, -1))
+        )
 
     def odd_one_out(self, words: Iterable[Key]) -> Key:
         """The word that is furthest from the mean of them all."""
-        ids = self.rows(words)
-        if len(ids) < 3:
-            raise WordvaneError(f"an odd one out needs three words or more, found {len(ids)}")
-        directions = unit(self._index.matrix[ids])
-        return self.words[int(ids[np.argmin(directions @ directions.sum(axis=0))])]
+        listed = as_list(words)
+        directions = unit(self[listed])
+        if len(listed) < 3:
+            raise WordvaneError(f"an odd one out needs three words or more, found {len(listed)}")
+        odd = listed[np.argmin(directions @ directions.sum(axis=0))]
+        return self.words[self.row(odd)] if odd in self else odd
 
     def complete(self, prefix: str, k: int = 10) -> list[Key]:
         """The first k words, which are the most frequent, that start with some letters."""
@@ -173,18 +176,21 @@ class Vectors(LookupTable):
     def _repr_html_(self) -> str:
         return description_html(repr(self), {"first words": self.words[:20]})
 
-    def _terms(self, query: Query, weight: float) -> list[Term]:
-        return read_terms(self, self._index.matrix, query, weight)
-
     def _candidates(
         self, among: Iterable[Key] | None, top: int | None
-    ) -> tuple[Index, list[int] | None, int | None]:
-        """The index to search, the word id of each of its rows if they differ, and its end."""
+    ) -> tuple[Index, list[Key] | None, int | None]:
+        """The index to search, the word of each of its rows if they differ, and its end."""
         end = None if top is None else positive_count("top", top)
         if among is None:
             return self._index, None, end
-        subset = sorted({at for at in self._id_list(among) if end is None or at < end})
-        return Index(self._index.matrix[subset]), subset, None
+        listed = as_list(among)
+        composed = dict.fromkeys(filter(self.is_composed, listed) if self.subwords else ())
+        known = self._id_list(word for word in listed if not (composed and word in composed))
+        ids = sorted({at for at in known if end is None or at < end})
+        subset, matrix = list(self.words.keys_at(ids)), self._index.matrix[ids]
+        if composed and end is None:
+            subset, matrix = [*subset, *composed], np.concatenate([matrix, self[composed]])
+        return Index(matrix), subset, None
 
     def _search(
         self, index: Index, queries: np.ndarray, k: int, end: int | None, approximate: bool
@@ -194,11 +200,13 @@ class Vectors(LookupTable):
         return index.nearest(queries, k, end)
 
     def _neighbors(
-        self, found: Matches, terms: list[Term], subset: list[int] | None, k: int
+        self, found: Matches, terms: list[Term], subset: list[Key] | None, k: int
     ) -> list[Neighbor]:
         ids, scores = found
         if subset is not None:
-            ids = [subset[at] for at in ids]
+            asked = {self.words[term.word_id] if term.word_id >= 0 else term.word for term in terms}
+            pairs = zip(map(subset.__getitem__, ids), scores, strict=True)
+            return Ranked([_neighbor(pair) for pair in pairs if pair[0] not in asked][:k])
         for term in terms:
             if term.word_id in ids:
                 own = ids.index(term.word_id)

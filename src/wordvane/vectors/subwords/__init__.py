@@ -1,0 +1,1 @@
+"""Vectors for unknown words, composed from the vectors of their character n-grams."""
