@@ -11,9 +11,9 @@ import numpy as np
 from wordvane.parallel import spans
 from wordvane.storage.keys import INTEGER_MARK, TERMINATOR, Key, KeyTable, encode_key
 from wordvane.text.tokenize.segmentation import part_punctuation, split_han
+from wordvane.text.tokenize.tokenizer import is_integer
 from wordvane.text.vocabulary import Vocabulary
 
-INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
 SUGGESTIONS = 3
 KEYS_PER_BLOCK = 1 << 15
 MAX_EDITS = 2
@@ -78,8 +78,11 @@ def _candidate_rows(word: str, words: KeyTable) -> Iterator[int]:
     """Other spellings, keys a few edits away, the word's parts, then keys that contain it."""
     yield from map(words.find, (word, word.lower(), word.title(), word.upper()))
     yield from (words.find("_".join(form.split())) for form in (word, word.lower(), word.title()))
-    if INTEGER.fullmatch(word):
+    if is_integer(word):
         yield words.find(int(word))
+    parts = split_han(word, words.__contains__)
+    if min(map(len, parts)) > 1:  # a compound of whole words is no typing error
+        yield from map(words.find, parts)
     yield from _rows_by_edit_distance(word, words)
     for split in (split_han, part_punctuation):
         yield from map(words.find, split(word, words.__contains__))
@@ -142,5 +145,5 @@ def _matching_rows(words: KeyTable, pattern: bytes) -> list[int]:
 
 def meant_key(typed: Key, words: Container[Key]) -> Key:
     """An item id, where digits were typed and only the integer is a key."""
-    is_digits = isinstance(typed, str) and INTEGER.fullmatch(typed)
+    is_digits = isinstance(typed, str) and is_integer(typed)
     return int(typed) if is_digits and typed not in words and int(typed) in words else typed
