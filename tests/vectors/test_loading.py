@@ -221,11 +221,15 @@ def test_parquet_from_a_data_frame_is_read(tmp_path):
 
 def test_other_tools_files_load_as_gensim_reads_them(shared_data):
     keyed_vectors = pytest.importorskip("gensim.models").KeyedVectors
-    refused = {"gensim_fasttext_native_model.bin": "fastText's own", "torchtext_wiki.en.vec": "99"}
+    refused = {"torchtext_wiki.en.vec": "99"}
     for path in sorted((shared_data / "vectors").iterdir()):
         if path.name in refused:
             with pytest.raises(WordvaneError, match=refused[path.name]):
                 load_vectors(path)
+        elif "fasttext_native" in path.name:
+            peer = pytest.importorskip("gensim.models.fasttext").load_facebook_vectors(str(path))
+            words = [*peer.index_to_key, "unseen", "преступление"]
+            np.testing.assert_allclose(load_vectors(path)[words], peer[words], atol=1e-5)
         elif path.name.startswith("dl4j"):
             assert load_vectors(path).matrix.shape == (242, 100)
         else:

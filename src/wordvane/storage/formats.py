@@ -50,9 +50,17 @@ ARPA = Format(
     ).search,
     "wordvane.lm.arpa.read:read_arpa",
 )
+FASTTEXT_SIGNATURE = b"\xba\x16\x4f\x2f"
+# Old files start with the options, of which the loss, the model and the n-gram lengths are small.
+OLD_FASTTEXT = rb"(?s:..\0\0.{20}([\1-\3]\0\0\0){2}....(.\0\0\0){2})"
+FASTTEXT = Format(
+    VECTORS,
+    re.compile(FASTTEXT_SIGNATURE + b"|" + OLD_FASTTEXT).match,
+    "wordvane.vectors.formats.fasttext:read_fasttext",
+)
 WORD2VEC = Format(VECTORS, _is_word2vec, "wordvane.vectors.loading:read_rows")
 # The first that matches counts, so formats with a signature come first.
-FORMATS = [WORDVANE, PARQUET, ARPA, WORD2VEC]
+FORMATS = [WORDVANE, PARQUET, FASTTEXT, ARPA, WORD2VEC]
 
 
 def format_of(file: Input) -> Format | None:

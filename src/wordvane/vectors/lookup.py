@@ -67,6 +67,15 @@ class LookupTable(Stored):
         return table
 
     @classmethod
+    def of_index(
+        cls, words: KeyTable, index: Index, counts: np.ndarray | None, subwords: Subwords | None
+    ) -> Self:
+        table = cls.__new__(cls)
+        table._set_fields(words, index, counts, None, None)
+        table.subwords = subwords
+        return table
+
+    @classmethod
     def watching(cls, words: Iterable[Key], matrix: np.ndarray) -> Self:
         """Vectors over a float32 matrix that its owner may change at any time. Copies nothing.
 
@@ -106,7 +115,7 @@ class LookupTable(Stored):
 
     @property
     def dim(self) -> int:
-        return int(self._index.matrix.shape[1])
+        return self._index.shape[1]
 
     def find(self, word: object) -> int:
         """The id (row) of a word as given, or else as the tokenizer normalises it, or else -1."""
@@ -139,9 +148,9 @@ class LookupTable(Stored):
     def _look_up(self, word: Key) -> tuple[np.ndarray, int]:
         """A word's vector, which must not be changed, and its id: -1 if it was composed."""
         if (word_id := self.find(word)) >= 0:
-            return self._index.matrix[word_id], word_id
+            return self._index.take(word_id), word_id
         vector = self._compose(word)
-        return (self._index.matrix[self.row(word)] if vector is None else vector), -1
+        return (self._index.take(self.row(word)) if vector is None else vector), -1
 
     def key_for(self, typed: str) -> Key:
         """The key meant by text from a command line or a form, where 7 can only be typed as "7"."""
@@ -158,7 +167,7 @@ class LookupTable(Stored):
         if isinstance(words, str) or not hasattr(words, "__iter__"):
             return self._look_up(words)[0].copy()
         if self.subwords is None:
-            return self._index.matrix[self.rows(words)]  # type: ignore[no-any-return]
+            return self._index.take(self.rows(words))
         return np.array([self._look_up(word)[0] for word in words], np.float32).reshape(
             -1, self.dim
         )
@@ -196,7 +205,7 @@ class LookupTable(Stored):
             ids = np.fromiter(dict.fromkeys(self.rows(listed)), np.intp)[:top]
         counts = None if self.counts is None else self.counts[ids]
         keys, subwords = self.words.take(ids), self.subwords if words is None else None
-        return self.sharing(keys, self._index.matrix[ids], counts, self.tokenizer, None, subwords)
+        return self.sharing(keys, self._index.take(ids), counts, self.tokenizer, None, subwords)
 
     def _with_composed(self, words: list[Key]) -> Self:
         """Vectors for these distinct words alone, the unknown ones among them included."""

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from reference_subwords import fasttext_buckets
 
 import wordvane
 from wordvane import UnknownWordError, Vectors
@@ -12,18 +13,6 @@ from wordvane.storage.keys import KeyTable
 from wordvane.vectors.subwords.ngrams import HashedNgrams, Subwords
 
 WORDS = ["alpha", "beta", "gamma", "delta", "epsilon"]
-
-
-def plain_buckets(word, shortest, longest, buckets):
-    marked, found = f"<{word}>", []
-    for start in range(len(marked)):
-        for end in range(start + max(shortest, 1), min(start + longest, len(marked)) + 1):
-            if end - start > 1 or 0 < start < len(marked) - 1:
-                value = 2166136261
-                for byte in np.frombuffer(marked[start:end].encode(), np.int8).tolist():
-                    value = (value ^ byte % 2**32) * 16777619 % 2**32
-                found.append(value % buckets)
-    return found
 
 
 @pytest.fixture
@@ -36,12 +25,12 @@ def vectors():
 
 @given(st.text(max_size=12), st.integers(0, 4), st.integers(0, 7))
 def test_buckets_are_those_of_each_ngram_hashed_alone(word, shortest, longest):
-    rows, _ = HashedNgrams(shortest, longest, 1009).weighted_rows(word.encode())
-    assert rows.tolist() == plain_buckets(word, shortest, longest, 1009)
+    rows, _ = HashedNgrams(shortest, longest, 1009).weighted_rows(word)
+    assert rows.tolist() == fasttext_buckets(word, shortest, longest, 1009)
 
 
 def test_an_unknown_word_is_composed_and_stays_outside_the_vocabulary(vectors):
-    expected = vectors.subwords.matrix[plain_buckets("alfa", 4, 5, 50)].mean(axis=0)
+    expected = vectors.subwords.matrix[fasttext_buckets("alfa", 4, 5, 50)].mean(axis=0)
     np.testing.assert_allclose(vectors["alfa"], expected, atol=1e-6)
     np.testing.assert_array_equal(vectors[["beta", "alfa"]], [vectors["beta"], vectors["alfa"]])
     assert vectors.is_composed("alfa")

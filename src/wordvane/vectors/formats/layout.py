@@ -22,7 +22,6 @@ PICKLE = (
 )
 FOREIGN = {
     (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"): PICKLE,
-    (b"\xba\x16\x4f\x2f",): "fastText's own model format; use the .vec file that comes with it",
     (b"PK\x03\x04",): "a spreadsheet, a document or a NumPy archive, not a vector file",
     (b"\x93NUMPY",): "a NumPy array, which has no keys; use Vectors(words, numpy.load(...))",
     (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "UTF-16 text; save it as UTF-8",

@@ -59,7 +59,7 @@ def gather(
         if limit is not None:
             raw_keys, block = raw_keys[: limit - seen], block[: limit - seen]
         seen += len(raw_keys)
-        new_keys, failures = _as_utf8(raw_keys, settings.encoding, settings.undecodable)
+        new_keys, failures = as_utf8(raw_keys, settings.encoding, settings.undecodable)
         undecodable += failures
         if wanted_keys is not None:
             kept = [row for row, key in enumerate(new_keys) if key in wanted_keys]
@@ -74,13 +74,17 @@ def gather(
             break
     if layout.rows not in (None, seen) and seen != limit:
         raise count_mismatch(name, layout, seen)
-    if undecodable and settings.undecodable == "backslashreplace":
-        log.warning(
-            f"{name}: {undecodable:,} keys are not {settings.encoding}, and their bytes are kept "
-            "as \\xNN; if the file has another encoding, name it with the option encoding"
-        )
+    warn_of_undecodable(name, undecodable, settings)
     keys, rows = first_occurrences(keys, name)
     return Content(KeyTable.from_encoded(keys), matrix[rows])
+
+
+def warn_of_undecodable(name: str, count: int, settings: LoadSettings) -> None:
+    if count and settings.undecodable == "backslashreplace":
+        log.warning(
+            f"{name}: {count:,} keys are not {settings.encoding}, and their bytes are kept "
+            "as \\xNN; if the file has another encoding, name it with the option encoding"
+        )
 
 
 def count_mismatch(name: str, layout: Layout, seen: int) -> WordvaneError:
@@ -111,7 +115,7 @@ def first_bad_row(matrix: np.ndarray) -> int | None:
     return None
 
 
-def _as_utf8(keys: list[bytes], encoding: str, errors: str) -> tuple[list[bytes], int]:
+def as_utf8(keys: list[bytes], encoding: str, errors: str) -> tuple[list[bytes], int]:
     """The keys in UTF-8, and how many held bytes that had to be escaped."""
     joined = b" ".join(keys)
     if joined.decode(encoding, "backslashreplace").encode() == joined:

@@ -60,6 +60,14 @@ class Index:
         return Index, (referrer()(self.matrix),)
 
     @property
+    def shape(self) -> tuple[int, ...]:
+        return self.matrix.shape
+
+    def take(self, ids: Any) -> np.ndarray:
+        """One row or several. With `shape`, this spares an index that computes them the rest."""
+        return self.matrix[ids]  # type: ignore[no-any-return]
+
+    @property
     def may_change(self) -> bool:
         return self._external or bool(self._views)
 

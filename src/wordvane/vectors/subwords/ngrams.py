@@ -5,13 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from wordvane.errors import WordvaneError
 from wordvane.storage.container import Record
-from wordvane.storage.keys import encode_key
 
 # FNV-1a, with 63 bits kept so that n-grams stay apart. The low 32 are fastText's hash.
 HASH_START, HASH_PRIME, HASH_MASK = 2166136261, 16777619, (1 << 63) - 1
 FASTTEXT_MASK = (1 << 32) - 1
-MAX_LENGTH = 100
+MAX_LENGTH = 50
 
 
 def hash_ngrams(marked: Any, shortest: int, longest: int, hashes: Any) -> int:
@@ -48,6 +48,8 @@ class HashedNgrams:
     shortest: int
     longest: int
     buckets: int
+    encoding: str = "utf-8"
+    """That of the training text, whose bytes were hashed."""
 
     def __post_init__(self) -> None:
         if not (self.shortest >= 0 and 0 <= self.longest <= MAX_LENGTH and self.buckets > 0):
@@ -59,8 +61,18 @@ class HashedNgrams:
     def __len__(self) -> int:
         return self.buckets
 
-    def weighted_rows(self, word: bytes) -> tuple[np.ndarray, np.ndarray]:
-        rows = (hashes_of(word, self.shortest, self.longest) & FASTTEXT_MASK) % self.buckets
+    @property
+    def lengths(self) -> tuple[int, int]:
+        return self.shortest, self.longest
+
+    def rows_of(self, hashes: np.ndarray) -> np.ndarray:
+        return (hashes & FASTTEXT_MASK) % self.buckets
+
+    def weighted_rows(self, word: str) -> tuple[np.ndarray, np.ndarray]:
+        try:
+            rows = self.rows_of(hashes_of(word.encode(self.encoding), *self.lengths))
+        except UnicodeEncodeError:  # the training text cannot have held such a word
+            rows = np.empty(0, np.int64)
         return rows, np.full(len(rows), 1 / max(len(rows), 1), np.float32)
 
     def to_record(self) -> Record:
@@ -80,8 +92,16 @@ class Subwords:
 
     def compose(self, word: str) -> np.ndarray | None:
         """None if the word has no n-gram with a vector."""
-        rows, weights = self.ngrams.weighted_rows(encode_key(word))
-        return weights @ self.matrix[rows] if len(rows) else None
+        rows, weights = self.ngrams.weighted_rows(word)
+        if not len(rows):
+            return None
+        with np.errstate(all="ignore"):
+            vector: np.ndarray = weights @ self.matrix[rows]
+        if not np.isfinite(vector).all():  # other tools' files are mapped unread
+            raise WordvaneError(
+                f"an n-gram of {word!r:.40} holds NaN or an infinity; the model's file is damaged"
+            )
+        return vector
 
     def to_record(self) -> Record:
         return Record("subwords", {}, {"matrix": self.matrix}, {"ngrams": self.ngrams.to_record()})
