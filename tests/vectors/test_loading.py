@@ -229,6 +229,7 @@ def test_other_tools_files_load_as_gensim_reads_them(shared_data):
         elif "fasttext_native" in path.name:
             peer = pytest.importorskip("gensim.models.fasttext").load_facebook_vectors(str(path))
             words = [*peer.index_to_key, "unseen", "преступление"]
+            words.remove("</s>")  # gensim gives it n-grams, and fastText does not
             np.testing.assert_allclose(load_vectors(path)[words], peer[words], atol=1e-5)
         elif path.name.startswith("dl4j"):
             assert load_vectors(path).matrix.shape == (242, 100)
