@@ -7,6 +7,7 @@ from wordvane.errors import UnknownWordError, WordvaneError
 from wordvane.jit import sources as _sources  # noqa: F401 (notes the files that we run)
 
 if TYPE_CHECKING:
+    from wordvane import compat as compat
     from wordvane.api.loading import load
     from wordvane.api.training import mix, prepare, train, train_lm
     from wordvane.evaluation.comparison import align, compare
@@ -69,6 +70,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "compat":
+        return importlib.import_module("wordvane.compat")
     if name not in _HOMES:
         raise AttributeError(f"module 'wordvane' has no attribute {name!r}")
     value = globals()[name] = getattr(importlib.import_module(f"wordvane.{_HOMES[name]}"), name)
