@@ -29,7 +29,7 @@ def test_verify_finds_an_altered_number(command, tmp_path):
     path, model = tmp_path / "a.wv", wordvane.train(TEXT, **SMALL)
     model.save(path)
     path.write_bytes(path.read_bytes().replace(model.input_vectors[3].tobytes(), bytes(64)))
-    assert command("info", path).status == 0
+    assert command("info", path, "--no-verify").status == 0
     status, _, err = command("info", path, "--verify")
     assert status == 1
     assert "input fails its checksum" in err

@@ -86,8 +86,7 @@ def _files(inputs: Iterable[Any]) -> Iterator[Path | str | int]:
         if name == STANDARD_STREAM:
             yield 0
         elif isinstance(name, str):
-            with contextlib.suppress(WordvaneError):  # reading it will say that it is missing
-                yield from files_at(name)
+            yield from files_at(name)
         else:
             yield name
 
