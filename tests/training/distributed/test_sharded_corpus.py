@@ -14,6 +14,7 @@ import wordvane
 from wordvane.settings.text import ReadingSettings
 from wordvane.text.read import read_corpus
 from wordvane.text.sources import lines
+from wordvane.training.distributed import sharded_corpus
 from wordvane.training.distributed.pool import LocalWorker, WorkerPool
 from wordvane.training.distributed.sharded_corpus import ShardedFiles, absolute_files
 from wordvane.training.epoch_plan import sentence_lengths
@@ -94,7 +95,8 @@ def test_no_line_is_skipped_or_read_twice(tmp_path_factory, text, workers, packi
 
 @pytest.mark.parametrize("packing", ["", ".gz"])
 def test_a_corpus_of_one_long_line_is_cut_at_spaces(tmp_path, monkeypatch, packing):
-    monkeypatch.setattr(lines, "BLOCK_BYTES", 256)
+    for module in lines, sharded_corpus:
+        monkeypatch.setattr(module, "BLOCK_BYTES", 256)
     path, line = tmp_path / f"line.txt{packing}", " ".join(LINES).encode()
     path.write_bytes(gzip.compress(line) if packing else line)
     _, shards = read_sharded(path, 4)
@@ -107,7 +109,10 @@ def test_a_corpus_of_one_long_line_is_cut_at_spaces(tmp_path, monkeypatch, packi
 def test_no_token_of_a_long_line_is_skipped_or_read_twice(tmp_path_factory, text, workers, packing):
     path = tmp_path_factory.mktemp("long") / f"corpus.txt{packing}"
     path.write_bytes(gzip.compress(text.encode()) if packing else text.encode())
-    with mock.patch.object(lines, "BLOCK_BYTES", 6):
+    with (
+        mock.patch.object(lines, "BLOCK_BYTES", 6),
+        mock.patch.object(sharded_corpus, "BLOCK_BYTES", 6),
+    ):
         _, shards = read_sharded(path, workers, tokenizer="whitespace")
     assert [token for shard in shards for sentence in shard for token in sentence] == text.split()
 
