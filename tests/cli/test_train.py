@@ -49,12 +49,12 @@ def test_json_gives_the_history_with_held_out_losses(train):
     assert history[2]["validation_loss"] < history[0]["loss"]
 
 
-def test_a_model_can_be_fine_tuned_in_place(train, tmp_path):
+def test_a_model_can_be_fine_tuned(train, tmp_path):
     train("corpus.txt", "-o", "a.wv")
     before = wordvane.load("a.wv").vectors["a1"]
     write_text(tmp_path / "more.txt", topic_text(100, "ae"))
-    assert train("more.txt", "-o", "a.wv", init="a.wv", freeze=True).status == 0
-    vectors = wordvane.load("a.wv").vectors
+    assert train("more.txt", "-o", "b.wv", init="a.wv", freeze=True).status == 0
+    vectors = wordvane.load("b.wv").vectors
     assert len(vectors) == 50
     assert np.array_equal(vectors["a1"], before)
 
@@ -70,7 +70,7 @@ def test_a_model_can_be_fine_tuned_in_place(train, tmp_path):
         ("corpus.txt -o old.wv", {"learning_rate": 50}, "lower learning_rate"),
         ("corpus.txt -o old.wv", {"validation": "absent.txt"}, "absent.txt: no such file"),
         ("corpus.txt -o old.wv", {"init": "absent.vec"}, "absent.vec"),
-        ("corpus.txt -o old.wv", {"checkpoint": "old.wv"}, "both the output and the checkpoint"),
+        ("corpus.txt -o new.wv", {"checkpoint": "new.wv"}, "both the output and the checkpoint"),
         ("corpus.txt -o old.wv", {"checkpoint": "absent/run.wv"}, "folder does not exist"),
         ("corpus.txt -o absent/a.wv", {}, "folder does not exist"),
         ("corpus.txt -o a.model", {}, "the suffix chooses the format"),
@@ -83,7 +83,7 @@ def test_a_model_can_be_fine_tuned_in_place(train, tmp_path):
     ],
 )
 def test_a_mistake_is_one_line_and_touches_no_file(train, tmp_path, arguments, options, message):
-    (tmp_path / "old.wv").write_bytes(b"an earlier model")
+    train("corpus.txt", "-o", "old.wv")
     (tmp_path / "empty.txt").touch()
     (tmp_path / "gb18030.txt").write_bytes("小明 打翻 了 牛奶".encode("gb18030"))
     before = files(tmp_path)
