@@ -2,6 +2,7 @@ import dataclasses
 import json
 from collections import Counter
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -83,3 +84,13 @@ def test_the_report_says_what_was_read_and_dropped():
 def test_keys_are_found_in_a_table_that_holds_an_empty_one_and_integers():
     table, keys = KeyTable.from_keys(["b", "", 7, "a"]), KeyTable.from_keys(["a", "7", 7, "c", "b"])
     assert rows_in(table, keys).tolist() == [3, -1, 2, -1, 0]
+
+
+def test_a_version_1_vocabulary_adds_tied_words_in_the_order_that_its_checkpoints_hold():
+    record = select([["old"] * 3], min_count=3).to_record()
+    record.parts["rare_words"] = KeyTable.from_keys(["b", "a"]).to_record()
+    record.arrays["rare_counts"] = np.array([1, 1])
+    vocabulary = Vocabulary.from_record(record)
+    extended = vocabulary.extended(prepare([["new"] * 3 + ["a", "b"] * 2]))
+    assert entries(extended) == [("old", 3), ("b", 3), ("a", 3), ("new", 3)]
+    assert vocabulary.to_record().parts.keys() == {"words"}

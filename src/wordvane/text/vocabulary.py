@@ -23,6 +23,9 @@ class Vocabulary:
     counts: np.ndarray
     min_count: int
     rare: RareWords
+    format_1_rare_words: KeyTable | None = None
+    """As a version-1 file lists them; never saved. Their order breaks ties in `extended`, which
+    the checkpoint of an update from that file depends on."""
 
     def __len__(self) -> int:
         return len(self.words)
@@ -50,6 +53,9 @@ class Vocabulary:
 
         # Only words of the new text: any other would get a row and no training.
         unknown = np.flatnonzero((rows < 0) & (corpus.counts > 0))
+        if self.format_1_rare_words is not None:
+            listed_at = rows_in(self.format_1_rare_words, corpus.types.take(unknown))
+            unknown = unknown[np.argsort(listed_at.view(np.uint32), kind="stable")]  # -1 goes last
         waiting = corpus.types.take(unknown)
         totals = corpus.counts[unknown] + self.rare.counts_of(waiting)
         ready = totals >= min_count
@@ -68,12 +74,13 @@ class Vocabulary:
     @classmethod
     def from_record(cls, record: Record) -> Self:
         values, arrays, parts = record.values, record.arrays, record.parts
-        if spelt := parts.get("rare_words"):  # format 1
-            rare = NO_RARE_WORDS.updated(KeyTable.from_record(spelt), arrays["rare_counts"])
+        spelt = KeyTable.from_record(parts["rare_words"]) if "rare_words" in parts else None
+        if spelt is not None:
+            rare = NO_RARE_WORDS.updated(spelt, arrays["rare_counts"])
         else:
             rare = RareWords(values["salt"], arrays["rare_hashes"], arrays["rare_counts"])
         words = KeyTable.from_record(parts["words"])
-        return cls(words, arrays["counts"], values["min_count"], rare)
+        return cls(words, arrays["counts"], values["min_count"], rare, spelt)
 
 
 def select_vocabulary(
