@@ -166,7 +166,8 @@ def test_the_estimate_counts_each_threads_position_weights(monkeypatch):
     ("text", "options", "message"),
     [
         (["a a a"], {}, "one word"),
-        (["a", "b"] * 9, {}, "no sentence of the corpus has two words"),
+        (["a", "b"] * 9, {}, "18 of the corpus.s 18 sentences have one token"),
+        (["a x", "a y", "b z"] * 2 + ["b w"], {"min_count": 3}, "no sentence of the corpus has"),
         (["a b"], {"subsample": 1e-12}, "subsample is 1e-12"),
         (TEXT, {"patience": 2}, "give validation too"),
         (TEXT, {"validation": ["x y z"]}, "no sentence of the validation text"),

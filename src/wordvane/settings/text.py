@@ -16,10 +16,11 @@ MAX_PHRASE_PASSES = 8
 if TYPE_CHECKING:
     TokenizerChoice = TokenizerName | Callable[[str], Iterable[str | int]]
     Words = str | os.PathLike[str] | Iterable[str | int] | None
+    Columns = str | Iterable[str] | None
 else:
     # What a command line can spell. Python may also pass a function, or the words themselves.
     TokenizerChoice = TokenizerName
-    Words = str | None
+    Words = Columns = str | None
 
 WORD_LISTS = ("stop_words", "user_words", "keep_words", "connector_words")
 
@@ -39,6 +40,13 @@ class ReadingSettings(Options):
     """The encoding of the files."""
     column: str | None = None
     """The column of a table (a name, or a number from 1) or the JSON field that holds the text."""
+    group_by: Columns = option(None, also=tuple)
+    """For a log with one item a row: the column, such as a user or a basket, whose rows form one
+    sentence. Separate several columns by commas."""
+    order_by: Columns = option(None, also=tuple)
+    """The column of numbers, dates or times that orders each group. By default, the rows' order."""
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    """How to read dates such as 01/02/2024 in `order_by`, if none of them shows it."""
     keep_case: bool = False
     """Leave capitals as they are when tokenising raw text."""
     keep_punctuation: bool | None = None
@@ -67,7 +75,17 @@ class ReadingSettings(Options):
         for name in WORD_LISTS:
             if not isinstance(words := getattr(self, name, None), str | None):
                 object.__setattr__(self, name, _word_list(name, words))
+        for name in "group_by", "order_by":
+            if isinstance(columns := getattr(self, name), Iterable) and not isinstance(
+                columns, str
+            ):
+                object.__setattr__(self, name, tuple(map(str, columns)))
         super().__post_init__()
+        if self.order_columns and not self.group_columns:
+            raise WordvaneError(
+                "order_by orders the rows of each group; also give --group-by (group_by= in "
+                "Python), with the column of the user, the session or the basket"
+            )
         try:
             io.TextIOWrapper(io.BytesIO(), self.encoding)
         except (LookupError, ValueError):
@@ -81,6 +99,14 @@ class ReadingSettings(Options):
                 f"phrase_threshold is {threshold:g}; npmi lies between -1 and 1 "
                 "(larger thresholds go with phrase_score mikolov)"
             )
+
+    @property
+    def group_columns(self) -> tuple[str, ...]:
+        return _column_names(self.group_by)
+
+    @property
+    def order_columns(self) -> tuple[str, ...]:
+        return _column_names(self.order_by)
 
     def as_json(self) -> dict[str, Any]:
         """Without the word lists, which are paths or words that the user may not want shown."""
@@ -105,6 +131,10 @@ class TextSettings(ReadingSettings):
     """Keep at most this many words, the most frequent."""
     keep_words: Words = option(None, also=tuple)
     """Words that stay in the vocabulary however rare they are: a file with one a line."""
+
+
+def _column_names(columns: Columns) -> tuple[str, ...]:
+    return tuple(map(str.strip, columns.split(",")) if isinstance(columns, str) else columns or ())
 
 
 def _word_list(name: str, words: object) -> object:

@@ -32,7 +32,7 @@ from wordvane.training.checkpoint import describe_corpus, fingerprint
 from wordvane.training.defaults import choose_settings
 from wordvane.training.distributed.sharded_corpus import ShardedCorpus
 from wordvane.training.distributed.stepper import open_cluster, shard_over_workers
-from wordvane.training.epoch_plan import EpochPlan, TrainingData
+from wordvane.training.epoch_plan import EpochPlan, TrainingData, sentence_lengths
 from wordvane.training.loop import Stepper
 from wordvane.training.run import check_before_reading, log_chosen, run
 from wordvane.training.schedule import Epoch, Schedule
@@ -44,8 +44,10 @@ Callback = Callable[[State], object] | None
 # Times the loss of an untrained network. A trained one can be confidently wrong on new text.
 FRESH_LOSS_LIMIT, CONTINUED_LOSS_LIMIT = 1.25, 4.0
 VALIDATED_AT_ONCE = 64  # chunks
+ONE_TOKEN_SHARE = 0.9  # of the sentences
 # What an update may set. The first few belong to one run, so they are not carried over either.
-PER_RUN = ("threads", "encoding", "column", "patience", "max_vocabulary")
+TABLE_OPTIONS = ("column", "group_by", "order_by", "date_order")
+PER_RUN = ("threads", "encoding", *TABLE_OPTIONS, "patience", "max_vocabulary")
 CHOSEN_AFRESH = ("epochs", "learning_rate", "final_learning_rate")
 ADJUSTABLE = (*PER_RUN, *CHOSEN_AFRESH, "min_count", "seed", "deterministic", "user_words")
 
@@ -251,7 +253,21 @@ def _read(
     with shard_over_workers(source, settings, options) as sharded:
         corpus = read_corpus(sharded, settings, tokenizer=tokenizer, known=known)
         corpus.require_tokens()
+        if not settings.group_columns:
+            _refuse_ungrouped_log(corpus)
         yield corpus
+
+
+def _refuse_ungrouped_log(corpus: Corpus) -> None:
+    """With one item a row, the few rows that hold a space would be all that is learned."""
+    alone = sentence_lengths(corpus)[1] if corpus.tokens < 1.5 * corpus.sentences else 0
+    if alone >= ONE_TOKEN_SHARE * corpus.sentences:
+        raise NothingToLearnError(
+            f"{alone:,} of the corpus's {corpus.sentences:,} sentences have one token, and so no "
+            "context; if this is a log with one item a row, name its columns with --column, "
+            "--group-by and --order-by (column=, group_by= and order_by= in Python); otherwise put "
+            f"a whole sentence on each line, or check the tokenizer ({corpus.tokenizer.name})"
+        )
 
 
 def _covered_types(init: Vectors, corpus: Corpus) -> np.ndarray:

@@ -1,5 +1,6 @@
-"""The text column of a table that has types: Parquet, pandas or Arrow."""
+"""The text or the events of a table that has types: Parquet, pandas or Arrow."""
 
+import contextlib
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from typing import IO, Any
@@ -9,19 +10,17 @@ import numpy as np
 from wordvane.errors import WordvaneError
 from wordvane.jit.compile import kernel
 from wordvane.jit.memory import peek, poke
+from wordvane.settings.text import ReadingSettings
 from wordvane.storage.container import read_only
 from wordvane.text.encode.scan import CARRIAGE_RETURN, LINE_FEED, SPACE
 from wordvane.text.sources.blocks import BLOCK_BYTES, MAX_LINE_BYTES, Block, item_blocks, too_long
-from wordvane.text.sources.columns import SAMPLE_ROWS, choose_column
+from wordvane.text.sources.columns import SAMPLE_ROWS, Batch, choose_column, event_columns
 
 ARROW_OFFSETS = {"string": np.int32, "large_string": np.int64}
 
 
 def parquet_blocks(stream: IO[bytes], name: str, column: str | None) -> Iterator[Block]:
-    import pyarrow.parquet
-
-    try:
-        file = pyarrow.parquet.ParquetFile(stream)
+    with parquet_file(stream, name) as file:
         names = file.schema_arrow.names
 
         def sample(at: int) -> list[Any]:
@@ -32,6 +31,23 @@ def parquet_blocks(stream: IO[bytes], name: str, column: str | None) -> Iterator
         for batch in file.iter_batches(8192, columns=[chosen]):
             batch.validate(full=True)  # the reader does not check that strings are UTF-8
             yield from arrow_blocks(batch.column(0), name)
+
+
+def parquet_events(stream: IO[bytes], name: str, settings: ReadingSettings) -> Iterator[Batch]:
+    with parquet_file(stream, name) as file:
+        names = file.schema_arrow.names
+        chosen = [names[at] for at in event_columns(names, settings, name)]
+        for batch in file.iter_batches(columns=list(set(chosen))):
+            batch.validate(full=True)
+            yield Batch(name, [batch.column(column) for column in chosen])
+
+
+@contextlib.contextmanager
+def parquet_file(stream: IO[bytes], name: str) -> Iterator[Any]:
+    import pyarrow.parquet
+
+    try:
+        yield pyarrow.parquet.ParquetFile(stream)
     except (pyarrow.ArrowException, OSError) as error:
         reason = str(error).splitlines()[0]
         raise WordvaneError(f"{name}: not a valid Parquet file: {reason}") from error
@@ -40,24 +56,42 @@ def parquet_blocks(stream: IO[bytes], name: str, column: str | None) -> Iterator
 def frame_blocks(source: Any, column: str | None) -> Iterator[Block] | None:
     """The blocks of a table or an Arrow column in memory; None if the source is neither."""
     where = "the table"
-    names = list(source) if isinstance(source, Mapping) else getattr(source, "column_names", None)
-    names = getattr(source, "columns", None) if names is None else names
-    if names is not None and not hasattr(source, "dtype"):  # a Series shows its labels as fields
-        table, names = source, list(names)
+    if (names := column_names(source)) is not None:
+        table = source
 
         def sample(at: int) -> Iterable[Any]:
             cells = itertools.islice(table[names[at]], SAMPLE_ROWS)
             return (cell.as_py() if hasattr(cell, "as_py") else cell for cell in cells)
 
-        source = table[names[choose_column(names, column, where, sample)]]
-        if isinstance(source, str) or not isinstance(source, Iterable):
-            raise WordvaneError(f"{where}: each column must be a list of cells, not {source!r:.40}")
+        source = _cells(table, names[choose_column(names, column, where, sample)], where)
     elif not hasattr(source, "to_pylist"):
         return None
     if not hasattr(source, "to_pylist"):
         return item_blocks(source, where)
     arrays = getattr(source, "chunks", [source])
     return itertools.chain.from_iterable(arrow_blocks(array, where) for array in arrays)
+
+
+def frame_events(table: Any, where: str, settings: ReadingSettings) -> Batch:
+    names = column_names(table) or []
+    columns = [_cells(table, names[at], where) for at in event_columns(names, settings, where)]
+    if len(lengths := set(map(len, columns))) > 1:
+        raise WordvaneError(f"{where}: its columns differ in length: {sorted(lengths)}")
+    return Batch(where, columns)
+
+
+def column_names(source: Any) -> list[Any] | None:
+    """None unless the source is a table in memory."""
+    names = list(source) if isinstance(source, Mapping) else getattr(source, "column_names", None)
+    names = getattr(source, "columns", None) if names is None else names
+    # A Series shows its labels as fields.
+    return None if names is None or hasattr(source, "dtype") else list(names)
+
+
+def _cells(table: Any, name: Any, where: str) -> Any:
+    if isinstance(cells := table[name], str) or not isinstance(cells, Iterable):
+        raise WordvaneError(f"{where}: each column must be a list of cells, not {cells!r:.40}")
+    return cells
 
 
 def arrow_blocks(array: Any, where: str) -> Iterator[Block]:

@@ -1,15 +1,16 @@
-"""Reading one column of a CSV or TSV file as people save them."""
+"""Reading columns of a CSV or TSV file as people save them."""
 
 import itertools
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from wordvane.errors import WordvaneError
+from wordvane.settings.text import ReadingSettings
 from wordvane.text.sources.arrow import arrow_blocks
 from wordvane.text.sources.blocks import MAX_LINE_BYTES, Block, count_byte, too_long
-from wordvane.text.sources.columns import choose_column
+from wordvane.text.sources.columns import Batch, choose_column, event_columns
 from wordvane.text.sources.dialect import Dialect, find_dialect
 from wordvane.text.sources.lines import whole_lines
 
@@ -22,24 +23,49 @@ log = logging.getLogger(__name__)
 def delimited_blocks(
     chunks: Iterator[bytes], name: str, column: str | None, *, tabs: bool
 ) -> Iterator[Block]:
+    dialect, body = open_table(chunks, name, column, tabs=tabs)
+    if dialect is None:
+        return
+    for columns, blank_rows in row_batches(body, dialect, [_position(dialect, column, name)], name):
+        for cells in columns[0].chunks:
+            yield from arrow_blocks(cells, name)
+        if blank_rows:
+            yield Block(b"\n" * blank_rows, is_text=True)
+
+
+def delimited_events(
+    chunks: Iterator[bytes], name: str, settings: ReadingSettings, *, tabs: bool
+) -> Iterator[Batch]:
+    given = *settings.group_columns, *settings.order_columns, settings.column
+    named = next((column for column in given if column and not column.isdecimal()), None)
+    dialect, body = open_table(chunks, name, named, tabs=tabs)
+    if dialect is not None:
+        positions = event_columns(dialect.names, settings, _described(dialect, name))
+        for columns, _ in row_batches(body, dialect, positions, name):
+            yield Batch(name, columns)
+
+
+def open_table(
+    chunks: Iterator[bytes], name: str, column: str | None, *, tabs: bool
+) -> tuple[Dialect | None, Iterator[bytes]]:
+    """A file's dialect, or None if it has no rows; and its lines below the header."""
     chunks = whole_lines(chunks, name)
     head = next(chunks, b"")
     if (dialect := find_dialect(head, column, tabs=tabs)) is None:
-        return
-    position = _position(dialect, column, name)
+        return None, chunks
     body = b"".join(head.splitlines(keepends=True)[dialect.lines_before_data :])
-    for cells in _column(itertools.chain([body], chunks), dialect, position, name):
-        if isinstance(cells, int):
-            yield Block(b"\n" * cells, is_text=True)
-        else:
-            yield from arrow_blocks(cells, name)
+    return dialect, itertools.chain([body], chunks)
+
+
+def _described(dialect: Dialect, name: str) -> str:
+    if dialect.has_header:
+        return name
+    first = dialect.separator.join(dialect.rows[0])[:200]
+    return f"{name} (its first row, {first!r}, may be no header)"
 
 
 def _position(dialect: Dialect, column: str | None, name: str) -> int:
-    where = name
-    if not dialect.has_header:
-        first = dialect.separator.join(dialect.rows[0])[:200]
-        where = f"{name} (its first row, {first!r}, may be no header)"
+    where = _described(dialect, name)
     position = choose_column(
         dialect.names, column, where, lambda at: (row[at] for row in dialect.rows if at < len(row))
     )
@@ -50,8 +76,10 @@ def _position(dialect: Dialect, column: str | None, name: str) -> int:
     return position
 
 
-def _column(chunks: Iterator[bytes], dialect: Dialect, position: int, name: str) -> Iterator[Any]:
-    """Arrow arrays of one column's cells, and counts of blank rows."""
+def row_batches(
+    chunks: Iterator[bytes], dialect: Dialect, positions: Sequence[int], name: str
+) -> Iterator[tuple[list[Any], int]]:
+    """The cells of some columns as Arrow text, each time with a count of blank rows left out."""
     held, line, retry_at = bytearray(), dialect.lines_before_data + 1, 0
     for chunk in itertools.chain(chunks, [None]):
         held += chunk or b""
@@ -59,7 +87,8 @@ def _column(chunks: Iterator[bytes], dialect: Dialect, position: int, name: str)
             continue
         end = _last_row_end(held) if chunk is not None and dialect.quoted else len(held)
         rows = bytes(memoryview(held)[:end])
-        cells, irregular = _parsed(rows, dialect, position)
+        columns, irregular = _parsed(rows, dialect, positions)
+        cells = columns[0]
         if not len(cells) or cells[-1].as_py() != PROBE:
             if len(held) > MAX_LINE_BYTES:
                 raise too_long(f"{name}, after line {line - 1:,}", "quoted cell")
@@ -77,9 +106,7 @@ def _column(chunks: Iterator[bytes], dialect: Dialect, position: int, name: str)
                     f"{row.expected_columns}; a cell that holds {dialect.separator!r} or a line "
                     "break must be in double quotes"
                 )
-        yield from cells[:-1].chunks
-        if irregular:
-            yield len(irregular)
+        yield [column[:-1] for column in columns], len(irregular)
         del held[:end]
         line, retry_at = line + lines, 0
     if held:
@@ -109,7 +136,7 @@ def _last_row_end(data: bytearray) -> int:
     return end or len(data)
 
 
-def _parsed(rows: bytes, dialect: Dialect, position: int) -> tuple[Any, list[Any]]:
+def _parsed(rows: bytes, dialect: Dialect, positions: Sequence[int]) -> tuple[list[Any], list[Any]]:
     import pyarrow.csv
 
     irregular: list[Any] = []
@@ -133,9 +160,9 @@ def _parsed(rows: bytes, dialect: Dialect, position: int) -> tuple[Any, list[Any
             invalid_row_handler=set_aside,
         ),
         pyarrow.csv.ConvertOptions(
-            include_columns=[names[position]],
-            column_types={names[position]: pyarrow.string()},
+            include_columns=[names[at] for at in set(positions)],
+            column_types=dict.fromkeys(names, pyarrow.string()),
             check_utf8=False,
         ),
     )
-    return table.column(0), irregular
+    return [table.column(names[at]) for at in positions], irregular

@@ -22,15 +22,28 @@ from wordvane.storage.files import (
 )
 from wordvane.storage.formats import ARPA, PARQUET, WORDVANE
 from wordvane.storage.reader import Input, open_inputs
-from wordvane.text.sources.arrow import frame_blocks, parquet_blocks
+from wordvane.text.sources.arrow import (
+    column_names,
+    frame_blocks,
+    frame_events,
+    parquet_blocks,
+    parquet_events,
+)
 from wordvane.text.sources.blocks import Block, item_blocks, within_limits
-from wordvane.text.sources.csv import delimited_blocks
+from wordvane.text.sources.columns import Batch
+from wordvane.text.sources.csv import delimited_blocks, delimited_events
 from wordvane.text.sources.files import (
     FILE_NAME,
     Files,
     locations_of,
 )
-from wordvane.text.sources.jsonl import json_blocks, record_blocks, starts_with_record
+from wordvane.text.sources.jsonl import (
+    json_blocks,
+    json_events,
+    record_blocks,
+    record_events,
+    starts_with_record,
+)
 from wordvane.text.sources.lines import utf8_chunks, whole_lines
 
 __all__ = ["Files", "file_blocks", "holds_lines", "plain_blocks", "source_blocks"]
@@ -49,16 +62,14 @@ def source_blocks(
     source: Any, settings: ReadingSettings, *, cut_long_lines: bool
 ) -> Generator[Block, None, None]:
     """Reads any source, once."""
-    if (locations := locations_of(source)) is not None:
+    if settings.group_columns:
+        from wordvane.text.sources.events import event_blocks  # only tables need Arrow
+
+        yield from within_limits(event_blocks(_events(source, settings), settings), "the log")
+    elif (files := _files_of(source)) is not None:
         plain = isinstance(source, Files) and source.plain
-        # Listed first, so that a misspelt last name does not wait for the others to be read.
-        files = [file for location in locations for file in files_at(location)]
-        if len(files) > len(locations):
-            log.info(f"Reading {len(files):,} files.")
         for file in files:
             yield from file_blocks(file, settings, cut_long_lines, plain=plain)
-    elif is_file_object(source):
-        yield from file_blocks(source, settings, cut_long_lines, plain=False)
     elif (blocks := frame_blocks(source, settings.column)) is not None:
         yield from within_limits(blocks, "the table")
     elif isinstance(source, Iterable) and not isinstance(source, bytes | bytearray):
@@ -75,7 +86,7 @@ def file_blocks(
 ) -> Generator[Block, None, None]:
     with contextlib.closing(open_inputs(source)) as files:
         for file in files:
-            own = replace(settings, encoding="utf-8") if file.is_decoded else settings
+            own = _for_file(settings, file)
             if plain:
                 blocks = plain_blocks(file.name, file, own, cut_long_lines)
             else:
@@ -93,9 +104,18 @@ def holds_lines(name: str, settings: ReadingSettings, *, plain: bool) -> bool:
         return plain or _kind_of_text(file, settings)[0] == "lines"
 
 
-def _iterable_blocks(
-    source: Any, settings: ReadingSettings, cut_long_lines: bool
-) -> Iterator[Block]:
+def _files_of(source: Any) -> Iterable[FileSource] | None:
+    """Listed at once, so that a misspelt last name does not wait for the others to be read."""
+    if (locations := locations_of(source)) is None:
+        return [source] if is_file_object(source) else None
+    files: list[FileSource] = [file for location in locations for file in files_at(location)]
+    if len(files) > len(locations):
+        log.info(f"Reading {len(files):,} files.")
+    return files
+
+
+def _peeked(source: Any) -> tuple[Any, Iterator[Any], Iterable[FileSource] | None]:
+    """An iterable's first item, all its items and, if they are files, those."""
     # A set's own order changes from run to run.
     items = iter(sorted(source, key=str) if isinstance(source, set | frozenset) else source)
     head = list(itertools.islice(items, 1))
@@ -103,10 +123,54 @@ def _iterable_blocks(
     first = head[0] if head else None
     names_a_file = isinstance(first, str) and FILE_NAME.fullmatch(first) and os.path.isfile(first)  # noqa: PTH113
     if isinstance(first, os.PathLike) or names_a_file:  # as from a search of a folder, in no order
-        return source_blocks(Files(sorted(items, key=str)), settings, cut_long_lines=cut_long_lines)
-    if is_file_object(first):
-        files = (file_blocks(file, settings, cut_long_lines, plain=False) for file in items)
-        return itertools.chain.from_iterable(files)
+        return first, items, _files_of(Files(sorted(items, key=str)))
+    return first, items, items if is_file_object(first) else None
+
+
+def _events(source: Any, settings: ReadingSettings) -> Iterator[Batch]:
+    if column_names(source) is not None:
+        yield frame_events(source, "the table", settings)
+        return
+    first, files = None, _files_of(source)
+    if files is None and isinstance(source, Iterable):
+        first, items, files = _peeked(source)
+    if isinstance(first, Mapping):
+        yield from record_events(items, "the log", settings)
+    elif files is None:
+        raise WordvaneError(
+            f"group_by is {settings.group_by!r}, but this {type(source).__name__} has no columns; "
+            "give the whole table, its file's name, or a dict for each row"
+        )
+    for each in files or ():
+        with contextlib.closing(open_inputs(each)) as members:
+            for file in members:
+                yield from _input_events(file, _for_file(settings, file))
+
+
+def _input_events(file: Input, settings: ReadingSettings) -> Iterator[Batch]:
+    name, suffix = file.name, format_suffix(file.name)
+    if _is_parquet(file):
+        with file.random_access() as local:
+            yield from parquet_events(local, name, settings)
+        return
+    kind, chunks = _kind_of_text(file, settings)
+    if kind == "records":
+        yield from json_events(chunks, name, settings, may_be_array=suffix == ".json")
+    else:
+        yield from delimited_events(chunks, name, settings, tabs=suffix == ".tsv")
+
+
+def _for_file(settings: ReadingSettings, file: Input) -> ReadingSettings:
+    return replace(settings, encoding="utf-8") if file.is_decoded else settings
+
+
+def _iterable_blocks(
+    source: Any, settings: ReadingSettings, cut_long_lines: bool
+) -> Iterator[Block]:
+    first, items, files = _peeked(source)
+    if files is not None:
+        blocks = (file_blocks(file, settings, cut_long_lines, plain=False) for file in files)
+        return itertools.chain.from_iterable(blocks)
     if isinstance(first, Mapping):
         return record_blocks(enumerate(items, 1), "the corpus", "item", settings.column)
     if settings.column is not None:

@@ -1,4 +1,4 @@
-"""One field of JSON Lines, of a JSON array, or of any run of records."""
+"""Fields of JSON Lines, of a JSON array, or of any run of records."""
 
 import itertools
 import json
@@ -9,13 +9,21 @@ from typing import Any
 import numpy as np
 
 from wordvane.errors import WordvaneError
-from wordvane.text.sources.arrow import arrow_blocks
+from wordvane.settings.text import ReadingSettings
+from wordvane.text.sources.arrow import arrow_blocks, frame_events
 from wordvane.text.sources.blocks import Block, item_blocks, text_blocks
-from wordvane.text.sources.columns import SAMPLE_ROWS, choose_column, same_name
+from wordvane.text.sources.columns import (
+    SAMPLE_ROWS,
+    Batch,
+    choose_column,
+    event_columns,
+    same_name,
+)
 from wordvane.text.sources.lines import lines_of, whole_lines
 
 Rows = Iterable[tuple[int, Any]]
 """Records, each after its number."""
+BATCH_RECORDS = 1 << 15
 
 
 def starts_with_record(head: bytes) -> bool:
@@ -29,6 +37,70 @@ def starts_with_record(head: bytes) -> bool:
 def json_blocks(
     chunks: Iterator[bytes], name: str, column: str | None, *, may_be_array: bool
 ) -> Iterator[Block]:
+    rows, chunks, unit = _first_rows(chunks, name, may_be_array)
+    if may_be_array and (table := _as_columns(rows)):
+        names, columns = list(table), list(table.values())
+        at = choose_column(names, column, name, lambda at: columns[at][:SAMPLE_ROWS])
+        return item_blocks(columns[at], name)
+    field = _Field(rows[:SAMPLE_ROWS], name, unit, column)
+    if field.holds_texts:
+        return _text_line_blocks(rows, chunks, field)
+    lines = itertools.chain.from_iterable(map(lines_of, chunks))
+    return field.blocks(itertools.chain(rows, _parsed_lines(lines, name, len(rows))))
+
+
+def json_events(
+    chunks: Iterator[bytes], name: str, settings: ReadingSettings, *, may_be_array: bool
+) -> Iterator[Batch]:
+    """Arrow reads each piece whose types are those of the first rows, and Python any other."""
+    from wordvane.text.sources.events import arrow_column
+
+    rows, pieces, unit = _first_rows(chunks, name, may_be_array)
+    if may_be_array and (table := _as_columns(rows)):
+        yield frame_events(table, name, settings)
+        return
+    if not (fields := _event_fields(rows, name, settings)):
+        return
+    yield (first := _event_batch(rows, fields, name, unit))
+    pairs, done = zip(fields, first.columns, strict=True), len(rows)
+    types = {field: arrow_column(cells[:SAMPLE_ROWS]).type for field, cells in pairs}
+    for piece in pieces:
+        if (regular := _regular_table(piece, types)) is not None:
+            batch = Batch(name, [regular[field] for field in fields])
+        else:
+            batch = _event_batch(_parsed_lines(lines_of(piece), name, done), fields, name, unit)
+        done += len(batch.columns[0])
+        yield batch
+
+
+def record_events(records: Iterator[Any], where: str, settings: ReadingSettings) -> Iterator[Batch]:
+    rows, fields = enumerate(records, 1), None
+    while some := list(itertools.islice(rows, BATCH_RECORDS)):
+        fields = fields or _event_fields(some, where, settings)
+        yield _event_batch(some, fields, where, "item")
+
+
+def _event_fields(head: Rows, where: str, settings: ReadingSettings) -> list[str]:
+    filled = [row for _, row in head if row is not None]
+    names = list({name: None for row in filled if isinstance(row, Mapping) for name in row})
+    return [names[at] for at in event_columns(names, settings, where)] if filled else []
+
+
+def _event_batch(rows: Rows, fields: list[str], where: str, unit: str) -> Batch:
+    records = [{} if row is None else _record(row, where, unit, number) for number, row in rows]
+    return Batch(where, [[record.get(field) for record in records] for field in fields])
+
+
+def _record(row: Any, where: str, unit: str, number: int) -> Mapping[Any, Any]:
+    if not isinstance(row, Mapping):
+        raise WordvaneError(f"{where}, {unit} {number:,}: {row!r:.40} is not a record")
+    return row
+
+
+def _first_rows(
+    chunks: Iterator[bytes], name: str, may_be_array: bool
+) -> tuple[list[tuple[int, Any]], Iterator[bytes], str]:
+    """All of an array or the first lines, parsed; the lines that remain; and what a row is."""
     head = next(chunks)
     chunks = itertools.chain([head], chunks)
     if re.match(rb"\s*\[" if may_be_array else rb"\s*\[\s*\{", head):
@@ -37,16 +109,13 @@ def json_blocks(
         chunks, rows, unit = whole_lines(chunks, name), [], "line"
         while len(rows) < SAMPLE_ROWS and (piece := next(chunks, None)):
             rows += _parsed_lines(lines_of(piece), name, len(rows))
-    table = rows[0][1] if may_be_array and len(rows) == 1 else None
-    if isinstance(table, dict) and {type(cells) for cells in table.values()} == {list}:
-        names, columns = list(table), list(table.values())  # one object, with a list a column
-        at = choose_column(names, column, name, lambda at: columns[at][:SAMPLE_ROWS])
-        return item_blocks(columns[at], name)
-    field = _Field(rows[:SAMPLE_ROWS], name, unit, column)
-    if field.holds_texts:
-        return _text_line_blocks(rows, chunks, field)
-    lines = itertools.chain.from_iterable(map(lines_of, chunks))
-    return field.blocks(itertools.chain(rows, _parsed_lines(lines, name, len(rows))))
+    return rows, chunks, unit
+
+
+def _as_columns(rows: list[tuple[int, Any]]) -> dict[str, list[Any]] | None:
+    """The table of a file that is one object, with a list for each column."""
+    table = rows[0][1] if len(rows) == 1 else None
+    return table if isinstance(table, dict) and set(map(type, table.values())) == {list} else None
 
 
 def record_blocks(
@@ -79,11 +148,7 @@ class _Field:
         for number, row in rows:
             if row is None:
                 yield number, None
-            elif not isinstance(row, Mapping):
-                raise WordvaneError(
-                    f"{self.where}, {self._unit} {number:,}: {row!r:.40} is not a record"
-                )
-            elif self.name in row:
+            elif self.name in _record(row, self.where, self._unit, number):
                 self._is_found = True
                 yield number, row[self.name]
             else:
@@ -99,7 +164,8 @@ def _text_line_blocks(first: list[Any], pieces: Iterator[bytes], field: _Field) 
     yield from text_blocks(field.cells(first), field.where)
     done = len(first)
     for piece in pieces:
-        if (cells := _regular_cells(piece, str(field.name))) is not None:
+        table = _regular_table(piece, {str(field.name): "string"})
+        if table is not None and not (cells := table.column(0)).null_count:
             for chunk in cells.chunks:
                 yield from arrow_blocks(chunk, field.where)
         else:
@@ -110,8 +176,8 @@ def _text_line_blocks(first: list[Any], pieces: Iterator[bytes], field: _Field) 
         done += len(cells)
 
 
-def _regular_cells(piece: bytes, field: str) -> Any:
-    """The field of each line, if each is one record in which that is text; otherwise None."""
+def _regular_table(piece: bytes, types: Mapping[str, Any]) -> Any:
+    """Some fields of each line, if each is one record with these Arrow types; otherwise None."""
     import pyarrow.json
 
     data = np.frombuffer(piece, np.uint8)
@@ -124,15 +190,14 @@ def _regular_cells(piece: bytes, field: str) -> Any:
             pyarrow.BufferReader(piece),
             pyarrow.json.ReadOptions(use_threads=False, block_size=min(len(piece) + 1, 2**31 - 1)),
             pyarrow.json.ParseOptions(
-                explicit_schema=pyarrow.schema({field: pyarrow.string()}),
+                explicit_schema=pyarrow.schema(types),
                 unexpected_field_behavior="ignore",
             ),
         )
         table.validate(full=True)  # an escape can spell half of a character
     except (pyarrow.ArrowException, UnicodeError):
         return None
-    cells = table.column(0)
-    return None if cells.null_count or len(cells) != len(starts) else cells
+    return table if len(table) == len(starts) else None
 
 
 def _parsed_lines(lines: Iterable[str], name: str, done: int) -> Iterator[tuple[int, Any]]:

@@ -143,13 +143,20 @@ class ShardedFiles(ShardedSource):
         cut_long_lines: bool,
     ) -> ShardedCorpus:
         function = tokenizer.function  # which a pickled tokenizer may leave behind
-        plain = self.files.plain
+        files, plain, count = self.files, self.files.plain, self.pool.count
 
         def read_shard(shard: list[FileRange]) -> Corpus:
             blocks = _shard_blocks(shard, settings, cut_long_lines, plain)
             return encode(blocks, tokenizer=replace(tokenizer, function=function))
 
-        shards = self.pool.run_on_one(partial(_split_files, self.files, self.pool.count))
+        def read_groups(rank: int) -> Corpus:
+            blocks = _share_of_log(files, settings, rank, count)
+            return encode(blocks, tokenizer=replace(tokenizer, function=function))
+
+        if settings.group_columns:
+            self.pool.read_shards([partial(read_groups, rank) for rank in range(count)])
+            return ShardedCorpus.gather(self.pool)
+        shards = self.pool.run_on_one(partial(_split_files, files, count))
         self.pool.read_shards([partial(read_shard, shard) for shard in shards])
         return ShardedCorpus.gather(self.pool)
 
@@ -218,6 +225,15 @@ def _shard_blocks(
             yield from _seekable_blocks(part, settings, cut_long_lines)
         else:
             yield from _streamed_blocks(part, settings, cut_long_lines, plain)
+
+
+def _share_of_log(
+    files: Files, settings: ReadingSettings, rank: int, count: int
+) -> Iterator[Block]:
+    """A group's rows may lie anywhere, so every worker reads the whole log."""
+    blocks = list(source_blocks(files, settings, cut_long_lines=False))
+    length = sum(len(block.data) for block in blocks)
+    return _between(blocks, length * rank // count, length * (rank + 1) // count)
 
 
 def _seekable_blocks(
