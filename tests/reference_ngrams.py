@@ -1,9 +1,15 @@
 """Count language models as the textbook gives them, with dictionaries."""
 
+import contextlib
+import io
 import math
 from collections import Counter, defaultdict
+from unittest import mock
 
 from hypothesis import strategies as st
+
+from wordvane.storage import scratch
+from wordvane.storage.container import write_record
 
 sentences_of_letters = st.lists(
     st.lists(st.sampled_from([*"abcde", "<unk>"]), min_size=1, max_size=7), min_size=1, max_size=25
@@ -107,3 +113,21 @@ def every_history(model):
 def ngrams_of(model):
     tables = (ngrams.tolist() for _, ngrams in model.trie.tables())
     return [tuple(model.words[row] for row in rows) for table in tables for rows in table]
+
+
+def stored(model):
+    """The bytes of a model's trie in a file."""
+    write_record(file := io.BytesIO(), model.trie.to_record())
+    return file.getvalue()
+
+
+@contextlib.contextmanager
+def spare_bytes(size, folder=None):
+    """A memory limit with no allowance for Python, so that a tiny model needs blocks and files."""
+    sizes = dict.fromkeys(["BASE_BYTES", "BYTES_PER_WORD", "LEAST_BYTES_FOR_BLOCKS"], 0)
+    with mock.patch.multiple(scratch, **sizes), scratch.limit_memory(size, folder):
+        yield
+
+
+# From blocks of one row, all in files, to a few blocks with most spools in memory.
+tiny_limits = st.sampled_from([1, 2_000, 6_000, 20_000, 60_000])

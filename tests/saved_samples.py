@@ -58,6 +58,7 @@ def make(folder):
         "bare-vectors.wv": wordvane.Vectors(["7", 7, "route 66"], np.eye(3, 2) + 0.5),
         "language-model.wv": counts,
         "pruned-mle.wv": wordvane.train_lm(SEGMENTED, method="mle", order=3, prune=[0, 0, 1]),
+        "quantised.wv": wordvane.train_lm(TEXT, order=3, bits=4),
         "characters.arpa": wordvane.train_lm(SEGMENTED, tokenizer="characters", order=2),
         "neural.wv": wordvane.train_lm(corpus, **NEURAL, loss="hierarchical"),
         "textbook-neural.wv": wordvane.train_lm(SEGMENTED, **NEURAL, history="sum"),

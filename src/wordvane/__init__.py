@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from wordvane.lm.model import LanguageModel
     from wordvane.model import Model
     from wordvane.network.prediction import Association, Prediction
+    from wordvane.storage.scratch import limit_memory
     from wordvane.text.corpus import Corpus
     from wordvane.vectors.loading import convert, load_vectors
     from wordvane.vectors.table import Neighbor, Vectors
@@ -36,6 +37,7 @@ __all__ = [
     "convert",
     "evaluate",
     "explore",
+    "limit_memory",
     "load",
     "load_vectors",
     "mix",
@@ -59,6 +61,7 @@ _HOMES = {
     "convert": "vectors.loading",
     "evaluate": "evaluation.evaluate",
     "explore": "explorer.server",
+    "limit_memory": "storage.scratch",
     "load": "api.loading",
     "load_vectors": "vectors.loading",
     "mix": "api.training",

@@ -47,8 +47,8 @@ def require_memory(needed: int, job: str, advice: str) -> None:
     available = usable_memory()
     if needed > available:
         raise WordvaneError(
-            f"{job} needs about {_size(needed)} of memory and {_size(available)} is available; "
-            f"{advice}"
+            f"{job} needs about {format_size(needed)} of memory and {format_size(available)} is "
+            f"available; {advice}"
         )
 
 
@@ -75,5 +75,5 @@ def _read(path: Path) -> str:
         return ""
 
 
-def _size(size: int) -> str:
+def format_size(size: int) -> str:
     return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"

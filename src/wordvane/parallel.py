@@ -23,6 +23,18 @@ def spans(count: int, size: int) -> Iterator[slice]:
     return (slice(start, min(start + size, count)) for start in range(0, count, size))
 
 
+def weighted_spans(starts: Any, size: int) -> Iterator[slice]:
+    """Consecutive slices of items that weigh at most `size` together, or else are alone.
+
+    `starts` is an array of the weight before each item, and after the last.
+    """
+    first = 0
+    while first < len(starts) - 1:
+        end = max(first + 1, int(starts.searchsorted(starts[first] + size, "right")) - 1)
+        yield slice(first, end)
+        first = end
+
+
 def even_part(whole: range, number: int, parts: int) -> range:
     """Part `number` of a range that is split into `parts` of nearly equal length."""
     return whole[len(whole) * number // parts : len(whole) * (number + 1) // parts]

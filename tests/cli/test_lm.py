@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from reference_ngrams import stored
 
 import wordvane
 from wordvane.lm.loading import load_language_model
@@ -133,7 +134,7 @@ def test_the_whitespace_tokenizer_can_be_named_when_scoring_and_exporting(comman
 def test_convert_goes_to_arpa_and_back_without_loss(command, trained):
     assert command("lm", "convert", "model.wv", "-o", "out.arpa").status == 0
     assert command("lm", "convert", "out.arpa", "-o", "back.wv").status == 0
-    assert wordvane.load("back.wv").trie.weights.tolist() == trained.trie.weights.tolist()
+    assert stored(wordvane.load("back.wv")) == stored(trained)
     assert "would be lost" in command("lm", "convert", "model.wv", "-o", "model.wv").err
 
 

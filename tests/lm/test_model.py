@@ -155,8 +155,11 @@ def test_a_pickled_score_leaves_its_model_behind(model):
 
 def test_damaged_arrays_never_lead_outside_the_file(model, held_out, tmp_path):
     record = model.to_record()
-    arrays = record.parts["trie"].arrays
-    arrays["bits"] = np.random.default_rng(0).integers(2**64, size=len(arrays["bits"]), dtype="u8")
+    for level in record.parts["trie"].parts.values():
+        for name in "words", "marks", "starts":
+            array = level.arrays[name]
+            noise = np.random.default_rng(0).bytes(array.nbytes)
+            level.arrays[name] = np.frombuffer(noise, array.dtype).reshape(array.shape)
     save_record(tmp_path / "noise.wv", record)
     damaged = load_language_model(tmp_path / "noise.wv")
     assert all(map(math.isfinite, damaged.score(held_out).log10_probabilities))
@@ -164,7 +167,7 @@ def test_damaged_arrays_never_lead_outside_the_file(model, held_out, tmp_path):
         damaged.save(tmp_path / "noise.arpa")
 
     record = load_record(tmp_path / "noise.wv")
-    record.parts["trie"].values["counts"][-1] *= 2
+    record.parts["trie"].parts["4"].values["count"] *= 2
     save_record(tmp_path / "counts.wv", record)
     with pytest.raises(WordvaneError, match="damaged"):
         load_language_model(tmp_path / "counts.wv")

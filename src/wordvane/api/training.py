@@ -8,6 +8,7 @@ from wordvane.lm.loading import load_language_model
 from wordvane.lm.mixture import MixedModel
 from wordvane.lm.model import LanguageModel
 from wordvane.model import Model
+from wordvane.progress import progress_bar, showing_progress
 from wordvane.settings.language_model import (
     HeldOutSettings,
     LanguageModelSettings,
@@ -21,6 +22,7 @@ from wordvane.settings.training import Settings, TrainOptions
 from wordvane.storage.files import Location, is_file_source
 from wordvane.storage.keys import KeyTable
 from wordvane.storage.overwriting import check_checkpoint
+from wordvane.storage.scratch import limit_memory
 from wordvane.text.corpus import Corpus
 from wordvane.text.read import read_corpus
 from wordvane.text.sources.files import locations_of
@@ -82,7 +84,12 @@ def train_lm(
 
     asked = {name: getattr(run, name) for name in ("validation", "checkpoint", "callback")}
     settings.refuse_unless_neural(asked | ({} if run.device == "cpu" else {"device": run.device}))
-    return estimate(read_corpus(source, settings, for_language_model=True), settings)
+    with limit_memory(given.memory, given.temporary_folder), showing_progress(given.progress):
+        with progress_bar(None, stage="reading the text"):
+            corpus = read_corpus(source, settings, for_language_model=True)
+        model = estimate(corpus, settings)
+        del corpus
+        return model.quantised(given.bits) if given.bits else model
 
 
 @with_options(MixOptions)

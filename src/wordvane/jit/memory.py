@@ -84,6 +84,69 @@ def eight_bytes(_: Any, array: Any, byte: Any) -> Any:
 
 
 @intrinsic
+def eight_bytes_at(_: Any, byte_address: Any) -> Any:
+    """The little-endian integer at any address."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(builder.inttoptr(arguments[0], INT64.as_pointer()), align=1)
+
+    return types.int64(types.intp), emit
+
+
+@intrinsic
+def float_at(_: Any, byte_address: Any) -> Any:
+    """The float32 at an address."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(builder.inttoptr(arguments[0], ir.FloatType().as_pointer()), align=1)
+
+    return types.float32(types.intp), emit
+
+
+@intrinsic
+def copy_items(_: Any, target: Any, to: Any, source: Any, start: Any, count: Any) -> Any:
+    """Copies one or a few items of four bytes, for which a loop or a call would cost far more."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        into, out_of = (
+            builder.gep(
+                context.make_array(signature.args[at])(context, builder, arguments[at]).data,
+                [arguments[at + 1]],
+            )
+            for at in (0, 2)
+        )
+        count = arguments[4]
+
+        def move(items: int, at: Any) -> None:
+            kind = ir.VectorType(INT32, items).as_pointer()
+            loaded = builder.load(builder.bitcast(builder.gep(out_of, [at]), kind), align=4)
+            builder.store(loaded, builder.bitcast(builder.gep(into, [at]), kind), align=4)
+
+        def move_ends(items: int) -> None:  # they may overlap
+            move(items, count.type(0))
+            move(items, builder.sub(count, count.type(items)))
+
+        for items, least, most in (1, 1, 1), (2, 2, 3), (4, 4, 8):
+            above = builder.sub(count, count.type(least))
+            with builder.if_then(builder.icmp_unsigned("<=", above, count.type(most - least))):
+                move_ends(items)
+        with builder.if_then(builder.icmp_signed(">", count, count.type(8))):
+            cgutils.raw_memcpy(builder, into, out_of, count, 4)
+
+    return types.void(target, types.intp, source, types.intp, types.intp), emit
+
+
+@intrinsic
+def count_ones(_: Any, value: Any) -> Any:
+    """How many bits of an integer are set."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return types.int64(types.int64), emit
+
+
+@intrinsic
 def prefetch(_: Any, array: Any, at: Any) -> Any:
     """Starts to bring `array[at]` into the cache. An index out of range is harmless."""
 
@@ -135,6 +198,16 @@ def prefetch_byte(_: Any, array: Any, byte: Any) -> Any:
         _prefetch(builder, byte_pointer(context, builder, signature, arguments), for_writing=False)
 
     return types.void(array, types.intp), emit
+
+
+@intrinsic
+def prefetch_for_reading(_: Any, byte_address: Any) -> Any:
+    """`prefetch_byte` for an address."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        _prefetch(builder, builder.inttoptr(arguments[0], BYTE_POINTER), for_writing=False)
+
+    return types.void(types.intp), emit
 
 
 @intrinsic

@@ -106,6 +106,10 @@ class MixedModel(LanguageModel):
         details = self._details() | {"method": "merged"}
         return BackoffModel(self.vocabulary, merged(parts, self.score_stream), details)
 
+    def quantised(self, bits: int) -> LanguageModel:
+        models = [model.quantised(bits) for model in self.models]
+        return MixedModel(models, self.weights, self.vocabulary.tokenizer)
+
     def to_record(self) -> Record:
         parts = {str(place): model.to_record() for place, model in enumerate(self.models)}
         parts["tokenizer"] = trimmed(self.vocabulary.tokenizer, self.words).to_record()

@@ -26,7 +26,7 @@ from wordvane.network.prediction import Prediction, likeliest, top_rows
 from wordvane.notebook import Ranked, description_html
 from wordvane.parallel import score_blocks
 from wordvane.settings.base import ALL_CORES
-from wordvane.settings.language_model import GenerationSettings, HeldOutSettings
+from wordvane.settings.language_model import GenerationSettings, HeldOutSettings, StorageOptions
 from wordvane.settings.signatures import P, method_with_options
 from wordvane.settings.text import TokenizerChoice
 from wordvane.storage.container import Record, save_record
@@ -225,22 +225,31 @@ class LanguageModel(abc.ABC):
         """Samples some sentences, as lists of tokens."""
         return self._sample(sentences, prompt, make(*_, **options))
 
-    def save(self, path: Location, *, tokenizer: TokenizerChoice = "auto") -> None:
+    def save(
+        self, path: Location, *, bits: int | None = None, tokenizer: TokenizerChoice = "auto"
+    ) -> None:
         """Writes our `.wv` file, or ARPA for a name such as `.arpa`, `.arpa.gz` or `.lm`.
 
-        With `tokenizer="whitespace"`, an ARPA file has no comment line.
+        `bits` rounds each probability and back-off of a count model in a `.wv` file. With
+        `tokenizer="whitespace"`, an ARPA file has no comment line.
         """
         model = self.with_tokenizer(tokenizer)
-        if names_arpa(path):
+        if names_arpa(path, StorageOptions(bits=bits).bits):
             model.as_backoff().write_arpa(path)
         else:
-            save_record(path, model.to_record())
+            save_record(path, (model.quantised(int(bits)) if bits else model).to_record())
 
     def as_backoff(self) -> Any:
         """The model as one table of n-grams, which ARPA files and pruning need."""
         raise WordvaneError(
             f"a {self._details()['method']} model has no table of n-grams, so it cannot be pruned "
             "or written as ARPA; save it as .wv"
+        )
+
+    def quantised(self, bits: int) -> "LanguageModel":
+        """The model with each probability and back-off rounded to a code of so many bits."""
+        raise WordvaneError(
+            f"bits is for count models, and this is a {self._details()['method']} model"
         )
 
     def prune(self, threshold: float | None = None, *, size: int | None = None) -> "LanguageModel":
@@ -308,9 +317,11 @@ class LanguageModel(abc.ABC):
         return self.distribution(np.array(history, np.int32))
 
 
-def names_arpa(path: Location) -> bool:
+def names_arpa(path: Location, bits: int | None = None) -> bool:
     """Whether a name asks for ARPA or for our own format; any other name is an error."""
     is_arpa = output_suffix(path, for_stream=".arpa") in (".arpa", ".lm")
     if not is_arpa and Path(path).suffix.lower() != ".wv":
         raise WordvaneError(f"{path}: a language model is saved as .wv, .arpa or .arpa.gz")
+    if is_arpa and bits:
+        raise WordvaneError(f"{path}: bits makes only a .wv file smaller; leave it out for ARPA")
     return is_arpa

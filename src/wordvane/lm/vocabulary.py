@@ -165,10 +165,10 @@ class MarkedVocabulary:
         """The stream of one sentence whose word ids are already known."""
         return marked(np.array([*ids, SENTENCE_END], np.int32), 1, bos, eos).stream
 
-    def streams(self, corpus: Corpus) -> Iterator[np.ndarray]:
+    def streams(self, corpus: Corpus, size: int = IDS_PER_STREAM) -> Iterator[np.ndarray]:
         """The corpus as streams of whole sentences, a block at a time."""
         ids = np.append(np.maximum(self.find_all(corpus.types), UNKNOWN), np.int32(SENTENCE_END))
-        for block in corpus.blocks(IDS_PER_STREAM):
+        for block in corpus.blocks(size):
             yield marked(ids.take(block), len(block), True, True).stream
 
     def stream(self, corpus: Corpus) -> np.ndarray:

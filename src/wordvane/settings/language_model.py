@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal
 
 from wordvane.errors import WordvaneError
 from wordvane.settings.base import Options, option
+from wordvane.settings.memory import MemoryOptions
 from wordvane.settings.run import LocalRunOptions
 from wordvane.settings.text import TextSettings, TokenizerChoice
 from wordvane.settings.training import MAX_DIM, MAX_EPOCHS, MAX_NEGATIVES
@@ -15,6 +16,7 @@ History = Literal["positional", "sum"]
 LossName = Literal["sampled", "softmax", "negative", "hierarchical"]
 MAX_BATCH = 8192
 MAX_ORDER = 32
+LEAST_BITS, MOST_BITS = 2, 16
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,12 +134,26 @@ class LanguageModelSettings(NeuralSettings, TextSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainLanguageModelOptions(LocalRunOptions, LanguageModelSettings):
+class StorageOptions(MemoryOptions):
+    """The same, and how exactly the model is stored."""
+
+    bits: int | None = option(None, least=LEAST_BITS, most=MOST_BITS)
+    """Count models: round each probability and back-off to this many bits; 8 halves the file."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainLanguageModelOptions(LocalRunOptions, StorageOptions, LanguageModelSettings):
     """The keyword arguments of `train_lm`."""
 
     _ADVICE: ClassVar[Mapping[str, str]] = dict.fromkeys(
         ("workers", "ray_address"), "workers train word vectors only; for speed, give threads"
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name, value in self.part(StorageOptions).as_options().items():
+            if value is not None and self.method == "neural":
+                raise WordvaneError(f"{name} is for count models, and method is neural")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,6 +16,7 @@ from zlib_ng.zlib_ng import crc32
 from wordvane.errors import WordvaneError
 from wordvane.settings.vectors import LoadSettings
 from wordvane.storage.files import FileSource, Location, is_compressed, local_path
+from wordvane.storage.mapping import mapping_behind, release_pages
 from wordvane.storage.reader import Input, open_input, open_inputs
 from wordvane.storage.writer import open_output
 
@@ -180,10 +181,8 @@ def require_intact(held: Record | np.ndarray) -> None:
 
 
 def file_behind(array: np.ndarray) -> MappedFile | None:
-    owner: Any = array
-    while isinstance(owner, np.ndarray | memoryview):
-        owner = owner.base if isinstance(owner, np.ndarray) else owner.obj
-    return owner if isinstance(owner, MappedFile) else None
+    mapping = mapping_behind(array)
+    return mapping if isinstance(mapping, MappedFile) else None
 
 
 def load_record(source: FileSource, *, verify: bool = True) -> Record:
@@ -250,7 +249,9 @@ def _blocks(array: np.ndarray) -> Iterator[np.ndarray]:
     rows = np.atleast_1d(array)
     step = max(1, BLOCK_BYTES // max(1, rows[:1].nbytes))
     for start in range(0, len(rows), step):
-        yield np.ascontiguousarray(rows[start : start + step]).reshape(-1).view(np.uint8)
+        block = np.ascontiguousarray(rows[start : start + step])
+        yield block.reshape(-1).view(np.uint8)
+        release_pages(block)
 
 
 def checksum(array: np.ndarray) -> int:

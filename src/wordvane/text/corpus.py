@@ -9,10 +9,12 @@ from typing import Self, TypeVar
 import numpy as np
 
 from wordvane.errors import WordvaneError
+from wordvane.parallel import spans
 from wordvane.settings.text import ReadingSettings
 from wordvane.storage.container import Record, interpreting, load_record, save_record
 from wordvane.storage.files import Location
 from wordvane.storage.keys import TERMINATOR, Key, KeyTable, encode_key
+from wordvane.storage.mapping import release_pages
 from wordvane.storage.writer import open_output, output_suffix
 from wordvane.text.phrases import Phrase
 from wordvane.text.sources.blocks import Block
@@ -70,6 +72,7 @@ class Corpus:
         while start < len(self.ids):
             end = self.sentence_end(min(start + size, len(self.ids)))
             yield self.ids[start:end]
+            release_pages(self.ids[start:end])
             start = end
 
     def sentence_end(self, position: int) -> int:
@@ -163,8 +166,10 @@ class Corpus:
         types = KeyTable(record.arrays["types"], record.arrays["type_offsets"])
         if ids.dtype != np.int32 or len(counts) != len(types):
             raise ValueError("its arrays do not match")
-        if len(ids) and not SENTENCE_END == ids[-1] == ids.min() <= ids.max() < len(types):
-            raise ValueError("it holds ids that stand for no token")
+        for span in spans(len(ids), 16 * BLOCK_IDS):
+            if not SENTENCE_END == ids[-1] <= ids[span].min() <= ids[span].max() < len(types):
+                raise ValueError("it holds ids that stand for no token")
+            release_pages(ids[span])
         tokenizer = Tokenizer.from_record(record.parts["tokenizer"])
         return cls(ids, types, counts, tokenizer, record.values["skipped_rows"])
 

@@ -3,7 +3,6 @@
 import contextlib
 import logging
 import math
-import sys
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 
 from wordvane.errors import WordvaneError
+from wordvane.progress import progress_bar, showing_progress
 from wordvane.training.checkpoint import Checkpoint, Matrices
 from wordvane.training.schedule import Epoch, Schedule, TrainingProgress
 
@@ -68,7 +68,7 @@ class Loop:
         began, start, multiples = time.monotonic(), self._epochs_done(stepper), 1
         with (
             checkpoint.holding_signals() if checkpoint else contextlib.nullcontext(),
-            progress_bar(self.show_progress, epochs, self.words, start) as report,
+            _epoch_bar(self.show_progress, epochs, self.words, start) as report,
         ):
             while not progress.stopped:
                 multiples = self._run_span(stepper, multiples)
@@ -148,28 +148,14 @@ def _collect(stepper: Stepper) -> None:
 
 
 @contextlib.contextmanager
-def progress_bar(shown: bool | None, epochs: int, words: int, done: float) -> Iterator[Report]:
+def _epoch_bar(shown: bool | None, epochs: int, words: int, done: float) -> Iterator[Report]:
     """Gives a function to call with the epochs done, fractions included, and the loss."""
-    if not (sys.stderr is not None and sys.stderr.isatty() if shown is None else shown):
-        yield lambda epochs_done, loss: None
-        return
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeRemainingColumn
-
-    began, columns = time.monotonic(), (BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
-    console = Console(stderr=True)
-    with Progress(
-        *columns,
-        "left  {task.description}",
-        console=console,
-        transient=True,
-        redirect_stdout=sys.stdout.isatty(),
-    ) as bar:
-        task = bar.add_task("", total=epochs, completed=done)  # type: ignore[arg-type]
+    began = time.monotonic()
+    with showing_progress(shown), progress_bar(epochs, done) as bar:
 
         def report(epochs_done: float, loss: float) -> None:
             speed = (epochs_done - done) * words / _seconds_since(began)
             details = f"{speed / 1e6:.2f} M words/s  loss {loss:.3f}"
-            bar.update(task, completed=epochs_done, description=details)
+            bar.update(completed=epochs_done, description=details)
 
         yield report

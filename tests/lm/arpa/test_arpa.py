@@ -4,9 +4,9 @@ import random
 
 import pytest
 import smart_open
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
-from reference_ngrams import ArpaReference, sentences_of_letters
+from reference_ngrams import ArpaReference, sentences_of_letters, spare_bytes, stored, tiny_limits
 
 from wordvane import WordvaneError, mix, train_lm
 from wordvane.lm.loading import load_language_model
@@ -90,8 +90,11 @@ def test_a_wide_blank_can_be_a_word(load):
     assert model.score_word(["a"], "b\u3000").matched_order == 2
 
 
-@given(sentences_of_letters, st.randoms(use_true_random=False))
-def test_shuffled_files_with_holes_follow_the_backoff_rule(tmp_path_factory, sentences, draw):
+@settings(max_examples=25)
+@given(sentences_of_letters, st.randoms(use_true_random=False), tiny_limits)
+def test_shuffled_files_with_holes_follow_the_backoff_rule_under_any_limit(
+    tmp_path_factory, sentences, draw, limit
+):
     path = tmp_path_factory.mktemp("arpa") / "model.arpa"
     train_lm(sentences, order=4).save(path)
     sections = [part.splitlines()[1:] for part in path.read_text().split("\n\n")[1:-1]]
@@ -102,8 +105,10 @@ def test_shuffled_files_with_holes_follow_the_backoff_rule(tmp_path_factory, sen
     body = "".join("\n".join([f"\\{n}-grams:", *lines, ""]) for n, lines in enumerate(kept, 1))
     path.write_text(f"\\data\\\n{header}{body}\\end\\\n")
     expected = list(map(ArpaReference(path.read_text()).score, sentences))
-    found = load_language_model(path).score(sentences).log10_probabilities
-    assert found == pytest.approx(expected, abs=1e-4)
+    with spare_bytes(limit):
+        model = load_language_model(path)
+    assert model.score(sentences).log10_probabilities == pytest.approx(expected, abs=1e-4)
+    assert stored(model) == stored(load_language_model(path))
 
 
 @pytest.mark.parametrize(
@@ -137,11 +142,11 @@ def test_a_broken_file_is_an_error_with_its_line(load, old, new, message):
         load(CLEAN.replace(old, new))
 
 
-def test_a_compressed_file_cannot_claim_more_than_memory(load):
+def test_a_compressed_file_that_claims_more_than_memory_is_found_out(load):
     huge = CLEAN.replace(
         "2=3\n", "".join(f"{n}=2000000000\nngram " for n in range(2, 32)) + "32=1\n"
     )
-    with pytest.raises(WordvaneError, match="needs about"):
+    with pytest.raises(WordvaneError, match="2,000,000,000 2-grams are declared and 3 follow"):
         load(gzip.compress(huge.encode()), "model.arpa.gz")
 
 
@@ -159,8 +164,7 @@ def test_writing_and_reading_changes_no_bit(model, tmp_path, name):
     model.save(tmp_path / name)
     loaded = load_language_model(tmp_path / name)
     assert list(loaded.words) == list(model.words)
-    assert loaded.trie.bits.tolist() == model.trie.bits.tolist()
-    assert loaded.trie.weights.tolist() == model.trie.weights.tolist()
+    assert stored(loaded) == stored(model)
 
 
 @pytest.mark.parametrize("order", range(2, 7))

@@ -1,7 +1,9 @@
 import gzip
 import logging
 import math
+import re
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,11 +12,15 @@ from reference_ngrams import (
     CountReference,
     every_history,
     sentences_of_letters,
+    spare_bytes,
+    stored,
+    tiny_limits,
     total_after,
 )
 
-import wordvane
-from wordvane import WordvaneError, machine, train_lm
+from wordvane import WordvaneError, train_lm
+from wordvane.lm.counting import adjusted_counts, interpolation
+from wordvane.storage import scratch
 
 methods = st.sampled_from(["kneser-ney", "mle"])
 prunings = st.sampled_from([(0,), (0, 1), (0, 0, 1), (0, 1, 2)])
@@ -30,6 +36,42 @@ def assert_matches(model, reference, sentences):
 def test_probabilities_are_the_textbooks(sentences, others, order, method, prune):
     model = train_lm(sentences, order=order, method=method, prune=prune[:order])
     assert_matches(model, CountReference(sentences, order, method, prune), sentences + others)
+
+
+@given(sentences_of_letters, st.integers(1, 10), methods, prunings, tiny_limits, st.integers(1, 3))
+def test_any_limit_gives_the_textbooks_model_and_the_same_bytes(
+    sentences, order, method, prune, limit, threads
+):
+    options = {"order": order, "method": method, "prune": prune[:order]}
+    with spare_bytes(limit):
+        model = train_lm(sentences, **options, threads=threads)
+    assert_matches(model, CountReference(sentences, order, method, prune), sentences)
+    assert stored(model) == stored(train_lm(sentences, **options))
+
+
+@pytest.mark.parametrize("prune", [(), (0, 1, 1, 3)])
+@pytest.mark.parametrize("name", ["model.wv", "model.arpa"])
+def test_a_model_larger_than_the_limit_is_the_same_file(texts, tmp_path, prune, name):
+    train_lm(texts, prune=prune).save(tmp_path / name)
+    expected = (tmp_path / name).read_bytes()
+    with spare_bytes(300_000 if prune else 100_000):
+        train_lm(texts, prune=prune).save(tmp_path / name)
+    assert (tmp_path / name).read_bytes() == expected
+
+
+def test_counts_of_64_bits_give_the_same_model(model, texts, monkeypatch):
+    assert adjusted_counts.count_type(2**31) == np.int64
+    for module in adjusted_counts, interpolation:
+        monkeypatch.setattr(module, "count_type", lambda tokens: np.int64)
+    assert stored(train_lm(texts, order=4)) == stored(model)
+
+
+def test_the_progress_bar_shows_the_stage_and_the_time_left(texts, capsys, monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    train_lm(texts, order=2, progress=True)
+    assert re.search(r"100%.*\d:\d\d.* left  smoothing 2-grams", capsys.readouterr().err)
+    train_lm(texts, order=2)
+    assert not capsys.readouterr().err
 
 
 def test_estimated_discounts_are_the_textbooks(model, texts, held_out):
@@ -100,7 +142,7 @@ def test_literal_markers_are_not_doubled(marked, tokenizer):
     model = train_lm(marked, order=3, tokenizer=tokenizer)
     clean = train_lm(["a b", "b <unk> a"], order=3)
     assert list(model.words) == ["<unk>", "<s>", "</s>", "a", "b"]
-    assert model.trie.weights.tolist() == clean.trie.weights.tolist()
+    assert stored(model) == stored(clean)
     assert model.score("<s> a b </s>").log10_probability == clean.score("a b").log10_probability
 
 
@@ -145,17 +187,27 @@ def test_an_arpa_file_is_not_training_text(model, tmp_path):
         train_lm(tmp_path / "model.arpa")
 
 
-def test_a_job_that_cannot_fit_is_refused_with_an_estimate(texts, monkeypatch):
-    prepared = wordvane.prepare(texts)
-    monkeypatch.setattr(machine, "usable_memory", lambda: 100_000)
-    with pytest.raises(WordvaneError, match=r"order-5 .* needs about .* [MG]B .* lower order"):
-        train_lm(prepared)
+def test_little_free_memory_refuses_nothing(model, texts, monkeypatch):
+    monkeypatch.setattr(scratch, "usable_memory", lambda: 100_000)
+    assert stored(train_lm(texts, order=4)) == stored(model)
+
+
+def test_a_limit_that_is_too_low_is_refused_with_one_that_works(texts):
+    with pytest.raises(WordvaneError, match=r"memory is 50 MB.* at least \d+M") as refusal:
+        train_lm(texts, memory="50M")
+    assert train_lm(texts, memory=re.search(r"least (\d+M)", str(refusal.value))[1]).order == 5
+
+
+def test_a_job_that_the_disk_cannot_hold_is_refused_with_an_estimate(texts, monkeypatch):
+    monkeypatch.setattr(scratch.Scratch, "free_disk_bytes", 100_000)
+    with spare_bytes(100_000), pytest.raises(WordvaneError, match=r"about \d MB of temporary"):
+        train_lm(texts)
 
 
 def test_repetitive_text_is_not_refused_for_what_varied_text_would_need(monkeypatch):
-    prepared = wordvane.prepare(["a b c d e f g h"] * 10_000)
-    monkeypatch.setattr(machine, "usable_memory", lambda: 3_000_000)
-    assert train_lm(prepared, order=10).order == 10
+    monkeypatch.setattr(scratch.Scratch, "free_disk_bytes", 2_000_000)
+    with spare_bytes(1_000_000):
+        assert train_lm(["a b c d e f g h"] * 10_000, order=4).order == 4
 
 
 @pytest.mark.parametrize(
@@ -168,6 +220,10 @@ def test_repetitive_text_is_not_refused_for_what_varied_text_would_need(monkeypa
         ({"prune": [1]}, "min_count"),
         ({"prune": [0, 2, 1]}, "cannot fall"),
         ({"prune": [0, 0, 1], "order": 2}, "3 counts"),
+        ({"memory": "lots"}, "such as 500M"),
+        ({"temporary_folder": "no such folder"}, "a folder that exists"),
+        ({"bits": 32}, "at most 16"),
+        ({"bits": 8, "method": "neural"}, "bits is for count models"),
         ({"oder": 3}, "did you mean order"),
     ],
 )

@@ -1,5 +1,7 @@
 """The commands that write a language model."""
 
+import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,12 +12,17 @@ from wordvane.cli.output import Json, Overwrite, keep_clear, print_fields, save_
 from wordvane.cli.prepare import Sources
 from wordvane.cli.train import TRAINING_FLAGS, training_options
 from wordvane.errors import WordvaneError
-from wordvane.settings.language_model import HeldOutSettings, TrainLanguageModelOptions
+from wordvane.settings.language_model import (
+    HeldOutSettings,
+    StorageOptions,
+    TrainLanguageModelOptions,
+)
 
 if TYPE_CHECKING:
     from wordvane.lm.model import LanguageModel
 
 Output = Annotated[Path, Parameter(alias="-o", help="Where to write the model: .wv or .arpa.")]
+Storage = Annotated[StorageOptions | None, Parameter(name="*")]
 # So that one option takes several numbers, as in --prune 0 0 1.
 SEVERAL = Parameter(consume_multiple=True)
 
@@ -39,7 +46,8 @@ def train(
     if settings.method == "neural" and names_arpa(output):
         raise WordvaneError(f"{output}: ARPA cannot hold a neural model; save it as .wv")
     options = training_options(settings, output)
-    _save(wordvane.train_lm(Files(corpus), **options), output, as_json)
+    with _within(settings, output, settings.progress):
+        _save(wordvane.train_lm(Files(corpus), **options), output, as_json)
 
 
 def mix(
@@ -50,6 +58,7 @@ def mix(
     weights: Annotated[list[float] | None, SEVERAL] = None,
     validation: list[str] | None = None,
     settings: HeldOut = None,
+    storage: Storage = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
@@ -70,7 +79,9 @@ def mix(
     _check(output, overwrite, models, validation, settings)
     options = (settings or HeldOutSettings()).as_options()
     held_out = Files(validation) if validation else None
-    _save(wordvane.mix(models, weights=weights, validation=held_out, **options), output, as_json)
+    with _within(storage, output):
+        mixed = wordvane.mix(models, weights=weights, validation=held_out, **options)
+        _save(mixed, output, as_json, storage)
 
 
 def prune(
@@ -81,6 +92,7 @@ def prune(
     threshold: float | None = None,
     size: int | None = None,
     tokenizer: TokenizerFlag = "auto",
+    storage: Storage = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
@@ -93,11 +105,11 @@ def prune(
     size
         Keep at most this many n-grams instead.
     """
-    _save(
-        _load(model, output, overwrite).with_tokenizer(tokenizer).prune(threshold, size=size),
-        output,
-        as_json,
-    )
+    with _within(storage, output):
+        pruned = (
+            _load(model, output, overwrite).with_tokenizer(tokenizer).prune(threshold, size=size)
+        )
+        _save(pruned, output, as_json, storage)
 
 
 def convert(
@@ -106,11 +118,27 @@ def convert(
     *,
     output: Output,
     tokenizer: TokenizerFlag = "auto",
+    storage: Storage = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Write a model in the other format: .wv opens fastest, and other tools read ARPA."""
-    _save(_load(model, output, overwrite).with_tokenizer(tokenizer), output, as_json)
+    with _within(storage, output):
+        _save(_load(model, output, overwrite).with_tokenizer(tokenizer), output, as_json, storage)
+
+
+@contextlib.contextmanager
+def _within(
+    storage: StorageOptions | None, output: Path, progress: bool | None = None
+) -> Iterator[None]:
+    from wordvane.lm.model import names_arpa
+    from wordvane.progress import showing_progress
+    from wordvane.storage.scratch import limit_memory
+
+    storage = storage or StorageOptions()
+    names_arpa(output, storage.bits)
+    with limit_memory(storage.memory, storage.temporary_folder), showing_progress(progress):
+        yield
 
 
 def _check(output: Path, overwrite: bool, *inputs: Any) -> None:
@@ -130,6 +158,10 @@ def _load(location: str, output: Path, overwrite: bool) -> "LanguageModel":
     return load_language_model(location)
 
 
-def _save(model: "LanguageModel", output: Path, as_json: bool) -> None:
+def _save(
+    model: "LanguageModel", output: Path, as_json: bool, storage: StorageOptions | None = None
+) -> None:
+    if storage and storage.bits:
+        model = model.quantised(storage.bits)
     save_model(model, output)
     print_fields(model.describe(), as_json=as_json)

@@ -12,19 +12,12 @@ import numpy as np
 from wordvane.errors import WordvaneError
 from wordvane.lm.arpa.header_comment import tokenizer_for
 from wordvane.lm.arpa.lines import NUMBER_BYTES, parse_lines
+from wordvane.lm.backoff.building import Ngrams, RepeatedNgramError, Table, trie_from_tables
+from wordvane.lm.backoff.level import MAX_NGRAMS
 from wordvane.lm.backoff.model import BackoffModel
-from wordvane.lm.backoff.trie import (
-    BYTES_PER_NGRAM,
-    MAX_NGRAMS,
-    NGRAMS_PER_BLOCK,
-    RepeatedNgramError,
-    extended,
-    unigram_trie,
-)
 from wordvane.lm.markers import END, MARKERS, UNKNOWN, UNKNOWN_IN_CAPITALS
 from wordvane.lm.vocabulary import MarkedVocabulary, after_markers
-from wordvane.machine import require_memory
-from wordvane.parallel import in_order, spans
+from wordvane.parallel import in_order
 from wordvane.settings.base import ALL_CORES
 from wordvane.settings.language_model import MAX_ORDER
 from wordvane.settings.vectors import LoadSettings
@@ -53,22 +46,27 @@ def read_arpa(stream: Input, _: LoadSettings) -> BackoffModel:
     counts = file.counts()
     _check_counts(file, header_line, counts, stream.size)
     index = Interner()
-    unigrams = _read_table(file, 1, counts[0], index)
+    unigrams = _Table(
+        *map(np.concatenate, zip(NO_UNIGRAMS, *_section(file, 1, counts[0], index), strict=True))
+    )
     words, ids = _marked_words(file, index, unigrams)
     probabilities = np.full(len(words), LOG10_OF_MISSING, np.float32)
     backoffs = np.zeros(len(words), np.float32)
     probabilities[ids], backoffs[ids] = unigrams.probabilities, unigrams.backoffs
-    trie = unigram_trie(probabilities)
-    for order, count in enumerate(counts[1:], 2):
-        table = _read_table(file, order, count, index)
-        for span in spans(len(table.ngrams), NGRAMS_PER_BLOCK):
-            table.ngrams[span] = ids.take(table.ngrams[span])
-        try:
-            trie, backoffs = extended(trie, backoffs, *table[:3])
-        except RepeatedNgramError as error:
-            line = table.lines[error.args[0]]
-            raise file.error(line, f"this {order}-gram is listed twice") from None
-        del table
+
+    def blocks(order: int) -> Iterator[Ngrams]:
+        if order == 1:
+            yield Ngrams(np.arange(len(words))[:, np.newaxis], probabilities, backoffs)
+        else:
+            for block in _section(file, order, counts[order - 1], index):
+                yield Ngrams(ids.take(block.ngrams), *block[1:])
+
+    del unigrams
+    sizes = enumerate([len(words), *counts[1:]], 1)
+    try:
+        trie = trie_from_tables(len(words), [Table(size, blocks(order)) for order, size in sizes])
+    except RepeatedNgramError as error:
+        raise file.error(error.args[1], f"this {error.args[0]}-gram is listed twice") from None
     file.expect("\\end\\")
     with interpreting(file.name):
         tokenizer = tokenizer_for(preamble, words)
@@ -80,6 +78,9 @@ class _Table(NamedTuple):
     probabilities: np.ndarray
     backoffs: np.ndarray
     lines: np.ndarray
+
+
+NO_UNIGRAMS = _Table(np.empty((0, 1), np.int32), *np.empty((2, 0), np.float32), np.empty(0, int))
 
 
 class _Chunk(NamedTuple):
@@ -199,33 +200,23 @@ def _check_counts(file: _Sections, line: int, counts: list[int], size: int | Non
         raise file.error(line, f"declares {sum(counts):,} n-grams, too many for its {size:,} bytes")
     if max(counts) > MAX_NGRAMS:
         raise file.error(line, f"declares over {MAX_NGRAMS:,} n-grams of an order, the most read")
-    working = max(count * (8 * order + 40) for order, count in enumerate(counts, 1))
-    require_memory(
-        working + BYTES_PER_NGRAM * sum(counts),
-        f"{file.name}, line {line:,}: reading {sum(counts):,} n-grams",
-        "convert it to .wv on a larger machine, since that is mapped and not read",
-    )
 
 
-def _read_table(file: _Sections, order: int, count: int, words: Interner) -> _Table:
-    """One section. Its n-grams are ids in `words`, which the 1-grams fill."""
+def _section(file: _Sections, order: int, count: int, words: Interner) -> Iterator[_Table]:
+    """The n-grams of one order, a block at a time, as ids in `words`, which the 1-grams fill."""
     empty_and_left_out = not count and file.current and file.current.text.lower() == b"\\end\\"
     line = 0 if empty_and_left_out else file.expect(f"\\{order}-grams:")
-    numbers = np.empty(count, np.float32), np.empty(count, np.float32)
-    table, found = _Table(np.empty((count, order), np.int32), *numbers, np.empty(count, int)), 0
-    parse = functools.partial(_parse, file, order, words)
-    for part in in_order(parse, file.body(), 1 if order == 1 else ALL_CORES):
-        start, found = found, found + len(part.lines)
-        for column, values in zip(table, part, strict=True) if found <= count else ():
-            column[start:found] = values
+    parse, found = functools.partial(_parse, file, order, words), 0
+    for block in in_order(parse, file.body(), 1 if order == 1 else ALL_CORES):
+        found += len(block.lines)
+        if found <= count:
+            yield block
     # A common edit by hand deletes the line of <unk> and leaves the count as it was.
     if order == 1 and found == count - 1 and file.current and _lacks_unknown(words):
         log.warning("%s declares one 1-gram more than it has; taking it for <unk>.", file.name)
-        return _Table(*(column[:found] for column in table))
-    if found != count:
+    elif found != count:
         ending = "" if file.current else ", and then the file is cut off"
         raise file.error(line, f"{count:,} {order}-grams are declared and {found:,} follow{ending}")
-    return table
 
 
 def _lacks_unknown(words: Interner) -> bool:

@@ -8,9 +8,11 @@ import numpy as np
 from wordvane.errors import WordvaneError
 from wordvane.lm.arpa.header_comment import tokenizer_comment
 from wordvane.lm.arpa.lines import NUMBER_BYTES, print_lines
-from wordvane.lm.backoff.trie import Trie
+from wordvane.lm.backoff.level import PackedLevel
+from wordvane.lm.backoff.trie import Block, Trie
 from wordvane.lm.vocabulary import MarkedVocabulary, as_text
-from wordvane.parallel import in_order, spans
+from wordvane.parallel import in_order
+from wordvane.progress import progress_bar
 from wordvane.storage.files import Location
 from wordvane.storage.keys import KeyTable
 from wordvane.storage.writer import open_output
@@ -22,33 +24,32 @@ LOG_ZERO = -99.0
 
 def write_arpa(path: Location, vocabulary: MarkedVocabulary, trie: Trie) -> None:
     words, orders = _spellings(vocabulary.words), len(trie.counts)
-    with open_output(path) as file:
+    with open_output(path) as file, progress_bar(sum(trie.counts)) as bar:
         file.write(tokenizer_comment(vocabulary.tokenizer, words) + b"\\data\\\n")
         file.write(b"".join(b"ngram %d=%d\n" % each for each in enumerate(trie.counts, 1)))
-        for order, (level, ngrams) in enumerate(trie.tables(), 1):
-            backoffs = trie.level(order + 1).backoffs if order < orders else np.empty(0)
-            print_span = functools.partial(_text, words, ngrams, level.probabilities, backoffs)
+        for order in range(1, orders + 1):
+            bar.update(description=f"writing {order}-grams")
             file.write(b"\n\\%d-grams:\n" % order)
-            for text in in_order(print_span, spans(len(ngrams), LINES_PER_BLOCK)):
+            above = trie.levels[order] if order < orders else None
+            blocks = trie.blocks(order, LINES_PER_BLOCK)
+            for lines, text in in_order(functools.partial(_text, words, above), blocks):
                 file.write(text.data)
+                bar.update(advance=lines)
+                trie.release_pages()
         file.write(b"\n\\end\\\n")
 
 
-def _text(
-    words: KeyTable,
-    ngrams: np.ndarray,
-    probabilities: np.ndarray,
-    backoffs: np.ndarray,
-    span: slice,
-) -> np.ndarray:
-    ids = ngrams[span]
+def _text(words: KeyTable, above: PackedLevel | None, block: Block) -> tuple[int, np.ndarray]:
+    """How many lines a block has, and their text. Its back-offs are in the level above."""
+    ids, probabilities = block.ngrams, block.level.probabilities
+    backoffs = above.read_histories(block.places)[1] if above else np.empty(0)
     spelling = (words.offsets.take(ids + 1) - words.offsets.take(ids)).sum()
     text = np.empty(spelling + 2 * NUMBER_BYTES * len(ids), np.uint8)
     first, last = (
-        np.nan_to_num(column[span].astype(np.float32), neginf=LOG_ZERO).view(np.uint32)
+        np.nan_to_num(column.astype(np.float32), neginf=LOG_ZERO).view(np.uint32)
         for column in (probabilities, backoffs)
     )
-    return text[: print_lines(words.data, words.offsets, ids, first, last, text)]
+    return len(ids), text[: print_lines(words.data, words.offsets, ids, first, last, text)]
 
 
 def _spellings(words: KeyTable) -> KeyTable:

@@ -3,38 +3,25 @@
 import numpy as np
 
 from wordvane.jit.compile import inline, kernel
-from wordvane.jit.memory import eight_bytes, prefetch_byte
+from wordvane.jit.memory import address_of, eight_bytes_at, peek, poke, prefetch_for_reading
+from wordvane.storage.container import read_only
+from wordvane.storage.scratch import Scratch
 
 
 @inline
-def field(bits: np.ndarray, start: int, width: int, at: int) -> int:
-    """Item `at` of the column that begins at bit `start`."""
-    bit = start + at * width
-    return (eight_bytes(bits, bit >> 3) >> (bit & 7)) & ((1 << width) - 1)  # type: ignore[no-any-return]
+def field(column: int, width: int, at: int) -> int:
+    """Item `at` of the column at an address."""
+    bit = at * width
+    return (eight_bytes_at(column + (bit >> 3)) >> (bit & 7)) & ((1 << width) - 1)  # type: ignore[no-any-return]
 
 
 @inline
-def prefetch_field(bits: np.ndarray, start: int, width: int, at: int) -> None:
-    prefetch_byte(bits, (start + at * width) >> 3)
+def prefetch_field(column: int, width: int, at: int) -> None:
+    prefetch_for_reading(column + (at * width >> 3))
 
 
-@kernel
-def _pack(values: np.ndarray, width: int, bits: np.ndarray) -> None:
-    pending, used, written = np.uint64(0), 0, 0
-    for value in values:
-        pending |= np.uint64(value) << np.uint64(used)
-        bits[written] = pending
-        used += width
-        if used >= 64:
-            used, written = used - 64, written + 1
-            pending = np.uint64(value) >> np.uint64(width - used)
-    bits[written] = pending
-
-
-@kernel
-def _unpack(bits: np.ndarray, start: int, width: int, values: np.ndarray) -> None:
-    for at in range(len(values)):
-        values[at] = field(bits, start, width, at)
+def width_for(largest: int) -> int:
+    return max(1, largest.bit_length())
 
 
 def packed_length(count: int, width: int) -> int:
@@ -42,13 +29,52 @@ def packed_length(count: int, width: int) -> int:
     return count * width // 64 + 2
 
 
-def pack(values: np.ndarray, width: int) -> np.ndarray:
-    bits = np.zeros(packed_length(len(values), width), np.uint64)
-    _pack(np.ascontiguousarray(values, np.int32), width, bits)
-    return bits
+class Packer:
+    """Packs a column of at most `capacity` items, a block at a time."""
+
+    def __init__(self, scratch: Scratch, capacity: int, width: int) -> None:
+        self._spool, self._width = scratch.spool(packed_length(capacity, width), np.uint64), width
+        self._count, self._unfinished = 0, np.zeros(1, np.uint64)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def append(self, values: np.ndarray) -> None:
+        used = self._count * self._width % 64
+        bits = np.empty((used + len(values) * self._width) // 64 + 1, np.uint64)
+        bits[:1] = self._unfinished
+        _pack(read_only(np.ascontiguousarray(values, np.int64)), self._width, used, bits)
+        self._spool.append(bits[:-1])
+        self._count, self._unfinished = self._count + len(values), bits[-1:].copy()
+
+    def finish(self) -> np.ndarray:
+        self._spool.append(np.append(self._unfinished, np.uint64(0)))
+        return self._spool.array()
 
 
-def unpack(bits: np.ndarray, start: int, width: int, count: int) -> np.ndarray:
-    values = np.empty(count, np.int32)
-    _unpack(bits, start, width, values)
+@kernel
+def _pack(values: np.ndarray, width: int, used: int, bits: np.ndarray) -> None:
+    pending, written = bits[0], 0
+    for at in range(len(values)):
+        value = np.uint64(peek(values, at))
+        pending |= value << np.uint64(used)
+        poke(bits, written, pending)
+        used += width
+        if used >= 64:
+            used, written = used - 64, written + 1
+            pending = value >> np.uint64(width - used)
+    bits[written] = pending
+
+
+def unpack(bits: np.ndarray, width: int, span: slice) -> np.ndarray:
+    """Some items of a column whose items fit int32."""
+    values = np.empty(span.stop - span.start, np.int32)
+    _unpack(bits, width, span.start, values)
     return values
+
+
+@kernel
+def _unpack(bits: np.ndarray, width: int, first: int, values: np.ndarray) -> None:
+    column = address_of(bits)
+    for at in range(len(values)):
+        poke(values, at, field(column, width, first + at))

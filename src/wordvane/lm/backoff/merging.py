@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wordvane.lm.backoff.normalising import with_normalised
-from wordvane.lm.backoff.trie import Level, Trie, score_last_words, sorted_distinct, starts_of
+from wordvane.lm.backoff.building import Ngrams, Table
+from wordvane.lm.backoff.normalising import normalised_trie
+from wordvane.lm.backoff.trie import Trie, score_last_words
 from wordvane.lm.markers import START
 from wordvane.lm.vocabulary import ScoreStream
-from wordvane.machine import require_memory
+from wordvane.parallel import in_order
 
 
 def merged(parts: Sequence[tuple[Trie, np.ndarray]], mix: ScoreStream) -> Trie:
@@ -16,23 +17,18 @@ def merged(parts: Sequence[tuple[Trie, np.ndarray]], mix: ScoreStream) -> Trie:
 
     Each part comes with the mix's id for each of its own words.
     """
+
+    def scored(ids: np.ndarray) -> Ngrams:
+        probabilities = score_last_words(mix, ids)
+        if ids.shape[1] == 1:
+            probabilities[ids[:, 0] == START] = 0
+        return Ngrams(ids, probabilities)
+
+    def table(order: int) -> Table:
+        having = [(trie, ids) for trie, ids in parts if order <= len(trie.counts)]
+        blocks = (ids[block.ngrams] for trie, ids in having for block in trie.blocks(order))
+        return Table(sum(trie.counts[order - 1] for trie, _ in having), in_order(scored, blocks))
+
+    words = 1 + max(int(ids.max()) for _, ids in parts)
     orders = max(len(trie.counts) for trie, _ in parts)
-    needed = (80 + 12 * orders) * sum(max(trie.counts) for trie, _ in parts)
-    require_memory(needed, "merging these models", "prune them first, or save the mix as .wv")
-    tables = [(trie.tables(), ids) for trie, ids in parts]
-    trie = None
-    for order in range(1, orders + 1):
-        found = [ids[table[1]] for each, ids in tables if (table := next(each, None))]
-        ngrams = np.concatenate(found)
-        del found
-        histories = trie.find(ngrams[:, :-1]) if trie else np.zeros(len(ngrams), np.int32)
-        distinct = sorted_distinct(histories, ngrams[:, -1])
-        ngrams, count = ngrams[distinct], trie.counts[-1] if trie else 1
-        probabilities = score_last_words(mix, ngrams)
-        if order == 1:
-            probabilities[START] = 0
-        starts = starts_of(histories[distinct], count)
-        level = Level(starts, np.zeros(count, np.float32), ngrams[:, -1], probabilities)
-        trie = with_normalised(trie, level, ngrams)
-    assert trie is not None
-    return trie
+    return normalised_trie(words, [table(order) for order in range(1, orders + 1)])

@@ -7,11 +7,13 @@ import numpy as np
 
 from wordvane.lm.arpa.write import write_arpa
 from wordvane.lm.backoff.pruning import prune
+from wordvane.lm.backoff.quantising import quantised
 from wordvane.lm.backoff.scorer import CompiledScorer
 from wordvane.lm.backoff.trie import Trie, from_log10
 from wordvane.lm.markers import NO_CONTEXT, START
 from wordvane.lm.model import LanguageModel
 from wordvane.lm.vocabulary import MarkedVocabulary
+from wordvane.settings.language_model import StorageOptions
 from wordvane.storage.container import Record, require_intact
 from wordvane.storage.files import Location
 from wordvane.storage.pickling import Stored
@@ -48,12 +50,20 @@ class BackoffModel(LanguageModel, Stored):
         return CompiledScorer(self.vocabulary, self.trie)
 
     def as_backoff(self) -> Self:
-        require_intact(self.trie.weights)  # its table is about to be copied or written out
+        require_intact(self.trie.to_record())  # its table is about to be copied or written out
         return self
 
     def pruned(self, threshold: float | None, size: int | None) -> Self:
         details = self.details | {"pruned_from": self.trie.counts}
-        return type(self)(self.vocabulary, prune(self.trie, threshold, size), details)
+        pruned = type(self)(self.vocabulary, prune(self.trie, threshold, size), details)
+        return pruned.quantised(self.trie.bits) if self.trie.bits else pruned
+
+    def quantised(self, bits: int) -> Self:
+        StorageOptions(bits=bits)
+        trie = self.as_backoff().trie
+        if trie.bits and trie.bits <= bits:  # more bits would bring nothing back
+            return self
+        return type(self)(self.vocabulary, quantised(trie, bits), self.details)
 
     def write_arpa(self, path: Location) -> None:
         write_arpa(path, self.vocabulary, self.trie)
@@ -68,7 +78,8 @@ class BackoffModel(LanguageModel, Stored):
         return cls(vocabulary, Trie.from_record(record.parts["trie"]), record.values["details"])
 
     def _details(self) -> dict[str, Any]:
-        return {"ngrams": self.trie.counts} | self.details
+        bits = self.trie.bits
+        return {"ngrams": self.trie.counts} | self.details | ({"bits": bits} if bits else {})
 
     @functools.cached_property
     def _unigram_probabilities(self) -> np.ndarray:

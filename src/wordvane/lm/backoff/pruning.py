@@ -2,46 +2,51 @@
 
 import math
 import numbers
+from collections.abc import Iterator
 
 import numpy as np
 
 from wordvane.errors import WordvaneError
-from wordvane.lm.backoff.normalising import LEAST_MASS, masses, with_normalised
-from wordvane.lm.backoff.trie import (
-    Level,
-    Trie,
-    from_log10,
-    score_last_words,
-    with_ngrams,
-    without_dropped,
+from wordvane.lm.backoff.building import (
+    Ngrams,
+    Table,
+    block_rows,
+    from_rows,
+    sorted_by_word,
+    spooled,
 )
+from wordvane.lm.backoff.level import Level
+from wordvane.lm.backoff.normalising import LEAST_MASS, masses, normalised_trie
+from wordvane.lm.backoff.suffixes import with_suffixes
+from wordvane.lm.backoff.trie import Block, Trie, from_log10
 from wordvane.lm.markers import END, START
-from wordvane.machine import require_memory
+from wordvane.parallel import in_order
+from wordvane.progress import Bar, progress_bar
+from wordvane.storage.mapping import release_pages
+from wordvane.storage.scratch import Scratch, Spool
 
 DEFAULT_THRESHOLD = 1e-8
 TINY = 1e-30
+HALF_BITS = 16
 
 
 def prune(trie: Trie, threshold: float | None, size: int | None) -> Trie:
     counts = trie.counts
     _check(threshold, size, counts[0])
-    needed = (80 + 8 * len(counts)) * max(counts) + 16 * sum(counts)
-    require_memory(needed, f"pruning {sum(counts):,} n-grams", "train with prune instead")
-    losses = pruning_losses(trie)
-    if size is None:
-        threshold = DEFAULT_THRESHOLD if threshold is None else threshold
-        least = math.log1p(threshold)
-        kept = [loss >= least for loss in losses]
-    else:
-        dropped = sum(counts) - size
-        most = np.partition(np.concatenate(losses), dropped - 1)[dropped - 1] if dropped > 0 else -1
-        kept = [loss > most for loss in losses]
-    levels = ((trie.level(order), keep) for order, keep in enumerate(kept, 1))
-    pruned = None
-    for level, ngrams in with_ngrams(without_dropped(levels)):
-        pruned = with_normalised(pruned, level, ngrams)
-    assert pruned is not None
-    return pruned
+    with Scratch(counts[0], max(counts)) as scratch:
+        losses = pruning_losses(scratch, trie)
+        if size is None:
+            least = np.float32(math.log1p(DEFAULT_THRESHOLD if threshold is None else threshold))
+        else:
+            least = _least_loss_kept(scratch, losses, sum(counts) - size)
+
+        def kept(order: int) -> Iterator[Ngrams]:
+            for block in trie.blocks(order, block_rows(scratch, order)):
+                keep = losses[order - 1].read(block.places) >= least
+                yield Ngrams(block.ngrams[keep], block.level.probabilities[keep])
+
+        tables = [Table(count, kept(order)) for order, count in enumerate(counts, 1)]
+        return normalised_trie(counts[0], tables)
 
 
 def _check(threshold: float | None, size: int | None, words: int) -> None:
@@ -55,29 +60,60 @@ def _check(threshold: float | None, size: int | None, words: int) -> None:
         )
 
 
-def pruning_losses(trie: Trie) -> list[np.ndarray]:
+def pruning_losses(scratch: Scratch, trie: Trie) -> list[Spool]:
     """What dropping each n-gram would cost, in nats a token.
 
     An n-gram costs as much as any longer one that starts or ends with it, since readers of ARPA
     files need those to be there.
     """
-    losses, parts = [], []
-    for level, ngrams in trie.tables():
-        histories, own = level.histories(), masses(level.probabilities, level.words)
-        if ngrams.shape[1] == 1:
-            losses.append(np.full(len(own), np.inf, np.float32))
-            joint = own
-            joint[START] = own[END]  # as many sentences start as end
-            continue
-        shorter = from_log10(score_last_words(trie.score, ngrams[:, 1:]))
-        loss = _relative_entropies(level, histories, own, shorter) * joint[histories]
-        losses.append(np.maximum(loss, 0).astype(np.float32))
-        parts.append((histories, trie.find(ngrams[:, 1:])))
-        joint = joint[histories] * own
-    for order in range(len(parts), 0, -1):
-        for places in parts[order - 1]:
-            np.maximum.at(losses[order - 1], places[places >= 0], losses[order][places >= 0])
+    words, orders, unigrams = trie.counts[0], len(trie.counts), trie.level(1)
+    losses, joint = [scratch.spool(words, np.float32)], scratch.spool(words, np.float64)
+    losses[0].append(np.full(words, np.inf))
+    own = masses(unigrams.probabilities, unigrams.words)
+    own[START] = own[END]  # as many sentences start as end
+    joint.append(own)
+    with progress_bar(2 * orders - 3) as bar:
+        for order in range(2, orders + 1):
+            loss, joint = _own_losses(scratch, trie, order, joint, bar)
+            losses.append(loss)
+        for order in range(orders, 2, -1):
+            _pass_down(scratch, trie, order, losses[order - 1], losses[order - 2], bar)
     return losses
+
+
+def _own_losses(
+    scratch: Scratch, trie: Trie, order: int, joint: Spool, bar: Bar
+) -> tuple[Spool, Spool]:
+    """An order's losses. `joint` has how often each history occurs; so does the second result."""
+    count, shorter = trie.counts[order - 1], _shorter_probabilities(scratch, trie, order, bar)
+
+    def measure(block: Block) -> tuple[np.ndarray, np.ndarray]:
+        level, histories = block.level, block.level.histories()
+        own = masses(level.probabilities, level.words)
+        shares = joint.read(block.histories)[histories]
+        loss = _relative_entropies(level, histories, own, from_log10(shorter.read(block.places)))
+        return np.maximum(loss * shares, 0) + 0.0, shares * own
+
+    losses, next_joint = scratch.spool(count, np.float32), scratch.spool(count, np.float64)
+    for loss, shares in in_order(measure, trie.blocks(order, block_rows(scratch, order))):
+        losses.append(loss)
+        next_joint.append(shares)
+    return losses, next_joint
+
+
+def _shorter_probabilities(scratch: Scratch, trie: Trie, order: int, bar: Bar) -> Spool:
+    """For each n-gram of an order, the probability of its last word after its suffix's others."""
+    count, blocks = trie.counts[order - 1], trie.blocks(order, block_rows(scratch, order))
+    table = Table(count, (Ngrams(block.ngrams, block.level.probabilities) for block in blocks))
+    found = (
+        Ngrams(each.ngrams.ids[:, :1], each.probabilities)
+        for each in with_suffixes(scratch, trie, order, table, bar)
+    )
+    shorter = scratch.spool(count, np.float32)
+    # They come sorted by all but the first word, so this restores the trie's order.
+    for rows in sorted_by_word(scratch, spooled(scratch, 1, Table(count, found), Bar()), column=0):
+        shorter.append(from_rows(rows).probabilities)
+    return shorter
 
 
 def _relative_entropies(
@@ -90,3 +126,40 @@ def _relative_entropies(
     new_backoff = (left + own) / (room + shorter)
     of_word = own * np.log((own + TINY) / (new_backoff * shorter + TINY))
     return of_word + left * np.log(left / room / new_backoff)  # type: ignore[no-any-return]
+
+
+def _pass_down(
+    scratch: Scratch, trie: Trie, order: int, losses: Spool, lower: Spool, bar: Bar
+) -> None:
+    """Raises the losses of each n-gram's history and suffix to its own."""
+    raised = lower.array(writable=True)
+
+    def raise_histories() -> Iterator[Ngrams]:
+        for block in trie.blocks(order, block_rows(scratch, order)):
+            own = losses.read(block.places)
+            np.maximum.at(raised[block.histories], block.level.histories(), own)
+            release_pages(raised, is_shared=True)
+            yield Ngrams(block.ngrams, own)
+
+    table = Table(len(losses), raise_histories())
+    for ngrams, places, _ in with_suffixes(scratch, trie, order, table, bar):
+        np.maximum.at(raised, places[places >= 0], ngrams.probabilities[places >= 0])
+        release_pages(raised, is_shared=True)
+
+
+def _least_loss_kept(scratch: Scratch, losses: list[Spool], dropped: int) -> np.float32:
+    """The float just above the `dropped`-th least loss, found half of its bits at a time.
+
+    Floats that are not negative are in the same order as their bits.
+    """
+    if dropped <= 0:
+        return np.float32(0)
+    found = 0
+    for shift in HALF_BITS, 0:
+        counts = np.zeros(1 << HALF_BITS, np.int64)
+        for block in (block for spool in losses for block in spool.blocks(scratch.block_rows(16))):
+            halves = (block.view(np.int32) >> shift) - (found << HALF_BITS)
+            np.add.at(counts, halves[halves >> HALF_BITS == 0], 1)
+        half = int(counts.cumsum().searchsorted(dropped))
+        found, dropped = found << HALF_BITS | half, dropped - int(counts[:half].sum())
+    return np.int32(found + 1).view(np.float32)

@@ -9,13 +9,13 @@ import numpy as np
 from wordvane.break_even import Budget
 from wordvane.jit.compile import kernel, specialized
 from wordvane.jit.memory import peek, poke, stack_array, tuple_setitem
+from wordvane.lm.backoff.level import COUNT, weight
 from wordvane.lm.backoff.search import (
-    COUNT,
     back_off,
     descend,
     new_window,
     score_stream,
-    weight_place,
+    unigram_probability,
 )
 from wordvane.lm.backoff.trie import Trie
 from wordvane.lm.encoding import add_markers, add_up, name_absent, scan_mode
@@ -77,7 +77,7 @@ class CompiledScorer(Scorer):
 
     @functools.cached_property
     def step(self) -> Callable[[State, int], tuple[float, int, State]]:
-        return _bound(_step, self._trie.arrays, like=(self.no_context, 0))
+        return self._bound(_step, (self._trie.layout,), like=(self.no_context, 0))
 
     def _totals_by_stored_index(self, text: str, bos: bool, eos: bool) -> Totals:
         """The first few texts do not wait for a large vocabulary to be indexed."""
@@ -94,13 +94,16 @@ class CompiledScorer(Scorer):
     @functools.cached_property
     def _score_text(self) -> Callable[[bytes, bool, bool, np.ndarray], Totals]:
         index, mode = self._vocabulary.text_index, scan_mode(self._vocabulary.tokenizer)
-        fixed = *index.table, *self._trie.arrays, mode
-        return _bound(_score_text, fixed, like=(b"", True, True, NO_RESULTS))
+        fixed = *index.table, self._trie.layout, mode
+        return self._bound(_score_text, fixed, like=(b"", True, True, NO_RESULTS))
 
-
-def _bound(kernel: Any, fixed: tuple[Any, ...], like: tuple[Any, ...]) -> Callable[..., Any]:
-    """Choosing a kernel's code anew on each call would cost as much as running it."""
-    return functools.partial(specialized(kernel, *fixed, *like), *fixed)
+    def _bound(
+        self, kernel: Any, fixed: tuple[Any, ...], like: tuple[Any, ...]
+    ) -> Callable[..., Any]:
+        """Choosing a kernel's code anew on each call would cost as much as running it."""
+        bound = functools.partial(specialized(kernel, *fixed, *like), *fixed)
+        vars(bound)["trie"] = self._trie  # the layout alone would not keep its arrays alive
+        return bound
 
 
 @kernel
@@ -108,8 +111,6 @@ def _score_text(
     slots: np.ndarray,
     keys: np.ndarray,
     offsets: np.ndarray,
-    bits: np.ndarray,
-    weights: np.ndarray,
     layout: np.ndarray,
     mode: int,
     text: bytes,
@@ -125,7 +126,7 @@ def _score_text(
     name_absent(ids[:count], starts, ends)
     ids[count] = SENTENCE_END
     length = add_markers(ids, count + 1, bos, eos, stream, new_window())
-    score_stream(bits, weights, layout, stream[:length], scores, orders)
+    score_stream(layout, stream[:length], scores, orders)
     filled = 0
     for at in range(length if len(results) else 0):
         if orders[at]:
@@ -135,21 +136,21 @@ def _score_text(
 
 
 @kernel
-def _step(
-    bits: np.ndarray, weights: np.ndarray, layout: np.ndarray, state: State, word: int
-) -> tuple[Any, int, State]:
-    nodes, words, found = new_window(), new_window(), new_window()
-    score, matched = (np.float32(-np.inf), 0) if word == START else (peek(weights, word), 1)
+def _step(layout: np.ndarray, state: State, word: int) -> tuple[Any, int, State]:
+    nodes, words, found, places = new_window(), new_window(), new_window(), new_window()
+    score, matched = unigram_probability(layout, word), 1
+    if word == START:
+        score, matched = np.float32(-np.inf), 0
     following = tuple_setitem(state, 0, word if len(layout) > 1 else -1)
     poke(words, 0, word)
     for level in range(1, len(layout)):
         node, child = state[level - 1], -1
         if 0 <= node < layout[level - 1, COUNT] and word != START:  # it may be of another model
             poke(nodes, 0, node)
-            descend(bits, layout, level, 1, nodes, words, found)
+            descend(layout[level], 1, nodes, words, found, places)
             child = peek(found, 0)
-            weight = peek(weights, weight_place(layout, level, node, child))
-            score, matched = back_off(score, matched, weight, level, child)
+            value = weight(layout[level], child < 0, peek(places, 0))
+            score, matched = back_off(score, matched, value, level, child)
         if level < len(state):
             following = tuple_setitem(following, level, child)
     return score, matched, following

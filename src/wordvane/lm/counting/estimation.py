@@ -1,43 +1,126 @@
-"""Estimating a count model from a corpus, an order at a time, if it fits in memory."""
+"""Estimating a count model from a corpus, an order at a time, in bounded memory.
+
+Each order takes two passes, each over rows that `lm/sorting.py` has sorted: `adjusted_counts`,
+which gives the `discounts`, and `interpolation`. A pass reads its order's rows and makes the next
+order's. The limit decides only how many rows are in a block and which spools are files, so it never
+changes the model.
+"""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
-from wordvane.errors import WordvaneError
 from wordvane.lm.backoff.model import BackoffModel
-from wordvane.lm.backoff.trie import BYTES_PER_NGRAM, MAX_NGRAMS, Level, Trie, without_dropped
-from wordvane.lm.counting.ngrams import Ngrams, count_ngrams, gather
-from wordvane.lm.counting.smoothing import (
-    FALLBACK,
-    NO_DISCOUNTS,
-    Discounts,
-    estimate_discounts,
-    interpolate,
-)
-from wordvane.lm.markers import START
+from wordvane.lm.backoff.trie import Trie
+from wordvane.lm.counting.adjusted_counts import OCCURRENCES, NgramCounts, unigram_occurrences
+from wordvane.lm.counting.discounts import FALLBACK, NO_DISCOUNTS, Discounts, estimate_discounts
+from wordvane.lm.counting.disk_space import check_disk_space
+from wordvane.lm.counting.interpolation import COLUMNS, Histories, Interpolation, unigram_rows
+from wordvane.lm.markers import END, START, UNKNOWN
+from wordvane.lm.sorting import WordSort
 from wordvane.lm.vocabulary import MarkedVocabulary
-from wordvane.machine import require_memory
+from wordvane.progress import Bar, progress_bar
 from wordvane.settings.language_model import LanguageModelSettings
+from wordvane.storage.scratch import Scratch
 from wordvane.text.corpus import Corpus
 
-SORTING_BYTES_PER_TOKEN = 16
-WORKING_BYTES_PER_NGRAM = 30
 SAMPLE_TOKENS = 1 << 20
+SAMPLED_SHARE = 1 / 32
 
 log = logging.getLogger(__name__)
 
 
 def estimate(corpus: Corpus, settings: LanguageModelSettings) -> BackoffModel:
     vocabulary = MarkedVocabulary.from_corpus(corpus, settings)
-    _check_size(corpus, vocabulary, settings)
-    discounts: list[Discounts] = []
-    orders = count_ngrams(
-        vocabulary.stream(corpus), len(vocabulary), settings.chosen_order, settings.threads
-    )
-    trie = Trie.from_levels(without_dropped(_smoothed(orders, settings, discounts)))
+    word_counts = _word_counts(corpus, vocabulary)
+    with Scratch(len(vocabulary), int(word_counts.sum()), len(corpus.types)) as scratch:
+        check_disk_space(
+            scratch, settings, lambda: _expected_counts(scratch, corpus, vocabulary, settings)
+        )
+        streams = vocabulary.streams(corpus, scratch.block_rows(4 * settings.chosen_order))
+        with progress_bar(total=2 * settings.chosen_order + 1) as bar:
+            orders = _counted(scratch, streams, word_counts, settings, bar)
+            trie, discounts = _interpolated(scratch, orders, word_counts, settings, bar)
+    return BackoffModel(vocabulary, trie, _details(corpus, settings, discounts))
+
+
+def _counted(
+    scratch: Scratch,
+    streams: Iterable[np.ndarray],
+    word_counts: np.ndarray,
+    settings: LanguageModelSettings,
+    bar: Bar,
+) -> Iterator[NgramCounts]:
+    top, threads, total = settings.chosen_order, settings.threads, int(word_counts.sum())
+    rows = unigram_occurrences(streams, scratch.words, top, scratch.block_rows(4 * top))
+    rows = bar.track("sorting the words", rows, total)
+    occurrences = WordSort(scratch, rows, word_counts, (total, top), threads)
+    for order in range(1, top + 1):
+        total = len(occurrences)
+        ngrams = NgramCounts(scratch, order, total, is_top=order == top)
+        rows = ngrams.count(bar.track(f"counting {order}-grams", occurrences, total))
+        occurrences = WordSort(scratch, rows, word_counts, (total, top - order), threads)
+        yield ngrams
+        del ngrams
+
+
+def _interpolated(
+    scratch: Scratch,
+    orders: Iterable[NgramCounts],
+    word_counts: np.ndarray,
+    settings: LanguageModelSettings,
+    bar: Bar,
+) -> tuple[Trie, list[Discounts]]:
+    rows: Iterable[np.ndarray] = [unigram_rows(scratch.words)]
+    histories, levels, discounts = Histories(1, scratch.spool(1, np.int64)), [], []
+    histories.followed.pad(1)
+    for ngrams in orders:
+        is_smoothed, seen = settings.method == "kneser-ney", ngrams.counts_of_counts.tolist()
+        discounts.append(estimate_discounts(seen) if is_smoothed else NO_DISCOUNTS)
+        interpolation = Interpolation(scratch, ngrams, discounts[-1], histories, settings)
+        rows = bar.track(f"smoothing {ngrams.order}-grams", rows, len(ngrams.counts))
+        shape = len(ngrams.extensions), COLUMNS
+        rows = WordSort(
+            scratch, interpolation.interpolate(rows), word_counts, shape, settings.threads
+        )
+        level, histories = interpolation.level, interpolation.next_histories
+        del ngrams, interpolation  # their spools make room for the next order's
+        levels.append(level.finish())
+        del level
+    return Trie(levels), discounts
+
+
+def _word_counts(corpus: Corpus, vocabulary: MarkedVocabulary) -> np.ndarray:
+    """At least the occurrences of each word, with the made-up one."""
+    ids = np.maximum(vocabulary.find_all(corpus.types), UNKNOWN)
+    counts = np.bincount(ids, corpus.counts, len(vocabulary)).astype(np.int64)
+    counts[[START, END]] = corpus.sentences + counts[START] + counts[END]
+    return counts + 1
+
+
+def _expected_counts(
+    scratch: Scratch, corpus: Corpus, vocabulary: MarkedVocabulary, settings: LanguageModelSettings
+) -> list[int]:
+    """Extrapolates the n-grams of each order from the corpus's start, by Heaps's law.
+
+    They grow as a power of the length, and the share that was seen only once is that power.
+    """
+    size = min(SAMPLE_TOKENS, int(SAMPLED_SHARE * scratch.rows) + 2)
+    sample = next(vocabulary.streams(corpus, size))[:size]
+    word_counts, expected = np.bincount(sample, minlength=scratch.words) + 1, []
+    for ngrams in _counted(scratch, [sample], word_counts, settings, Bar()):
+        counts = ngrams.counts.read(slice(None))[:, OCCURRENCES]
+        seen = max(1, int(np.count_nonzero(counts)))
+        power = np.count_nonzero(counts == 1) / seen
+        expected.append(int(seen * (scratch.rows / len(sample)) ** power))
+    return expected
+
+
+def _details(
+    corpus: Corpus, settings: LanguageModelSettings, discounts: list[Discounts]
+) -> dict[str, Any]:
     details: dict[str, Any] = {
         "method": settings.method,
         "sentences": corpus.sentences,
@@ -54,80 +137,4 @@ def estimate(corpus: Corpus, settings: LanguageModelSettings) -> BackoffModel:
                 ", ".join(map(str, fallbacks)),
                 ", ".join(map(str, FALLBACK)),
             )
-    return BackoffModel(vocabulary, trie, details)
-
-
-def _smoothed(
-    orders: Iterator[Ngrams], settings: LanguageModelSettings, discounts: list[Discounts]
-) -> Iterator[tuple[Level, np.ndarray | None]]:
-    """Each level, and which of its n-grams survive pruning. Adds its discounts to the list."""
-    smooth = settings.method == "kneser-ney"
-    shorter = np.empty(1, np.float32)
-    for order in range(1, settings.chosen_order + 1):
-        ngrams = next(orders)
-        counts = ngrams.adjusted_counts if smooth else ngrams.counts
-        if order == 1:  # backs off to an even share of every word but <s>, which is not predicted
-            counts = np.where(np.arange(len(counts)) == START, 0, counts)
-            shorter[0] = 1 / (len(counts) - 1)
-        discounts.append(estimate_discounts(counts) if smooth else NO_DISCOUNTS)
-        amounts, limit = np.array([0, *discounts[-1].amounts]), settings.prune_limit(order)
-        starts, backoffs = np.zeros(len(shorter) + 1, np.int32), np.empty_like(shorter)
-        shorter = gather(shorter, ngrams.suffixes, settings.threads)
-        interpolate(
-            ngrams.histories, counts, amounts, ngrams.counts, limit, starts, backoffs, shorter
-        )
-        if order == 1:
-            shorter[START] = backoffs[0] = 1  # never used; KenLM writes the same
-        with np.errstate(divide="ignore"):
-            level = Level(starts, np.log10(backoffs, out=backoffs), ngrams.words, np.log10(shorter))
-        kept = ngrams.counts > limit if limit else None
-        del ngrams, counts, starts, backoffs  # the next order needs the room
-        yield level, kept
-        del level
-
-
-def _check_size(
-    corpus: Corpus, vocabulary: MarkedVocabulary, settings: LanguageModelSettings
-) -> None:
-    length = len(corpus.ids) + corpus.sentences
-    if length > MAX_NGRAMS:
-        raise WordvaneError(
-            f"the corpus has {length:,} tokens and markers, and a count model takes at most "
-            f"{MAX_NGRAMS:,}; train on parts of it and join them with `lm mix`"
-        )
-    job = f"an order-{settings.chosen_order} model of {corpus.tokens:,} tokens"
-    advice = (
-        "lower order, raise min_count, set prune, or train on parts and join them with `lm mix`"
-    )
-    try:
-        require_memory(
-            _bytes_needed(length, [length] * settings.chosen_order, settings), job, advice
-        )
-    except WordvaneError:  # the worst case does not fit, so take a closer look
-        counts = _expected_counts(corpus, vocabulary, settings.chosen_order, length)
-        require_memory(_bytes_needed(length, counts, settings), job, advice)
-
-
-def _bytes_needed(length: int, counts: list[int], settings: LanguageModelSettings) -> int:
-    # Most n-grams are seen once, so pruning leaves little of an order.
-    stored = sum(n // (settings.prune_limit(k) + 1) ** 2 for k, n in enumerate(counts[:-1], 1))
-    working = SORTING_BYTES_PER_TOKEN * length + WORKING_BYTES_PER_NGRAM * max(counts)
-    return working + BYTES_PER_NGRAM * stored
-
-
-def _expected_counts(
-    corpus: Corpus, vocabulary: MarkedVocabulary, order: int, length: int
-) -> list[int]:
-    """Extrapolates the n-grams of each order from the corpus's start, by Heaps's law.
-
-    They grow as a power of the length, and the share that was seen only once is that power.
-    """
-    blocks, sample = vocabulary.streams(corpus), np.empty(0, np.int32)
-    while len(sample) < SAMPLE_TOKENS and (block := next(blocks, None)) is not None:
-        sample = np.append(sample, block)
-    expected = []
-    for ngrams in count_ngrams(sample, len(vocabulary), order, threads=1):
-        seen = max(1, int(np.count_nonzero(ngrams.counts)))
-        power = np.count_nonzero(ngrams.counts == 1) / seen
-        expected.append(int(seen * (length / len(sample)) ** power))
-    return expected
+    return details

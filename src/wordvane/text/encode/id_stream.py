@@ -15,6 +15,8 @@ from wordvane.jit.memory import peek, poke
 from wordvane.parallel import in_order
 from wordvane.storage.container import read_only
 from wordvane.storage.keys import Key, KeyTable
+from wordvane.storage.mapping import release_pages
+from wordvane.storage.scratch import temporary_folder
 from wordvane.text.corpus import BLOCK_IDS, SENTENCE_END, Corpus
 from wordvane.text.encode.intern import Interner, enlarged
 from wordvane.text.encode.scan import Scanner
@@ -171,6 +173,7 @@ class StreamWriter:
                 self._buffer = np.empty(2 * len(self._buffer), np.int32)
             with _disk_errors():
                 self._file.write(self._buffer[:written].data)
+            release_pages(ids[:read])
             ids = ids[read:]
 
     def finish(self, types: KeyTable, tokenizer: Tokenizer, skipped_rows: int = 0) -> Corpus:
@@ -194,7 +197,8 @@ class StreamWriter:
 @contextlib.contextmanager
 def _stream_writer() -> Iterator[StreamWriter]:
     """The system removes the file once nothing maps it, however the process ends."""
-    file = tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES, prefix="wordvane-")  # noqa: SIM115
+    folder = temporary_folder()
+    file = tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES, prefix="wordvane-", dir=folder)  # noqa: SIM115
     try:
         yield StreamWriter(file)
     finally:
@@ -207,8 +211,9 @@ def _disk_errors() -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        folder = temporary_folder() or tempfile.tempdir or "the temporary folder"
         raise WordvaneError(
-            f"{tempfile.tempdir or 'the temporary folder'}: cannot hold the corpus "
+            f"{folder}: cannot hold the corpus "
             f"(4 bytes a token): {error.strerror}; free some space, or set TMPDIR to another folder"
         ) from error
 

@@ -1,0 +1,206 @@
+"""Building a trie from tables of n-grams in any order, such as those of an ARPA file."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from wordvane.lm.backoff.packing import LevelWriter
+from wordvane.lm.backoff.trie import Trie, score_last_words
+from wordvane.lm.sorting import WordSort
+from wordvane.parallel import in_order
+from wordvane.progress import Bar, progress_bar
+from wordvane.settings.base import ALL_CORES
+from wordvane.storage.scratch import Scratch, Spool
+
+Result = TypeVar("Result")
+
+# After its words, an n-gram's row of int32 has two floats and an int64.
+OTHER_COLUMNS = 4
+
+
+class Ngrams(NamedTuple):
+    """Some n-grams of one order. Logarithms are base 10."""
+
+    ids: np.ndarray
+    """A row of word ids for each."""
+    probabilities: np.ndarray
+    backoffs: np.ndarray | None = None
+    """Of each as a history; by default 0."""
+    lines: np.ndarray | None = None
+    """Where each came from, for errors."""
+
+
+class Table(NamedTuple):
+    """The n-grams of one order. Unigrams have a row for every word id."""
+
+    most: int
+    """At least as many as there are."""
+    blocks: Iterable[Ngrams]
+
+
+class RepeatedNgramError(ValueError):
+    """Its arguments are the order, and the line of the n-gram that repeats an earlier one."""
+
+
+def trie_from_tables(words: int, tables: Sequence[Table]) -> Trie:
+    """Keeps the tables' own back-offs. Each table is read to its end before the next is begun."""
+    with scratch_for(words, tables) as scratch, progress_bar(2 * len(tables)) as bar:
+        trie, backoffs = None, scratch.spool(1, np.float32)
+        for order, table in enumerate(tables, 1):
+            rows = spooled(scratch, order, table, bar)
+            trie, backoffs = _extended(scratch, trie, backoffs, rows, bar)
+            del rows
+    assert trie is not None
+    return trie
+
+
+def scratch_for(words: int, tables: Sequence[Table]) -> Scratch:
+    return Scratch(words, max(table.most for table in tables))
+
+
+def block_rows(scratch: Scratch, order: int) -> int:
+    """The rows of a block, with room for what NumPy works out from each."""
+    return scratch.block_rows(8 * (order + OTHER_COLUMNS))
+
+
+def spooled(scratch: Scratch, order: int, table: Table, bar: Bar) -> Spool:
+    spool = scratch.spool(table.most, np.int32, order + OTHER_COLUMNS)
+    for rows in bar.track(f"reading {order}-grams", map(_to_rows, table.blocks), table.most):
+        spool.append(rows)
+    return spool
+
+
+def sorted_by_word(scratch: Scratch, rows: Spool, column: int) -> WordSort:
+    counts, size = (
+        np.zeros(scratch.words, np.int64),
+        block_rows(scratch, rows.columns - OTHER_COLUMNS),
+    )
+    for block in rows.blocks(size):
+        np.add.at(counts, block[:, column], 1)
+    shape = len(rows), rows.columns
+    return WordSort(scratch, rows.blocks(size), counts, shape, ALL_CORES, column, size)
+
+
+def in_trie_order(
+    scratch: Scratch,
+    below: Trie | None,
+    rows: Spool,
+    work: Callable[[np.ndarray, Ngrams], Result],
+    bar: Bar,
+) -> Iterator[Result]:
+    """Sorts n-grams, and calls `work` on threads, with a block's histories and its n-grams.
+
+    A history is its place in the trie of the lower orders, or -1. No two blocks share one.
+    """
+    order = len(below.counts) + 1 if below else 1
+
+    def sort(block: np.ndarray) -> Result:
+        histories = below.find(block[:, : order - 1]) if below else np.zeros(len(block), np.int64)
+        keys = (histories - histories.min()) * scratch.words + block[:, order - 1]
+        if (keys[1:] < keys[:-1]).any():
+            ranks = keys.argsort()
+            histories, block = histories[ranks], block.take(ranks, axis=0)
+        return work(histories, from_rows(block))
+
+    blocks = _by_leading_words(scratch, rows, range(order - 1), block_rows(scratch, order))
+    for result in in_order(sort, bar.track(f"sorting {order}-grams", blocks, len(rows))):
+        yield result
+        if below:
+            below.release_pages()
+
+
+def is_repeat(histories: np.ndarray, ngrams: Ngrams) -> np.ndarray:
+    """Whether each of some sorted n-grams is the same as the one before."""
+    words = ngrams.ids[:, -1]
+    return np.append(False, (histories[1:] == histories[:-1]) & (words[1:] == words[:-1]))
+
+
+def runs_of(histories: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct ones of some sorted histories, and how many n-grams each has."""
+    starts = np.flatnonzero(np.diff(histories, prepend=-1))
+    return histories[starts], np.diff(starts, append=len(histories))
+
+
+def _by_leading_words(
+    scratch: Scratch, rows: Spool, columns: range, size: int
+) -> Iterator[np.ndarray]:
+    """Blocks that follow one another in the order of some columns, each unsorted in itself."""
+    if len(rows) <= size or not columns:
+        yield from rows.blocks(max(len(rows), 1))
+        return
+    for length, blocks in sorted_by_word(scratch, rows, columns[0]).parts():
+        if length <= size:
+            yield from blocks
+            continue
+        one_word = scratch.spool(length, np.int32, rows.columns)
+        for block in blocks:
+            one_word.append(block)
+        yield from _by_leading_words(scratch, one_word, columns[1:], size)
+
+
+def _extended(
+    scratch: Scratch, below: Trie | None, backoffs: Spool, rows: Spool, bar: Bar
+) -> tuple[Trie, Spool]:
+    """The trie with one more order, and that order's back-offs. `backoffs` are the last order's."""
+    order = len(below.counts) + 1 if below else 1
+    level = LevelWriter(scratch, below.counts[-1] if below else 1, len(rows), backoffs)
+    next_backoffs, missing = scratch.spool(len(rows), np.float32), None
+    for histories, ngrams in in_trie_order(scratch, below, rows, _without_repeats, bar):
+        if histories[0] < 0:
+            missing = missing or scratch.spool(len(rows), np.int32, order - 1)
+            missing.append(np.unique(ngrams.ids[histories < 0, :-1], axis=0))
+        if not missing:
+            level.add_ngrams(ngrams.ids[:, -1], ngrams.probabilities)
+            level.children.put(*runs_of(histories))
+            next_backoffs.append(ngrams.backoffs)  # type: ignore[arg-type]
+    if below and missing:
+        del level, next_backoffs
+        return _extended(scratch, *_with_histories(scratch, below, backoffs, missing), rows, Bar())
+    return Trie([*(below.levels if below else ()), level.finish()]), next_backoffs
+
+
+def _without_repeats(histories: np.ndarray, ngrams: Ngrams) -> tuple[np.ndarray, Ngrams]:
+    for at in np.flatnonzero(is_repeat(histories, ngrams) & (histories >= 0))[:1]:
+        raise RepeatedNgramError(ngrams.ids.shape[1], int(ngrams.lines[at - 1 : at + 1].max()))  # type: ignore[index]
+    return histories, ngrams
+
+
+def _with_histories(
+    scratch: Scratch, trie: Trie, backoffs: Spool, missing: Spool
+) -> tuple[Trie, Spool]:
+    """Adds n-grams to the top order with the probability that backing off gave them.
+
+    That changes no score.
+    """
+    order, lower_backoffs = len(trie.counts), scratch.spool(trie.counts[-2], np.float32)
+
+    def present() -> Iterator[Ngrams]:
+        for block in trie.blocks(order, block_rows(scratch, order)):
+            lower_backoffs.append(block.level.backoffs)
+            yield Ngrams(block.ngrams, block.level.probabilities, backoffs.read(block.places))
+
+    added = (
+        Ngrams(ids, np.minimum(score_last_words(trie.score, ids), 0))
+        for ids in missing.blocks(block_rows(scratch, order))
+    )
+    table = Table(trie.counts[-1] + len(missing), chain(present(), added))
+    rows = spooled(scratch, order, table, Bar())
+    return _extended(scratch, Trie(trie.levels[:-1]), lower_backoffs, rows, Bar())
+
+
+def _to_rows(ngrams: Ngrams) -> np.ndarray:
+    count, order = ngrams.ids.shape
+    rows = np.zeros((count, order + OTHER_COLUMNS), np.int32)
+    for column, values in zip(from_rows(rows), ngrams, strict=True):
+        if values is not None:
+            column[...] = values  # type: ignore[index]
+    return rows
+
+
+def from_rows(rows: np.ndarray) -> Ngrams:
+    """Views of the columns."""
+    order, floats = rows.shape[1] - OTHER_COLUMNS, rows.view(np.float32)
+    lines = rows[:, order + 2 :].view(np.int64)[:, 0]
+    return Ngrams(rows[:, :order], floats[:, order], floats[:, order + 1], lines)

@@ -1,0 +1,121 @@
+"""A stable sort of rows by a word id, in linear time and bounded memory.
+
+The vocabulary is divided into parts: ranges of words whose rows fit in one block. Each block that
+arrives is spooled with its rows grouped by part. A part is then gathered from all the blocks, and
+sorted in memory. A word too frequent for one block is a part by itself, so its rows are in order
+already and can pass a block at a time.
+"""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from wordvane.jit.compile import kernel
+from wordvane.jit.memory import copy_items, peek, poke, prefetch
+from wordvane.parallel import in_order, weighted_spans
+from wordvane.storage.scratch import Scratch
+
+# The two bits above these are the caller's.
+WORD_MASK = (1 << 30) - 1
+AHEAD = 16
+
+
+class WordSort:
+    """Spools blocks of int32 rows, to give them back ordered by the word in one column.
+
+    `counts` has at least the rows of each word, and `shape` at least the rows in all, and their
+    columns.
+    """
+
+    def __init__(
+        self,
+        scratch: Scratch,
+        blocks: Iterable[np.ndarray],
+        counts: np.ndarray,
+        shape: tuple[int, int],
+        threads: int,
+        column: int = 0,
+        block_rows: int | None = None,
+    ) -> None:
+        self._column, self._threads = column, threads
+        self._block_rows = block_rows or scratch.block_rows(4 * shape[1])
+        self._words = list(weighted_spans(np.append(0, np.cumsum(counts + 1)), self._block_rows))
+        sizes = [words.stop - words.start for words in self._words]
+        part_of_word = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+        self._rows, bounds = scratch.spool(shape[0], np.int32, shape[1]), []
+        for rows, starts in in_order(
+            lambda rows: _grouped(rows, column, part_of_word, len(sizes)), blocks, threads
+        ):
+            bounds.append(len(self._rows) + starts)
+            self._rows.append(rows)
+        # For each block that arrived, where each part starts in the spool.
+        self._bounds = np.array(bounds, np.int64).reshape(-1, len(sizes) + 1)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        """The sorted rows, in blocks that are not empty."""
+        place_in_part = np.concatenate(
+            [np.arange(words.stop - words.start, dtype=np.int32) for words in self._words]
+        )
+
+        def sort(piece: tuple[int, slice]) -> np.ndarray:
+            rows, words = self._gather(*piece), self._words[piece[0]]
+            size = words.stop - words.start
+            return rows if size == 1 else _grouped(rows, self._column, place_in_part, size)[0]
+
+        pieces = ((part, run) for part in range(len(self._words)) for run in self._runs(part))
+        return in_order(sort, pieces, self._threads)
+
+    def parts(self) -> Iterator[tuple[int, Iterator[np.ndarray]]]:
+        """Each part's number of rows, and its blocks, unsorted. Only one word has several."""
+        for part in range(len(self._words)):
+            if length := int(self._lengths(part).sum()):
+                yield length, map(self._gather, [part] * len(runs := self._runs(part)), runs)
+
+    def _lengths(self, part: int) -> np.ndarray:
+        return self._bounds[:, part + 1] - self._bounds[:, part]  # type: ignore[no-any-return]
+
+    def _runs(self, part: int) -> list[slice]:
+        """Runs of the blocks that arrived, in each of which the part has a block's worth."""
+        starts = np.append(0, self._lengths(part).cumsum())
+        runs = weighted_spans(starts, self._block_rows)
+        return [run for run in runs if starts[run.stop] > starts[run.start]]
+
+    def _gather(self, part: int, run: slice) -> np.ndarray:
+        return self._rows.gather(self._bounds[run, part], self._lengths(part)[run])
+
+
+def _grouped(
+    rows: np.ndarray, column: int, group_of_word: np.ndarray, groups: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows by group, and where each group starts."""
+    grouped, starts = np.empty_like(rows), np.zeros(groups + 2, np.int64)
+    _counting_sort(rows, column, group_of_word, np.empty(len(rows), np.int32), starts, grouped)
+    return grouped, starts[:-1]
+
+
+@kernel
+def _counting_sort(
+    rows: np.ndarray,
+    column: int,
+    group_of_word: np.ndarray,
+    groups: np.ndarray,
+    starts: np.ndarray,
+    grouped: np.ndarray,
+) -> None:
+    count, width = rows.shape
+    for row in range(count):
+        poke(groups, row, peek(group_of_word, peek(rows, row * width + column) & WORD_MASK))
+    for row in range(count):
+        at = peek(groups, row) + 2
+        poke(starts, at, peek(starts, at) + 1)
+    for at in range(2, len(starts)):
+        starts[at] += starts[at - 1]
+    for row in range(count):  # moves each start on to that of the next group, which is its place
+        at = peek(groups, row) + 1
+        place = peek(starts, at)
+        poke(starts, at, place + 1)
+        prefetch(grouped, place * width + AHEAD)
+        copy_items(grouped, place * width, rows, row * width, width)

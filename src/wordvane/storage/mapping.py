@@ -1,0 +1,34 @@
+"""Arrays that are mapped from files."""
+
+import contextlib
+import mmap
+from typing import Any
+
+import numpy as np
+
+# Reading one page may map all of the huge page around it.
+HUGE_PAGE_BYTES = 1 << 21
+
+
+def mapping_behind(array: np.ndarray) -> mmap.mmap | None:
+    owner: Any = array
+    while isinstance(owner, np.ndarray | memoryview):
+        owner = owner.base if isinstance(owner, np.ndarray) else owner.obj
+    return owner if isinstance(owner, mmap.mmap) else None
+
+
+def release_pages(array: np.ndarray, *, is_shared: bool = False) -> None:
+    """Takes a mapped array out of the resident memory, until it is next read.
+
+    A file that is read from end to end would otherwise come to count as the process's memory. A
+    writable mapping may be a private copy, and is left alone unless it `is_shared` with its file.
+    """
+    mapping = mapping_behind(array)
+    if mapping is None or not array.size or not hasattr(mmap, "MADV_DONTNEED"):
+        return
+    whole = np.frombuffer(mapping, np.uint8)
+    if is_shared or not whole.flags.writeable:
+        offset = array.ctypes.data - whole.ctypes.data
+        start = max(0, offset // HUGE_PAGE_BYTES - 1) * HUGE_PAGE_BYTES
+        with contextlib.suppress(OSError):  # locked memory
+            mapping.madvise(mmap.MADV_DONTNEED, start, offset + array.nbytes - start)
