@@ -15,8 +15,9 @@ from wordvane.storage.container import Record
 from wordvane.storage.keys import INTEGER_MARK, KEY_TYPES, Key, KeyTable
 from wordvane.text.corpus import SENTENCE_END, Corpus
 from wordvane.text.privacy import trimmed
-from wordvane.text.tokenize.segmentation import HAN
+from wordvane.text.tokenize.segmentation import WORD_START
 from wordvane.text.tokenize.tokenizer import Tokenizer, as_given
+from wordvane.text.tokenize.unspaced import HAN
 from wordvane.text.vocabulary import select_vocabulary
 
 if TYPE_CHECKING:
@@ -25,7 +26,8 @@ if TYPE_CHECKING:
 
 IDS_PER_STREAM = 1 << 15  # few enough that threads share even a short text
 
-UNSPACED = f"[{HAN}\u2014-\u2026\u3001-\u30ff\uff01-\uff65]"  # with their punctuation
+# Chinese, Japanese, Thai, Lao, Burmese and Khmer, with their punctuation.
+UNSPACED = f"[{HAN}\u0e01-\u0eff\u1000-\u109f\u1780-\u17ff\u2014-\u2026\u3001-\u30ff\uff01-\uff65]"
 
 ScoreStream = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 Sentence = str | Iterable[Key]
@@ -109,9 +111,9 @@ class MarkedVocabulary:
     def text_of(self, tokens: Iterable[Key]) -> str:
         """Tokens joined by spaces, except where the language is written without them."""
         text = " ".join(map(str, tokens))
-        if self.tokenizer.name == "characters":
-            return text.replace(" ", "")
-        if self.tokenizer.name == "chinese" or self.tokenizer.chinese_unit:
+        if self.tokenizer.name in ("characters", "sentencepiece"):
+            return text.replace(" ", "").replace(WORD_START, " ").removeprefix(" ")
+        if self.tokenizer.name in ("chinese", "icu") or self.tokenizer.chinese_unit:
             return re.sub(f"(?<={UNSPACED}) | (?={UNSPACED})", "", text)
         return text
 

@@ -1,6 +1,7 @@
 """The options for training language models and for using them."""
 
 import numbers
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Literal
@@ -9,7 +10,7 @@ from wordvane.errors import WordvaneError
 from wordvane.settings.base import Options, option
 from wordvane.settings.memory import MemoryOptions
 from wordvane.settings.run import LocalRunOptions
-from wordvane.settings.text import TextSettings, TokenizerChoice
+from wordvane.settings.text import TextSettings, TokenizerChoice, Undecodable
 from wordvane.settings.training import MAX_DIM, MAX_EPOCHS, MAX_NEGATIVES
 
 History = Literal["positional", "sum"]
@@ -160,10 +161,12 @@ class TrainLanguageModelOptions(LocalRunOptions, StorageOptions, LanguageModelSe
 class HeldOutSettings(Options):
     """How held-out text is read."""
 
-    tokenizer: TokenizerChoice = option("auto", also=Callable)
+    tokenizer: TokenizerChoice = option("auto", also=(Callable, os.PathLike))
     """Replaces the model's own tokenizer; whitespace only splits at spaces, as KenLM does."""
     encoding: str = "utf-8"
     """The encoding of the files."""
+    undecodable: Undecodable = "strict"
+    """What becomes of bytes that are not in that encoding; strict makes them an error."""
     column: str | None = None
     """The column of a table, or the field of JSON Lines, that holds the text."""
 

@@ -5,21 +5,22 @@ import io
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 
 from wordvane.errors import WordvaneError
 from wordvane.settings.base import Options, option
 
-TokenizerName = Literal["auto", "whitespace", "words", "chinese", "characters"]
+TokenizerName = Literal["auto", "whitespace", "words", "chinese", "icu", "characters"]
+Undecodable = Literal["strict", "backslashreplace", "replace", "ignore"]
 MAX_PHRASE_PASSES = 8
 
 if TYPE_CHECKING:
-    TokenizerChoice = TokenizerName | Callable[[str], Iterable[str | int]]
+    TokenizerChoice = TokenizerName | os.PathLike[str] | Callable[[str], Iterable[str | int]]
     Words = str | os.PathLike[str] | Iterable[str | int] | None
     Columns = str | Iterable[str] | None
 else:
     # What a command line can spell. Python may also pass a function, or the words themselves.
-    TokenizerChoice = TokenizerName
+    TokenizerChoice = str
     Words = Columns = str | None
 
 WORD_LISTS = ("stop_words", "user_words", "keep_words", "connector_words")
@@ -34,10 +35,13 @@ class ReadingSettings(Options):
         for name in ("min_count", "max_vocabulary", "keep_words")
     }
 
-    tokenizer: TokenizerChoice = option("auto", also=Callable)
-    """How text is split into tokens; auto detects raw Chinese, prose and tokenised text."""
+    tokenizer: TokenizerChoice = option("auto", also=(Callable, os.PathLike))
+    """How text is split into tokens: whitespace, words, chinese, icu (Japanese, Thai and others),
+    characters, or a SentencePiece .model file. auto chooses among the first four."""
     encoding: str = "utf-8"
     """The encoding of the files."""
+    undecodable: Undecodable = "strict"
+    """What becomes of bytes that are not in that encoding; strict makes them an error."""
     column: str | None = None
     """The column of a table (a name, or a number from 1) or the JSON field that holds the text."""
     group_by: Columns = option(None, also=tuple)
@@ -49,6 +53,10 @@ class ReadingSettings(Options):
     """How to read dates such as 01/02/2024 in `order_by`, if none of them shows it."""
     keep_case: bool = False
     """Leave capitals as they are when tokenising raw text."""
+    chinese_script: Literal["simplified", "traditional"] | None = None
+    """Convert all Chinese to this script, in the text and in queries."""
+    word_boundaries: bool = False
+    """With the characters tokenizer, start each word with the token ▁."""
     keep_punctuation: bool | None = None
     """Keep the punctuation marks of raw text as tokens. Language models do by default."""
     split_sentences: bool = False
@@ -56,7 +64,7 @@ class ReadingSettings(Options):
     stop_words: Words = option(None, also=tuple)
     """Words to drop from the text: a file with one a line."""
     user_words: Words = option(None, also=tuple)
-    """Terms that the tokenizer never splits: a file with one a line."""
+    """Terms for the tokenizer to keep whole: a file with one a line, or a jieba dictionary."""
 
     phrases: int = option(0, least=0, most=MAX_PHRASE_PASSES)
     """Passes that join phrases: 1 finds new_york, 2 also new_york_times."""
@@ -81,6 +89,14 @@ class ReadingSettings(Options):
             ):
                 object.__setattr__(self, name, tuple(map(str, columns)))
         super().__post_init__()
+        names, choice = get_args(TokenizerName), self.tokenizer
+        if not (choice in names or callable(choice) or sentencepiece_file(choice)):
+            raise WordvaneError(
+                f"tokenizer is {choice!r}; it must be {' or '.join(names)}, or a SentencePiece "
+                ".model file"
+            )
+        if self.word_boundaries and choice != "characters":
+            raise WordvaneError("word_boundaries is for the tokenizer characters; name that too")
         if self.order_columns and not self.group_columns:
             raise WordvaneError(
                 "order_by orders the rows of each group; also give --group-by (group_by= in "
@@ -109,8 +125,9 @@ class ReadingSettings(Options):
         return _column_names(self.order_by)
 
     def as_json(self) -> dict[str, Any]:
-        """Without the word lists, which are paths or words that the user may not want shown."""
-        return super().as_json() | {name: None for name in WORD_LISTS if hasattr(self, name)}
+        """Without paths and word lists, which the user may not want shown."""
+        values = super().as_json() | {name: None for name in WORD_LISTS if hasattr(self, name)}
+        return values | {"tokenizer": "auto"} if sentencepiece_file(self.tokenizer) else values
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -135,6 +152,13 @@ class TextSettings(ReadingSettings):
 
 def _column_names(columns: Columns) -> tuple[str, ...]:
     return tuple(map(str.strip, columns.split(",")) if isinstance(columns, str) else columns or ())
+
+
+def sentencepiece_file(tokenizer: object) -> str | None:
+    """The file that a choice of tokenizer names, if it names one."""
+    if isinstance(tokenizer, os.PathLike):
+        return str(os.fspath(tokenizer))
+    return tokenizer if isinstance(tokenizer, str) and {*"./\\"} & {*tokenizer} else None
 
 
 def _word_list(name: str, words: object) -> object:

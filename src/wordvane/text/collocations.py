@@ -60,7 +60,9 @@ class Candidates(NamedTuple):
 
 def learn_phrases(corpus: Corpus, settings: ReadingSettings) -> Corpus:
     """The corpus after `settings.phrases` passes; its tokenizer holds what each one found."""
-    connectors = corpus.tokenizer.spellings(connector_list(settings.connector_words))
+    connectors = corpus.tokenizer.spellings(
+        connector_list(settings.connector_words, settings.encoding)
+    )
     threshold, min_count = settings.phrase_threshold, settings.phrase_min_count
     if threshold is None:
         threshold = DEFAULT_THRESHOLDS[settings.phrase_score]

@@ -11,6 +11,7 @@ import numpy as np
 
 from wordvane.storage.keys import Key, KeyTable, encode_key
 from wordvane.text.phrases import Phrases
+from wordvane.text.tokenize.unspaced import is_common_word
 
 if TYPE_CHECKING:
     from wordvane.text.tokenize.tokenizer import Tokenizer
@@ -119,8 +120,15 @@ def _trimmed(tokenizer: "Tokenizer", words: Container[Key]) -> "Tokenizer":
             phrases = Phrases.from_words(spelt, counts, scores, phrases.delimiter, connectors)
         passes.insert(0, phrases)
     terms = (term for term in tokenizer.user_words if is_shown(tokenizer.fold(term)))
+    # A low frequency is how users have jieba split one of its own words, which are no secret.
+    frequencies = (
+        (term, frequency)
+        for term, frequency in tokenizer.user_frequencies
+        if not term or is_shown(tokenizer.fold(term)) or is_common_word(term)
+    )
     return dataclasses.replace(
         tokenizer,
+        user_frequencies=frozenset(frequencies),
         phrases=tuple(passes),
         user_words=frozenset(terms),
         cased_words=frozenset(filter(is_shown, tokenizer.cased_words)),

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import logging
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -11,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from wordvane.errors import WordvaneError
-from wordvane.settings.text import ReadingSettings
+from wordvane.parallel import in_order
+from wordvane.settings.text import ReadingSettings, sentencepiece_file
 from wordvane.storage.keys import INTEGER_MARK, KeyTable
 from wordvane.text.collocations import apply_phrases, learn_phrases
 from wordvane.text.corpus import SENTENCE_END, Corpus, ShardedSource
@@ -28,15 +30,28 @@ from wordvane.text.sources.dispatch import source_blocks
 from wordvane.text.sources.files import saved_corpus
 from wordvane.text.sources.lines import lines_of
 from wordvane.text.tokenize import detection
-from wordvane.text.tokenize.segmentation import TOKENS, Segmenter, break_sentences, is_raw_chinese
+from wordvane.text.tokenize.segmentation import (
+    TOKENS,
+    Segmenter,
+    break_sentences,
+    is_raw_chinese,
+    pattern,
+)
+from wordvane.text.tokenize.sentencepiece import SentencePiece
 from wordvane.text.tokenize.tokenizer import Style, Tokenizer, is_integer
 from wordvane.text.tokenize.wordlists import connector_list, term_list, word_list
 from wordvane.text.vocabulary import rows_in
 
 Encode = Callable[[Tokenizer, Segmenter | None], Corpus]
 
-HEAD_BYTES = 1 << 15
+HEAD_BYTES = 1 << 20
+COMMON_WORDS = 2000
+GIANT_SHARE = 0.05
+# Longer than words are in Chinese, in Japanese, in Southeast Asia and anywhere else.
+GIANT = r"\p{Han}{7}|[\p{Han}\p{Hira}\p{Kana}]{10}|\p{Line_Break=SA}{20}|.{41}"
 ASCII_SPACES_TO_MARKS = bytes.maketrans(b"\n\t\v\f\r ", END_OF_SENTENCE + END_OF_TOKEN * 5)
+
+log = logging.getLogger(__name__)
 
 
 def read_corpus(
@@ -63,8 +78,9 @@ def read_corpus(
         return _read_for_model(source, settings, tokenizer, known, for_language_model)
 
     # Read now, so that a wrong name is found before the corpus is.
-    stop_words = word_list(settings.stop_words)
-    settings = replace(settings, connector_words=connector_list(settings.connector_words))
+    stop_words = word_list(settings.stop_words, settings.encoding)
+    connectors = connector_list(settings.connector_words, settings.encoding)
+    settings = replace(settings, connector_words=connectors)
     joined = len(source.tokenizer.phrases) if isinstance(source, Corpus) else 0
     passes = settings.phrases - joined
     if passes > 0 and is_sharded:
@@ -88,44 +104,91 @@ def read_corpus(
 
 def _read_for_training(source: Any, settings: ReadingSettings, for_language_model: bool) -> Corpus:
     """Reads text with the tokenizer that the settings name, or that suits the text."""
-    choice, punctuation = settings.tokenizer, settings.keep_punctuation
-    terms = term_list(settings.user_words)
-
-    def named(name: str) -> Tokenizer:
-        segments = name in TOKENS
-        by_default = for_language_model or not segments
-        return Tokenizer(
-            name,
-            keep_case=settings.keep_case or not segments,
-            keep_punctuation=by_default if punctuation is None else punctuation,
-            split_sentences=settings.split_sentences,
-            user_words=terms,
-            function=choice if callable(choice) else None,
-        )
-
-    tokenizer = named("custom" if callable(choice) else choice.replace("auto", "whitespace"))
+    choice, terms = settings.tokenizer, term_list(settings.user_words, settings.encoding)
+    named = partial(_new_tokenizer, settings, terms, for_language_model)
+    tokenizer = named("whitespace" if choice == "auto" else choice)
     with _opened(source, settings, tokenizer, None) as (head, read):
-        # Chinese is told from the start, as its unsegmented lines must not pile up in memory.
-        if choice == "auto" and head and detection.choose_tokenizer(head) == "chinese":
-            tokenizer = named("chinese")
-        corpus = read(tokenizer, tokenizer.segmenter)
+        # Unsegmented lines must not pile up in memory, so a long start of them decides at once.
+        start = (head or "").encode()
+        if choice == "auto" and len(start) > max(HEAD_BYTES / 2, 1.3 * len(head or "")):
+            name = detection.choose_tokenizer(encode([Block(start + b"\n", is_text=True)], None, 1))
+            tokenizer = named(name) if name in ("chinese", "icu") else tokenizer
+        is_split_later = head is not None and tokenizer.name in ("whitespace", "words")
+        if tokenizer.name == "characters":
+            tokenizer = replace(tokenizer, dotless_i=detection.has_dotless_i(start))
+        corpus = read(tokenizer, None if is_split_later else tokenizer.segmenter)
+    if settings.chinese_script and (head is None or tokenizer.name in ("custom", "sentencepiece")):
+        raise WordvaneError("chinese_script converts text, and these tokens are taken as given")
+    if choice == "auto" and is_split_later:
+        tokenizer = named(detection.choose_tokenizer(corpus))
     if tokenizer.name == "whitespace":
-        sample = detection.sample_text(corpus)
-        if choice == "auto" and head is not None:
-            tokenizer = named(detection.choose_tokenizer(sample))
-        if tokenizer.segmenter:
-            corpus = corpus.changed(partial(split_types, split=tokenizer.separate))
-        else:
-            cased = None if settings.keep_case else detection.cased_words(corpus)
-            tokenizer = replace(
-                tokenizer,
-                keep_case=cased is None,
-                cased_words=cased or frozenset(),
-                chinese_unit=detection.chinese_unit(sample),
-                chinese_punctuation=bool(re.search(r"(?<!\S)[，。、！？,.!?](?!\S)", sample)),
-                parts_punctuation=choice == "auto",
-            )
+        if tokenizer.chinese_script:
+            corpus = corpus.changed(partial(split_types, split=tokenizer.fold))
+        tokenizer = _with_conventions(tokenizer, corpus, settings).with_terms(terms)
+    if is_split_later:
+        is_dotless = not tokenizer.keep_case and detection.has_dotless_i(
+            corpus.types.data.tobytes()
+        )
+        tokenizer = replace(tokenizer, dotless_i=is_dotless)
+    if tokenizer.segmenter and is_split_later:
+        corpus = corpus.changed(partial(split_types, split=tokenizer.separate))
+    if head is not None and tokenizer.name != "custom":
+        _warn_of_giant_tokens(corpus, tokenizer.name)
     return replace(corpus, tokenizer=tokenizer)
+
+
+def _new_tokenizer(
+    settings: ReadingSettings, terms: dict[str, int | None], for_language_model: bool, choice: Any
+) -> Tokenizer:
+    if location := sentencepiece_file(choice):
+        tokenizer = Tokenizer.of_sentencepiece(location)
+    elif callable(choice):
+        tokenizer = Tokenizer("custom", revised=True, function=choice)
+    else:
+        tokenizer = Tokenizer(choice, revised=True)
+    segments, punctuation = tokenizer.name in TOKENS, settings.keep_punctuation
+    return replace(
+        tokenizer,
+        keep_case=settings.keep_case or not segments,
+        keep_punctuation=for_language_model or not segments if punctuation is None else punctuation,
+        chinese_script=settings.chinese_script,
+        word_boundaries=settings.word_boundaries,
+        split_sentences=settings.split_sentences,
+    ).with_terms(terms)
+
+
+def _with_conventions(tokenizer: Tokenizer, corpus: Corpus, settings: ReadingSettings) -> Tokenizer:
+    """With what queries need to know of text that came tokenised."""
+    cased = None if settings.keep_case else detection.cased_words(corpus)
+    common = np.argsort(-corpus.counts, kind="stable")[:COMMON_WORDS]
+    words = " ".join(map(str, corpus.types.take(common)))
+    tokenizer = replace(
+        tokenizer,
+        keep_case=cased is None,
+        cased_words=cased or frozenset(),
+        chinese_unit=detection.chinese_unit(words),
+        chinese_punctuation=bool(re.search(r"(?<!\S)[，。、！？,.!?](?!\S)", words)),
+        parts_punctuation=settings.tokenizer == "auto",
+    )
+    # Where the rules make no difference, an ARPA file needs no comment to name them.
+    matters = tokenizer.folds or tokenizer.resplits or tokenizer.split_sentences
+    return replace(tokenizer, revised=matters)
+
+
+def _warn_of_giant_tokens(corpus: Corpus, name: str) -> None:
+    sizes = np.diff(corpus.types.offsets) - 1
+    rare = np.flatnonzero((sizes >= 21) & (corpus.counts < 5))
+    least = GIANT_SHARE * np.dot(sizes, corpus.counts)
+    if np.dot(sizes[rare], corpus.counts[rare]) <= least:
+        return
+    is_giant = pattern(GIANT).search
+    giants = rare[[bool(is_giant(str(word))) for word in corpus.types.take(rare)]]
+    if (size := np.dot(sizes[giants], corpus.counts[giants])) > least:
+        log.warning(
+            f"{size / least * GIANT_SHARE:.0%} of the text is in very long, rare tokens, such as "
+            f"{str(corpus.types[int(giants[0])])[:40]!r}, from the tokenizer {name}; if they are "
+            "not words, name another (icu splits Japanese and Thai, and chinese Chinese)"
+        )
 
 
 def _read_for_model(
@@ -138,7 +201,7 @@ def _read_for_model(
     with _opened(source, settings, tokenizer, known) as (head, read):
         segmenter = tokenizer.segmenter
         # The adapters train with a fixed tokenizer, and have no words yet to judge a line by.
-        if known is None and tokenizer.chinese_segmenter and head and is_raw_chinese(head):
+        if known is None and tokenizer.chinese_segmenter and head and is_raw_chinese(head[:9999]):
             segmenter = tokenizer.chinese_segmenter
         corpus = read(tokenizer, segmenter)
     corpus = replace(corpus, tokenizer=replace(tokenizer, phrases=()))
@@ -157,9 +220,7 @@ def _split_pieces(
 ) -> Corpus:
     """From the pieces between a text's spaces to its tokens, by each sentence's own style."""
     folded = pieces
-    if not tokenizer.keep_case and any(
-        text != tokenizer.fold(text) for text in pieces.type_lines()
-    ):
+    if tokenizer.folds and any(text != tokenizer.fold(text) for text in pieces.type_lines()):
         folded = split_types(pieces, tokenizer.fold)
     if known is None or not tokenizer.resplits:
         return folded
@@ -251,18 +312,26 @@ def _encode_blocks(
     if is_text and known is not None:
         blocks = map(_without_stray_returns, blocks)
     if is_text and tokenizer.split_sentences:
-        blocks = (Block(break_sentences(b.data.decode()).encode(), is_text=True) for b in blocks)
+        texts = (break_sentences(block.data.decode(), tokenizer.revised) for block in blocks)
+        blocks = (Block(text.encode(), is_text=True) for text in texts)
     if is_text and tokenizer.name == "custom":  # in this thread: it may not be safe in others
         lines = (line for block in blocks for line in lines_of(block.data))
         blocks, is_text = item_blocks(map(tokenizer.call, lines), "the tokenizer's output"), False
     if not is_text:
         return without_spaces(encode(blocks, None, threads), () if known is None else known)
+    if tokenizer.sentencepiece:
+        blocks = in_order(partial(_in_pieces, tokenizer), blocks, threads)
     if tokenizer.ascii_spaces:
         blocks = (Block(b.data.translate(ASCII_SPACES_TO_MARKS), is_text=False) for b in blocks)
     if segmenter is None:
         return encode(blocks, None, threads)
-    insert_spaces = None if segmenter.unit == "words" else segmenter.insert_spaces
+    insert_spaces = None if segmenter.rules.name == "words" else segmenter.insert_spaces
     return split_types(encode(blocks, insert_spaces, threads), segmenter.split_pieces)
+
+
+def _in_pieces(tokenizer: Tokenizer, block: Block) -> Block:
+    text = re.sub(r"\r\n?", "\n", block.data.decode())
+    return Block(tokenizer.separate(text).encode(), is_text=True)
 
 
 def _without_stray_returns(block: Block) -> Block:
@@ -286,12 +355,21 @@ def _finished(corpus: Corpus, tokenizer: Tokenizer, threads: int) -> Corpus:
 def _check_prepared(corpus: Corpus, settings: ReadingSettings) -> Corpus:
     """Refuses options that come too late, since the text has been tokenised."""
     used = corpus.tokenizer
+    if settings.keep_case and used.segmenter and not used.keep_case:
+        raise WordvaneError(
+            "the corpus was prepared in lower case, and keep_case, or an init with capitals, needs "
+            "them; prepare it again with keep_case"
+        )
+    location = sentencepiece_file(settings.tokenizer)
+    is_same_model = location and SentencePiece.read(location) == used.sentencepiece
     conflicts = {
-        "tokenizer": settings.tokenizer not in ("auto", used.name, used.function),
-        "keep_case": settings.keep_case and used.segmenter and not used.keep_case,
+        "tokenizer": not is_same_model
+        and settings.tokenizer not in ("auto", used.name, used.function),
+        "chinese_script": settings.chinese_script not in (None, used.chinese_script),
+        "word_boundaries": settings.word_boundaries and not used.word_boundaries,
         "keep_punctuation": settings.keep_punctuation not in (None, used.keep_punctuation),
         "split_sentences": settings.split_sentences and not used.split_sentences,
-        "user_words": not term_list(settings.user_words) <= used.user_words,
+        "user_words": term_list(settings.user_words, settings.encoding).keys() - used.user_words,
     }
     for name, conflict in conflicts.items():
         if conflict:

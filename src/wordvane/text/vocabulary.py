@@ -117,7 +117,7 @@ def select_vocabulary(
 
 
 def _kept_types(corpus: Corpus, settings: TextSettings) -> np.ndarray:
-    spellings = corpus.tokenizer.spellings(word_list(settings.keep_words))
+    spellings = corpus.tokenizer.spellings(word_list(settings.keep_words, settings.encoding))
     if not spellings:
         return np.empty(0, np.intp)
     return np.flatnonzero(rows_in(KeyTable.from_keys(spellings), corpus.types) >= 0)

@@ -47,7 +47,7 @@ VALIDATED_AT_ONCE = 64  # chunks
 ONE_TOKEN_SHARE = 0.9  # of the sentences
 # What an update may set. The first few belong to one run, so they are not carried over either.
 TABLE_OPTIONS = ("column", "group_by", "order_by", "date_order")
-PER_RUN = ("threads", "encoding", *TABLE_OPTIONS, "patience", "max_vocabulary")
+PER_RUN = ("threads", "encoding", "undecodable", *TABLE_OPTIONS, "patience", "max_vocabulary")
 CHOSEN_AFRESH = ("epochs", "learning_rate", "final_learning_rate")
 ADJUSTABLE = (*PER_RUN, *CHOSEN_AFRESH, "min_count", "seed", "deterministic", "user_words")
 
@@ -91,7 +91,7 @@ def train_model(
     if init is not None:
         if settings.dim not in (None, init.dim):
             raise WordvaneError(f"dim is {settings.dim}, and init has {init.dim}; leave dim out")
-        settings = replace(settings, dim=init.dim)
+        settings = replace(settings, dim=init.dim, keep_case=settings.keep_case or _is_cased(init))
     elif freeze:
         raise WordvaneError("freeze holds the vectors of init still, and there is no init")
     with _read(source, settings, options) as corpus:
@@ -119,8 +119,7 @@ def update_model(
     for name in changes.keys() - ADJUSTABLE:
         if changes[name] != carried[name]:
             raise WordvaneError(f"an update cannot change {name}; it takes {', '.join(ADJUSTABLE)}")
-    terms = state.tokenizer.user_words | term_list(changes.get("user_words"))
-    tokenizer = replace(state.tokenizer, user_words=terms)
+    tokenizer = state.tokenizer.with_terms(term_list(changes.get("user_words"), settings.encoding))
     with _read(source, settings, options, tokenizer, state.vocabulary.words) as corpus:
         novelty = corpus.tokens / (corpus.tokens + int(state.vocabulary.counts.sum()))
         chosen, names = choose_settings(settings, corpus, novelty=novelty)
@@ -268,6 +267,13 @@ def _refuse_ungrouped_log(corpus: Corpus) -> None:
             "--group-by and --order-by (column=, group_by= and order_by= in Python); otherwise put "
             f"a whole sentence on each line, or check the tokenizer ({corpus.tokenizer.name})"
         )
+
+
+def _is_cased(init: Vectors) -> bool:
+    """Whether so many keys have capitals that text in lower case would miss their rows."""
+    keys = init.words.take(np.arange(0, len(init), len(init) // 10_000 + 1))
+    with_case = [key for key in keys if isinstance(key, str) and key.lower() != key.upper()]
+    return sum(key != key.lower() for key in with_case) > 0.05 * len(with_case)
 
 
 def _covered_types(init: Vectors, corpus: Corpus) -> np.ndarray:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from wordvane.errors import WordvaneError
 from wordvane.storage.keys import Key, KeyTable
-from wordvane.text.tokenize.segmentation import HAN
 from wordvane.text.tokenize.tokenizer import Tokenizer
+from wordvane.text.tokenize.unspaced import HAN
 
 GAP = "_"
 # Chinese has no spaces to set the gap apart.

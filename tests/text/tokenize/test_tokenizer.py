@@ -22,7 +22,7 @@ def cut(text, **options):
     ("text", "options", "expected"),
     [
         ("“Don’t,” said Elizabeth—_very_ well.", {}, "don't said elizabeth very well"),
-        ("Cafe\u0301 ＣＡＦÉ, Straße ﬁn", {}, "café café strasse fin"),
+        ("Cafe\u0301 ＣＡＦÉ, Straße ﬁn", {}, "café café straße fin"),
         (
             "U.S. pays $1,000.50; new_york 👍🏽",
             {"tokenizer": "words"},
@@ -87,11 +87,6 @@ def test_auto_tells_real_corpora_apart(shared_data, name, expected, word):
 def test_auto_finds_chinese_that_starts_late():
     corpus = prepare(["plain words here"] * 3000 + ["小明打翻了桌上的牛奶。"] * 3000)
     assert list(corpus)[-1] == ["小明", "打翻", "了", "桌上", "的", "牛奶"]
-
-
-def test_auto_refuses_a_language_that_it_cannot_segment():
-    with pytest.raises(WordvaneError, match=r"Japanese.*function"):
-        prepare(["きょうは天気がいいので、公園へさんぽに行きました。"])
 
 
 def test_language_models_keep_punctuation_by_default():

@@ -8,7 +8,7 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 from wordvane.text.sources.columns import SAMPLE_ROWS, is_text, same_name
-from wordvane.text.tokenize.segmentation import HAN
+from wordvane.text.tokenize.unspaced import HAN
 
 SEPARATORS = ",;\t|"
 MAX_TITLE_ROWS = 30

@@ -1,90 +1,111 @@
-"""Detecting which tokenizer suits a corpus, and the conventions of one that came tokenised."""
+"""Choosing a tokenizer from the counts of a corpus's pieces: whatever stands between spaces."""
 
 import re
-from collections import Counter
+import unicodedata
+from dataclasses import replace
 
 import numpy as np
 
 from wordvane.errors import WordvaneError
-from wordvane.text.corpus import SENTENCE_END, Corpus
-from wordvane.text.tokenize.segmentation import ABBREVIATIONS, HAN, is_raw_chinese
+from wordvane.storage.keys import KeyTable
+from wordvane.text.corpus import Corpus
+from wordvane.text.sources.blocks import Block
+from wordvane.text.tokenize.segmentation import ABBREVIATIONS
+from wordvane.text.tokenize.unspaced import HAN, jieba_words
 
-SAMPLE_WINDOWS, WINDOW_IDS, MAX_SAMPLE_TOKEN = 128, 64, 200
 MAX_CASED_WORDS = 8
-MIXED_IN_SHARE = 0.002
-
-WORD = r"[^\W\d_]+(?:['’-][^\W\d_]+)*"
-CLOSER = r"""["'”’»)]"""
-ATTACHED = re.compile(rf"""["“‘«(¿¡]*{WORD}(?:{CLOSER}*[,;:!?…،।]+{CLOSER}*|\.?["”»)][.,]?)""")
-FULL_STOP = re.compile(rf"(?!(?i:{ABBREVIATIONS}|.)\.){WORD}\.+")
-# Thai, Lao, Myanmar, Khmer and Japanese kana.
-NO_SEGMENTER = "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa]"
-
-
-def sample_text(corpus: Corpus) -> str:
-    """Lines sampled from all over a corpus."""
-    ids = corpus.sample(SAMPLE_WINDOWS, WINDOW_IDS).ids
-    words, is_token = np.full(len(ids), "\n", object), ids != SENTENCE_END
-    types, places = np.unique(ids[is_token], return_inverse=True)
-    spellings = [str(word)[:MAX_SAMPLE_TOKEN] for word in corpus.types.take(types)]
-    words[is_token] = np.array(spellings, object)[places]
-    return " ".join(words.tolist())
+# A piece's shape has a class for each character, by its Unicode name or category: h is Han, k kana,
+# t Southeast Asian, a another letter, 0 a digit, " a quote or bracket, ! other punctuation.
+SCRIPTS = {"CJK": "h", "HIRA": "k", "KATA": "k", "THAI": "t", "LAO": "t", "KHME": "t", "MYAN": "t"}
+CATEGORIES = {"Cf": "a", "Pd": "-", "Po": "!", **dict.fromkeys(["Ps", "Pe", "Pi", "Pf"], '"')}
+WORD = r"""^["!']*a+(?:[-'!]a+)*"""
+UNSEGMENTED = r"h{8}|[hk]{10}|t{16}|kh|[hkt][,!]|[,!][hkt]"
+IS_MARK = bytes(not bytes([byte]).isalnum() and byte > 0 for byte in range(256))
+_classes = np.zeros(0x110000, np.uint8)  # of each character that has been met
 
 
-def choose_tokenizer(sample: str) -> str:
-    """`chinese`, `words` or, for anything that may already be tokenised, `whitespace`."""
-    tokens = sample.split()
-    if not sample.isascii():
-        long_runs = "".join(piece for piece in tokens if len(piece) > 12)
-        if len(re.findall(NO_SEGMENTER, long_runs)) > 0.15 * len(sample):
-            raise WordvaneError(
-                "the text looks like Japanese, Thai or another language written without spaces, "
-                "for which wordvane has no segmenter; give a function as the tokenizer, "
-                "or choose characters or whitespace"
-            )
-        if re.search(f"[{HAN}]", sample) and (is_raw_chinese(sample) or _has_chinese_prose(sample)):
-            return "chinese"
-    if is_prose(tokens):
-        # `words` would spell Chinese out; `chinese` treats everything else as `words` does.
-        han = sum(map(len, re.findall(f"[{HAN}]{{2,}}", sample)))
-        return "chinese" if han > MIXED_IN_SHARE * len(sample) else "words"
-    if "," in sample:
-        _refuse_comma_lists(sample)
+def _class_of(character: str) -> str:
+    plain, category = unicodedata.normalize("NFKC", character)[0], unicodedata.category(character)
+    if category[0] in "LMN":
+        return SCRIPTS.get(unicodedata.name(plain, "")[:4].strip(), "0" if "N" in category else "a")
+    if character in "\n.,，'’\"":
+        return plain.replace("’", "'")
+    return "#" if plain in "#%&*/@[]{}\\" else CATEGORIES.get(category, "#")
+
+
+def _shapes_of(text: str) -> Block:
+    codes = np.frombuffer(text.encode("utf-32-le"), "<u4")
+    for code in np.flatnonzero(np.bincount(codes[_classes.take(codes) == 0])).tolist():
+        _classes[code] = ord(_class_of(chr(code)))
+    return Block(_classes.take(codes).tobytes(), is_text=True)
+
+
+def choose_tokenizer(corpus: Corpus) -> str:
+    """`chinese`, `icu`, `words` or, for anything that may already be tokenised, `whitespace`."""
+    from wordvane.text.encode.id_stream import encode
+
+    marks = np.frombuffer(corpus.types.data.tobytes().translate(IS_MARK), bool)
+    if not len(ids := np.flatnonzero(np.logical_or.reduceat(marks, corpus.types.offsets[:-1]))):
+        return "whitespace"
+    marked = replace(corpus, types=corpus.types.take(ids), counts=corpus.counts[ids])
+    shaped = encode(map(_shapes_of, marked.type_lines()), None, 1)
+    shapes = list(map(str, shaped.types))
+    counts = np.bincount(shaped.ids[::2], marked.counts).tolist()
+
+    def pieces(pattern: str) -> float:
+        return float(np.dot(counts, list(map(bool, map(re.compile(pattern).search, shapes)))))
+
+    def letters(classes: str, pattern: str = "") -> float:
+        search = re.compile(pattern).search
+        sizes = [sum(map(shape.count, classes)) if search(shape) else 0 for shape in shapes]
+        return float(np.dot(counts, sizes))
+
+    han, others, size = letters("h"), letters("kt"), corpus.tokens
+    segmenter = "icu" if 4 * others > han else "chinese"
+    if (unspaced := han + others) > 0.03 * size:
+        if letters("hkt", UNSEGMENTED) > 0.2 * unspaced:
+            return segmenter
+        is_long = unspaced >= 3 * pieces("[hkt]")
+        if is_long and (size < 1.5 * corpus.sentences or _holds_clauses(marked)):
+            return segmenter
+    # Prose has punctuation attached, more than tokenised text has in `mr.` or `u.s.`.
+    abbreviated = [f"{case(a)}." for a in ABBREVIATIONS.split("|") for case in (str, str.title)]
+    attached = pieces(rf"""{WORD}(?:["']*[,!]+["']*|\.?"[.,]?)$""")
+    stops = pieces(rf"(?!a\.){WORD}\.+$") - _occurrences(marked, abbreviated)
+    detached = _occurrences(marked, [",", ".", "，", "。", "<unk>"])
+    if attached + stops > detached and 2 * attached + stops >= 0.02 * size:
+        return segmenter if letters("hkt", "[hkt]{2}") > 0.01 * size else "words"
+    if letters(",", "[^,],") > max(2, 0.3 * (size + letters(",", "[^,],[^,]"))):
+        example = next(piece for piece in map(str, marked.types) if re.search("[^,][,，]", piece))
+        raise WordvaneError(
+            f"the tokens seem to be separated by commas, as in {example[:40]!r}; separate them by "
+            "spaces, give lists (csv.reader makes them), or name a tokenizer or a table's column"
+        )
     return "whitespace"
 
 
-def _has_chinese_prose(sample: str) -> bool:
-    """Raw Chinese with spaces around its Latin words has short runs, but attached punctuation."""
-    attached = len(re.findall(f"[{HAN}][，。！？；]", sample))
-    alone = len(re.findall(r"(?<!\S)[，。！？；,.]", sample))
-    return attached > alone and attached > 0.1 * len(sample.split())
+def _occurrences(corpus: Corpus, words: list[str]) -> int:
+    from wordvane.text.vocabulary import rows_in
+
+    return int(corpus.counts[rows_in(KeyTable.from_keys(words), corpus.types) >= 0].sum())
 
 
-def _refuse_comma_lists(sample: str) -> None:
-    """Spaces would make `7,` and `7` two items, or one item of `7,55,2`."""
-    commas = len(re.findall(r"[^\s,],", sample))
-    if commas > max(2, 0.3 * len(sample.replace(",", " ").split())):
-        line = next(line for line in sample.split("\n") if "," in line).strip()
-        raise WordvaneError(
-            f"the tokens seem to be separated by commas, as in {line[:40]!r}; separate them by "
-            "spaces, give lists (csv.reader makes them), or name a tokenizer or a table's column"
-        )
+def _holds_clauses(corpus: Corpus) -> bool:
+    """Clauses are full of one-character words, and the names of things are not."""
+    runs = "\n".join(re.findall(f"[{HAN}]{{3,}}", "".join(corpus.type_lines())))
+    lengths = list(map(len, jieba_words(runs, frozenset(), both_scripts=True).split()))
+    return 4 * lengths.count(1) > len(lengths)
 
 
-def is_prose(tokens: list[str]) -> bool:
-    """Whether punctuation is attached to words, more than in tokenised text's `mr.` or `u.s.`."""
-    counts = Counter(tokens)
-    marked = [token for token in counts if not token[-1].isalnum()]
-    attached = sum(counts[token] for token in marked if ATTACHED.fullmatch(token))
-    stops = sum(counts[token] for token in marked if FULL_STOP.fullmatch(token))
-    detached = sum(counts[token] for token in (",", ".", "，", "。", "<unk>"))
-    return attached + stops > detached and 2 * attached + stops >= 0.02 * len(tokens)
+def has_dotless_i(text: bytes) -> bool:
+    """Whether it is in a language such as Turkish, where the capital I stands for ı."""
+    return text.count("ı".encode()) > 0.01 * len(text)
 
 
-def chinese_unit(sample: str) -> str | None:
-    """What the tokens of already segmented Chinese are; None for other text."""
-    lengths = [] if sample.isascii() else list(map(len, re.findall(f"[{HAN}]+", sample)))
-    if not lengths or len(lengths) < 0.05 * len(sample.split()):
+def chinese_unit(words: str) -> str | None:
+    """What some words of already segmented Chinese are; None for other text."""
+    lengths = [] if words.isascii() else list(map(len, re.findall(f"[{HAN}]+", words)))
+    if not lengths or len(lengths) < 0.05 * len(words.split()):
         return None
     return "characters" if max(lengths) == 1 else "chinese"
 

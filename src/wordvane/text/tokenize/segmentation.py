@@ -8,11 +8,22 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
-from typing import Any
+from functools import cache, cached_property, partial
+from typing import TYPE_CHECKING, Any
 
-HAN = "\u3005\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
-RUNS_PER_CALL = 512  # rjieba is fastest on about this much, which fits the cache
+from wordvane.text.tokenize.unspaced import (
+    HAN,
+    HAN_RUN,
+    UNSPACED_LETTER,
+    change_runs,
+    icu_words,
+    in_script,
+    jieba_words,
+)
+
+if TYPE_CHECKING:
+    from wordvane.text.tokenize.tokenizer import Tokenizer
+
 ABBREVIATIONS = (
     "mr|mrs|ms|dr|prof|st|jr|sr|messrs|mme|rev|gen|col|capt|lt|sen|rep|gov|vs|etc|inc|corp|co|ltd"
     "|jan|feb|aug|sept|oct|nov|dec|calif|fig|vol"
@@ -23,26 +34,32 @@ LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{HAN}\ufe0f]]"
 JOINER = r"(?:(?<=[\p{L}\p{M}])['.](?=\p{L})|(?<=\d)[.,．](?=\d)|_+|[\u200c\u200d])"
 MARKER = "</?s>|<unk>|<UNK>"  # of language models
 WORD = rf"{MARKER}|(?=\p{{Emoji_Presentation}}|\p{{Emoji}}\ufe0f)\X|{LETTER}+(?:{JOINER}{LETTER}+)*"
+CHARACTER = r"[\p{L}\p{M}\p{N}\p{Emoji_Presentation}]"
+WORD_START = "▁"  # as in SentencePiece
 TOKENS = {
     "words": rf"{WORD}|[{HAN}]",
     "chinese": rf"{WORD}|[{HAN}]+",
-    "characters": rf"{MARKER}|[\p{{L}}\p{{M}}\p{{N}}\p{{Emoji_Presentation}}]",
+    "icu": WORD.replace(HAN, ""),  # a Japanese word may hold Han and kana
+    "characters": f"{MARKER}|{CHARACTER}",
 }
 PUNCTUATION = r"\.{2,}|[^\s\p{C}\p{M}]"
 CLOSERS = r"""["'”’»)\]」』）]*+"""
 SENTENCE_BREAK = (
-    r"(?=[.!?。！？।؟])(?<![!?。！？।؟])"
-    rf"(?:[。！？]++(?: ?[”’」』）])*+|(?<!\S)[.!?]++(?!\S)|[!?।؟]++{CLOSERS}(?=\s++\P{{Ll}})"
+    r"(?=[.。！？STOPS])(?<![[。！？STOPS]--[.]])"
+    rf"(?:[。！？]++(?: ?[”’」』）])*+|(?<!\S)[.!?]++(?!\S)"
+    rf"|[[STOPS]--[.]]++{CLOSERS}(?=\s++\P{{Ll}})"
     rf"|\.(?<!\b(?:(?i:{ABBREVIATIONS})|\p{{L}})\.){CLOSERS}"
     r"(?=\s++[^\p{L}\r\n]{0,3}[\p{Lu}\p{Lo}]))"
     r"\K[^\S\r\n]*+(?=[^\r\n]{0,20}?\w)"
 )
 
-
-# Patterns that hold HAN take milliseconds to compile, so `re` is left to do that on first use.
-# Marks that are tokens wherever they stand are part of a run, since fewer runs are quicker.
-HAN_RUN = f"([{HAN}][{HAN}，。、！？；：“”]*)"
-# The marks that keep their width, in runs with characters that NFKC would not change.
+# What NFKC may change without harm to spelling: radicals, ligatures and presentation forms, wide
+# and narrow forms but for Chinese punctuation, and the letters of mathematical fonts.
+VARIANT_FORMS = (
+    "[\u2e80-\u2fdf\ufb00-\ufefc\uff02-\uff07\uff0a\uff0b\uff0d-\uff19\uff1c-\uff1e\uff20-\uffee"
+    "\U0001d400-\U0001d7ff]+"
+)
+# For unrevised rules: the marks that keep their width, among characters that NFKC leaves alone.
 UNFOLDED_RUN = "([{0}][{0}。、“” \n]*)".format("，！？：；（）…\u4e00-\u9fff")
 IsKnown = Callable[[str], bool]
 
@@ -59,6 +76,7 @@ _attached_mark = re.compile(
 ).search
 _lone_mark = re.compile(r"[.,;:!?](?<!\S.)(?!\S)").search
 _with_clitic = re.compile(r"(\w+?)(n't|'[a-z]{1,2})").fullmatch
+_nfc, _nfkc = partial(unicodedata.normalize, "NFC"), partial(unicodedata.normalize, "NFKC")
 
 
 @cache
@@ -69,57 +87,86 @@ def pattern(source: str) -> Any:
     return regex.compile(source, regex.VERSION1)
 
 
-def break_sentences(text: str) -> str:
+def break_sentences(text: str, revised: bool) -> str:
     """Puts a line end after each sentence."""
-    return pattern(SENTENCE_BREAK).sub("\n", text)  # type: ignore[no-any-return]
+    stops = r"\p{Sentence_Terminal}" if revised and not text.isascii() else "!?।؟"
+    return pattern(SENTENCE_BREAK.replace("STOPS", stops)).sub("\n", text)  # type: ignore[no-any-return]
+
+
+def lower_case(text: str, dotless_i: bool) -> str:
+    """Unlike `str.lower`, it leaves no combining dot on the i of İ."""
+    return (text.replace("I", "ı") if dotless_i else text).replace("İ", "i").lower()
 
 
 @dataclass(frozen=True)
 class Segmenter:
-    """Segments text in two steps.
+    """Segments text in two steps, by the rules of a tokenizer.
 
     Only `insert_spaces` must see all of a corpus. `split_pieces` treats each piece between spaces
     alone, so it runs once for each distinct one, and prose is read almost as fast as tokens.
     """
 
-    unit: str
-    keep_case: bool
-    keep_punctuation: bool
-    terms: frozenset[str] = frozenset()
+    rules: "Tokenizer"
     normalize: bool = True
 
     def segment(self, text: str) -> str:
         return self.split_pieces(self.insert_spaces(text))
 
     def fold(self, text: str) -> str:
-        """NFKC and case folding. Chinese punctuation keeps its width."""
+        """One form for each character, and lower case. Chinese punctuation keeps its width."""
+        rules = self.rules
         if not self.normalize:
             return text
-        if not text.isascii():
-            parts = re.split(UNFOLDED_RUN, text.replace("’", "'").replace("\xad", ""))
-            parts[::2] = [unicodedata.normalize("NFKC", part) for part in parts[::2]]
-            text = "".join(parts)
-        return text if self.keep_case else unicodedata.normalize("NFC", text.casefold())
+        if text.isascii():
+            return text if rules.keep_case else lower_case(text, rules.dotless_i)
+        text = text.replace("’", "'").replace("\xad", "")
+        if not rules.revised:
+            parts = re.split(UNFOLDED_RUN, text)
+            parts[::2] = map(_nfkc, parts[::2])
+            return "".join(parts) if rules.keep_case else _nfc("".join(parts).casefold())
+        text = _nfc(re.sub(VARIANT_FORMS, lambda run: _nfkc(run[0]), text).replace("\ufeff", " "))
+        text = text if rules.keep_case else _nfc(lower_case(text, rules.dotless_i))
+        return in_script(text, rules.chinese_script) if rules.chinese_script else text
 
     def insert_spaces(self, text: str) -> str:
         """Separates the words of scripts that are written without spaces."""
-        if self.unit == "words":
+        rules = self.rules
+        if rules.name == "words":
             return text
-        if self.unit == "characters":
-            return self._around_terms(self.fold(text), _spell_out)
-        return self._around_terms(self.fold(text) if self.terms else text, _segment_han)
+        if rules.name == "chinese":
+            return self._around_terms(self.fold(text) if self._terms else text, self._split_han)
+        text = self.fold(text)
+        if rules.word_boundaries:
+            kept = r"\S" if rules.keep_punctuation else rf"\S*?{CHARACTER}"
+            text = pattern(rf"(?<!\S)(?!</?s>)(?={kept})").sub(WORD_START, text)
+        return self._around_terms(text, _split_by_icu if rules.name == "icu" else _spell_out)
 
     def split_pieces(self, text: str) -> str:
         """Normalises, and separates words from punctuation."""
         return self._around_terms(self.fold(text), lambda part: " ".join(self._find(part)))
 
+    def _split_han(self, text: str) -> str:
+        """Segments the Han runs alone: rjieba would split `café` in two."""
+        return change_runs(re.split(HAN_RUN, text), self._jieba_words)
+
+    def _jieba_words(self, runs: str) -> str:
+        return jieba_words(runs, self.rules.user_frequencies, both_scripts=self.rules.revised)
+
     @cached_property
     def _find(self) -> Callable[[str], list[str]]:
-        kept = TOKENS[self.unit] + (f"|{PUNCTUATION}" if self.keep_punctuation else "")
-        return pattern(rf"\n|{kept}").findall  # type: ignore[no-any-return]
+        kept = [r"\n", TOKENS[self.rules.name]]
+        kept += [WORD_START] if self.rules.word_boundaries else []
+        kept += [PUNCTUATION] if self.rules.keep_punctuation else []
+        return pattern("|".join(kept)).findall  # type: ignore[no-any-return]
+
+    @cached_property
+    def _terms(self) -> frozenset[str]:
+        """The terms that are taken wherever they stand. jieba weighs the others itself."""
+        weighed = self.rules.user_frequencies if self.rules.name == "chinese" else ()
+        return self.rules.user_words - {term for term, _ in weighed}
 
     def _around_terms(self, text: str, segment: Callable[[str], str]) -> str:
-        if not self.terms:
+        if not self._terms:
             return segment(text)
         pieces: list[str] = []
         start = 0
@@ -131,7 +178,8 @@ class Segmenter:
     def _term_spans(self, text: str) -> Iterator[tuple[int, int]]:
         """The longest term at each place, from the left, unless it is part of a longer word."""
         terms, lengths, initials = self._term_index
-        within_word, free = pattern(rf"(?<={LETTER}){LETTER}").match, 0
+        letter = f"[{LETTER}--{UNSPACED_LETTER}]" if self.rules.name == "icu" else LETTER
+        within_word, free = pattern(rf"(?<={letter}){letter}").match, 0
         for match in initials.finditer(text):
             at = match.start()
             for length in lengths[match[0]] if at >= free else ():
@@ -142,7 +190,7 @@ class Segmenter:
 
     @cached_property
     def _term_index(self) -> tuple[set[str], dict[str, list[int]], re.Pattern[str]]:
-        terms = set(map(self.fold, self.terms)) - {""}
+        terms = set(map(self.fold, self._terms)) - {""}
         lengths: dict[str, list[int]] = {}
         for initial, length in sorted({(term[0], len(term)) for term in terms}, reverse=True):
             lengths.setdefault(initial, []).append(length)
@@ -155,15 +203,10 @@ def _spell_out(text: str) -> str:
     return " ".join(parts)
 
 
-def _segment_han(text: str) -> str:
-    """Segments the Han runs alone: rjieba would split `café` in two."""
-    parts = re.split(HAN_RUN, text)
-    for start in range(1, len(parts), 2 * RUNS_PER_CALL):
-        import rjieba
-
-        runs = slice(start, start + 2 * RUNS_PER_CALL, 2)
-        parts[runs] = " ".join(rjieba.cut("\n".join(parts[runs]))).split("\n")
-    return " ".join(parts)
+def _split_by_icu(text: str) -> str:
+    return change_runs(
+        pattern(rf"({UNSPACED_LETTER}[{UNSPACED_LETTER}\p{{M}}]*)").split(text), icu_words
+    )
 
 
 def is_raw_chinese(text: str, longest_word: int = 7, shortest_line: int = 3) -> bool:

@@ -1,7 +1,7 @@
 """The one rule that turns a line into a model's tokens, given the words that the model knows.
 
 1. With `split_sentences`, the line is broken into sentences.
-2. Each is split by the segmenter, the user's function or its spaces (`separate`).
+2. Each is split by the segmenter, SentencePiece, the user's function or its spaces (`separate`).
 3. If the model's text came tokenised and the sentence is raw, it is split further (`resplit`).
 4. Digits become the model's integer ids (`item_id`).
 5. Stop words are dropped and phrases joined (`finish`).
@@ -13,7 +13,7 @@ block of text or to each distinct token, and tests/text/tokenize/test_one_rule.p
 import dataclasses
 import enum
 import re
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, filterfalse
@@ -22,6 +22,7 @@ from typing import Any, Self
 import numpy as np
 
 from wordvane.errors import WordvaneError
+from wordvane.settings.text import sentencepiece_file
 from wordvane.storage.container import Record
 from wordvane.storage.keys import Key, KeyTable
 from wordvane.storage.pickling import Stored
@@ -34,10 +35,13 @@ from wordvane.text.tokenize.segmentation import (
     break_sentences,
     is_raw_chinese,
     is_raw_prose,
+    lower_case,
     part_punctuation,
     signs_of_raw_chinese,
     split_han,
 )
+from wordvane.text.tokenize.sentencepiece import SentencePiece
+from wordvane.text.tokenize.unspaced import Frequencies, in_script, with_frequencies
 
 LONGEST_WORD = 4  # in Han characters; a longer run in a query may be unsegmented
 BYTE_ORDER_MARK = "\ufeff"
@@ -64,13 +68,21 @@ class Tokenizer(Stored):
     """
 
     name: str = "whitespace"
-    """`whitespace`, `words`, `chinese`, `characters`, or `custom` for the user's function."""
+    """`whitespace`, `words`, `chinese`, `icu`, `characters`, `sentencepiece`, or `custom`."""
+    revised: bool = False
+    """Unset for wordvane 0.1.0's rules: NFKC, case folding, and no help for jieba."""
     keep_case: bool = True
+    dotless_i: bool = False
+    """Whether the lower case of I is ı, as in Turkish."""
+    chinese_script: str | None = None
+    """`simplified` or `traditional`, if all Chinese is converted to it."""
+    word_boundaries: bool = False
     keep_punctuation: bool = True
     split_sentences: bool = False
     stop_words: frozenset[Key] | HashedWords = frozenset()
     """Hashed once they have been saved."""
     user_words: frozenset[str] = frozenset()
+    user_frequencies: Frequencies = frozenset()
     cased_words: frozenset[str] = frozenset()
     """The tokens, such as `N`, that keep their capitals in otherwise lower-case text."""
     chinese_unit: str | None = None
@@ -82,6 +94,7 @@ class Tokenizer(Stored):
     ascii_spaces: bool = False
     """Only ASCII white space separates tokens, as in KenLM."""
     phrases: tuple[Phrases, ...] = ()
+    sentencepiece: SentencePiece | None = None
     function: Callable[[str], Iterable[Key]] | None = None
 
     def tokenize(self, text: str, known: Container[Key] | None = None) -> list[Key]:
@@ -92,7 +105,9 @@ class Tokenizer(Stored):
 
     def sentences(self, text: str, known: Container[Key] | None = None) -> list[list[Key]]:
         """The tokens of each sentence of a line, without those that have none."""
-        texts = break_sentences(_one_line(text)).split("\n") if self.split_sentences else [text]
+        texts = [text]
+        if self.split_sentences:
+            texts = break_sentences(_one_line(text), self.revised).split("\n")
         return [tokens for each in texts if (tokens := self._sentence_tokens(each, known))]
 
     def _sentence_tokens(self, text: str, known: Container[Key] | None) -> list[Key]:
@@ -100,7 +115,7 @@ class Tokenizer(Stored):
         if self.name == "custom":
             tokens = as_given(self.call(_one_line(text)), () if known is None else known)
         elif self.ascii_spaces:
-            tokens = _split_at_ascii_spaces(self.separate(text))
+            tokens = _split_at_ascii_spaces(self.separate(_one_line(text)))
         else:
             tokens = self.separate(text).split()
             if (style := self.style_of(text)) and self._is_raw_for(tokens, known):
@@ -118,9 +133,11 @@ class Tokenizer(Stored):
         """The text, normalised and with spaces between its tokens."""
         if self.segmenter:
             return self.segmenter.segment(text)
+        if self.sentencepiece:
+            return self.sentencepiece.separate(text)
         if not text.isascii() and not self.ascii_spaces:
             text = text.replace(BYTE_ORDER_MARK, " ")
-        return text if self.keep_case else self.fold(text)
+        return self.fold(text) if self.folds else text
 
     def style_of(self, sentence: str) -> Style:
         """Tells by punctuation and runs of Han, whichever spaces separate them."""
@@ -227,6 +244,8 @@ class Tokenizer(Stored):
         """One word as the vocabulary would spell it: `New York` may be `new_york`."""
         if not isinstance(word, str):
             return word
+        if self.sentencepiece and len(pieces := self.sentencepiece.pieces(word)) == 1:
+            return pieces[0]
         words = self.fold(word).split()
         return (self.phrases[-1].delimiter if self.phrases else " ").join(words)
 
@@ -238,7 +257,9 @@ class Tokenizer(Stored):
         """Text in the case and the form of the training text."""
         if self.segmenter:
             return self.segmenter.fold(text)
-        if self.keep_case or (lowered := text.lower()) == text:
+        if self.chinese_script:
+            text = in_script(text, self.chinese_script)
+        if self.keep_case or (lowered := self._lower(text)) == text:
             return text
         if not self.cased_words:
             return lowered
@@ -248,25 +269,32 @@ class Tokenizer(Stored):
         if plain == lowered:
             return text
         parts = self._around_cased_words(text)
-        parts[::2] = map(str.lower, parts[::2])
+        parts[::2] = map(self._lower, parts[::2])
         return "".join(parts)
+
+    def _lower(self, text: str) -> str:
+        return lower_case(text, self.dotless_i) if self.revised else text.lower()
 
     # What follows from the fields.
 
     @cached_property
     def segmenter(self) -> Segmenter | None:
         """What splits raw text, unless spaces or a function do."""
-        if self.name not in TOKENS:
-            return None
-        return Segmenter(self.name, self.keep_case, self.keep_punctuation, self.user_words)
+        return Segmenter(self) if self.name in TOKENS else None
 
     @cached_property
     def chinese_segmenter(self) -> Segmenter | None:
         """What splits raw Chinese for a model of segmented Chinese, changing no character."""
         if self.chinese_unit is None:
             return None
-        punctuation, terms = self.chinese_punctuation, self.user_words
-        return Segmenter(self.chinese_unit, True, punctuation, terms, normalize=False)
+        name, punctuation = self.chinese_unit, self.chinese_punctuation
+        rules = dataclasses.replace(self, name=name, keep_punctuation=punctuation)
+        return Segmenter(rules, normalize=False)
+
+    @cached_property
+    def folds(self) -> bool:
+        """Whether `fold` changes text that came tokenised."""
+        return not self.keep_case or self.chinese_script is not None
 
     @cached_property
     def resplits(self) -> bool:
@@ -290,7 +318,7 @@ class Tokenizer(Stored):
     @cached_property
     def _cased_pairs(self) -> list[tuple[str, str]]:
         # Twice, since words that follow each other share the space between them.
-        return [(f" {word} ", f" {word.lower()} ") for word in self.cased_words] * 2
+        return [(f" {word} ", f" {self._lower(word)} ") for word in self.cased_words] * 2
 
     @cached_property
     def _around_cased_words(self) -> Callable[[str], list[str]]:
@@ -300,6 +328,20 @@ class Tokenizer(Stored):
         return re.compile(rf"({choices})(?!\S)").split
 
     # Replacing and storing.
+
+    def with_terms(self, terms: Mapping[str, int | None]) -> Self:
+        """With more `user_words`, each with its frequency if the user gave one."""
+        frequencies = self.user_frequencies
+        if self.revised and terms and "chinese" in (self.name, self.chinese_unit):
+            frequencies = with_frequencies(frequencies, terms)
+        words = self.user_words.union(terms)
+        return dataclasses.replace(self, user_words=words, user_frequencies=frequencies)
+
+    @classmethod
+    def of_sentencepiece(cls, location: str) -> Self:
+        # A piece may be a space that is not ASCII.
+        model = SentencePiece.read(location)
+        return cls("sentencepiece", revised=True, ascii_spaces=True, sentencepiece=model)
 
     def replaced_by(self, choice: Any, words: KeyTable) -> "Tokenizer":
         """The tokenizer that a caller names for a model that has this one and these words."""
@@ -312,11 +354,13 @@ class Tokenizer(Stored):
             return WHITESPACE
         if choice in ("auto", self.name):
             return self
+        if location := sentencepiece_file(choice):
+            return self.of_sentencepiece(location)
         if not isinstance(choice, str) or choice not in TOKENS:
-            names = ", ".join(["auto", "whitespace", *TOKENS])
+            names = ", ".join(["auto", "whitespace", *TOKENS, "a SentencePiece .model file"])
             raise WordvaneError(f"tokenizer is {choice!r:.40}; it must be {names} or a function")
         text = words.data.tobytes().decode(errors="ignore")
-        return Tokenizer(choice, keep_case=text != text.lower())
+        return Tokenizer(choice, revised=True, keep_case=text != text.lower())
 
     def fields(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
@@ -325,19 +369,25 @@ class Tokenizer(Stored):
         values = {
             name: sorted(value, key=repr) if isinstance(value, frozenset) else value
             for name, value in self.fields().items()
-            if name not in ("stop_words", "phrases", "function")
+            if name not in ("stop_words", "phrases", "sentencepiece", "function")
         }
         if self.stop_words:
             values["stop_hashes"] = HashedWords.of(self.stop_words).as_json()
         parts = {f"phrases{at}": each.to_record() for at, each in enumerate(self.phrases)}
-        return Record("tokenizer", values, parts=parts, objects={"function": self.function})
+        model = self.sentencepiece
+        arrays = {"sentencepiece": np.frombuffer(model.content, np.uint8)} if model else {}
+        return Record("tokenizer", values, arrays, parts, objects={"function": self.function})
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
         values: dict[str, Any] = {
-            name: frozenset(value) if isinstance(value, list) else value
+            name: frozenset(tuple(each) if isinstance(each, list) else each for each in value)
+            if isinstance(value, list)
+            else value
             for name, value in record.values.items()
         }
+        if "sentencepiece" in record.arrays:
+            values["sentencepiece"] = SentencePiece(record.arrays["sentencepiece"].tobytes())
         if hashed := values.pop("stop_hashes", None):
             values["stop_words"] = HashedWords(hashed["salt"], frozenset(hashed["hashes"]))
         passes = (record.parts[f"phrases{at}"] for at in range(len(record.parts)))
