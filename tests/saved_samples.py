@@ -11,6 +11,7 @@ import zlib
 from pathlib import Path
 
 import numpy as np
+from kenlm_samples import FOLDER as KENLM_FILES
 from programs import SMALL, topic_text
 
 import wordvane
@@ -63,6 +64,7 @@ def make(folder):
         "neural.wv": wordvane.train_lm(corpus, **NEURAL, loss="hierarchical"),
         "textbook-neural.wv": wordvane.train_lm(SEGMENTED, **NEURAL, history="sum"),
         "mix.wv": wordvane.mix([neural, counts], weights=[2, 1]),
+        "kenlm.wv": wordvane.load(KENLM_FILES / "probing_2.klm"),
         **_adapters(),
     }
     for name, each in made.items():

@@ -2,6 +2,7 @@ import math
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from kenlm_samples import FOLDER as KENLM_FILES
 
 import wordvane
 
@@ -173,3 +174,22 @@ def test_a_mistake_gets_its_reason(client, address, status, message):
     response = client.get(f"api/{address}")
     assert response.status_code == status
     assert message in response.json()["error"]
+
+
+@pytest.mark.parametrize("name", ["probing_6", "trie_6", "trie_unspelt"])
+def test_a_kenlm_binary_is_scored_and_predicts_if_it_can_spell(name):
+    httpx, path = pytest.importorskip("httpx"), KENLM_FILES / f"{name}.klm"
+    model = wordvane.load(path)
+    with (
+        wordvane.explore(path, port=0) as running,
+        httpx.Client(base_url=running.address, timeout=120, trust_env=False) as client,
+    ):
+        listed, scored, following, examples = (
+            client.get(f"api/{question}").raise_for_status().json()
+            for question in ("models", "score?sentence=a+b+new", "next?history=a&k=3", "examples")
+        )
+    assert listed["models"][0]["abilities"] == ["language"]
+    assert scored["scores"][0]["log10_probability"] == model.score("a b new").log10_probability
+    expected = [] if "unspelt" in name else model.predict_next("a", 3)
+    assert pairs(following["predictions"], "probability") == expected
+    assert [bool(each) for each in examples["sentences"]] == [bool(expected)] * 2

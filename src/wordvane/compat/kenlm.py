@@ -21,7 +21,7 @@ ARPALoadComplain = enum.IntEnum("ARPALoadComplain", "ALL EXPENSIVE NONE", start=
 
 @dataclass(slots=True)
 class Config:
-    """KenLM's choices of how to load, none of which changes a score."""
+    """KenLM's choices of how to load, none of which changes a score. LAZY skips the checks."""
 
     load_method: LoadMethod = LoadMethod.POPULATE_OR_READ
     show_progress: bool = True
@@ -61,14 +61,15 @@ class State:
 
 
 class Model:
-    """An ARPA file or any of wordvane's language models. Scores are base-10 logarithms."""
+    """A KenLM binary, an ARPA file or any of wordvane's language models. Scores are log10."""
 
     def __init__(self, path: str | bytes | os.PathLike[str], config: Config | None = None) -> None:
         if not isinstance(config, Config | None):
             raise BadArgumentError(f"config is {config!r:.60}; give a Config from this module")
         name = os.fsdecode(path)
         with raised_as(UnreadableError):
-            self._model = load_language_model(name).with_tokenizer("whitespace")
+            is_lazy = config is not None and config.load_method == LoadMethod.LAZY
+            self._model = load_language_model(name, verify=not is_lazy).with_tokenizer("whitespace")
         self._scorer = self._model.scorer
         self.path = os.fsencode(os.path.abspath(name))  # noqa: PTH100 (links stay as they are)
         self.order = self._model.order

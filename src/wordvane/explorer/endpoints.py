@@ -144,7 +144,7 @@ def score(loaded: LoadedModel, /, sentence: Sequence[str]) -> Json:
 
 def next_words(loaded: LoadedModel, /, history: str = "", k: int = 10) -> Json:
     model = loaded.language_model
-    predictions = model.predict_next(_tokens(model, history), k)
+    predictions = model.predict_next(_tokens(model, history), k) if model.words.is_spelt else []
     return {"predictions": [each._asdict() for each in predictions]}
 
 

@@ -25,6 +25,8 @@ def example_words(vectors: Vectors) -> list[Key]:
 
 def example_sentences(model: LanguageModel) -> list[str]:
     """Of some short samples, the likeliest with the most words; then its words in reverse."""
+    if not model.words.is_spelt:
+        return ["", ""]
     sampled = model.generate_tokens(
         SAMPLED_SENTENCES, seed=1, max_tokens=SENTENCE_TOKENS, top_k=LIKELY_WORDS
     )

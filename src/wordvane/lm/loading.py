@@ -12,6 +12,7 @@ from wordvane.storage.formats import LANGUAGE_MODEL, read_model
 # The kind of each record, and the module and class whose `from_record` reads it.
 KINDS = {
     "backoff-language-model": ("backoff.model", "BackoffModel"),
+    "kenlm-language-model": ("kenlm.model", "KenlmModel"),
     "mixed-language-model": ("mixture", "MixedModel"),
     "neural-language-model": ("neural.model", "NeuralModel"),
 }

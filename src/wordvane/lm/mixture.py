@@ -10,7 +10,7 @@ import numpy as np
 from wordvane.errors import WordvaneError
 from wordvane.lm.markers import MARKERS, NO_CONTEXT, START, UNKNOWN
 from wordvane.lm.model import LanguageModel
-from wordvane.lm.vocabulary import MarkedVocabulary, as_text, has_integers
+from wordvane.lm.vocabulary import MarkedVocabulary, as_text
 from wordvane.parallel import score_blocks
 from wordvane.settings.language_model import HeldOutSettings
 from wordvane.storage.container import Record
@@ -136,7 +136,7 @@ class MixedModel(LanguageModel):
 
     def _component(self, model: LanguageModel) -> _Component:
         own = model.vocabulary
-        index = own.index if has_integers(self.words) else own.text_index
+        index = own.index if self.words.has_integers else own.text_index
         ids = np.maximum(index.rows_of_keys(self.words, add=False), UNKNOWN)
         sharers = int(np.count_nonzero(ids == UNKNOWN))
         return _Component(model, np.append(ids, np.int32(NO_CONTEXT)), sharers)
@@ -150,7 +150,7 @@ class MixedModel(LanguageModel):
 def _union(models: Sequence[LanguageModel], tokenizer: Tokenizer) -> MarkedVocabulary:
     """Every model's words. Beside a model of text, integer ids are spelt in digits."""
     tables = [model.words for model in models]
-    first, *others = tables if all(map(has_integers, tables)) else map(as_text, tables)
+    first, *others = tables if all(each.has_integers for each in tables) else map(as_text, tables)
     union = MarkedVocabulary(first, tokenizer)
     for words in others:
         new = words.take(np.flatnonzero(union.index.rows_of_keys(words, add=False) < 0))

@@ -1,6 +1,7 @@
 """The one interface of count, neural and mixed language models."""
 
 import abc
+import dataclasses
 import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import repeat
@@ -275,7 +276,7 @@ class LanguageModel(abc.ABC):
             for derived in "scorer", "vectors":
                 vars(model).pop(derived, None)
             chosen = self.vocabulary.tokenizer.replaced_by(tokenizer, self.words)
-            model.vocabulary = MarkedVocabulary(self.words, chosen)
+            model.vocabulary = dataclasses.replace(self.vocabulary, tokenizer=chosen)
             last = self._last_variant = tokenizer, model
         return last[1]
 

@@ -73,7 +73,7 @@ class MarkedVocabulary:
     @cached_property
     def text_index(self) -> "Interner":
         """The same for tokens of text, in which digits may spell an integer id."""
-        if not has_integers(self.words):
+        if not self.words.has_integers:
             return self.index
         known = self.words.rows
         return _index(KeyTable.from_keys(w if str(w) in known else str(w) for w in self.words))
@@ -81,7 +81,7 @@ class MarkedVocabulary:
     def find_all(self, keys: KeyTable) -> np.ndarray:
         """The id of each key, or -1. Like `ids_of`, it takes an integer for its digits."""
         ids = self.index.rows_of_keys(keys, add=False)
-        if ids.min(initial=0) < 0 and has_integers(keys):
+        if ids.min(initial=0) < 0 and keys.has_integers:
             ids = np.where(ids < 0, self.index.rows_of_keys(_as_digits(keys), add=False), ids)
         return ids
 
@@ -202,13 +202,9 @@ def marked(ids: np.ndarray, sentences: int, bos: bool, eos: bool) -> Encoded:
     return Encoded(stream[: mark_sentences(ids, bool(bos), bool(eos), stream, ends)], ends)
 
 
-def has_integers(words: KeyTable) -> bool:
-    return INTEGER_MARK in words.data.tobytes()
-
-
 def as_text(words: KeyTable) -> KeyTable:
     """The same words, with each integer spelt in digits."""
-    if not has_integers(words):
+    if not words.has_integers:
         return words
     if len((spelt := _as_digits(words)).rows) < len(words):
         raise WordvaneError(

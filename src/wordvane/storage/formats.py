@@ -58,9 +58,12 @@ FASTTEXT = Format(
     re.compile(FASTTEXT_SIGNATURE + b"|" + OLD_FASTTEXT).match,
     "wordvane.vectors.formats.fasttext:read_fasttext",
 )
+KENLM = Format(
+    LANGUAGE_MODEL, re.compile(rb"mmap lm http://khea").match, "wordvane.lm.kenlm.model:read_kenlm"
+)
 WORD2VEC = Format(VECTORS, _is_word2vec, "wordvane.vectors.loading:read_rows")
 # The first that matches counts, so formats with a signature come first.
-FORMATS = [WORDVANE, PARQUET, FASTTEXT, ARPA, WORD2VEC]
+FORMATS = [WORDVANE, PARQUET, KENLM, FASTTEXT, ARPA, WORD2VEC]
 
 
 def format_of(file: Input) -> Format | None:

@@ -53,6 +53,9 @@ class KeyTable(Sequence[Key]):
     use the stored index and touch only a few pages; many pay for a dictionary.
     """
 
+    is_spelt = True
+    """False for the keys of a file that holds only their hashes, which cannot be listed."""
+
     def __init__(self, data: np.ndarray, offsets: np.ndarray | None = None) -> None:
         if offsets is None:
             offsets = np.concatenate([[0], np.flatnonzero(data == TERMINATOR[0]) + 1])
@@ -88,6 +91,10 @@ class KeyTable(Sequence[Key]):
     def has_stored_index(self) -> bool:
         """Whether `find` can answer without first reading every key."""
         return self._lookup_budget.left > 0
+
+    @property
+    def has_integers(self) -> bool:
+        return INTEGER_MARK in self.data.tobytes()
 
     def find(self, key: object) -> int:
         """The row of a key, or -1."""

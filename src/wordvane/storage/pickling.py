@@ -29,7 +29,10 @@ class Stored(abc.ABC):
     def from_record(cls, record: Record) -> Any: ...
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self.from_record, (_for_pickle(self.to_record(), referrer()),)
+        return self.from_record, (_for_pickle(self._record_to_pickle(), referrer()),)
+
+    def _record_to_pickle(self) -> Record:
+        return self.to_record()
 
 
 def referrer() -> Callable[[np.ndarray], Any]:

@@ -210,7 +210,7 @@ def _read_for_model(
     if head is not None and tokenizer.name == "whitespace":
         split = partial(_split_pieces, tokenizer=tokenizer, known=known, threads=settings.threads)
         corpus = corpus.changed(split)
-    if head is not None and known is not None and INTEGER_MARK[0] in known.data:
+    if head is not None and known is not None and known.has_integers:
         corpus = corpus.changed(partial(_with_item_ids, tokenizer=tokenizer, known=known))
     return _finished(corpus, tokenizer, settings.threads)
 

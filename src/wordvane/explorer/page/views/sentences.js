@@ -52,8 +52,12 @@ export function sentencesView() {
         html("p", { class: "tokens", dir: "auto" }, score.per_token.map(token)),
         totals(score),
       ],
-      html("h3", {}, sentence ? "Likely next words" : "Likely first words"),
-      predictionBars(predictions, leads, labelOf),
+      predictions.length
+        ? [
+            html("h3", {}, sentence ? "Likely next words" : "Likely first words"),
+            predictionBars(predictions, leads, labelOf),
+          ]
+        : html("p", {}, "This model has no next words to suggest."),
     ];
   }
 

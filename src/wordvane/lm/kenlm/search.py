@@ -1,0 +1,161 @@
+"""Kernels that apply the back-off rule to KenLM's tables, which are keyed by the last word."""
+
+from typing import Any
+
+import numpy as np
+
+from wordvane.errors import WordvaneError
+from wordvane.jit.compile import inline, kernel
+from wordvane.jit.memory import peek, pick, poke, prefetch_byte, tuple_setitem
+from wordvane.lm.backoff.search import WINDOW, back_off, new_window
+from wordvane.lm.kenlm.entries import (
+    ALL_32_BITS,
+    DAMAGED,
+    ENDS_HISTORY,
+    as_float,
+    byte_of,
+    extend,
+    probability_bits,
+    weight_bits,
+    weight_columns,
+)
+from wordvane.lm.markers import NO_CONTEXT, START
+from wordvane.lm.scoring import State
+
+# Back-offs can lift a score a little above 0. One above this, or NaN, shows damage.
+HIGHEST_SCORE = 30.0
+
+
+@inline
+def _score_window(
+    data: np.ndarray,
+    levels: np.ndarray,
+    file_ids: np.ndarray,
+    stream: Any,
+    start: int,
+    end: int,
+    scores: Any,
+    orders: Any,
+) -> None:
+    """`longest` has the entry of the longest n-gram so far that ends at each place."""
+    ids, longest, places, backoffs = new_window(), new_window(), new_window(), new_window()
+    nodes, words, found = new_window(), new_window(), new_window()
+    probability, backoff = weight_columns(levels, 0)
+    count = end - start
+    for at in range(count):
+        word = peek(stream, start + at)
+        entry = peek(file_ids, max(word, 0))
+        prefetch_byte(data, byte_of(probability, entry))
+        poke(ids, at, entry)
+        poke(longest, at, entry)
+        poke(places, at, at)
+        poke(found, at, pick(word == NO_CONTEXT, -1, entry))
+        poke(orders, start + at, (word != START) & (word != NO_CONTEXT))
+    for at in range(count):
+        bits = probability_bits(data, probability, peek(ids, at))
+        poke(scores, start + at, as_float(pick(peek(orders, start + at) > 0, bits, 0)))
+    for level in range(1, len(levels)):
+        matches, count = count, 0
+        for each in range(matches):
+            at, history = peek(places, each) + 1, peek(found, each)
+            bits = weight_bits(data, backoff, max(history, 0))
+            matched = peek(orders, min(start + at, end - 1))
+            poke(places, count, at)
+            poke(backoffs, count, bits)
+            poke(nodes, count, pick(matched == level, peek(longest, min(at, end - start - 1)), -1))
+            poke(words, count, peek(ids, at - level))
+            count += (history >= 0) & (bits != ENDS_HISTORY) & (start + at < end) & (matched > 0)
+        extend(data, levels, level, count, nodes, words, found)
+        probability, backoff = weight_columns(levels, level)
+        for each in range(count):
+            at, entry = start + peek(places, each), peek(found, each)
+            bits = probability_bits(data, probability, max(entry, 0))
+            weight = as_float(pick(entry < 0, peek(backoffs, each), bits))
+            score, matched = back_off(peek(scores, at), peek(orders, at), weight, level, entry)
+            poke(scores, at, score)
+            poke(orders, at, matched)
+            poke(longest, at - start, entry)
+
+
+@kernel
+def score_stream(
+    data: np.ndarray,
+    levels: np.ndarray,
+    file_ids: np.ndarray,
+    stream: np.ndarray,
+    scores: np.ndarray,
+    orders: np.ndarray,
+) -> None:
+    # Backwards, so that each window rewrites the start of the next, which lacked its history.
+    start = end = len(stream)
+    while start:
+        start = max(0, end - WINDOW)
+        _score_window(data, levels, file_ids, stream, start, end, scores, orders)
+        end = start + len(levels) - 1
+    is_sound = True
+    for at in range(len(stream)):
+        is_sound &= peek(scores, at) < HIGHEST_SCORE
+    if not is_sound:
+        raise WordvaneError(DAMAGED)
+
+
+@kernel
+def step(
+    data: np.ndarray, levels: np.ndarray, file_ids: np.ndarray, state: State, word: int
+) -> tuple[Any, int, State]:
+    """Item i of a state has the word i + 1 places back, and above it the back-off from there on.
+
+    As in KenLM, a state holds no more words than matter; the other items are -1.
+    """
+    nodes, words, found = new_window(), new_window(), new_window()
+    entry = first = peek(file_ids, word)
+    probability, backoff = weight_columns(levels, 0)
+    score, matched = as_float(probability_bits(data, probability, entry)), 1
+    following, length = state, 0
+    for level in range(1, len(levels)):
+        if entry >= 0:
+            bits = weight_bits(data, backoff, entry)
+            following = tuple_setitem(following, level - 1, bits << 32 | first)
+            length = length if bits == ENDS_HISTORY else level
+        if state[level - 1] == -1 or word == START:
+            break
+        first = state[level - 1] & ALL_32_BITS
+        poke(nodes, 0, entry)
+        poke(words, 0, first)
+        extend(data, levels, level, 1, nodes, words, found)
+        entry, (probability, backoff) = peek(found, 0), weight_columns(levels, level)
+        bits = probability_bits(data, probability, entry) if entry >= 0 else state[level - 1] >> 32
+        score, matched = back_off(score, matched, as_float(bits), level, entry)
+    for unused in range(length, len(state)):
+        following = tuple_setitem(following, unused, -1)
+    if not score < HIGHEST_SCORE:
+        raise WordvaneError(DAMAGED)
+    return (np.float32(-np.inf), 0, following) if word == START else (score, matched, following)
+
+
+@kernel
+def score_every_word(
+    data: np.ndarray, levels: np.ndarray, file_ids: np.ndarray, state: State, scores: np.ndarray
+) -> None:
+    for word in range(len(scores)):
+        scores[word] = step(data, levels, file_ids, state, word)[0]
+
+
+@kernel
+def score_stream_by_steps(
+    data: np.ndarray,
+    levels: np.ndarray,
+    file_ids: np.ndarray,
+    no_context: State,
+    stream: np.ndarray,
+    scores: np.ndarray,
+    orders: np.ndarray,
+) -> None:
+    state = no_context
+    for at, word in enumerate(stream):
+        scores[at], orders[at] = 0, 0
+        if word == NO_CONTEXT:
+            state = no_context
+        else:
+            score, orders[at], state = step(data, levels, file_ids, state, word)
+            scores[at] = 0 if word == START else score
