@@ -17,7 +17,7 @@ from wordvane.storage.scratch import Scratch
 
 # The two bits above these are the caller's.
 WORD_MASK = (1 << 30) - 1
-AHEAD = 16
+AHEAD = 48
 
 
 class WordSort:
@@ -42,12 +42,15 @@ class WordSort:
         self._words = list(weighted_spans(np.append(0, np.cumsum(counts + 1)), self._block_rows))
         sizes = [words.stop - words.start for words in self._words]
         part_of_word = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
-        self._rows, bounds = scratch.spool(shape[0], np.int32, shape[1]), []
-        for rows, starts in in_order(
-            lambda rows: _grouped(rows, column, part_of_word, len(sizes)), blocks, threads
-        ):
-            bounds.append(len(self._rows) + starts)
-            self._rows.append(rows)
+        self._rows = scratch.spool(shape[0], np.int32, shape[1])
+
+        def spool(block: tuple[np.ndarray, slice]) -> np.ndarray:
+            rows, place = block
+            with self._rows.filling(place) as grouped:
+                return place.start + _group(rows, column, part_of_word, len(sizes), grouped)
+
+        placed = ((rows, self._rows.reserve(len(rows))) for rows in blocks)
+        bounds = list(in_order(spool, placed, threads))
         # For each block that arrived, where each part starts in the spool.
         self._bounds = np.array(bounds, np.int64).reshape(-1, len(sizes) + 1)
 
@@ -62,8 +65,11 @@ class WordSort:
 
         def sort(piece: tuple[int, slice]) -> np.ndarray:
             rows, words = self._gather(*piece), self._words[piece[0]]
-            size = words.stop - words.start
-            return rows if size == 1 else _grouped(rows, self._column, place_in_part, size)[0]
+            if words.stop - words.start == 1:
+                return rows
+            grouped = np.empty_like(rows)
+            _group(rows, self._column, place_in_part, words.stop - words.start, grouped)
+            return grouped
 
         pieces = ((part, run) for part in range(len(self._words)) for run in self._runs(part))
         return in_order(sort, pieces, self._threads)
@@ -87,13 +93,13 @@ class WordSort:
         return self._rows.gather(self._bounds[run, part], self._lengths(part)[run])
 
 
-def _grouped(
-    rows: np.ndarray, column: int, group_of_word: np.ndarray, groups: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The rows by group, and where each group starts."""
-    grouped, starts = np.empty_like(rows), np.zeros(groups + 2, np.int64)
+def _group(
+    rows: np.ndarray, column: int, group_of_word: np.ndarray, groups: int, grouped: np.ndarray
+) -> np.ndarray:
+    """Copies the rows into `grouped` by group, and returns where each group starts."""
+    starts = np.zeros(groups + 2, np.int64)
     _counting_sort(rows, column, group_of_word, np.empty(len(rows), np.int32), starts, grouped)
-    return grouped, starts[:-1]
+    return starts[:-1]
 
 
 @kernel
@@ -107,10 +113,9 @@ def _counting_sort(
 ) -> None:
     count, width = rows.shape
     for row in range(count):
-        poke(groups, row, peek(group_of_word, peek(rows, row * width + column) & WORD_MASK))
-    for row in range(count):
-        at = peek(groups, row) + 2
-        poke(starts, at, peek(starts, at) + 1)
+        group = peek(group_of_word, peek(rows, row * width + column) & WORD_MASK)
+        poke(groups, row, group)
+        poke(starts, group + 2, peek(starts, group + 2) + 1)
     for at in range(2, len(starts)):
         starts[at] += starts[at - 1]
     for row in range(count):  # moves each start on to that of the next group, which is its place

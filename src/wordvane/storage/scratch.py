@@ -142,17 +142,27 @@ class Spool:
         return math.prod(self._rows.shape[1:])
 
     def append(self, rows: np.ndarray) -> None:
-        self._rows[self._length : self._length + len(rows)] = rows
-        self._length += len(rows)
+        self._write(self.reserve(len(rows)), rows)
+
+    def reserve(self, count: int) -> slice:
+        """The place of the next rows, which any thread may then be `filling`."""
+        self._length += count
+        return slice(self._length - count, self._length)
+
+    @contextlib.contextmanager
+    def filling(self, place: slice) -> Iterator[np.ndarray]:
+        yield self._rows[place]
 
     def put(self, places: np.ndarray, values: np.ndarray, end: int | None = None) -> None:
         """Appends values at some rising places, with zeros between them and on up to `end`."""
-        first, end = len(self), int(places.max(initial=-1)) + 1 if end is None else end
+        first = len(self)
+        if end is None:
+            end = int(places[-1]) + 1 if len(places) else first
         for span in spans(end - first, self._step):
             low, high = places.searchsorted([first + span.start, first + span.stop])
-            block = np.zeros(span.stop - span.start, self._rows.dtype)
-            block[places[low:high] - (first + span.start)] = values[low:high]
-            self.append(block)
+            with self.filling(place := self.reserve(span.stop - span.start)) as block:
+                block.fill(0)
+                block[places[low:high] - place.start] = values[low:high]
 
     def pad(self, end: int) -> None:
         """Appends zeros until there are `end` rows."""
@@ -184,6 +194,9 @@ class Spool:
     def close(self) -> None:
         """Frees the disk, if it has a file."""
 
+    def _write(self, place: slice, rows: np.ndarray) -> None:
+        self._rows[place] = rows
+
 
 class _FileSpool(Spool):
     def __init__(self, no_rows: np.ndarray, step: int, folder: str) -> None:
@@ -194,19 +207,17 @@ class _FileSpool(Spool):
             self._file: Any = tempfile.TemporaryFile(prefix="wordvane-", dir=folder)  # noqa: SIM115
         self._close = weakref.finalize(self, _close_quietly, self._file)
 
-    def append(self, rows: np.ndarray) -> None:
-        with self._using_disk():
-            self._file.seek(self._length * self._row_bytes)
-            self._file.write(np.ascontiguousarray(rows, self._rows.dtype))
-            self._file.flush()
-        self._length += len(rows)
+    @contextlib.contextmanager
+    def filling(self, place: slice) -> Iterator[np.ndarray]:
+        yield (rows := self._empty(place.stop - place.start))
+        self._write(place, rows)
 
     def read(self, span: slice) -> np.ndarray:
         start, stop, _ = span.indices(self._length)
         return self.gather(np.array([start]), np.array([stop - start]))
 
     def gather(self, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        rows, end = np.empty((lengths.sum(), *self._rows.shape[1:]), self._rows.dtype), 0
+        rows, end = self._empty(lengths.sum()), 0
         with self._using_disk():
             for start, length in zip(starts.tolist(), lengths.tolist(), strict=True):
                 self._file.seek(start * self._row_bytes)
@@ -226,6 +237,15 @@ class _FileSpool(Spool):
     def close(self) -> None:
         with self._lock:
             self._close()
+
+    def _write(self, place: slice, rows: np.ndarray) -> None:
+        with self._using_disk():
+            self._file.seek(place.start * self._row_bytes)
+            self._file.write(np.ascontiguousarray(rows, self._rows.dtype))
+            self._file.flush()
+
+    def _empty(self, count: int) -> np.ndarray:
+        return np.empty((count, *self._rows.shape[1:]), self._rows.dtype)
 
     @contextlib.contextmanager
     def _using_disk(self) -> Iterator[None]:

@@ -92,10 +92,9 @@ class Interpolation:
                 is_followed &= (counts[:, OCCURRENCES] > 0) | (words == START)
             if not self._is_top:
                 self._followed.append(len(self.level) + np.flatnonzero(is_followed))
-            places = self._histories.followed.take(histories)
-            with np.errstate(divide="ignore"):
-                self.level.add_ngrams(words[:ngrams], np.log10(probabilities[:ngrams]))
-                self.level.backoffs.put(places, np.log10(backoffs[:histories]))
+            places = self._histories.followed.take(histories).astype(np.intp)
+            self.level.add_ngrams(words[:ngrams], _log10(probabilities[:ngrams]))
+            self.level.backoffs.put(places, _log10(backoffs[:histories]))
             self.level.children.put(places, children[:histories])
             if not self._is_top:
                 yield from self._extended(rows, counts)
@@ -107,6 +106,12 @@ class Interpolation:
             longer = np.empty((len(first_words), COLUMNS), np.int32)
             _extend(rows[span], counts[span], read_only(first_words), longer)
             yield longer
+
+
+def _log10(values: np.ndarray) -> np.ndarray:
+    """In place, by the natural logarithm, which NumPy vectorises on more processors."""
+    with np.errstate(divide="ignore"):
+        return np.multiply(np.log(values, out=values), np.float32(1 / np.log(10)), out=values)  # type: ignore[no-any-return]
 
 
 def _with_whole_histories(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
