@@ -85,8 +85,8 @@ def test_mix_and_prune_write_models(command, trained):
         (["train", "missing.txt", "-o", "new.wv"], "no such file"),
         (["train", "text.txt", "-o", "nowhere/new.wv"], "folder does not exist"),
         (["score", "text.txt", "text.txt"], "not a language model"),
-        (["score", "missing.wv", "text.txt"], "cannot be read"),
-        (["score", "model.wv", "model.wv"], "model.wv, line"),
+        (["score", "missing.wv", "text.txt"], "missing.wv: "),
+        (["score", "model.wv", "model.wv"], "a .wv file is not text"),
         (["mix", "model.wv", "-o", "new.wv"], "at least 2"),
     ],
 )

@@ -2,11 +2,11 @@
 
 from cyclopts import App
 
-from wordvane.cli.lm import query, train
+from wordvane.cli.lm import query, score, train
 
 app = App(name="lm", help="Train and use language models.")
 app.command(query.predict_next, name="next")
-app.command(query.score)
+app.command(score.score)
 app.command(query.perplexity)
 app.command(query.generate)
 app.command(train.train)

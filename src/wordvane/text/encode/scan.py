@@ -35,13 +35,16 @@ class Scanner(threading.local):
     def scan(self, block: Block) -> tuple[np.ndarray, KeyTable]:
         """The block as ids, with -1 for each line end, and the tokens that the ids stand for."""
         data = np.frombuffer(block.data, np.uint8)
+        return self.scan_bytes(data, LINES if block.is_text else TOKENS)
+
+    def scan_bytes(self, data: np.ndarray, mode: int) -> tuple[np.ndarray, KeyTable]:
         if len(data) > self._spans.shape[1]:
             # The worst case is many times the usual one. Mapped pages cost nothing until they are
             # used, and go back to the system, where the heap's would stay through training.
             pages = mmap.mmap(-1, 16 * (len(data) + BLOCK_BYTES))
             self._spans = np.frombuffer(pages, np.int64).reshape(2, -1)
         starts, ends = self._spans
-        spans = find_spans(data, LINES if block.is_text else TOKENS, starts, ends)
+        spans = find_spans(data, mode, starts, ends)
         table = Interner(min(spans, self._expected_types))
         ids = table.rows(data, starts[:spans], ends[:spans])
         self._expected_types = len(table)

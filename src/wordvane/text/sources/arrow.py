@@ -2,7 +2,9 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import IO, Any
 
 import numpy as np
@@ -15,22 +17,49 @@ from wordvane.storage.container import read_only
 from wordvane.text.encode.scan import CARRIAGE_RETURN, LINE_FEED, SPACE
 from wordvane.text.sources.blocks import BLOCK_BYTES, MAX_LINE_BYTES, Block, item_blocks, too_long
 from wordvane.text.sources.columns import SAMPLE_ROWS, Batch, choose_column, event_columns
+from wordvane.text.sources.records import Pending, Records, check_free, documents_of
 
+BATCH_ROWS = 8192
 ARROW_OFFSETS = {"string": np.int32, "large_string": np.int64}
 
 
 def parquet_blocks(stream: IO[bytes], name: str, column: str | None) -> Iterator[Block]:
     with parquet_file(stream, name) as file:
-        names = file.schema_arrow.names
-
-        def sample(at: int) -> list[Any]:
-            first = itertools.islice(file.iter_batches(SAMPLE_ROWS, columns=[names[at]]), 1)
-            return [cell for batch in first for cell in batch.column(0).to_pylist()]
-
-        chosen = names[choose_column(names, column, name, sample)]
-        for batch in file.iter_batches(8192, columns=[chosen]):
+        chosen = _text_column(file, name, column)
+        for batch in file.iter_batches(BATCH_ROWS, columns=[chosen]):
             batch.validate(full=True)  # the reader does not check that strings are UTF-8
             yield from arrow_blocks(batch.column(0), name)
+
+
+def parquet_records(
+    stream: IO[bytes], name: str, column: str | None, added: Sequence[str]
+) -> Iterator[Pending]:
+    import pyarrow
+
+    def parse(table: Any) -> Records:
+        return Records("parquet", name, table, documents_of(table[chosen], name))
+
+    with parquet_file(stream, name, buffer_size=BLOCK_BYTES, pre_buffer=False) as file:
+        check_free(added, file.schema_arrow.names, name)
+        chosen, rows = _text_column(file, name, column), file.metadata.num_rows
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        size = 1 + sum(group.total_byte_size for group in groups)
+        row_size = os.fstat(stream.fileno()).st_size / max(rows, 1)
+        for batch in file.iter_batches(min(1 + BLOCK_BYTES * rows // size, BATCH_ROWS)):
+            batch.validate(full=True)
+            table = pyarrow.Table.from_batches([batch])
+            yield Pending(partial(parse, table), row_size * len(table))
+        if not rows:
+            yield Pending(partial(parse, file.schema_arrow.empty_table()), 0)
+
+
+def _text_column(file: Any, name: str, column: str | None) -> Any:
+    def sample(at: int) -> list[Any]:
+        first = itertools.islice(file.iter_batches(SAMPLE_ROWS, columns=[names[at]]), 1)
+        return [cell for batch in first for cell in batch.column(0).to_pylist()]
+
+    names = file.schema_arrow.names
+    return names[choose_column(names, column, name, sample)]
 
 
 def parquet_events(stream: IO[bytes], name: str, settings: ReadingSettings) -> Iterator[Batch]:
@@ -43,11 +72,11 @@ def parquet_events(stream: IO[bytes], name: str, settings: ReadingSettings) -> I
 
 
 @contextlib.contextmanager
-def parquet_file(stream: IO[bytes], name: str) -> Iterator[Any]:
+def parquet_file(stream: IO[bytes], name: str, **options: Any) -> Iterator[Any]:
     import pyarrow.parquet
 
     try:
-        yield pyarrow.parquet.ParquetFile(stream)
+        yield pyarrow.parquet.ParquetFile(stream, **options)
     except (pyarrow.ArrowException, OSError) as error:
         reason = str(error).splitlines()[0]
         raise WordvaneError(f"{name}: not a valid Parquet file: {reason}") from error
@@ -56,20 +85,25 @@ def parquet_file(stream: IO[bytes], name: str) -> Iterator[Any]:
 def frame_blocks(source: Any, column: str | None) -> Iterator[Block] | None:
     """The blocks of a table or an Arrow column in memory; None if the source is neither."""
     where = "the table"
-    if (names := column_names(source)) is not None:
-        table = source
-
-        def sample(at: int) -> Iterable[Any]:
-            cells = itertools.islice(table[names[at]], SAMPLE_ROWS)
-            return (cell.as_py() if hasattr(cell, "as_py") else cell for cell in cells)
-
-        source = _cells(table, names[choose_column(names, column, where, sample)], where)
+    if column_names(source) is not None:
+        source = frame_column(source, column)
     elif not hasattr(source, "to_pylist"):
         return None
     if not hasattr(source, "to_pylist"):
         return item_blocks(source, where)
     arrays = getattr(source, "chunks", [source])
     return itertools.chain.from_iterable(arrow_blocks(array, where) for array in arrays)
+
+
+def frame_column(table: Any, column: str | None) -> Any:
+    """The text column of a table in memory."""
+
+    def sample(at: int) -> Iterable[Any]:
+        cells = itertools.islice(table[names[at]], SAMPLE_ROWS)
+        return (cell.as_py() if hasattr(cell, "as_py") else cell for cell in cells)
+
+    names, where = column_names(table) or [], "the table"
+    return _cells(table, names[choose_column(names, column, where, sample)], where)
 
 
 def frame_events(table: Any, where: str, settings: ReadingSettings) -> Batch:

@@ -4,6 +4,7 @@ import itertools
 import logging
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial, reduce
 from typing import Any
 
 from wordvane.errors import WordvaneError
@@ -13,6 +14,7 @@ from wordvane.text.sources.blocks import MAX_LINE_BYTES, Block, count_byte, too_
 from wordvane.text.sources.columns import Batch, choose_column, event_columns
 from wordvane.text.sources.dialect import Dialect, find_dialect
 from wordvane.text.sources.lines import whole_lines
+from wordvane.text.sources.records import Pending, Records, check_free, documents_of, text_array
 
 # Appended to each chunk as a last row. If it does not come back, the chunk ended within quotes.
 PROBE = "\x01end"
@@ -43,6 +45,32 @@ def delimited_events(
         positions = event_columns(dialect.names, settings, _described(dialect, name))
         for columns, _ in row_batches(body, dialect, positions, name):
             yield Batch(name, columns)
+
+
+def delimited_records(
+    chunks: Iterator[bytes], name: str, column: str | None, added: Sequence[str], *, tabs: bool
+) -> Iterator[Pending]:
+    import pyarrow.compute
+
+    dialect, body = open_table(chunks, name, column, tabs=tabs)
+    if dialect is None:
+        return
+    check_free(added, dialect.names, name)
+    position = _position(dialect, column, name)
+
+    def parse(columns: list[Any]) -> Records:
+        table = pyarrow.Table.from_arrays(columns, dialect.names)
+        if len(columns) > 1:  # a blank line is no record, unless it is a whole empty cell
+            sizes = reduce(pyarrow.compute.add, map(pyarrow.compute.binary_length, columns))
+            table = table.filter(sizes.cast("bool"))
+        return Records("table", name, table, documents_of(table[position], name), dialect)
+
+    everything = range(len(dialect.names))
+    for columns, _ in row_batches(body, dialect, everything, name):
+        size = sum(cells.nbytes - 3 * len(cells) for cells in columns)  # 4 an offset, 1 a separator
+        yield Pending(partial(parse, columns), size)
+    if not dialect.rows:  # so that the header is written
+        yield Pending(partial(parse, [text_array([]).cast("string")] * len(everything)), 0)
 
 
 def open_table(

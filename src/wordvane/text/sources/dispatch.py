@@ -5,9 +5,10 @@ import itertools
 import logging
 import os
 import re
-from collections.abc import Generator, Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import IO, Any, Literal
+from functools import partial
+from typing import IO, Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -28,10 +29,11 @@ from wordvane.text.sources.arrow import (
     frame_events,
     parquet_blocks,
     parquet_events,
+    parquet_records,
 )
-from wordvane.text.sources.blocks import Block, item_blocks, within_limits
+from wordvane.text.sources.blocks import BLOCK_BYTES, Block, item_blocks, within_limits
 from wordvane.text.sources.columns import Batch
-from wordvane.text.sources.csv import delimited_blocks, delimited_events
+from wordvane.text.sources.csv import delimited_blocks, delimited_events, delimited_records
 from wordvane.text.sources.files import (
     FILE_NAME,
     Files,
@@ -40,11 +42,13 @@ from wordvane.text.sources.files import (
 from wordvane.text.sources.jsonl import (
     json_blocks,
     json_events,
+    json_records,
     record_blocks,
     record_events,
     starts_with_record,
 )
-from wordvane.text.sources.lines import utf8_chunks, whole_lines
+from wordvane.text.sources.lines import in_full_blocks, utf8_chunks, whole_lines, without_returns
+from wordvane.text.sources.records import Pending, Records, one_column, text_array
 
 __all__ = ["Files", "file_blocks", "holds_lines", "plain_blocks", "source_blocks"]
 
@@ -104,7 +108,7 @@ def holds_lines(name: str, settings: ReadingSettings, *, plain: bool) -> bool:
         return plain or _kind_of_text(file, settings)[0] == "lines"
 
 
-def _files_of(source: Any) -> Iterable[FileSource] | None:
+def _files_of(source: Any) -> list[FileSource] | None:
     """Listed at once, so that a misspelt last name does not wait for the others to be read."""
     if (locations := locations_of(source)) is None:
         return [source] if is_file_object(source) else None
@@ -160,6 +164,54 @@ def _input_events(file: Input, settings: ReadingSettings) -> Iterator[Batch]:
         yield from delimited_events(chunks, name, settings, tabs=suffix == ".tsv")
 
 
+class OpenFile(NamedTuple):
+    """A file whose kind is known, and of which nothing has been used up."""
+
+    file: Input
+    kind: Literal["records", "table", "lines", "parquet"]
+    chunks: Iterator[bytes]
+    """Its UTF-8, unless it is Parquet."""
+    number: int
+    """Its place, from 0, among the `total` files that were named. An archive's share one."""
+    total: int
+
+    def records(self, column: str | None, added: Sequence[str]) -> Iterator[Pending]:
+        """Its rows, which must have none of the columns that will be `added`."""
+        name, suffix = self.file.name, format_suffix(self.file.name)
+        chunks = in_full_blocks(self.chunks)
+        if self.kind == "parquet":
+            with self.file.random_access() as local:
+                yield from parquet_records(local, name, column, added)
+        elif self.kind == "records":
+            yield from json_records(chunks, name, column, added, may_be_array=suffix == ".json")
+        elif self.kind == "table":
+            yield from delimited_records(chunks, name, column, added, tabs=suffix == ".tsv")
+        else:
+            for piece in whole_lines(without_returns(chunks), name):
+                yield Pending(partial(_line_records, piece, name), len(piece))
+
+
+def open_files(source: Any, settings: ReadingSettings, *, streaming: bool) -> Generator[OpenFile]:
+    """Each file in turn. `streaming` waits only for the first line."""
+    if (sources := _files_of(source)) is None and isinstance(source, Iterator):
+        sources = list(_peeked(source)[2] or ())
+    if not sources:
+        raise WordvaneError(f"{source!r:.40} is no file; in memory, use score_documents")
+    for number, each in enumerate(sources):
+        with contextlib.closing(open_inputs(each, streaming=streaming)) as files:
+            for file in files:
+                if _is_parquet(file):
+                    yield OpenFile(file, "parquet", iter(()), number, len(sources))
+                else:
+                    found = _kind_of_text(file, _for_file(settings, file), streaming=streaming)
+                    yield OpenFile(file, *found, number, len(sources))
+
+
+def _line_records(piece: bytes, name: str) -> Records:
+    lines = text_array(piece.splitlines())
+    return Records("lines", name, one_column(lines), lines)
+
+
 def _for_file(settings: ReadingSettings, file: Input) -> ReadingSettings:
     return replace(settings, encoding="utf-8") if file.is_decoded else settings
 
@@ -212,7 +264,7 @@ def _input_blocks(file: Input, settings: ReadingSettings, cut_long_lines: bool) 
 
 
 def _kind_of_text(
-    file: Input, settings: ReadingSettings
+    file: Input, settings: ReadingSettings, *, streaming: bool = False
 ) -> tuple[Literal["records", "table", "lines"], Iterator[bytes]]:
     """What a stream holds, and all of it as UTF-8; an error if it is not text to learn from."""
     name, suffix = file.name, format_suffix(file.name)
@@ -223,8 +275,12 @@ def _kind_of_text(
     for suffixes, what in UNREADABLE.items():
         if suffix in suffixes:
             raise WordvaneError(f"{name}: this is {what}")
-    chunks = utf8_chunks(file, name, settings.encoding)
+    chunks = utf8_chunks(file, name, settings.encoding, streaming=streaming)
     head = next(chunks, b"")
+    while (
+        streaming and b"\n" not in head and len(head) < BLOCK_BYTES and (more := next(chunks, b""))
+    ):
+        head += more
     chunks = itertools.chain([head], chunks)
     if ARPA.matches(file.head):
         raise WordvaneError(

@@ -1,17 +1,20 @@
 """Fields of JSON Lines, of a JSON array, or of any run of records."""
 
+import codecs
 import itertools
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from wordvane.errors import WordvaneError
+from wordvane.parallel import spans
 from wordvane.settings.text import ReadingSettings
 from wordvane.text.sources.arrow import arrow_blocks, frame_events
-from wordvane.text.sources.blocks import Block, item_blocks, text_blocks
+from wordvane.text.sources.blocks import BLOCK_BYTES, Block, count_byte, item_blocks, text_blocks
 from wordvane.text.sources.columns import (
     SAMPLE_ROWS,
     Batch,
@@ -20,6 +23,16 @@ from wordvane.text.sources.columns import (
     same_name,
 )
 from wordvane.text.sources.lines import lines_of, whole_lines
+from wordvane.text.sources.records import (
+    TEXT_FIELD,
+    Pending,
+    Records,
+    check_free,
+    documents_of,
+    lines_in,
+    one_column,
+    text_array,
+)
 
 Rows = Iterable[tuple[int, Any]]
 """Records, each after its number."""
@@ -71,6 +84,48 @@ def json_events(
             batch = _event_batch(_parsed_lines(lines_of(piece), name, done), fields, name, unit)
         done += len(batch.columns[0])
         yield batch
+
+
+def json_records(
+    chunks: Iterator[bytes],
+    name: str,
+    column: str | None,
+    added: Sequence[str],
+    *,
+    may_be_array: bool,
+) -> Iterator[Pending]:
+    """Each record keeps the bytes of its line. Blank lines and `null` are no records."""
+    pieces = whole_lines(chunks, name)
+    head: list[bytes] = []
+    # The first lines are read through a list, which keeps their bytes.
+    watched = (head.append(piece) or piece for piece in pieces)  # type: ignore[func-returns-value]
+    rows, _, unit = _first_rows(watched, name, may_be_array)
+    lines: list[bytes | None] = [*b"".join(head).splitlines()]
+    if may_be_array and (table := _as_columns(rows)):
+        if len(lengths := set(map(len, table.values()))) > 1:
+            raise WordvaneError(f"{name}: its columns differ in length: {sorted(lengths)}")
+        records = (dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True))
+        rows, unit = list(enumerate(records, 1)), "item"
+    field = _Field(rows[:SAMPLE_ROWS], name, unit, column)
+    field.look_ahead(rows)
+    size = sum(map(len, head)) / max(len(rows), 1)
+    for span in spans(len(rows), 1 + int(BLOCK_BYTES / max(size, 1))):
+        written = lines[span] if unit == "line" else [None] * len(rows[span])
+        yield Pending(partial(field.records, rows[span], written, added), size * len(written))
+
+    def parse(piece: bytes, done: int) -> Records:
+        types = {str(field.name): "large_string"} | dict.fromkeys(added, "null")
+        regular = _regular_table(piece, types) if field.holds_texts else None
+        if regular is not None and not regular.column(0).null_count:
+            documents = documents_of(regular.column(0), name)
+            return Records("records", name, one_column(lines_in(piece)), documents)
+        rows = list(_parsed_lines(lines_of(piece), name, done))
+        return field.records(rows, piece.splitlines(), added)
+
+    done = len(rows)
+    for piece in pieces:
+        yield Pending(partial(parse, piece, done), len(piece))
+        done += count_byte(piece, b"\n")
 
 
 def record_events(records: Iterator[Any], where: str, settings: ReadingSettings) -> Iterator[Batch]:
@@ -143,6 +198,28 @@ class _Field:
     def blocks(self, rows: Rows) -> Iterator[Block]:
         cells = self.cells(rows) if self._is_needed else rows
         return item_blocks((cell for _, cell in cells), self.where)
+
+    def look_ahead(self, rows: Rows) -> None:
+        """Fails now unless some of these rows have the field."""
+        if self._is_needed and not self._is_found:
+            list(self.cells(rows))
+
+    def records(self, rows: Rows, lines: Sequence[bytes | None], added: Sequence[str]) -> Records:
+        """Whole records. One that has no line of its own, or is only a text, is written anew."""
+        written, filled = [], []
+        for (number, row), line in zip(rows, lines, strict=True):
+            if row is None:
+                continue
+            filled.append((number, row))
+            if not isinstance(row, Mapping):
+                row, line = {TEXT_FIELD: row}, None
+            check_free(added, row, f"{self.where}, {self._unit} {number:,}")
+            if line is None or not row:
+                line = json.dumps(row, ensure_ascii=False).encode(errors="backslashreplace")
+            written.append(line.removeprefix(codecs.BOM_UTF8))
+        cells = (cell for _, cell in (self.cells(filled) if self._is_needed else filled))
+        table = one_column(text_array(written))
+        return Records("records", self.where, table, documents_of(cells, self.where))
 
     def cells(self, rows: Rows) -> Iterator[tuple[int, Any]]:
         for number, row in rows:

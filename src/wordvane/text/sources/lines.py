@@ -6,8 +6,7 @@ from itertools import islice
 from typing import IO
 
 from wordvane.errors import WordvaneError
-from wordvane.storage.files import Location
-from wordvane.storage.reader import open_inputs
+from wordvane.storage.reader import Input
 from wordvane.text.sources.blocks import (
     BLOCK_BYTES,
     CHINESE_STOPS,
@@ -79,16 +78,26 @@ def lines_of(block: bytes) -> list[str]:
     return list(map(bytes.decode, block.splitlines()))
 
 
-def streaming_lines(location: Location, encoding: str) -> Iterator[list[str]]:
+def streaming_lines(file: Input, chunks: Iterator[bytes]) -> Iterator[list[str]]:
     """Every line of a file or of standard input, empty ones too, in batches as they arrive."""
-    for file in open_inputs(location, streaming=True):
-        chunks = utf8_chunks(file, file.name, encoding, streaming=True)
-        blocks = whole_lines(_without_returns(chunks), file.name)
-        while some := list(islice(blocks, 1 if file.path is None else FILE_BLOCKS)):
-            yield [line for block in some for line in lines_of(block)]
+    blocks = whole_lines(without_returns(chunks), file.name)
+    while some := list(islice(blocks, 1 if file.path is None else FILE_BLOCKS)):
+        yield [line for block in some for line in lines_of(block)]
 
 
-def _without_returns(chunks: Iterator[bytes]) -> Iterator[bytes]:
+def in_full_blocks(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Joins the short chunks that a pipe gives."""
+    held, size = [], 0
+    for chunk in chunks:
+        held.append(chunk)
+        if 2 * (size := size + len(chunk)) >= BLOCK_BYTES:
+            yield b"".join(held)
+            held, size = [], 0
+    if size:
+        yield b"".join(held)
+
+
+def without_returns(chunks: Iterator[bytes]) -> Iterator[bytes]:
     """Once a line feed has been seen, only line feeds end lines, as for `wc -l` and `paste`."""
     has_line_feeds = False
     for chunk in chunks:

@@ -1,0 +1,1 @@
+"""Scoring the documents of a data set, and keeping the best."""

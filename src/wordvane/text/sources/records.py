@@ -1,0 +1,106 @@
+"""Whole records of a table, which are to be written again, and the documents in them."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from wordvane.errors import WordvaneError
+from wordvane.text.sources.blocks import is_missing
+from wordvane.text.sources.dialect import Dialect
+
+TEXT_FIELD = "text"  # for rows that are only a text
+
+
+class Records(NamedTuple):
+    """Some rows of a file."""
+
+    kind: Literal["records", "table", "lines", "parquet"]
+    where: str
+    table: Any
+    """An Arrow table of every column. JSON records have one: each object as it was written."""
+    documents: Any
+    """As `documents_of` gives them."""
+    dialect: Dialect | None = None
+
+
+class Pending(NamedTuple):
+    """Rows that have been read, and that any thread can parse."""
+
+    parse: Callable[[], Records]
+    size: float
+    """About how many of the file's bytes they take."""
+
+
+def check_free(added: Sequence[str], names: Iterable[Any], where: str) -> None:
+    for name in names:
+        if name in added:
+            raise WordvaneError(
+                f"{where}: already has {name!r}, which would be lost; give the added columns "
+                "other names with --prefix (prefix= in Python)"
+            )
+
+
+def documents_of(cells: Any, where: str) -> Any:
+    """A column as Arrow's `large_string`; or as a list, if its cells are lists of tokens."""
+    import pyarrow as pa
+
+    if hasattr(getattr(cells, "array", None), "__arrow_array__"):  # pandas, which may hold Arrow
+        cells = pa.array(cells) if cells.dtype != object else cells
+    if isinstance(cells, pa.Array | pa.ChunkedArray):
+        if str(cells.type) in ("string", "large_string", "string_view"):
+            cells = cells.cast(pa.large_string())
+            cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+            return cells.fill_null(text_scalar("")) if cells.null_count else cells
+        cells = cells.to_pylist()
+    cells = list(cells)
+    for cell in cells:
+        is_scalar = isinstance(cell, str | int | float | np.number) or is_missing(cell)
+        if not is_scalar and (isinstance(cell, bytes | Mapping) or not isinstance(cell, Iterable)):
+            raise WordvaneError(
+                f"{where}: found {type(cell).__name__} {cell!r:.40}; "
+                "a document is a text or a list of tokens"
+            )
+        if not is_scalar:
+            return [() if is_missing(cell) else cell for cell in cells]
+    # Text from the web often has half of an emoji, which is no reason to stop.
+    texts = ("" if is_missing(cell) else str(cell) for cell in cells)
+    return text_array([text.encode(errors="replace") for text in texts])
+
+
+# Arrow's own conversions from Python import pandas, which takes longer than a small job.
+
+
+def text_array(texts: Sequence[bytes]) -> Any:
+    return split_text(b"".join(texts), np.cumsum([0, *map(len, texts)], dtype=np.int64))
+
+
+def split_text(data: bytes, offsets: np.ndarray) -> Any:
+    """The Arrow strings between some int64 offsets, without a copy."""
+    import pyarrow as pa
+
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, buffers)
+
+
+def text_scalar(text: str) -> Any:
+    return text_array([text.encode()])[0]
+
+
+def offsets_of(texts: Any) -> np.ndarray:
+    """Where each of some `large_string`s starts in their buffer, and the last ends."""
+    if not len(texts):
+        return np.zeros(1, np.int64)
+    return np.frombuffer(texts.buffers()[1], np.int64)[texts.offset :][: len(texts) + 1].copy()
+
+
+def one_column(cells: Any) -> Any:
+    import pyarrow as pa
+
+    return pa.Table.from_arrays([cells], [TEXT_FIELD])
+
+
+def lines_in(piece: bytes) -> Any:
+    """Each line of some whole lines, with its line feed, as Arrow strings."""
+    ends = np.flatnonzero(np.frombuffer(piece, np.uint8) == ord("\n")) + 1
+    return split_text(piece, np.append(0, ends).astype(np.int64))
