@@ -21,3 +21,34 @@ def fasttext_buckets(word, shortest, longest, buckets):
             value = (value ^ byte % 2**32) * 16777619 % 2**32
         found.append(value % buckets)
     return found
+
+
+def fitted_ngrams(word):
+    is_chinese = any("\u4e00" <= character <= "\u9fff" for character in word)
+    return set(ngrams(word, 1, 2) if is_chinese else ngrams(word, 3, 6))
+
+
+def place(ngram):
+    return ngram.startswith("<") + 2 * ngram.endswith(">")
+
+
+def fit(words, matrix, counts, constants):
+    """The ridge regression, solved exactly. Returns the new matrix and each n-gram's vector."""
+    lengths = np.linalg.norm(matrix.astype(float), axis=1, keepdims=True)
+    targets = matrix / lengths
+    if len(words) >= constants.LEAST_WHITENED:
+        centred = targets - np.average(targets, 0, counts**0.5)
+        variances, axes = np.linalg.eigh(np.cov(targets.T, aweights=counts**0.5))
+        targets = centred @ axes @ np.diag(variances**-constants.WHITENING) @ axes.T
+        targets /= np.linalg.norm(targets, axis=1, keepdims=True)
+    of_words = list(map(fitted_ngrams, words))
+    known = sorted(set().union(*of_words))
+    has = np.array([[ngram in some for ngram in known] for some in of_words], float)
+    places = list(map(place, known))
+    variances, weights = constants.VARIANCES[places], constants.WEIGHTS[places]
+    design = has / np.sqrt(has @ variances)[:, None]
+    covariance = design * variances @ design.T + np.diag(constants.noise_of(counts))
+    vectors = weights[:, None] * (design.T @ np.linalg.solve(covariance, targets))
+    blended = targets + constants.blend_of(counts)[:, None] * (design @ vectors)
+    blended *= lengths / np.linalg.norm(blended, axis=1, keepdims=True)
+    return blended, dict(zip(known, vectors, strict=True))

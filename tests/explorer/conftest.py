@@ -54,6 +54,7 @@ def files(tmp_path_factory):
     ]
     Vectors(long_words, np.eye(3) + 1).save(folder / "long.wv")
     wordvane.train(english, **options | {"subsample": 0.001}).save(folder / "subsampled.wv")
+    wordvane.train(english, subwords=True, **options).save(folder / "subwords.wv")
     names = [
         "english.wv",
         "again.vec",
@@ -67,6 +68,7 @@ def files(tmp_path_factory):
         "items-lm.wv",
         "long.wv",
         "subsampled.wv",
+        "subwords.wv",
     ]
     return {name: folder / name for name in names}
 

@@ -64,7 +64,8 @@ def train_vectors(
     from wordvane.training.word2vec import train_model
 
     callback = Model.observer(run)
-    return Model(train_model(corpus, settings, run, callback, init, given.freeze, check_words))
+    state = train_model(corpus, settings, run, callback, init, given.freeze, check_words)
+    return Model(state, state.derive_vectors(run.progress))
 
 
 @with_options(TrainLanguageModelOptions)

@@ -33,8 +33,9 @@ def evaluate(
         return
     print_rows([("set", "section", "metric", "score", "covered", "total", "coverage")])
     for result in results:
+        composed = f"; {result.composed:,} with a composed word" if result.composed else ""
         overall = (
-            f"(all, among {result.words:,} words)",
+            f"(all, among {result.words:,} words{composed})",
             result.score,
             result.covered,
             result.total,

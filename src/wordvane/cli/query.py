@@ -1,5 +1,6 @@
 """`wordvane nearest`, `analogy` and `predict`."""
 
+import logging
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
@@ -13,6 +14,8 @@ Loading = Annotated[LoadSettings | None, Parameter(name="*", group="Reading the 
 Count = Annotated[int, Parameter(name=("-k", "--k"), help="How many words to list.")]
 Top = Annotated[int | None, Parameter(help="Search only this many of the most frequent words.")]
 AnalogyMethod = Annotated[Method, Parameter(help="How the words are combined: 3CosAdd or 3CosMul.")]
+
+log = logging.getLogger(__name__)
 
 
 def nearest(
@@ -50,6 +53,8 @@ def nearest(
         top=top,
         method=method,
     )
+    for word in filter(vectors.is_composed, [*positive, *(negative or ())]):
+        log.info(f"{word!r} is not in the vocabulary; its vector is composed from its subwords.")
     print_results(neighbors, as_json=as_json)
 
 

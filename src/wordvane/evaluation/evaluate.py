@@ -57,6 +57,8 @@ class Evaluation:
     """How many of the most frequent words took part."""
     sections: tuple[Section, ...] = ()
     pearson: float | None = None
+    composed: int = 0
+    """How many of the covered items have a word whose vector was composed from subwords."""
 
 
 class Words(NamedTuple):
@@ -65,12 +67,30 @@ class Words(NamedTuple):
     keys: Sequence[Any]
     matrix: np.ndarray
     tokenizer: Tokenizer | None = None
+    subwords_of: Vectors | None = None
+    """These compose a vector for an unknown word, which may be asked about but is no answer."""
 
     @classmethod
     def of(cls, vectors: Vectors, top: int | None) -> Self:
         matrix, words = vectors.matrix[:top], vectors.words
-        words = words if len(matrix) == len(words) else words.take(np.arange(len(matrix)))
-        return cls(words.keys, matrix, vectors.tokenizer)
+        if len(matrix) < len(words):  # an unknown word is rarer than any that is left out
+            return cls(words.take(np.arange(len(matrix))).keys, matrix, vectors.tokenizer)
+        return cls(words.keys, matrix, vectors.tokenizer, vectors if vectors.subwords else None)
+
+
+class _Found(NamedTuple):
+    ids: np.ndarray
+    """Of each word of each item, or -1. Those of composed words follow the vocabulary's."""
+    canonical: np.ndarray
+    """For each word of the vocabulary, the most frequent of those that differ only in case."""
+    matrix: np.ndarray
+    composed: np.ndarray
+
+    def vectors(self, ids: np.ndarray) -> np.ndarray:
+        is_composed = ids >= len(self.matrix)
+        rows = self.matrix[np.where(is_composed, 0, ids)]
+        rows[is_composed] = self.composed[ids[is_composed] - len(self.matrix)]
+        return rows  # type: ignore[no-any-return]
 
 
 @with_options(EvaluationSettings)
@@ -103,6 +123,7 @@ def _evaluate_analogies(
 ) -> Evaluation:
     words = Words.of(vectors, settings.top or ANALOGY_WORDS)
     covered, correct = score_analogies(words, questions, settings)
+    composed = _count_composed(words, list(chain(*questions.sections.values())), covered, settings)
 
     def section(title: str, part: np.ndarray) -> Section:
         count = int(covered[part].sum())
@@ -114,8 +135,9 @@ def _evaluate_analogies(
     parts = np.split(everything, np.cumsum(list(map(len, questions.sections.values())))[:-1])
     _, score, count, total = section(name, everything)
     sections = tuple(map(section, questions.sections, parts))
+    shares = count, total, count / total
     return Evaluation(
-        name, "accuracy", score, count, total, count / total, len(words.keys), sections
+        name, "accuracy", score, *shares, len(words.keys), sections, composed=composed
     )
 
 
@@ -123,25 +145,27 @@ def score_analogies(
     words: Words, questions: Questions, settings: EvaluationSettings
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each question, whether its words have vectors, and whether the answer is right."""
-    ids, canonical = _word_ids(words, list(chain(*questions.sections.values())), settings)
-    covered, correct = ids.min(axis=1) >= 0, np.zeros(len(ids), bool)
+    found = _find(words, list(chain(*questions.sections.values())), settings)
+    ids, correct = found.ids, np.zeros(len(found.ids), bool)
+    covered = (ids.min(axis=1) >= 0) & (ids[:, 3] < len(words.matrix))
     if covered.any():
-        found = _answer(words.matrix, canonical, ids[covered, :3], settings)
-        correct[covered] = (found >= 0) & (canonical[found] == ids[covered, 3])
+        answers = _answer(found, ids[covered, :3], settings)
+        correct[covered] = (answers >= 0) & (found.canonical[answers] == ids[covered, 3])
     return covered, correct
 
 
 def _answer(
-    matrix: np.ndarray, canonical: np.ndarray, questions: np.ndarray, settings: EvaluationSettings
+    found: _Found, questions: np.ndarray, settings: EvaluationSettings
 ) -> np.ndarray:
     """The best word id for each question `(a, b, c)`, or -1. No spelling of those three counts.
 
     Both methods combine one term for each word of the question. A set reuses a few words, so the
     terms are computed once a word, and those of a and b are combined once a pair.
     """
+    matrix, canonical = found.matrix, found.canonical
     words, local = np.unique(questions, return_inverse=True)
     a, b, c = local.reshape(questions.shape).T
-    directions = unit(matrix[words]).astype(np.float32)
+    directions = unit(found.vectors(words)).astype(np.float32)
     order = np.lexsort((b, a))
     starts = np.flatnonzero(np.diff((a * len(words) + b)[order])) + 1
     groups = np.split(order, np.union1d(starts, np.arange(0, len(order), QUESTIONS_AT_ONCE)[1:]))
@@ -175,21 +199,32 @@ def _answer(
 def _evaluate_pairs(
     name: str, pairs: Pairs, vectors: Vectors, settings: EvaluationSettings
 ) -> Evaluation:
-    covered, cosines = pair_cosines(Words.of(vectors, settings.top), pairs, settings)
+    words = Words.of(vectors, settings.top)
+    covered, cosines = pair_cosines(words, pairs, settings)
+    composed = _count_composed(words, pairs.words, covered, settings)
     human = np.array(pairs.scores)[covered]
-    count, total, words = len(human), len(covered), len(vectors.matrix[: settings.top])
+    count, total, size = len(human), len(covered), len(words.keys)
     score, linear = spearman(cosines, human), pearson(cosines, human)
-    return Evaluation(name, "spearman", score, count, total, count / total, words, pearson=linear)
+    return Evaluation(name, "spearman", score, count, total, count / total, size, (), linear, composed)
 
 
 def pair_cosines(
     words: Words, pairs: Pairs, settings: EvaluationSettings
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each pair, whether its words have vectors; and the cosines of those that do."""
-    ids, _ = _word_ids(words, pairs.words, settings)
-    covered = ids.min(axis=1) >= 0
-    first, second = (unit(words.matrix[column]) for column in ids[covered].T)
+    found = _find(words, pairs.words, settings)
+    ids = found.ids[covered := found.ids.min(axis=1) >= 0]
+    first, second = (unit(found.vectors(column)) for column in ids.T)
     return covered, np.vecdot(first, second).astype(np.float32)
+
+
+def _count_composed(
+    words: Words, items: list[list[str]], covered: np.ndarray, settings: EvaluationSettings
+) -> int:
+    if words.subwords_of is None:
+        return 0
+    ids = _find(words._replace(subwords_of=None), items, settings).ids
+    return int((ids[covered].min(axis=1, initial=0) < 0).sum())
 
 
 def pearson(first: np.ndarray, second: np.ndarray) -> float:
@@ -209,13 +244,7 @@ def _ranks(values: np.ndarray) -> np.ndarray:
     return (ordered.searchsorted(values) + ordered.searchsorted(values, "right")) / 2
 
 
-def _word_ids(
-    words: Words, items: list[list[str]], settings: EvaluationSettings
-) -> tuple[np.ndarray, np.ndarray]:
-    """The id of each word of each item, or -1; and each word's canonical id.
-
-    Among spellings that differ only in case, the most frequent is canonical.
-    """
+def _find(words: Words, items: list[list[str]], settings: EvaluationSettings) -> _Found:
     fold, tokens = str if settings.case_sensitive else str.upper, list(chain(*items))
     forms = {word: list(map(fold, _spellings(word, words.tokenizer))) for word in set(tokens)}
     wanted, first = set(chain(*forms.values())), dict[str, int]()
@@ -228,8 +257,14 @@ def _word_ids(
         canonical[word_id] = first.setdefault(folded[word_id], word_id)
     # The first form that has a vector is written last.
     id_of = {word: first[form] for word in forms for form in forms[word][::-1] if form in first}
-    found = np.fromiter(map(id_of.get, tokens, repeat(-1)), np.intp, len(tokens))
-    return found.reshape(len(items), -1), canonical
+    composed: list[np.ndarray] = []
+    for word in sorted(forms.keys() - id_of.keys()):
+        if words.subwords_of is not None and words.subwords_of.is_composed(word):
+            id_of[word] = len(folded) + len(composed)
+            composed.append(words.subwords_of[word])
+    ids = np.fromiter(map(id_of.get, tokens, repeat(-1)), np.intp, len(tokens))
+    rows = np.reshape(composed, (len(composed), words.matrix.shape[1]))
+    return _Found(ids.reshape(len(items), -1), canonical, words.matrix, rows)
 
 
 def _spellings(word: str, tokenizer: Tokenizer | None) -> list[str]:

@@ -20,6 +20,7 @@ from wordvane.model import Model, Ranking
 from wordvane.settings.explorer import MapSettings
 from wordvane.settings.vectors import Method
 from wordvane.storage.keys import Key
+from wordvane.vectors.lookup import as_list
 from wordvane.vectors.query_parsing import context_keys, sentence_keys
 from wordvane.vectors.table import Neighbor, Vectors
 
@@ -197,14 +198,17 @@ def parse_arguments(endpoint: Endpoint, pairs: Iterable[tuple[str, str]]) -> dic
 def unknown_word(error: UnknownWordError, vectors: Vectors, arguments: Mapping[str, Any]) -> Json:
     """The error's body: the keys that may have been meant, and which parameter they would mend."""
 
-    def is_unknown(name: str) -> bool:
-        typed = arguments.get(name, ())
-        words = [typed] if isinstance(typed, str) else typed
-        return any(vectors.key_for(word) not in vectors for word in words)
-
+    unknown = [
+        (name, word)
+        for name in WORD_PARAMETERS
+        for word in map(vectors.key_for, as_list(arguments.get(name, ())))
+        if word not in vectors
+    ]
+    # A composed word is at fault only where the network is asked, which has no row for it.
+    name, _ = min(unknown, key=lambda pair: vectors.is_composed(pair[1]), default=(None, None))
     return {
         "error": error.reason,
-        "parameter": next(filter(is_unknown, WORD_PARAMETERS), None),
+        "parameter": name,
         "suggestions": [_entry(vectors, word) for word in error.suggestions],
     }
 
@@ -225,6 +229,8 @@ def _number(name: str, text: str) -> int:
 
 def _entry(vectors: Vectors, word: Key) -> Json:
     """A word as the vocabulary spells it, its rank there, and its count."""
+    if vectors.is_composed(word):
+        return {"word": word, "rank": None, "count": None, "composed": True}
     row = vectors.row(word)
     count = None if vectors.counts is None else vectors.counts.item(row)
     return {"word": vectors.words[row], "rank": row + 1, "count": count}

@@ -50,6 +50,9 @@ class Settings(TextSettings):
     """Add each word's output vector to its input vector, scaled to half that one's norm."""
     center: bool | None = None
     """Subtract the mean vector from every word's vector."""
+    subwords: bool = False
+    """Fit vectors for character n-grams after training. They give typos and unseen words a vector,
+    and improve those of rare words."""
     seed: int = option(1, least=0)
     """The random seed, for the initial vectors and all sampling."""
     deterministic: bool = False
@@ -69,6 +72,9 @@ class Settings(TextSettings):
             ),
             "add_output_vectors needs a row for each word, and hierarchical softmax has none": (
                 self.add_output_vectors and self.loss == "hierarchical"
+            ),
+            "subwords come from the spelling of words, and group_by reads item ids": (
+                self.subwords and self.group_columns
             ),
         }
         for message, conflict in conflicts.items():
@@ -93,6 +99,14 @@ class TrainOptions(RunOptions, Settings):
     """Pretrained vectors to start from: a model or a vector file."""
     freeze: bool = option(False, also=int)
     """Keep the vectors of `init` as they are, and learn only the other words."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.freeze and self.subwords:
+            raise WordvaneError(
+                "subwords would move the frozen vectors; train without them, and then use "
+                "with_subwords(blend=False), or convert with --subwords --no-blend"
+            )
 
 
 @dataclass(frozen=True, kw_only=True)

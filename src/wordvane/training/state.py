@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from wordvane.network.parameters import Parameters
+from wordvane.progress import showing_progress
 from wordvane.settings.training import ChosenSettings
 from wordvane.storage.container import Record
 from wordvane.text.privacy import trimmed
@@ -28,9 +29,16 @@ class State:
     history: tuple[Epoch, ...]
     report: CorpusReport
 
-    def derive_vectors(self) -> Vectors:
+    def derive_vectors(self, progress: bool | None = False) -> Vectors:
         matrix = word_matrix(self.parameters, self.settings)
-        return Vectors.of_vocabulary(self.vocabulary, matrix, self.tokenizer)
+        if not self.settings.subwords:
+            return Vectors.of_vocabulary(self.vocabulary, matrix, self.tokenizer)
+        from wordvane.vectors.subwords.fit import fit_subwords
+
+        words, counts, threads = self.vocabulary.words, self.vocabulary.counts, self.settings.threads
+        with showing_progress(progress):
+            matrix, subwords = fit_subwords(words, matrix, counts, blend=True, threads=threads)
+        return Vectors.of_vocabulary(self.vocabulary, matrix, self.tokenizer, subwords)
 
     def to_record(self, vectors: Vectors) -> Record:
         values = {

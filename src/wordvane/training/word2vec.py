@@ -37,6 +37,7 @@ from wordvane.training.loop import Stepper
 from wordvane.training.run import check_before_reading, log_chosen, run
 from wordvane.training.schedule import Epoch, Schedule
 from wordvane.training.state import State
+from wordvane.vectors.subwords.ngrams import require_spellings
 from wordvane.vectors.table import Vectors
 
 Callback = Callable[[State], object] | None
@@ -49,7 +50,7 @@ ONE_TOKEN_SHARE = 0.9  # of the sentences
 TABLE_OPTIONS = ("column", "group_by", "order_by", "date_order")
 PER_RUN = ("threads", "encoding", "undecodable", *TABLE_OPTIONS, "patience", "max_vocabulary")
 CHOSEN_AFRESH = ("epochs", "learning_rate", "final_learning_rate")
-ADJUSTABLE = (*PER_RUN, *CHOSEN_AFRESH, "min_count", "seed", "deterministic", "user_words")
+ADJUSTABLE = (*PER_RUN, *CHOSEN_AFRESH, "min_count", "seed", "deterministic", "user_words", "subwords")
 
 log = logging.getLogger(__name__)
 
@@ -152,6 +153,8 @@ def fit(
             "lower min_count, or check the tokenizer"
         )
     data.require_pairs("the corpus")
+    if settings.subwords:
+        require_spellings(vocabulary.words)
     check_memory(settings, len(vocabulary), options)
     parameters = initial_parameters(settings, vocabulary.counts, start.parameters)
     if start.pretrained:
@@ -209,7 +212,8 @@ class Word2VecTask:
 
     def identity(self, held_out: Corpus | None) -> dict[str, Any]:
         corpus, settings, words = self.corpus, self._settings, len(self._state.vocabulary)
-        reading = {field.name for field in dataclasses.fields(ReadingSettings)}
+        # These act before training or after it.
+        apart = {"subwords", *(field.name for field in dataclasses.fields(ReadingSettings))}
         return {
             "workers": self._options.workers,
             # A round's text depends on them, so others would repeat some and skip some.
@@ -218,7 +222,7 @@ class Word2VecTask:
             ),
             "device": self._options.device,
             "the corpus": describe_corpus(corpus),
-            **{name: value for name, value in settings.as_json().items() if name not in reading},
+            **{name: value for name, value in settings.as_json().items() if name not in apart},
             "threads": settings.threads if settings.deterministic else None,
             "the validation text": held_out and describe_corpus(held_out),
             "the vocabulary": f"{words:,} words ({fingerprint(self._data.word_ids)})",

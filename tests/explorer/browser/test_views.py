@@ -48,6 +48,21 @@ def card(page, title):
     return page.locator(".card", has=page.get_by_role("heading", name=title))
 
 
+def test_a_typo_has_neighbours_and_a_map_and_is_marked_as_composed(visit, expect, files):
+    page, note = visit(model="subwords.wv", word="rabit"), "composed from subwords: rabit"
+    neighbors = wordvane.load_vectors(files["subwords.wv"]).nearest("rabit", 20)
+    expect(page.locator(".bars .word")).to_have_text(words_of(neighbors))
+    expect(page.locator(".details")).to_contain_text(note)
+    expect(page.locator(".drawing").get_by_text("rabit", exact=True)).to_be_visible()
+    choose(page, "Search", "rabbit")
+    expect(page.locator(".details")).to_contain_text("Seen")
+    expect(page.locator(".details")).not_to_contain_text("composed")
+    page = visit(model="subwords.wv", view="analogy", a="rabit", b="cat", c="king")
+    expect(card(page, "Answers")).to_contain_text(note)
+    page = visit(model="subwords.wv", view="analogy", a="rabit", b="cat", c="qqq")
+    expect(card(page, "Answers")).to_contain_text("'qqq' is not among")
+
+
 def test_a_search_leads_to_neighbours_and_back(visit, expect, language):
     page, word = visit(model=language.model), language.words[0]
     page.keyboard.press("/")

@@ -33,6 +33,13 @@ export function chips(words, name) {
   return oneTabStop(html("p", { class: "chips" }, words.map(chip)));
 }
 
+/** Says which words of a query are outside the vocabulary, if any are. */
+export function composedNote(query) {
+  const words = new Set(query.filter((entry) => entry.composed).map((entry) => entry.word));
+  const listed = [...words].join(", ");
+  return words.size > 0 && hint(`Not in the vocabulary, so composed from subwords: ${listed}`);
+}
+
 /** An error. Its suggestions are links if it names the `parameter` that they would mend. */
 export function problem({ message, parameter, suggestions = [] }) {
   const words = suggestions.map(({ word }) => word);

@@ -1,12 +1,19 @@
-"""The n-grams of many words at once, as a sparse matrix, and its product with their vectors."""
+"""Kernels over the n-grams of many words: hashing them, adding up their vectors, and the fit."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from wordvane.jit.compile import inline, kernel
+from wordvane.jit.lanes import FLOAT_BYTES, REGISTER_BYTES, add_to, fma, load, store, zeros
+from wordvane.jit.memory import address_of
 from wordvane.vectors.subwords.ngrams import hash_ngrams
+
+# The dimensions are independent, so the fit takes a cache line of them at a time.
+COLUMNS = 16
+ROW_BYTES = COLUMNS * FLOAT_BYTES
+ROW = tuple(range(0, ROW_BYTES, REGISTER_BYTES))
 
 _hash_ngrams = inline(hash_ngrams)
 
@@ -16,6 +23,16 @@ class Ragged(NamedTuple):
 
     starts: np.ndarray
     items: np.ndarray
+
+
+class Ridge(NamedTuple):
+    """The equations `target = scale * sum(strength * row) + noise * dual`, one for each word."""
+
+    ngrams: Ragged
+    strengths: np.ndarray
+    scales: np.ndarray
+    """One over the root of the sum of a word's strengths."""
+    noise: np.ndarray
 
 
 def hash_words(words: Sequence[bytes], lengths: np.ndarray) -> Ragged:
@@ -49,3 +66,44 @@ def add_ngram_rows(ngrams: Ragged, matrix: np.ndarray, sums: np.ndarray) -> None
             row = matrix[ngrams.items[at]]
             for column in range(len(total)):
                 total[column] += row[column]
+
+
+@kernel
+def sweep(
+    order: np.ndarray,
+    problem: Ridge,
+    targets: np.ndarray,
+    duals: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """One pass of dual coordinate descent (Hsieh et al. 2008), on `COLUMNS` dimensions.
+
+    Each word in turn changes its dual so that its own equation holds. Throughout, a row of `sums`
+    is the sum of `scales * duals` over the words that list it.
+    """
+    starts, rows = problem.ngrams
+    for word in order:
+        scale, noise, at = problem.scales[word], problem.noise[word], word * ROW_BYTES
+        explained = _weighted_sum(rows[starts[word] : starts[word + 1]], problem.strengths, sums)
+        residual = load(address_of(targets) + at, ROW) - scale * explained
+        change = (residual - noise * load(address_of(duals) + at, ROW)) / (1 + noise)
+        add_to(address_of(duals) + at, ROW, change)
+        for row in rows[starts[word] : starts[word + 1]]:
+            add_to(address_of(sums) + row * ROW_BYTES, ROW, scale * change)
+
+
+@kernel
+def weighted_sums(ngrams: Ragged, weights: np.ndarray, matrix: np.ndarray, out: np.ndarray) -> None:
+    """For each word, the weighted sum of its rows of a matrix of `COLUMNS` dimensions."""
+    starts, rows = ngrams
+    for word in range(len(out)):
+        total = _weighted_sum(rows[starts[word] : starts[word + 1]], weights, matrix)
+        store(address_of(out) + word * ROW_BYTES, ROW, total)
+
+
+@inline
+def _weighted_sum(rows: np.ndarray, weights: np.ndarray, matrix: np.ndarray) -> Any:
+    total = zeros(ROW)
+    for row in rows:
+        total = fma(weights[row], load(address_of(matrix) + row * ROW_BYTES, ROW), total)
+    return total

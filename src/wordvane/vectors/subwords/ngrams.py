@@ -1,17 +1,24 @@
 """A word's character n-grams, and the vector that they give it."""
 
+import re
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from wordvane.errors import WordvaneError
-from wordvane.storage.container import Record
+from wordvane.storage.container import Record, interpreting
+from wordvane.storage.keys import KeyTable, encode_key
 
-# FNV-1a, with 63 bits kept so that n-grams stay apart. The low 32 are fastText's hash.
-HASH_START, HASH_PRIME, HASH_MASK = 2166136261, 16777619, (1 << 63) - 1
+# FNV-1a, with 61 bits kept so that n-grams stay apart. The low 32 are fastText's hash. Two more
+# bits above them say whether the n-gram starts the word (1) and whether it ends it (2).
+PLACE_SHIFT, PLACES = 61, 4
+HASH_START, HASH_PRIME, HASH_MASK = 2166136261, 16777619, (1 << PLACE_SHIFT) - 1
 FASTTEXT_MASK = (1 << 32) - 1
 MAX_LENGTH = 50
+# The first bytes of Chinese characters, kana and Hangul, of which one or two make a morpheme.
+_find_syllable = re.compile(rb"[\xe3-\xe9\xeb-\xed]|\xea[\xb0-\xbf]|\xf0[\xa0-\xb2]").search
+SAMPLE_KEYS = 1000
 
 
 def hash_ngrams(marked: Any, shortest: int, longest: int, hashes: Any) -> int:
@@ -31,7 +38,8 @@ def hash_ngrams(marked: Any, shortest: int, longest: int, hashes: Any) -> int:
             if end == size or marked[end] & 0xC0 != 0x80:
                 length += 1
                 if length >= shortest and (length > 1 or 0 < start < size - 1):
-                    hashes[count] = value
+                    place = (start == 0) + 2 * (end == size)
+                    hashes[count] = value | place << PLACE_SHIFT
                     count += 1
     return count
 
@@ -39,6 +47,47 @@ def hash_ngrams(marked: Any, shortest: int, longest: int, hashes: Any) -> int:
 def hashes_of(word: bytes, shortest: int, longest: int) -> np.ndarray:
     hashes = [0] * ((len(word) + 2) * longest)
     return np.array(hashes[: hash_ngrams(b"<%b>" % word, shortest, longest, hashes)], np.int64)
+
+
+def lengths_for(word: bytes) -> tuple[int, int]:
+    """The shortest and the longest n-gram that is fitted, by the word's script."""
+    return (1, 2) if not word.isascii() and _find_syllable(word) else (3, 6)
+
+
+def require_spellings(words: KeyTable) -> None:
+    """Refuses keys that are mostly numbers: ids that look alike have nothing else in common."""
+    if not (sample := [key for key in words[:: len(words) // SAMPLE_KEYS + 1] if key != ""]):
+        raise WordvaneError("these vectors have no words to fit subwords to")
+    if 2 * sum(isinstance(key, int) or key.isdigit() for key in sample) >= len(sample):
+        raise WordvaneError(
+            f"subwords come from the spelling of words, and keys such as {words[:3]} are item ids; "
+            "leave subwords out"
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class FittedNgrams:
+    """The n-grams of a vocabulary, as hashes in rising order. Several may share a row."""
+
+    hashes: np.ndarray
+    rows: np.ndarray
+    weights: np.ndarray
+    """For each place in a word."""
+
+    def __post_init__(self) -> None:
+        if self.weights.shape != (PLACES,) or not len(self.hashes) == len(self.rows) > 0:
+            raise ValueError("its table of n-grams is broken")
+
+    def weighted_rows(self, word: str) -> tuple[np.ndarray, np.ndarray]:
+        spelling = encode_key(word)
+        hashes = np.array(sorted({*hashes_of(spelling, *lengths_for(spelling)).tolist()}), np.int64)
+        places = self.hashes.searchsorted(hashes) % len(self.hashes)
+        is_known = self.hashes[places] == hashes
+        weights = self.weights[hashes[is_known] >> PLACE_SHIFT] / max(len(hashes), 1) ** 0.5
+        return self.rows[places[is_known]], weights.astype(np.float32)
+
+    def to_record(self) -> Record:
+        return Record("fitted-ngrams", arrays=dict(vars(self)))
 
 
 @dataclass(frozen=True)
@@ -57,9 +106,6 @@ class HashedNgrams:
                 f"it has n-grams of {self.shortest} to {self.longest} characters "
                 f"in {self.buckets:,} buckets"
             )
-
-    def __len__(self) -> int:
-        return self.buckets
 
     @property
     def lengths(self) -> tuple[int, int]:
@@ -83,19 +129,19 @@ class HashedNgrams:
 class Subwords:
     """The vectors of character n-grams. `ngrams` says which rows of `matrix` make up a word."""
 
-    ngrams: HashedNgrams
+    ngrams: FittedNgrams | HashedNgrams
     matrix: np.ndarray
 
     def __post_init__(self) -> None:
-        if len(self.matrix) != len(self.ngrams):
-            raise ValueError(f"{len(self.ngrams):,} n-grams have {len(self.matrix):,} vectors")
+        if isinstance(self.ngrams, HashedNgrams) and len(self.matrix) != self.ngrams.buckets:
+            raise ValueError(f"{self.ngrams.buckets:,} buckets have {len(self.matrix):,} vectors")
 
     def compose(self, word: str) -> np.ndarray | None:
         """None if the word has no n-gram with a vector."""
         rows, weights = self.ngrams.weighted_rows(word)
         if not len(rows):
             return None
-        with np.errstate(all="ignore"):
+        with interpreting("the n-grams' vectors"), np.errstate(all="ignore"):
             vector: np.ndarray = weights @ self.matrix[rows]
         if not np.isfinite(vector).all():  # other tools' files are mapped unread
             raise WordvaneError(
@@ -108,4 +154,6 @@ class Subwords:
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        return cls(HashedNgrams(**record.parts["ngrams"].values), record.arrays["matrix"])
+        stored = record.parts["ngrams"]
+        kind = {"fitted-ngrams": FittedNgrams, "hashed-ngrams": HashedNgrams}[stored.kind]
+        return cls(kind(**stored.values, **stored.arrays), record.arrays["matrix"])

@@ -5,7 +5,7 @@ import { outlet, withExamples } from "../api.js";
 import { html } from "../dom.js";
 import { choiceField, wordField } from "../fields.js";
 import { wordMap } from "../map.js";
-import { card, hint, neighborBars, page } from "../parts.js";
+import { card, composedNote, hint, neighborBars, page } from "../parts.js";
 
 export function analogyView() {
   const a = wordField("a", "First word");
@@ -23,11 +23,12 @@ export function analogyView() {
   const leads = (word) => ({ view: "words", word, map: null });
 
   async function list(ask, query) {
-    const { neighbors } = await ask("analogy", query);
-    return neighborBars(neighbors, leads, {
+    const { query: asked, neighbors } = await ask("analogy", query);
+    const bars = neighborBars(neighbors, leads, {
       classOf: (word) => (word === neighbors[0].word ? "best" : null),
       measure: method.value === "additive" ? "Cosine" : "Score",
     });
+    return [composedNote(asked), bars];
   }
 
   async function draw(ask, query) {

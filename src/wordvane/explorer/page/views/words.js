@@ -6,7 +6,7 @@ import { ZOOM_STEP } from "../camera.js";
 import { html, oneTabStop, put, whole } from "../dom.js";
 import { choiceField, wordField } from "../fields.js";
 import { wordMap } from "../map.js";
-import { chips, hint, neighborBars } from "../parts.js";
+import { chips, composedNote, hint, neighborBars } from "../parts.js";
 
 const NEIGHBORS = 20;
 const LEGEND_WORDS = 3;
@@ -71,7 +71,8 @@ export function wordsView() {
     const seen = entry.count == null ? "" : `Seen ${whole(entry.count)} times · `;
     return [
       html("h1", {}, html("bdi", {}, entry.word)),
-      hint(`${seen}word ${whole(entry.rank)} of ${whole(model.description.words)}`),
+      composedNote([entry]) ||
+        hint(`${seen}word ${whole(entry.rank)} of ${whole(model.description.words)}`),
       neighborBars(neighbors, (next) => ({ word: next })),
     ];
   }

@@ -1,0 +1,157 @@
+"""Fitting n-gram vectors to trained word vectors, by ridge regression.
+
+A word's direction is modelled as the scaled sum of its n-grams' vectors, plus noise that is larger
+for a rare word. That sum is an unknown word's vector. Added to a known word, it shares what words
+of similar spelling have learned. docs/how-it-works.md has the formulas.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from wordvane.jit.memory import aligned_zeros
+from wordvane.machine import require_memory
+from wordvane.parallel import in_order, one_blas_thread, spans
+from wordvane.progress import progress_bar
+from wordvane.storage.keys import KeyTable
+from wordvane.vectors.cosine import unit
+from wordvane.vectors.subwords.design import Design, design_of
+from wordvane.vectors.subwords.kernels import COLUMNS, Ridge, sweep, weighted_sums
+from wordvane.vectors.subwords.ngrams import PLACE_SHIFT, FittedNgrams, Subwords, require_spellings
+
+# By an n-gram's place: inside a word, at its start, at its end, or the whole word. The first are
+# the variances of their vectors. Endings then count for more in the sums, which helps inflections.
+VARIANCES = np.array([1, 3, 0.65, 3])
+WEIGHTS = VARIANCES * [1, 1, 1.5, 1]
+WHITENING = 0.15  # 0.5 would make every direction's variance equal
+LEAST_WHITENED = 1000  # words; the mean of fewer is mostly made of the words themselves
+LEAST_VARIANCE = 1e-3  # of a direction, beside the largest
+SAMPLE_WORDS = 50_000
+SWEEPS = 4
+BLOCK_NUMBERS = 1 << 19
+WORKING_BYTES = 1 << 30
+
+
+def noise_of(counts: np.ndarray) -> np.ndarray:
+    """The variance that spelling does not explain. The commonest words are the irregular ones."""
+    return 0.6 + 40 / counts + counts / (3e-4 * counts.sum())  # type: ignore[no-any-return]
+
+
+def blend_of(counts: np.ndarray) -> np.ndarray:
+    """How much of its n-grams' sum is added to a word's own direction."""
+    return 1.2 + 2.7 * 20 / (20 + counts)
+
+
+def counts_by_rank(words: int) -> np.ndarray:
+    """Zipf's law, for a vocabulary whose last word was seen five times."""
+    return 5 * (words / np.arange(1, words + 1)) ** 1.35
+
+
+class Fitted(NamedTuple):
+    matrix: np.ndarray
+    subwords: Subwords
+
+
+def fit_subwords(
+    words: KeyTable, matrix: np.ndarray, counts: np.ndarray | None, *, blend: bool, threads: int
+) -> Fitted:
+    """The n-grams' vectors, and the words': new ones of the old lengths if `blend`."""
+    require_spellings(words)
+    require_memory(2 * matrix.nbytes, "fitting subwords", "keep fewer words or dimensions")
+    # Pretrained words that the corpus lacks have a count of 0, and are not rare for that.
+    counts = counts_by_rank(len(words)) if counts is None or counts.min() < 1 else counts
+    strips = list(spans(matrix.shape[1], COLUMNS))
+    with progress_bar(len(strips) + 2, stage="fitting subwords") as bar:
+        design = design_of(words, threads)
+        bar.update(advance=1)
+        directions, lengths = _directions(matrix, counts if blend else None, threads)
+        bar.update(advance=1)
+        problem, weights = _ridge(design, counts), _by_row(design, WEIGHTS)
+        shares = (blend_of(counts) * problem.scales).astype(np.float32)[:, None]
+        rows = np.empty((len(weights), matrix.shape[1]), np.float16)
+
+        def fit_strip(columns: slice) -> None:
+            width = columns.stop - columns.start
+            targets = aligned_zeros((len(words), COLUMNS), np.float32)
+            targets[:, :width] = directions[:, columns]
+            sums = _solve(problem, targets)
+            rows[:, columns] = sums[:, :width]
+            weighted_sums(design.of_words, weights, sums, targets)
+            targets *= shares
+            directions[:, columns] += targets[:, :width]
+
+        at_once = WORKING_BYTES // (4 * COLUMNS * (2 * len(words) + len(rows)))
+        for _ in in_order(fit_strip, strips, threads, most=max(1, at_once)):
+            bar.update(advance=1)
+    directions *= (lengths / _lengths(directions).clip(1e-20))[:, None]
+    # A composed vector then has a third of the usual length, as a rare word has.
+    scale = float(np.median(lengths)) / VARIANCES.mean() ** 0.5
+    ngrams = FittedNgrams(design.hashes, design.rows, WEIGHTS * scale)
+    return Fitted(directions if blend else matrix, Subwords(ngrams, rows))
+
+
+def _ridge(design: Design, counts: np.ndarray) -> Ridge:
+    strengths = _by_row(design, VARIANCES)
+    starts, rows = design.of_words
+    totals = np.zeros(len(counts), np.float32)
+    has_any = np.diff(starts) > 0
+    totals[has_any] = np.add.reduceat(strengths[rows], starts[:-1][has_any])
+    scales = np.where(has_any, totals, 1) ** -0.5
+    return Ridge(design.of_words, strengths, scales, noise_of(counts).astype(np.float32))
+
+
+def _by_row(design: Design, by_place: np.ndarray) -> np.ndarray:
+    """The total over the n-grams that share each row."""
+    return np.bincount(design.rows, by_place[design.hashes >> PLACE_SHIFT]).astype(np.float32)
+
+
+def _solve(problem: Ridge, targets: np.ndarray) -> np.ndarray:
+    random = np.random.default_rng(0)
+    duals = aligned_zeros(targets.shape, np.float32)
+    sums = aligned_zeros((len(problem.strengths), COLUMNS), np.float32)
+    for _ in range(SWEEPS):
+        sweep(random.permutation(len(targets)), problem, targets, duals, sums)
+    return sums
+
+
+def _directions(
+    matrix: np.ndarray, counts: np.ndarray | None, threads: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows at unit length, and their lengths. With counts, they are partly whitened.
+
+    Sharing among words strengthens the directions that are strong already, and this offsets it.
+    """
+    directions, lengths = np.empty(matrix.shape, np.float32), np.empty(len(matrix), np.float32)
+    whitening = None
+    if counts is not None and len(matrix) >= LEAST_WHITENED:
+        whitening = _whitening(matrix, counts)
+
+    def fill(block: slice) -> None:
+        rows = matrix[block]
+        lengths[block] = _lengths(rows)
+        rows = rows / lengths[block, None].clip(1e-20)
+        if whitening is not None:
+            rows = (rows - whitening[0]) @ whitening[1] * (lengths[block, None] > 0)
+            rows /= _lengths(rows)[:, None].clip(1e-20)
+        directions[block] = rows
+
+    with one_blas_thread():
+        list(in_order(fill, spans(len(matrix), BLOCK_NUMBERS // matrix.shape[1] + 1), threads))
+    return directions, lengths
+
+
+def _whitening(matrix: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean direction, and a power of the covariance, which leaves the axes in place."""
+    step = -(-len(matrix) // SAMPLE_WORDS)
+    sample, weights = unit(matrix[::step]), counts[::step] ** 0.5
+    mean = np.average(sample, 0, weights)
+    sample -= mean
+    sample *= (weights**0.5)[:, None]
+    with one_blas_thread():
+        variances, axes = np.linalg.eigh(sample.T @ sample)
+        relative = (variances / max(variances[-1], 1e-20)).clip(LEAST_VARIANCE)
+        return mean.astype(np.float32), (axes * relative**-WHITENING @ axes.T).astype(np.float32)
+
+
+def _lengths(rows: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=np.float64)).astype(np.float32)
