@@ -154,9 +154,7 @@ def score_analogies(
     return covered, correct
 
 
-def _answer(
-    found: _Found, questions: np.ndarray, settings: EvaluationSettings
-) -> np.ndarray:
+def _answer(found: _Found, questions: np.ndarray, settings: EvaluationSettings) -> np.ndarray:
     """The best word id for each question `(a, b, c)`, or -1. No spelling of those three counts.
 
     Both methods combine one term for each word of the question. A set reuses a few words, so the
@@ -205,7 +203,9 @@ def _evaluate_pairs(
     human = np.array(pairs.scores)[covered]
     count, total, size = len(human), len(covered), len(words.keys)
     score, linear = spearman(cosines, human), pearson(cosines, human)
-    return Evaluation(name, "spearman", score, count, total, count / total, size, (), linear, composed)
+    return Evaluation(
+        name, "spearman", score, count, total, count / total, size, (), linear, composed
+    )
 
 
 def pair_cosines(

@@ -35,7 +35,11 @@ class State:
             return Vectors.of_vocabulary(self.vocabulary, matrix, self.tokenizer)
         from wordvane.vectors.subwords.fit import fit_subwords
 
-        words, counts, threads = self.vocabulary.words, self.vocabulary.counts, self.settings.threads
+        words, counts, threads = (
+            self.vocabulary.words,
+            self.vocabulary.counts,
+            self.settings.threads,
+        )
         with showing_progress(progress):
             matrix, subwords = fit_subwords(words, matrix, counts, blend=True, threads=threads)
         return Vectors.of_vocabulary(self.vocabulary, matrix, self.tokenizer, subwords)

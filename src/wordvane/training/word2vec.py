@@ -50,7 +50,15 @@ ONE_TOKEN_SHARE = 0.9  # of the sentences
 TABLE_OPTIONS = ("column", "group_by", "order_by", "date_order")
 PER_RUN = ("threads", "encoding", "undecodable", *TABLE_OPTIONS, "patience", "max_vocabulary")
 CHOSEN_AFRESH = ("epochs", "learning_rate", "final_learning_rate")
-ADJUSTABLE = (*PER_RUN, *CHOSEN_AFRESH, "min_count", "seed", "deterministic", "user_words", "subwords")
+ADJUSTABLE = (
+    *PER_RUN,
+    *CHOSEN_AFRESH,
+    "min_count",
+    "seed",
+    "deterministic",
+    "user_words",
+    "subwords",
+)
 
 log = logging.getLogger(__name__)
 

@@ -53,7 +53,7 @@ def test_a_typo_has_neighbours_and_a_map_and_is_marked_as_composed(visit, expect
     neighbors = wordvane.load_vectors(files["subwords.wv"]).nearest("rabit", 20)
     expect(page.locator(".bars .word")).to_have_text(words_of(neighbors))
     expect(page.locator(".details")).to_contain_text(note)
-    expect(page.locator(".drawing").get_by_text("rabit", exact=True)).to_be_visible()
+    expect(page.locator(".drawing text[data-role=chosen]")).to_have_text("rabit")
     choose(page, "Search", "rabbit")
     expect(page.locator(".details")).to_contain_text("Seen")
     expect(page.locator(".details")).not_to_contain_text("composed")

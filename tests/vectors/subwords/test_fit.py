@@ -47,10 +47,15 @@ def test_the_fit_is_the_exact_ridge_regression(monkeypatch, least_whitened, swee
 def test_threads_change_nothing():
     one, three = (fitted(WORDS, *problem(dim=50), threads) for threads in (1, 3))
     np.testing.assert_array_equal(one.matrix, three.matrix)
-    np.testing.assert_array_equal(one.subwords.compose("walkers"), three.subwords.compose("walkers"))
+    np.testing.assert_array_equal(
+        one.subwords.compose("walkers"), three.subwords.compose("walkers")
+    )
 
 
-@given(st.lists(st.text("ab语é\0<", max_size=7), min_size=2, max_size=12, unique=True), st.text("ab语z"))
+@given(
+    st.lists(st.text("ab语é\0<", max_size=7), min_size=2, max_size=12, unique=True),
+    st.text("ab语z"),
+)
 def test_any_words_keep_their_lengths_and_only_known_ngrams_compose(words, unknown):
     matrix, counts = problem([*words, 7], dim=3)
     matrix[0] = 0
