@@ -17,6 +17,7 @@ from wordvane.storage.container import (
 from wordvane.storage.files import FileSource, Location
 from wordvane.storage.formats import read_model
 from wordvane.text.corpus import Corpus
+from wordvane.text.phrases import Phrases
 from wordvane.text.tokenize.tokenizer import Tokenizer
 from wordvane.training.state import KIND as WORD_MODEL
 from wordvane.vectors.table import Vectors
@@ -61,15 +62,16 @@ def _with_tokenizer(loaded: Any, choice: TokenizerChoice) -> Any:
     return loaded
 
 
-def _from_record(record: Record, location: Location) -> Model | LanguageModel | Vectors | Corpus:
+def _from_record(record: Record, location: Location) -> object:
     if record.kind in language_models.KINDS:
         return language_models.from_record(record)
     if record.kind == "checkpoint":
         raise WordvaneError(f"{location} is a checkpoint; run the same training again to finish it")
-    kinds: dict[str, type[Model | Vectors | Corpus]] = {
+    kinds: dict[str, type[Model | Vectors | Corpus | Phrases]] = {
         WORD_MODEL: Model,
         "vectors": Vectors,
         "corpus": Corpus,
+        "phrases": Phrases,
     }
     if record.kind not in kinds:
         raise WordvaneError(f"{location} holds a {record.kind}, which needs a newer wordvane")

@@ -17,12 +17,15 @@ def info(model: str, /, *, verify: bool = True, as_json: Json = False) -> None:
         Check the whole of a .wv file against its checksums.
     """
     import wordvane
+    from wordvane.text.phrases import Phrases
 
     loaded = wordvane.load(model, verify=verify)
     description: dict[str, Any]
     if isinstance(loaded, wordvane.Corpus):
         description = {"kind": "corpus", "sentences": loaded.sentences, "tokens": loaded.tokens}
         description |= {"types": len(loaded.types), "tokenizer": loaded.tokenizer.name}
+    elif isinstance(loaded, Phrases):
+        description = {"kind": "phrases", "phrases": len(loaded), "delimiter": loaded.delimiter}
     else:
         description = loaded.describe()
     if as_json:

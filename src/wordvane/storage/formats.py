@@ -61,9 +61,12 @@ FASTTEXT = Format(
 KENLM = Format(
     LANGUAGE_MODEL, re.compile(rb"mmap lm http://khea").match, "wordvane.lm.kenlm.model:read_kenlm"
 )
+GENSIM = Format(  # any pickle; the reader refuses those that are not gensim's
+    None, re.compile(rb"\x80[\2-\5]").match, "wordvane.compat.gensim.pickles.models:read_record"
+)
 WORD2VEC = Format(VECTORS, _is_word2vec, "wordvane.vectors.loading:read_rows")
 # The first that matches counts, so formats with a signature come first.
-FORMATS = [WORDVANE, PARQUET, KENLM, FASTTEXT, ARPA, WORD2VEC]
+FORMATS = [WORDVANE, PARQUET, KENLM, FASTTEXT, GENSIM, ARPA, WORD2VEC]
 
 
 def format_of(file: Input) -> Format | None:

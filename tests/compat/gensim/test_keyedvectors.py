@@ -259,7 +259,7 @@ def test_mistakes_raise_what_programs_catch(ours, tmp_path):
     (tmp_path / "short").write_text("3 2\na 0.1 0.2\n")
     mistakes = [
         (KeyError, "near keys: 'w1'", lambda: ours["W1"]),
-        (ValueError, "is a pickle", lambda: KeyedVectors.load(tmp_path / "pickled")),
+        (ValueError, "nothing in it was run", lambda: KeyedVectors.load(tmp_path / "pickled")),
         (FileNotFoundError, "absent", lambda: KeyedVectors.load(tmp_path / "absent")),
         (FileNotFoundError, "absent", lambda: ours.load_word2vec_format(tmp_path / "absent")),
         (EOFError, "says 3 rows", lambda: ours.load_word2vec_format(tmp_path / "short")),
@@ -285,3 +285,30 @@ def test_opening_and_querying_a_file_does_not_load_the_compiler(ours, tmp_path):
         "KeyedVectors.load(sys.argv[1]).most_similar('w1'); assert 'numba' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script, tmp_path / "kv"], check=True)
+
+
+@pytest.mark.parametrize("norm", [True, False])
+def test_the_word_movers_distance_is_the_optimum_of_its_linear_program(ours, norm):
+    linprog = pytest.importorskip("scipy.optimize").linprog
+    random = np.random.default_rng(0)
+    for sizes in [(1, 1), (1, 6), (7, 1), (40, 40), *random.integers(2, 25, (8, 2))]:
+        documents = [random.choice(WORDS[:30], size).tolist() for size in sizes]
+        first, second = (np.array([ours.get_vector(w, norm) for w in each]) for each in documents)
+        costs, (n, m) = np.linalg.norm(first[:, None] - second, axis=2), sizes
+        sums = np.vstack([np.kron(np.eye(n), np.ones(m)), np.kron(np.ones(n), np.eye(m))])
+        best = linprog(costs.ravel(), A_eq=sums, b_eq=[1 / n] * n + [1 / m] * m).fun
+        found = ours.wmdistance([*documents[0], "unknown"], documents[1], norm)
+        assert found == pytest.approx(best, rel=1e-5)
+    assert ours.wmdistance(WORDS[:3], WORDS[2::-1]) == 0
+    assert ours.wmdistance(WORDS[:3], ["unknown"]) == np.inf
+
+
+def test_resizing_gives_new_keys_gensims_random_vectors(gensim):
+    tables = [filled(kind) for kind in (KeyedVectors, gensim.models.KeyedVectors)]
+    for table in tables:
+        table.set_vecattr(WORDS[0], "count", 3)
+        table.key_to_index["new"] = len(table)
+        table.index_to_key.append("new")
+        table.resize_vectors(seed=5)
+    np.testing.assert_array_equal(tables[0].vectors, tables[1].vectors)
+    assert tables[0].get_vecattr("new", "count") == 0

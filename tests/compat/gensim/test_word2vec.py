@@ -260,6 +260,7 @@ def test_a_model_is_never_trained_against_the_wrong_words(model, sentences):
     other = copy.deepcopy(model)
     with pytest.raises(RuntimeError, match="update=True"):
         other.build_vocab(sentences)
+    other.wv["foreign"] = np.ones(16)
     other.wv = other.wv.vectors_for_all(reversed(other.wv.index_to_key))
     with pytest.raises(RuntimeError, match="no longer"):
         other.train(sentences, total_examples=800, epochs=1)
@@ -329,3 +330,32 @@ def test_an_emptied_buffer_is_not_taken_for_a_spent_iterator(model, sentences):
     other.train(buffer, total_examples=800, epochs=1)
     buffer.clear()
     assert other.train(buffer, total_examples=0, epochs=1) == (0, 0)
+
+
+@pytest.mark.parametrize("hs", [0, 1])
+def test_each_word_keeps_its_weights_when_the_keys_are_sorted(sentences, tmp_path, hs):
+    model = Word2Vec(sentences, hs=hs, epochs=1)
+    model.build_vocab([["x"] * 900 + ["a9"] * 700], update=True)
+    model.wv["by hand"] = np.ones(16)
+    model.wv.vectors_lockf = np.float32([word != "a9" for word in model.wv.index_to_key])
+    scores = model.score(sentences[:5]) if hs else None
+    outputs = dict(zip(model.wv.index_to_key, model.syn1neg.tolist(), strict=False))
+    model.wv.sort_by_descending_frequency()
+    model.save(tmp_path / "sorted")
+    for each in model, adapter.Word2Vec.load(tmp_path / "sorted"):
+        assert each.wv.index_to_key[0] == "x"
+        assert {word: each.syn1neg[each.wv.get_index(word)].tolist() for word in outputs} == outputs
+        if hs:
+            np.testing.assert_allclose(each.score(sentences[:5]), scores, rtol=1e-5)
+        before = each.wv[["a9", "a8"]]
+        each.train(sentences, total_examples=800, epochs=1)
+        assert (each.wv[["a9", "a8"]] == before).all(axis=1).tolist() == [True, False]
+
+
+def test_a_model_whose_keys_were_cut_down_predicts_and_saves(model, tmp_path):
+    smaller, kept = copy.deepcopy(model), ["c2", "a0", "a1"]
+    smaller.wv = model.wv.vectors_for_all(kept, copy_vecattrs=True)
+    whole = [word for word, _ in model.predict_output_word(["c2"], 48) if word in kept]
+    assert [word for word, _ in smaller.predict_output_word(["c2"])] == whole
+    smaller.save(tmp_path / "smaller")
+    assert list(wordvane.load(tmp_path / "smaller").vectors) == kept

@@ -1,7 +1,8 @@
 """The counts of all words and all candidate phrases, for text that comes in several parts."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from wordvane.storage.keys import Key, KeyTable
 from wordvane.text.collocations import ID_BYTES, Candidates, count_candidates
 from wordvane.text.corpus import Corpus
 from wordvane.text.encode.intern import Interner
+from wordvane.text.phrases import Phrases
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +27,18 @@ class PhraseCounts:
         counts = corpus.counts.copy()
         counts[[row for row in map(corpus.types.find, connectors) if row >= 0]] = 0
         return cls(corpus.types, counts, count_candidates(corpus, connectors, 1, threads))
+
+    @classmethod
+    def of_joined(
+        cls, counts: Mapping[Key, int], phrases: Iterable[tuple[Sequence[Key], int]]
+    ) -> Self:
+        """Those of the counted `phrases` whose first and last words have `counts`."""
+        found = [
+            (words, n) for words, n in phrases if counts.get(words[0]) and counts.get(words[-1])
+        ]
+        table = Phrases.from_words([words for words, _ in found], (n for _, n in found), ())
+        own = np.array([counts.get(word, 0) for word in table.words], np.int64)
+        return cls(table.words, own, Candidates(table.rows, table.offsets, table.counts))
 
     @classmethod
     def merged(cls, parts: Sequence[Self]) -> Self:
@@ -48,6 +62,18 @@ class PhraseCounts:
     def __len__(self) -> int:
         """The distinct words and candidates."""
         return int(np.count_nonzero(self.counts)) + len(self.candidates.counts)
+
+    def add_joined(self, counts: dict[Key, int], delimiter: str) -> dict[Key, int]:
+        """Adds to gensim's one table, which spells a candidate as the token it would become."""
+        found = self.candidates
+        phrases = found.words(self.types, np.arange(len(found.counts)))
+        keys = chain(self.types, (delimiter.join(map(str, words)) for words in phrases))
+        for key, count in zip(
+            keys, chain(self.counts.tolist(), found.counts.tolist()), strict=True
+        ):
+            if count:
+                counts[key] = counts.get(key, 0) + count
+        return counts
 
     def pruned(self, size: int) -> Self:
         """Without whatever is too rare to be among the commonest `size` entries."""

@@ -26,11 +26,11 @@ from wordvane.storage.container import (
     write_record,
 )
 from wordvane.storage.files import Location
+from wordvane.storage.formats import GENSIM, format_of
 from wordvane.storage.reader import open_input
 from wordvane.storage.writer import open_output
 
 PART = "gensim"
-PICKLE_MARK = b"\x80"
 
 log = logging.getLogger(__name__)
 
@@ -64,12 +64,14 @@ class SaveLoad(abc.ABC):
 
     @classmethod
     def load(cls, fname: Location, mmap: str | None = None) -> Self:
-        """Reads what `save` wrote into memory, or with `mmap` maps it; "r" makes it read-only."""
+        """Reads what `save` wrote, here or in gensim. `mmap` maps it; "r" makes it read-only."""
         if mmap not in (None, "r", "c"):
             raise BadValueError(f"mmap is {mmap!r}; a saved file never changes, so give 'r' or 'c'")
         with raised_as(BadValueError):
-            record = _read(fname) if mmap else copy.deepcopy(_read(fname))
+            if isinstance(stored := _read(fname, mmap), cls):
+                return stored
             with interpreting(fname):
+                record = stored if isinstance(stored, Record) else stored._to_record()
                 loaded = cls._from_record(record, mmap == "r")
         if loaded is None:
             if (extras := record.parts.get(PART)) is None:
@@ -114,15 +116,15 @@ def _plain(value: Any) -> Any:
     return plain
 
 
-def _read(fname: Location) -> Record:
-    with open_input(fname) as file:
-        if is_container(start := file.head):
-            return read_record(file, LoadSettings())
-    if start.startswith(PICKLE_MARK):
-        raise BadValueError(
-            f"{fname} is a pickle, which can run code, so it is not opened; load it in gensim "
-            "and write the vectors with save_word2vec_format"
-        )
+def _read(fname: Location, mmap: str | None) -> Record | SaveLoad:
+    with open_input(fname, format_of) as file:
+        if is_container(file.head):
+            record = read_record(file, LoadSettings())
+            return record if mmap else copy.deepcopy(record)
+        if format_of(file) is GENSIM:
+            from wordvane.compat.gensim.pickles.models import read_pickle
+
+            return read_pickle(file, mapped=bool(mmap))
     raise BadValueError(
         f"{fname} was not written by save; for vectors, use KeyedVectors.load_word2vec_format"
     )

@@ -226,14 +226,15 @@ class _ComposingIndex(Index):
         if (size := 4 * len(rows) * self.shape[1]) > LARGE_BYTES:
             require_memory(size, f"searching {self._name}", "read its first words, with limit")
         vectors = np.empty((len(rows), self.shape[1]), np.float32)
-        compiled = worth_loading(KERNELS, len(rows) * SECONDS_PER_WORD)
+        compiled = worth_compiling(len(rows))
 
         def fill(block: slice) -> None:
             vectors[block] = self._inputs[rows[block]]
             words = self._dictionary.spellings_at(rows[block])
             if self._subwords:
+                skipped = self._without_ngrams
                 with np.errstate(all="ignore"):
-                    self._average(self._subwords, words, vectors[block], compiled)
+                    average_with_ngrams(self._subwords, words, vectors[block], compiled, skipped)
             if (bad := first_bad_row(vectors[block])) is not None:
                 raise WordvaneError(
                     f"{self._name}: the vector of {words[bad].decode(errors='replace')!r:.40} "
@@ -243,20 +244,30 @@ class _ComposingIndex(Index):
         list(in_order(fill, spans(len(rows), BLOCK_WORDS), self._threads, most=self._threads))
         return vectors if np.ndim(ids) else vectors[0]
 
-    def _average(
-        self, subwords: Subwords, words: list[bytes], vectors: np.ndarray, compiled: bool
-    ) -> None:
-        ngrams = subwords.ngrams
-        assert isinstance(ngrams, HashedNgrams)
-        if compiled:
-            from wordvane.vectors.subwords.kernels import Ragged, add_ngram_rows, hash_words
 
-            has_ngrams = np.array([word != self._without_ngrams for word in words])
-            starts, hashes = hash_words(words, np.outer(has_ngrams, ngrams.lengths))
-            add_ngram_rows(Ragged(starts, ngrams.rows_of(hashes)), subwords.matrix, vectors)
-            vectors /= (np.diff(starts) + 1).astype(np.float32)[:, None]
-            return
-        for word, vector in zip(words, vectors, strict=True):
-            if word != self._without_ngrams:
-                rows = ngrams.rows_of(hashes_of(word, *ngrams.lengths))
-                vector[:] = (vector + subwords.matrix[rows].sum(axis=0)) / (len(rows) + 1)
+def worth_compiling(words: int) -> bool:
+    return worth_loading(KERNELS, words * SECONDS_PER_WORD)
+
+
+def average_with_ngrams(
+    subwords: Subwords,
+    words: list[bytes],
+    vectors: np.ndarray,
+    compiled: bool,
+    skipped: bytes | None = None,
+) -> None:
+    """Turns each word's own row into the mean of that and its n-grams' rows."""
+    ngrams = subwords.ngrams
+    assert isinstance(ngrams, HashedNgrams)
+    if compiled:
+        from wordvane.vectors.subwords.kernels import Ragged, add_ngram_rows, hash_words
+
+        has_ngrams = np.array([word != skipped for word in words])
+        starts, hashes = hash_words(words, np.outer(has_ngrams, ngrams.lengths))
+        add_ngram_rows(Ragged(starts, ngrams.rows_of(hashes)), subwords.matrix, vectors)
+        vectors /= (np.diff(starts) + 1).astype(np.float32)[:, None]
+        return
+    for word, vector in zip(words, vectors, strict=True):
+        if word != skipped:
+            rows = ngrams.rows_of(hashes_of(word, *ngrams.lengths))
+            vector[:] = (vector + subwords.matrix[rows].sum(axis=0)) / (len(rows) + 1)

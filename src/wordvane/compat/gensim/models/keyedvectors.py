@@ -4,6 +4,7 @@ import contextlib
 import copy
 import logging
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import compress, filterfalse, repeat
 from typing import Any, NamedTuple, Self
@@ -305,17 +306,17 @@ class KeyedVectors(SaveLoad):
     ) -> Any:
         return self.similar_by_key(np.asarray(vector), topn, restrict_vocab)
 
-    def similarity(self, w1: Any, w2: Any) -> np.float32:
-        return np.float32(_cosine(self[w1], self[w2]))
+    def similarity(self, w1: Any, w2: Any) -> Any:
+        return self._real(_cosine(self[w1], self[w2]))
 
-    def distance(self, w1: Any, w2: Any) -> np.float32:
+    def distance(self, w1: Any, w2: Any) -> Any:
         return 1 - self.similarity(w1, w2)
 
-    def n_similarity(self, ws1: Sequence[Any], ws2: Sequence[Any]) -> np.float32:
+    def n_similarity(self, ws1: Sequence[Any], ws2: Sequence[Any]) -> Any:
         if not (len(ws1) and len(ws2)):
             raise NoWordsError("one of the two lists of keys is empty")
         first, second = (self.get_mean_vector(keys, pre_normalize=False) for keys in (ws1, ws2))
-        return np.float32(_cosine(first, second))
+        return self._real(_cosine(first, second))
 
     @staticmethod
     def cosine_similarities(vector_1: np.ndarray, vectors_all: np.ndarray) -> np.ndarray:
@@ -363,6 +364,19 @@ class KeyedVectors(SaveLoad):
 
     def doesnt_match(self, words: Iterable[Any]) -> Any:
         return self.rank_by_centrality(words)[-1][1]
+
+    def wmdistance(
+        self, document1: Iterable[Any], document2: Iterable[Any], norm: bool = True
+    ) -> float:
+        """The word mover's distance (Kusner et al. 2015); infinite if either has no known word."""
+        from wordvane.compat.gensim.transport import earth_movers_distance
+
+        bags = [Counter(key for key in each if key in self) for each in (document1, document2)]
+        if not all(bags):
+            log.warning("A document has no word with a vector, so the distance is infinite.")
+            return math.inf
+        first, second = (unit(self[bag]) if norm else self[bag] for bag in bags)
+        return earth_movers_distance(first, [*bags[0].values()], second, [*bags[1].values()])
 
     def _vector(self, key_or_vector: Any) -> np.ndarray:
         if isinstance(key_or_vector, KEY_TYPES):
@@ -467,7 +481,23 @@ class KeyedVectors(SaveLoad):
             self.unit_normalize_all()
 
     def sort_by_descending_frequency(self) -> None:
-        self._copy_rows(self, np.argsort(-self.expandos["count"], kind="stable"))
+        self.allocate_vecattrs()
+        order = np.argsort(-self.expandos["count"], kind="stable")
+        if np.size(self.vectors_lockf) > 1:
+            self.vectors_lockf = self._locks()[order]
+        self._copy_rows(self, order)
+
+    def resize_vectors(self, seed: int = 0) -> None:
+        """Gives the matrix a row for each of `index_to_key`. The new numbers are random."""
+        old, shape = self._rows, (len(self), self.vector_size)
+        if old.shape != shape:
+            require_intact(self._index.matrix)
+            draws = np.random.default_rng(seed).random(shape, REAL)
+            matrix = ((2 * draws - 1) / self.vector_size).astype(old.dtype, copy=False)
+            kept = tuple(map(slice, map(min, old.shape, shape)))
+            matrix[kept] = old[kept]
+            self._set_index(Index(matrix, owned=True))
+        self.allocate_vecattrs()
 
     def vectors_for_all(
         self, keys: Iterable[Any], allow_inference: bool = True, copy_vecattrs: bool = False
@@ -510,11 +540,13 @@ class KeyedVectors(SaveLoad):
             matrix.flags.writeable = True
         self.index_to_key = list(keys)
         self.key_to_index = dict(zip(self.index_to_key, range(len(keys)), strict=True))
+        self.key_to_index.pop(None, None)  # the slots that `count` reserved
         self._set_index(Index(matrix, owned=matrix.flags.writeable))
 
     def _set_index(self, index: Index) -> None:
         self._index, self._rows, self._is_read_only = index, read_only(index.matrix), False
         self._buffer = index.matrix
+        self._real = np.float64 if index.matrix.itemsize > 4 else np.float32
         self._norms, self._norm_budget = None, Budget(len(index.matrix))
         self.vector_size: int = index.matrix.shape[1]
 
@@ -732,7 +764,16 @@ class KeyedVectors(SaveLoad):
         """As wordvane's `Vectors`, for the length of one call."""
         keys, matrix = self._keys_and_vectors()
         require_intact(matrix)
-        return Vectors.sharing(KeyTable.from_keys(keys), matrix.astype(np.float32, copy=False))
+        narrow = matrix.astype(np.float32, copy=False)
+        return Vectors.sharing(KeyTable.from_keys(keys), narrow, self._counts())
+
+    def _counts(self) -> np.ndarray | None:
+        """None if they are only the stand-ins that fall with the position."""
+        counts = self._attributes().get("count")
+        if counts is None or counts.dtype.kind not in "iu" or counts.min(initial=0) < 0:
+            return None
+        is_stand_in = np.array_equal(counts, np.arange(len(counts), 0, -1))
+        return None if is_stand_in else counts.astype(np.int64, copy=False)
 
     def _keys_and_vectors(self, top: int | None = None) -> tuple[list[Any], np.ndarray]:
         """The first `top`, without the empty slots that `count` reserved."""

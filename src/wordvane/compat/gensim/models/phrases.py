@@ -4,9 +4,9 @@ import abc
 import dataclasses
 import functools
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import chain, combinations, islice
+from itertools import chain, islice
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self
 
@@ -24,7 +24,7 @@ from wordvane.compat.gensim.saving import SaveLoad, extras_of, plain_values, wit
 from wordvane.compat.gensim.sentences import SentenceReader, read_sentences
 from wordvane.machine import usable_cores
 from wordvane.storage.container import Record
-from wordvane.storage.keys import Key
+from wordvane.storage.keys import Key, KeyTable
 from wordvane.text import phrases
 from wordvane.text.corpus import Corpus
 from wordvane.text.phrases import Phrase
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from wordvane.compat.gensim.phrase_counts import PhraseCounts
 
 ENGLISH_CONNECTOR_WORDS = frozenset(ENGLISH_CONNECTORS)
+MAX_PARTS = 32  # a longer token, such as a rule of underscores, is never taken for a phrase
 Scorer = Callable[..., Any]
 
 
@@ -125,6 +126,9 @@ class _PhraseModel(SaveLoad):
 class Phrases(_PhraseModel):
     """Counts words and pairs. Its options may be changed, and more text added, at any time."""
 
+    _joined: dict[Key, int] | None = None
+    """In place of `_batches`, the counts from gensim's file, where `a_b` is a word and a pair."""
+
     def __init__(
         self,
         sentences: Any = None,
@@ -163,9 +167,14 @@ class Phrases(_PhraseModel):
 
         with raised_as(BadArgumentError):
             corpus = read_sentences(sentences, usable_cores())
-        self._batches.append(PhraseCounts.of(corpus, self.connector_words, usable_cores()))
+        counted = PhraseCounts.of(corpus, self.connector_words, usable_cores())
         self.corpus_word_count += corpus.tokens
         self._scored_with = self._vocab = None
+        if self._joined is not None:
+            if len(counted.add_joined(self._joined, self.delimiter)) > self.max_vocab_size:
+                self._joined = dict(Counter(self._joined).most_common(int(self.max_vocab_size)))
+            return
+        self._batches.append(counted)
         # Merging only once the new parts outweigh the first keeps many small additions linear.
         first, *later = (len(part.candidates.counts) for part in self._batches)
         if len(later) > 1000 or sum(later) >= first:
@@ -174,18 +183,10 @@ class Phrases(_PhraseModel):
     @property
     def vocab(self) -> Mapping[Key, int]:
         """The count of every word and every candidate phrase, read-only."""
+        if self._joined is not None:
+            return MappingProxyType(self._joined)
         if self._vocab is None:
-            counted = self._counts()
-            words = zip(counted.types, counted.counts.tolist(), strict=True)
-            self._vocab = {word: count for word, count in words if count}
-            candidate_words = counted.candidates.words(
-                counted.types, np.arange(len(counted.candidates.counts))
-            )
-            for parts, count in zip(
-                candidate_words, counted.candidates.counts.tolist(), strict=True
-            ):
-                text = self.delimiter.join(map(str, parts))
-                self._vocab[text] = self._vocab.get(text, 0) + count
+            self._vocab = self._counts().add_joined({}, self.delimiter)
         return MappingProxyType(self._vocab)
 
     def export_phrases(self) -> dict[str, float]:
@@ -196,9 +197,28 @@ class Phrases(_PhraseModel):
 
     def __repr__(self) -> str:
         return (
-            f"Phrases<{len(self._counts())} vocab, min_count={self.min_count}, "
+            f"Phrases<{self._size()} vocab, min_count={self.min_count}, "
             f"threshold={self.threshold}, max_vocab_size={self.max_vocab_size}>"
         )
+
+    def _size(self) -> int:
+        return len(self._counts() if self._joined is None else self._joined)
+
+    def _split_counts(self, joined: dict[Key, int]) -> "PhraseCounts":
+        """The candidates in `_joined` that could pass the threshold."""
+        from wordvane.compat.gensim.phrase_counts import PhraseCounts
+
+        is_floored = self.scoring is npmi_scorer or (
+            self.scoring is original_scorer and self.threshold >= 0
+        )
+        least, connectors = max(self.min_count if is_floored else 1, 1), self.connector_words
+        splits = (
+            (words, count)
+            for text, count in joined.items()
+            if count >= least and isinstance(text, str)
+            for words in _segmentations(text, self.delimiter, connectors)
+        )
+        return PhraseCounts.of_joined(joined, splits)
 
     def _counts(self) -> "PhraseCounts":
         first = self._batches[0]
@@ -213,10 +233,10 @@ class Phrases(_PhraseModel):
     def _score(self) -> phrases.Phrases:
         if (scorer := self.scoring) is None:
             raise NotReadyError("a file cannot hold your scoring function; set .scoring again")
-        counted = self._counts()
+        counted = self._counts() if self._joined is None else self._split_counts(self._joined)
         found = counted.candidates
         fixed = {
-            "len_vocab": len(counted),
+            "len_vocab": self._size(),
             "min_count": self.min_count,
             "corpus_word_count": self.corpus_word_count,
         }
@@ -236,7 +256,19 @@ class Phrases(_PhraseModel):
         )
 
     def _to_record(self) -> Record:
-        return self._record("Phrases", {"tally": self._counts().to_record()})
+        if (joined := self._joined) is None:
+            return self._record("Phrases", {"tally": self._counts().to_record()})
+        counts = np.fromiter(joined.values(), np.int64, len(joined))
+        arrays = {"joined": KeyTable.from_keys(joined).data, "joined_counts": counts}
+        return self._record("Phrases", {"tally": Record("tally", arrays=arrays)})
+
+    @classmethod
+    def _from_joined_counts(
+        cls, counts: dict[Key, int], connectors: frozenset[Key], options: Mapping[str, Any]
+    ) -> Self:
+        model = cls.__new__(cls)
+        vars(model).update(options, connector_words=connectors, _joined=counts, _scored_with=None)
+        return model
 
     @classmethod
     def _from_record(cls, record: Record, mapped: bool) -> Any:
@@ -246,7 +278,11 @@ class Phrases(_PhraseModel):
         from wordvane.compat.gensim.phrase_counts import PhraseCounts
 
         model = cls._restored(record, extras)
-        model._batches = [PhraseCounts.from_record(extras.parts["tally"])]
+        if "joined" in (arrays := extras.parts["tally"].arrays):
+            keys, counts = KeyTable(arrays["joined"]), arrays["joined_counts"].tolist()
+            model._joined = dict(zip(keys, counts, strict=True))
+        else:
+            model._batches = [PhraseCounts.from_record(extras.parts["tally"])]
         model._scored_with, model._vocab = model._options(), None
         return model
 
@@ -292,6 +328,16 @@ class FrozenPhrases(_PhraseModel):
 
     def _to_record(self) -> Record:
         return self._record("FrozenPhrases", {})
+
+    @classmethod
+    def _from_scores(
+        cls, scores: dict[str, float], connectors: frozenset[Key], options: Mapping[str, Any]
+    ) -> Self:
+        model = cls.__new__(cls)
+        vars(model).update(options, connector_words=connectors)
+        model._phrases = phrases.Phrases.from_words([], [], [], model.delimiter, connectors)
+        model.phrasegrams = scores
+        return model
 
     @classmethod
     def _from_record(cls, record: Record, mapped: bool) -> Self | None:
@@ -359,7 +405,7 @@ class Phrasegrams(dict[str, float]):
             phrase._replace(score=score)
             for text, score in self.items()
             if score > threshold
-            for phrase in known.get(text) or _segmentations(text, learned)
+            for phrase in known.get(text) or _spelt(text, learned)
         ]
         words = [phrase.words for phrase in chosen]
         counts, scores = ([getattr(each, name) for each in chosen] for name in ("count", "score"))
@@ -368,17 +414,24 @@ class Phrasegrams(dict[str, float]):
         )
 
 
-def _segmentations(text: str, learned: phrases.Phrases) -> Iterator[Phrase]:
-    """Each sequence of tokens that would join into `text`."""
+def _spelt(text: str, learned: phrases.Phrases) -> list[Phrase]:
     delimiter = learned.delimiter
     if not isinstance(text, str) or delimiter not in text:
-        raise BadValueError(f"phrasegrams holds {text!r}; join its words with {delimiter!r}")
+        raise BadValueError(f"phrasegrams holds {text!r:.60}; join its words with {delimiter!r}")
+    splits = _segmentations(text, delimiter, learned.connectors)
+    return [Phrase(text, 0, 0.0, words) for words in splits]
+
+
+def _segmentations(
+    text: str, delimiter: str, connectors: frozenset[Key]
+) -> Iterator[tuple[str, ...]]:
+    """Each sequence of tokens that would join into `text`."""
     parts = text.split(delimiter) if delimiter else list(text)
-    splits = range(1, len(parts))
-    for start, end in [*zip(splits, splits, strict=True), *combinations(splits, 2)]:
-        if learned.connectors.issuperset(between := parts[start:end]):
-            first, last = delimiter.join(parts[:start]), delimiter.join(parts[end:])
-            yield Phrase(text, 0, 0.0, (first, *between, last))
+    for start in range(1, len(parts) if len(parts) <= MAX_PARTS else 0):
+        for end in range(start, len(parts)):
+            yield delimiter.join(parts[:start]), *parts[start:end], delimiter.join(parts[end:])
+            if parts[end] not in connectors:
+                break
 
 
 def _tokens(sentence: Any) -> Any:

@@ -244,7 +244,7 @@ class Word2Vec(SaveLoad):
         earlier = self._state() if update else None
         if earlier and len(self.wv) > len(earlier.vocabulary):
             raise NotReadyError("wv has keys that were added by hand, so it cannot be updated")
-        if self._history and not update:
+        if (self._history or self.train_count) and not update:
             raise NotReadyError("this would discard the trained vectors; pass update=True")
         old = earlier.vocabulary if earlier else None
         with raised_as(NotReadyError, GENSIM_NAMES):
@@ -270,13 +270,34 @@ class Word2Vec(SaveLoad):
         parameters = initial_parameters(self._settings(), vocabulary.counts, learned)
         self._vocabulary = self.wv._vocabulary = vocabulary
         self._tree, self._parents, self._report = parameters.tree, None, report
-        self._history = self._history if learned else ()
+        if not learned:
+            self._history, self.train_count = (), 0
         self.wv._set_vectors(vocabulary.words, parameters.input[:, : self.vector_size].copy())
         self.wv.expandos = (self.wv.expandos if learned else {}) | {
             "count": vocabulary.counts.copy()
         }
         self.wv.allocate_vecattrs()
         self._set_outputs(parameters.outputs)
+
+    def _adopt(self, vocabulary: Vocabulary, parameters: Parameters) -> None:
+        """Takes over the weights of a model that gensim trained, whose `wv` is in place."""
+        self._vocabulary = self.wv._vocabulary = vocabulary
+        self._tree, outputs = parameters.tree, dict(parameters.outputs)
+        if "negative" in outputs:
+            self.syn1neg = outputs.pop("negative")
+        self._set_outputs(outputs)
+        kept = int(vocabulary.counts.sum())
+        tokens = max(int(self.corpus_total_words), kept)
+        self._report = CorpusReport(
+            sentences=int(self.corpus_count or 0),
+            tokens=tokens,
+            vocabulary=len(vocabulary),
+            min_count=vocabulary.min_count,
+            rare_share=1 - kept / tokens,
+            kept_share=1.0,
+            skipped_rows=0,
+            tokenizer=TOKENIZER.name,
+        )
 
     # Training
 
@@ -379,6 +400,7 @@ class Word2Vec(SaveLoad):
             log.warning("No word of the context is known, so there is no prediction.")
             return None
         hidden = self.wv[known].sum(axis=0) / (len(known) if self.cbow_mean else 1)
+        self._follow_keys()
         scores = self.syn1neg @ hidden
         weights = np.exp(scores - scores.max())
         top = likeliest(self.wv.index_to_key, weights / weights.sum(), topn) if topn != 0 else []
@@ -471,11 +493,10 @@ class Word2Vec(SaveLoad):
 
     def _parameters(self) -> tuple[Vocabulary, Parameters]:
         """Checked, since kernels trust their shapes."""
+        self._follow_keys()
         if (vocabulary := self._vocabulary) is None:
             raise NotReadyError("the model has no vocabulary; call build_vocab first")
-        words, keys = len(vocabulary), self.wv.index_to_key
-        if (keys if len(keys) == words else keys[:words]) != vocabulary.words.keys:
-            raise NotReadyError("wv's keys are no longer those of build_vocab, in their order")
+        words = len(vocabulary)
         parameters = {"input": self.wv._rows[:words]}
         for loss, is_used in ("hierarchical", self.hs), ("negative", self.negative > 0):
             if is_used and OUTPUTS[loss] not in vars(self):
@@ -489,6 +510,27 @@ class Word2Vec(SaveLoad):
         if self.hs and self._tree is not None:
             parameters["tree"] = self._tree
         return vocabulary, Parameters.from_arrays(parameters)
+
+    def _follow_keys(self) -> None:
+        """After `wv` was sorted or cut down, gives each word its own output weights again."""
+        old, keys = self._vocabulary, self.wv.index_to_key
+        if old is None or (keys if len(keys) == len(old) else keys[: len(old)]) == old.words.keys:
+            return
+        ids = np.fromiter(map(old.words.find, keys), np.intp, len(keys))
+        ids = ids[: np.count_nonzero(ids >= 0)]  # keys that were added by hand come last
+        is_whole = len(ids) == len(old)
+        if ids.min(initial=0) < 0 or len(set(ids.tolist())) < max(len(ids), 1):
+            raise NotReadyError("wv's keys are no longer those of build_vocab; save model.wv alone")
+        if self._tree is not None:
+            if not is_whole:
+                raise NotReadyError("with hs=1, no key can be removed; save model.wv alone")
+            tree, is_leaf = self._tree.copy(), self._tree < 0
+            tree[is_leaf] = ~np.argsort(ids)[~tree[is_leaf]]
+            self._tree, self._parents = tree, None
+        if "syn1neg" in vars(self) and len(self.syn1neg) >= len(old):
+            self.syn1neg = self.syn1neg[ids]
+        words, counts = old.words.take(ids), old.counts[ids]
+        self._vocabulary = self.wv._vocabulary = Vocabulary(words, counts, old.min_count, old.rare)
 
     def _set_outputs(self, parameters: Mapping[str, np.ndarray], in_place: bool = False) -> None:
         """gensim has a row for each word, though a tree has one node fewer."""

@@ -1,0 +1,1 @@
+"""Opening the files that gensim saved. They are pickles, which are read here as data."""
