@@ -85,6 +85,32 @@ def test_a_file_without_unk_gives_unknown_words_what_kenlm_does(load, count):
     assert model.score_word([], "z").log10_probability == -100
 
 
+@pytest.mark.parametrize(
+    ("unigrams", "bigrams"),
+    [
+        (["-0.1\t</s>\t-0.4"], []),
+        (["-0.1\t<s>\t-0.9", "-2\ta\t-1", "-3\ta"], []),
+        (["-2.5\t<unk>\t-0.4"], []),
+        (["-2.5\t<UNK>\t-0.4"], ["-0.15\ta <UNK>", "-0.9\ta <unk>"]),
+        ([], ["-2\ta b", "-0.01\t<s> a", "-3\ta b"]),
+    ],
+)
+def test_of_repeated_lines_the_one_that_kenlm_takes_counts(load, tmp_path, unigrams, bigrams):
+    text = CLEAN.replace("1=5\nngram 2=3", f"1={5 + len(unigrams)}\nngram 2={3 + len(bigrams)}")
+    for title, lines in ("\n\\2-grams:", unigrams), ("\n\\end", bigrams):
+        text = text.replace(title, "\n".join([*lines, title]))
+    assert_agrees_with_kenlm(tmp_path / "model.arpa", load(text), [*PROBES, "a <UNK> b"])
+
+
+@pytest.mark.parametrize("word", ["\f", "\fb", "b\v", "b\fb", "\x1c", "\x85", "\u2028", "\\b"])
+def test_only_spaces_tabs_and_line_ends_separate_words(load, tmp_path, word):
+    text = CLEAN.replace("\tb", f"\t{word}").replace(" b", f" {word}").replace("-0.35", "-inf")
+    load(text.replace("\n\n\\2", "\n\f\n\\2")).save(tmp_path / "again.arpa")
+    for model in map(load_language_model, [tmp_path / "model.arpa", tmp_path / "again.arpa"]):
+        assert model.score_word([word], "</s>")[1:3] == (pytest.approx(-0.45), 2)
+        assert model.score_word(["a"], word).matched_order == 2
+
+
 def test_a_wide_blank_can_be_a_word(load):
     model = load(CLEAN.replace("\tb", "\tb\u3000").replace(" b", " b\u3000"))
     assert model.score_word(["a"], "b\u3000").matched_order == 2
@@ -122,8 +148,6 @@ def test_shuffled_files_with_holes_follow_the_backoff_rule_under_any_limit(
         ("-0.2\n", "inf\n", "line 9: .* should be"),
         ("-0.35", "0.35", "line 14: .* above 0"),
         ("a b", "a c", "line 14: 'c' is not among the 1-grams"),
-        ("b </s>", "a b", "line 15: this 2-gram is listed twice"),
-        ("-0.6\tb", "-0.6\ta", "line 10: this 1-gram is listed twice"),
         ("2=3", "2=2", "line 12: 2 2-grams are declared and 3 follow"),
         ("1=5", "1=6", "line 5: 6 1-grams are declared and 5 follow"),
         ("2=3", "2=900000000000", "line 1: declares 900,000,000,005 n-grams, too many for its"),
@@ -134,7 +158,7 @@ def test_shuffled_files_with_holes_follow_the_backoff_rule_under_any_limit(
         ("ngram 1=5\nngram 2=3\n", "", "line 1: declares 0 orders"),
         ("\\data\\", "iARPA\n\\data\\", "IRSTLM's intermediate format"),
         ("\\data\\", "data", "not a language model"),
-        ("\\data\\", "mmap lm\0", "binary form of KenLM"),
+        ("\\data\\", "mmap lm\0", "binary form of Sphinx"),
     ],
 )
 def test_a_broken_file_is_an_error_with_its_line(load, old, new, message):

@@ -12,7 +12,7 @@ import numpy as np
 from wordvane.errors import WordvaneError
 from wordvane.lm.arpa.header_comment import tokenizer_for
 from wordvane.lm.arpa.lines import NUMBER_BYTES, parse_lines
-from wordvane.lm.backoff.building import Ngrams, RepeatedNgramError, Table, trie_from_tables
+from wordvane.lm.backoff.building import Ngrams, Table, trie_from_tables
 from wordvane.lm.backoff.level import MAX_NGRAMS
 from wordvane.lm.backoff.model import BackoffModel
 from wordvane.lm.markers import END, MARKERS, UNKNOWN, UNKNOWN_IN_CAPITALS
@@ -49,10 +49,14 @@ def read_arpa(stream: Input, _: LoadSettings) -> BackoffModel:
     unigrams = _Table(
         *map(np.concatenate, zip(NO_UNIGRAMS, *_section(file, 1, counts[0], index), strict=True))
     )
-    words, ids = _marked_words(file, index, unigrams)
+    words, ids = _marked_words(file, index)
+    listed = ids.take(unigrams.ngrams[:, 0])
+    # As in KenLM, a word's first line counts, but the unknown word's last.
+    found, rows = np.unique(listed, return_index=True)
+    rows[found == UNKNOWN] = np.flatnonzero(listed == UNKNOWN).max(initial=0)
     probabilities = np.full(len(words), LOG10_OF_MISSING, np.float32)
     backoffs = np.zeros(len(words), np.float32)
-    probabilities[ids], backoffs[ids] = unigrams.probabilities, unigrams.backoffs
+    probabilities[found], backoffs[found] = unigrams.probabilities[rows], unigrams.backoffs[rows]
 
     def blocks(order: int) -> Iterator[Ngrams]:
         if order == 1:
@@ -61,12 +65,9 @@ def read_arpa(stream: Input, _: LoadSettings) -> BackoffModel:
             for block in _section(file, order, counts[order - 1], index):
                 yield Ngrams(ids.take(block.ngrams), *block[1:])
 
-    del unigrams
+    del unigrams, listed, found, rows
     sizes = enumerate([len(words), *counts[1:]], 1)
-    try:
-        trie = trie_from_tables(len(words), [Table(size, blocks(order)) for order, size in sizes])
-    except RepeatedNgramError as error:
-        raise file.error(error.args[1], f"this {error.args[0]}-gram is listed twice") from None
+    trie = trie_from_tables(len(words), [Table(size, blocks(order)) for order, size in sizes])
     file.expect("\\end\\")
     with interpreting(file.name):
         tokenizer = tokenizer_for(preamble, words)
@@ -117,8 +118,9 @@ class _Sections:
             )
         if not (self.current and self.current.text.lower() == b"\\data\\"):
             raise WordvaneError(
-                f"{self.name}: not a language model: it is no .wv file and has no \\data\\ line, "
-                "as ARPA files do; to make a model from text, use `wordvane lm train`"
+                f"{self.name}: not a language model: it is no .wv file or KenLM binary, and has no "
+                "\\data\\ line, as ARPA files do; to make a model from text, use "
+                "`wordvane lm train`"
             )
         return bytes(text)
 
@@ -172,8 +174,8 @@ class _Sections:
             if not advice:
                 raise
             raise WordvaneError(
-                f"{problem}; a language model must be a .wv file, or ARPA text in UTF-8 "
-                "(not the binary form of KenLM or Sphinx)"
+                f"{problem}; a language model must be a .wv file, a KenLM binary, or ARPA text "
+                "in UTF-8 (not the binary form of Sphinx or IRSTLM)"
             ) from None
 
 
@@ -225,16 +227,20 @@ def _lacks_unknown(words: Interner) -> bool:
 
 
 def _parse(file: _Sections, order: int, words: Interner, chunk: _Chunk) -> _Table:
-    data = np.frombuffer(chunk.text + bytes(NUMBER_BYTES), np.uint8)  # numbers are read ahead
+    text = plain = chunk.text
+    if b"\f" in text or b"\v" in text:  # part of a word, as in KenLM, unless they start a line
+        text = re.sub(rb"(?m)^[ \t\f\v]+", b"", text)
+        plain = text.translate(bytes.maketrans(b"\f\v", b"??"))
+    data = np.frombuffer(text + bytes(NUMBER_BYTES), np.uint8)  # numbers are read ahead
     starts, ends = np.empty((2, len(data) + 1), np.int64)
     # Only ASCII spaces separate fields: U+00A0 and U+3000 can be words of another tool's model.
-    fields = find_spans(data[: len(chunk.text)], FIELDS, starts, ends)
-    lines = np.empty(count_byte(chunk.text, b"\n"), int)
+    fields = find_spans(np.frombuffer(plain, np.uint8), FIELDS, starts, ends)
+    lines = np.empty(count_byte(text, b"\n"), int)
     numbers = np.empty((2, len(lines)), np.float32)
     count = parse_lines(data, starts[:fields], ends, order, lines, *numbers)
     lines, numbers = lines[:count], numbers[:, :count]
     odd_rows = np.flatnonzero(~((numbers[0] <= 0) & (numbers[1] < np.inf)))
-    texts = chunk.text.split(b"\n") if len(odd_rows) else []
+    texts = plain.split(b"\n") if len(odd_rows) else []
     for row in odd_rows:
         try:
             numbers[:, row] = _numbers_of(texts[lines[row]], order)
@@ -245,7 +251,7 @@ def _parse(file: _Sections, order: int, words: Interner, chunk: _Chunk) -> _Tabl
     ids = words.rows(data, starts[: count * order], ends[: count * order], add=order == 1)
     if (ids < 0).any():
         at = ids.argmin()
-        word = _shown(chunk.text[starts[at] : ends[at]])
+        word = _shown(text[starts[at] : ends[at]])
         raise file.error(chunk.line + lines[at // order], f"{word} is not among the 1-grams")
     return _Table(ids.reshape(count, order), numbers[0], numbers[1], chunk.line + lines)
 
@@ -264,14 +270,9 @@ def _numbers_of(text: bytes, order: int) -> tuple[float, float]:
     return min(probability, 0) if probability > -1e38 else -math.inf, max(backoff, -1e38)
 
 
-def _marked_words(
-    file: _Sections, index: Interner, unigrams: _Table
-) -> tuple[KeyTable, np.ndarray]:
+def _marked_words(file: _Sections, index: Interner) -> tuple[KeyTable, np.ndarray]:
     """The vocabulary with the markers first, and the id there of each word as listed."""
     listed = index.keys()
-    if len(listed) < len(unigrams.lines):
-        repeat = (unigrams.ngrams[:, 0] != np.arange(len(unigrams.lines))).argmax()
-        raise file.error(unigrams.lines[repeat], "this 1-gram is listed twice")
     names = KeyTable.from_keys([*MARKERS, UNKNOWN_IN_CAPITALS, "<S>", "</S>"])
     found = index.rows_of_keys(names, add=False).reshape(2, -1)
     markers = np.where(found[0] >= 0, found[0], found[1])
@@ -279,8 +280,9 @@ def _marked_words(
         log.info("%s has no <unk>; unknown words get a log10 probability of -100.", file.name)
     if markers[END] < 0:
         log.warning("%s has no </s>; score without it, or each sentence loses 100.", file.name)
-    others = np.delete(np.arange(len(listed)), markers[markers >= 0])
-    ids = np.empty(len(listed), np.int32)
+    reserved = np.append(markers, found[1, UNKNOWN])
+    others = np.delete(np.arange(len(listed)), reserved[reserved >= 0])
+    ids = np.full(len(listed), UNKNOWN, np.int32)
     ids[others] = len(MARKERS) + np.arange(len(others))
     ids[markers[markers >= 0]] = np.flatnonzero(markers >= 0)
     return after_markers(listed.take(others)), ids

@@ -54,7 +54,7 @@ def _text(words: KeyTable, above: PackedLevel | None, block: Block) -> tuple[int
 
 def _spellings(words: KeyTable) -> KeyTable:
     """The words as the file spells them, which must keep them whole and distinct."""
-    for word in filter(re.compile(rb"[\s\0]").search, words.encoded()):
+    for word in filter(re.compile(rb"[ \t\r\n\0]").search, words.encoded()):
         raise WordvaneError(
             f"the word {word.decode(errors='replace')!r:.60} holds a space, which an ARPA file "
             "cannot; save the model as .wv"

@@ -29,7 +29,7 @@ class Ngrams(NamedTuple):
     backoffs: np.ndarray | None = None
     """Of each as a history; by default 0."""
     lines: np.ndarray | None = None
-    """Where each came from, for errors."""
+    """Where each came from, which tells the first of any repeats."""
 
 
 class Table(NamedTuple):
@@ -38,10 +38,6 @@ class Table(NamedTuple):
     most: int
     """At least as many as there are."""
     blocks: Iterable[Ngrams]
-
-
-class RepeatedNgramError(ValueError):
-    """Its arguments are the order, and the line of the n-gram that repeats an earlier one."""
 
 
 def trie_from_tables(words: int, tables: Sequence[Table]) -> Trie:
@@ -162,9 +158,12 @@ def _extended(
 
 
 def _without_repeats(histories: np.ndarray, ngrams: Ngrams) -> tuple[np.ndarray, Ngrams]:
-    for at in np.flatnonzero(is_repeat(histories, ngrams) & (histories >= 0))[:1]:
-        raise RepeatedNgramError(ngrams.ids.shape[1], int(ngrams.lines[at - 1 : at + 1].max()))  # type: ignore[index]
-    return histories, ngrams
+    """Of an n-gram that is listed twice, the first line counts, as in KenLM."""
+    repeats = is_repeat(histories, ngrams) & (histories >= 0)
+    if not repeats.any():
+        return histories, ngrams
+    kept = np.lexsort((ngrams.lines, np.cumsum(~repeats)))[~repeats]  # type: ignore[arg-type]
+    return histories[kept], Ngrams(*(column[kept] for column in ngrams))  # type: ignore[index]
 
 
 def _with_histories(
