@@ -103,7 +103,7 @@ def test_a_form_whose_ngrams_cannot_be_listed_says_so(name, cause, command, tmp_
     path = FOLDER / f"{name}.klm"
     status, _, error = command("lm", "convert", path, "-o", tmp_path / "model.arpa")
     assert (status, error.count("\n"), cause in error) == (1, 1, True)
-    assert not (tmp_path / "model.arpa").exists()
+    assert not any(tmp_path.iterdir())
     with pytest.raises(WordvaneError, match=cause):
         opened(name).prune(size=20)
 

@@ -123,8 +123,12 @@ def convert(
     as_json: Json = False,
 ) -> None:
     """Write a model in the other format: .wv opens fastest, and other tools read ARPA."""
+    from wordvane.lm.model import names_arpa
+
     with _within(storage, output):
-        _save(_load(model, output, overwrite).with_tokenizer(tokenizer), output, as_json, storage)
+        loaded = _load(model, output, overwrite).with_tokenizer(tokenizer)
+        # Refused here, a model that ARPA cannot hold is not copied to keep it safe.
+        _save(loaded.as_backoff() if names_arpa(output) else loaded, output, as_json, storage)
 
 
 @contextlib.contextmanager

@@ -8,7 +8,7 @@ import numpy as np
 from wordvane.lm.arpa.write import write_arpa
 from wordvane.lm.backoff.pruning import prune
 from wordvane.lm.backoff.quantising import quantised
-from wordvane.lm.backoff.scorer import CompiledScorer
+from wordvane.lm.backoff.scorer import TrieScorer
 from wordvane.lm.backoff.trie import Trie, from_log10
 from wordvane.lm.markers import NO_CONTEXT, START
 from wordvane.lm.model import LanguageModel
@@ -46,8 +46,8 @@ class BackoffModel(LanguageModel, Stored):
         return probabilities
 
     @functools.cached_property
-    def scorer(self) -> CompiledScorer:
-        return CompiledScorer(self.vocabulary, self.trie)
+    def scorer(self) -> TrieScorer:
+        return TrieScorer(self.vocabulary, self.trie)
 
     def as_backoff(self) -> Self:
         require_intact(self.trie.to_record())  # its table is about to be copied or written out

@@ -1,21 +1,19 @@
 """A KenLM binary file as a language model."""
 
 import functools
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 
 from wordvane.errors import WordvaneError
-from wordvane.jit.compile import specialized
 from wordvane.lm.backoff.model import BackoffModel
 from wordvane.lm.kenlm import search
 from wordvane.lm.kenlm.layout import BACKOFF, COUNT, PROBABILITY, TABLE, WIDTH, read_layout
+from wordvane.lm.kenlm.scorer import KenlmScorer, KenlmTables
 from wordvane.lm.kenlm.tables import check_tables, converted
 from wordvane.lm.kenlm.words import read_words
 from wordvane.lm.markers import END, NO_CONTEXT, START, UNKNOWN
 from wordvane.lm.model import LanguageModel
-from wordvane.lm.scoring import Scorer, State
 from wordvane.settings.vectors import LoadSettings
 from wordvane.storage.container import Record, interpreting, read_only
 from wordvane.storage.foreign import ForeignFile
@@ -31,7 +29,7 @@ def read_kenlm(file: Input, settings: LoadSettings) -> "KenlmModel":
     with interpreting(file.name):
         model = KenlmModel(data, file.name)
         if settings.verify:
-            check_tables(*model.tables[:2])
+            check_tables(model.tables.data, model.tables.levels)
     return model
 
 
@@ -43,15 +41,12 @@ class KenlmModel(LanguageModel, Stored):
         self._layout = read_layout(self._data, name)
         vocabulary, file_ids = read_words(self._data, self._layout, name)
         super().__init__(vocabulary, len(self._layout.levels))
-        self.tables = self._data, self._layout.levels, file_ids
-        """The file, where its tables lie, and its id for each word, as the kernels take them."""
-        self.forgets_history = self._layout.levels.item(1, BACKOFF + WIDTH) == 1
-        """One bit cannot mark each history that matters, so KenLM's state drops words that do."""
+        self.tables = KenlmTables(self._data, self._layout.levels, file_ids)
 
     def score_stream(self, stream: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         scores, orders = np.empty(len(stream), np.float32), np.empty(len(stream), np.uint8)
         arrays = np.ascontiguousarray(stream, np.int32), scores, orders
-        if self.forgets_history:
+        if self.tables.forgets_history:
             search.score_stream_by_steps(*self.tables, self.scorer.no_context, *arrays)
         else:
             search.score_stream(*self.tables, *arrays)
@@ -65,8 +60,8 @@ class KenlmModel(LanguageModel, Stored):
         return 10.0**scores
 
     @functools.cached_property
-    def scorer(self) -> Scorer:
-        return KenlmScorer(self)
+    def scorer(self) -> KenlmScorer:
+        return KenlmScorer(self.vocabulary, self.order, self.score_stream, self.tables)
 
     def as_backoff(self) -> BackoffModel:
         if obstacle := self._obstacle_to_listing():
@@ -97,13 +92,13 @@ class KenlmModel(LanguageModel, Stored):
         return Record("kenlm-language-model", arrays={"file": self._data}, parts=parts)
 
     def _obstacle_to_listing(self) -> str | None:
-        file_ids = self.tables[2]
+        file_ids = self.tables.file_ids
         obstacles = {
             "is a probing file, which holds only hashes of its n-grams": (
                 self._layout.structure == "probing"
             ),
             "was built without the spellings of its words": not self.words.is_spelt,
-            "has back-offs of one bit, which no table of n-grams can copy": self.forgets_history,
+            "has back-offs of one bit, which no table can copy": self.tables.forgets_history,
             "was built without <s> or </s>": UNKNOWN in (file_ids[START], file_ids[END]),
         }
         return next((obstacle for obstacle, holds in obstacles.items() if holds), None)
@@ -119,14 +114,3 @@ class KenlmModel(LanguageModel, Stored):
             if layout.levels[1, field + TABLE]:
                 details[name] = layout.levels.item(1, field + WIDTH)
         return details
-
-
-class KenlmScorer(Scorer):
-    def __init__(self, model: KenlmModel) -> None:
-        super().__init__(model.vocabulary, model.order, model.score_stream)
-        self._tables, self.no_context = model.tables, (-1,) * (model.order - 1)
-
-    @functools.cached_property
-    def step(self) -> Callable[[State, int], tuple[float, int, State]]:
-        step = specialized(search.step, *self._tables, self.no_context, 0)
-        return functools.partial(step, *self._tables)

@@ -1,6 +1,7 @@
 """The words of a KenLM file, which holds the hash of each, and its spelling unless told not to."""
 
 import functools
+import logging
 from typing import Any, NoReturn
 
 import numpy as np
@@ -21,6 +22,8 @@ MURMUR_MULTIPLIER, MURMUR_SHIFT = np.uint64(0xC6A4A7935BD1E995), np.uint64(47)
 FIRST_SPELLING = b"<unk>\0"
 REMEMBERED_WORDS = 1 << 16
 
+log = logging.getLogger(__name__)
+
 
 def read_words(data: np.ndarray, layout: Layout, name: str) -> tuple[MarkedVocabulary, np.ndarray]:
     """The vocabulary, with the markers first as in every model, and the file's id for each word.
@@ -38,7 +41,8 @@ def read_words(data: np.ndarray, layout: Layout, name: str) -> tuple[MarkedVocab
     if layout.spellings is None:
         unspelt = UnspeltWords(np.concatenate([marker_hashes, hashes[is_word]]), name)
         return UnspeltVocabulary(unspelt, Tokenizer()), file_ids
-    words = after_markers(_spellings(layout.spellings, layout.hashes).take(ids[is_word] - 1))
+    spelt = _spellings(layout.spellings, layout.hashes, name)
+    words = after_markers(spelt.take(ids[is_word] - 1))
     return MarkedVocabulary(words, tokenizer_for(b"", words)), file_ids
 
 
@@ -58,7 +62,7 @@ def _reachable_ids(data: np.ndarray, layout: Layout) -> np.ndarray:
     return np.sort(ids[np.unique(hashes[ids - 1], return_index=True)[1]])
 
 
-def _spellings(text: np.ndarray, hashes: np.ndarray) -> KeyTable:
+def _spellings(text: np.ndarray, hashes: np.ndarray, name: str) -> KeyTable:
     """The words after `<unk>`. Bytes that are not UTF-8 are spelt as escapes, such as `\\xe9`."""
     if text[: len(FIRST_SPELLING)].tobytes() != FIRST_SPELLING:
         raise ValueError("its words are not where they should be")
@@ -68,7 +72,9 @@ def _spellings(text: np.ndarray, hashes: np.ndarray) -> KeyTable:
     joined = b"\0".join([*spelt, b""])
     if not np.array_equal(_hashes_of(_table(joined)), hashes):
         raise ValueError("its words do not match their hashes")
-    return _table(joined.decode(errors="backslashreplace").encode())
+    if (escaped := joined.decode(errors="backslashreplace").encode()) != joined:
+        log.warning("%s has words that are not UTF-8, which no text will match.", name)
+    return _table(escaped)
 
 
 def _table(terminated: bytes) -> KeyTable:
