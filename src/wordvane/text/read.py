@@ -25,7 +25,13 @@ from wordvane.text.encode.id_stream import (
     without_spaces,
     without_types,
 )
-from wordvane.text.sources.blocks import END_OF_SENTENCE, END_OF_TOKEN, Block, item_blocks
+from wordvane.text.sources.blocks import (
+    END_OF_SENTENCE,
+    END_OF_TOKEN,
+    Block,
+    count_byte,
+    item_blocks,
+)
 from wordvane.text.sources.dispatch import source_blocks
 from wordvane.text.sources.files import saved_corpus
 from wordvane.text.sources.lines import lines_of
@@ -110,7 +116,8 @@ def _read_for_training(source: Any, settings: ReadingSettings, for_language_mode
     with _opened(source, settings, tokenizer, None) as (head, read):
         # Unsegmented lines must not pile up in memory, so a long start of them decides at once.
         start = (head or "").encode()
-        if choice == "auto" and len(start) > max(HEAD_BYTES / 2, 1.3 * len(head or "")):
+        least = max(HEAD_BYTES / 2, 1.3 * len(head or ""), 9 * count_byte(start, b" "))
+        if choice == "auto" and len(start) > least:  # with many wide characters and few spaces
             name = detection.choose_tokenizer(encode([Block(start + b"\n", is_text=True)], None, 1))
             tokenizer = named(name) if name in ("chinese", "icu") else tokenizer
         is_split_later = head is not None and tokenizer.name in ("whitespace", "words")
@@ -160,7 +167,9 @@ def _new_tokenizer(
 def _with_conventions(tokenizer: Tokenizer, corpus: Corpus, settings: ReadingSettings) -> Tokenizer:
     """With what queries need to know of text that came tokenised."""
     cased = None if settings.keep_case else detection.cased_words(corpus)
-    common = np.argsort(-corpus.counts, kind="stable")[:COMMON_WORDS]
+    common = np.argpartition(-corpus.counts, min(COMMON_WORDS, len(corpus.counts)) - 1)[
+        :COMMON_WORDS
+    ]
     words = " ".join(map(str, corpus.types.take(common)))
     tokenizer = replace(
         tokenizer,

@@ -3,11 +3,12 @@
 import re
 import unicodedata
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
 from wordvane.errors import WordvaneError
-from wordvane.storage.keys import KeyTable
+from wordvane.storage.keys import TERMINATOR, KeyTable
 from wordvane.text.corpus import Corpus
 from wordvane.text.sources.blocks import Block
 from wordvane.text.tokenize.segmentation import ABBREVIATIONS
@@ -20,7 +21,7 @@ SCRIPTS = {"CJK": "h", "HIRA": "k", "KATA": "k", "THAI": "t", "LAO": "t", "KHME"
 CATEGORIES = {"Cf": "a", "Pd": "-", "Po": "!", **dict.fromkeys(["Ps", "Pe", "Pi", "Pf"], '"')}
 WORD = r"""^["!']*a+(?:[-'!]a+)*"""
 UNSEGMENTED = r"h{8}|[hk]{10}|t{16}|kh|[hkt][,!]|[,!][hkt]"
-IS_MARK = bytes(not bytes([byte]).isalnum() and byte > 0 for byte in range(256))
+IS_MARK = bytes(not bytes([byte]).isalnum() and byte != TERMINATOR[0] for byte in range(256))
 _classes = np.zeros(0x110000, np.uint8)  # of each character that has been met
 
 
@@ -49,33 +50,33 @@ def choose_tokenizer(corpus: Corpus) -> str:
         return "whitespace"
     marked = replace(corpus, types=corpus.types.take(ids), counts=corpus.counts[ids])
     shaped = encode(map(_shapes_of, marked.type_lines()), None, 1)
-    shapes = list(map(str, shaped.types))
-    counts = np.bincount(shaped.ids[::2], marked.counts).tolist()
+    shapes, counts = shaped.types, np.bincount(shaped.ids[::2], marked.counts)
+    texts = "".join(shaped.type_lines()).split()
 
-    def pieces(pattern: str) -> float:
-        return float(np.dot(counts, list(map(bool, map(re.compile(pattern).search, shapes)))))
-
-    def letters(classes: str, pattern: str = "") -> float:
+    def total(pattern: str = "", of: bytes = TERMINATOR) -> float:
+        """How many pieces match, or how many characters of some classes they hold."""
+        sizes = counts * np.add.reduceat(
+            np.isin(range(256), list(of)).take(shapes.data), shapes.offsets[:-1]
+        )
         search = re.compile(pattern).search
-        sizes = [sum(map(shape.count, classes)) if search(shape) else 0 for shape in shapes]
-        return float(np.dot(counts, sizes))
+        return float(sum(sizes[at] for at in np.flatnonzero(sizes).tolist() if search(texts[at])))
 
-    han, others, size = letters("h"), letters("kt"), corpus.tokens
+    han, others, size = total(of=b"h"), total(of=b"kt"), corpus.tokens
     segmenter = "icu" if 4 * others > han else "chinese"
     if (unspaced := han + others) > 0.03 * size:
-        if letters("hkt", UNSEGMENTED) > 0.2 * unspaced:
+        if total(UNSEGMENTED, b"hkt") > 0.2 * unspaced:
             return segmenter
-        is_long = unspaced >= 3 * pieces("[hkt]")
+        is_long = unspaced >= 3 * total("[hkt]")
         if is_long and (size < 1.5 * corpus.sentences or _holds_clauses(marked)):
             return segmenter
     # Prose has punctuation attached, more than tokenised text has in `mr.` or `u.s.`.
     abbreviated = [f"{case(a)}." for a in ABBREVIATIONS.split("|") for case in (str, str.title)]
-    attached = pieces(rf"""{WORD}(?:["']*[,!]+["']*|\.?"[.,]?)$""")
-    stops = pieces(rf"(?!a\.){WORD}\.+$") - _occurrences(marked, abbreviated)
+    attached = total(rf"""{WORD}(?:["']*[,!]+["']*|\.?"[.,]?)$""")
+    stops = total(rf"(?!a\.){WORD}\.+$") - _occurrences(marked, abbreviated)
     detached = _occurrences(marked, [",", ".", "，", "。", "<unk>"])
     if attached + stops > detached and 2 * attached + stops >= 0.02 * size:
-        return segmenter if letters("hkt", "[hkt]{2}") > 0.01 * size else "words"
-    if letters(",", "[^,],") > max(2, 0.3 * (size + letters(",", "[^,],[^,]"))):
+        return segmenter if total("[hkt]{2}", b"hkt") > 0.01 * size else "words"
+    if total("[^,],", b",") > max(2, 0.3 * (size + total("[^,],[^,]", b","))):
         example = next(piece for piece in map(str, marked.types) if re.search("[^,][,，]", piece))
         raise WordvaneError(
             f"the tokens seem to be separated by commas, as in {example[:40]!r}; separate them by "
@@ -117,7 +118,8 @@ def cased_words(corpus: Corpus) -> frozenset[str] | None:
     for text in corpus.type_lines():
         has_lower_case = has_lower_case or text != text.upper()
         if text != text.lower():
-            cased.update(word for word in text.split("\n") if word != word.lower())
+            found = (word for word in text.split("\n") if word != word.lower())
+            cased.update(islice(found, MAX_CASED_WORDS + 1))
         if len(cased) > MAX_CASED_WORDS:
             return None
     return frozenset(cased) if has_lower_case and 20 * len(cased) <= len(corpus.types) else None

@@ -33,12 +33,14 @@ LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{HAN}\ufe0f]]"
 # Within a word: an apostrophe or a dot between letters, a dot or a comma between digits.
 JOINER = r"(?:(?<=[\p{L}\p{M}])['.](?=\p{L})|(?<=\d)[.,．](?=\d)|_+|[\u200c\u200d])"
 MARKER = "</?s>|<unk>|<UNK>"  # of language models
-WORD = rf"{MARKER}|(?=\p{{Emoji_Presentation}}|\p{{Emoji}}\ufe0f)\X|{LETTER}+(?:{JOINER}{LETTER}+)*"
+EMOJI = r"(?=\p{Emoji_Presentation}|\p{Emoji}\ufe0f)\X"
+PLAIN_WORD = r"[a-z]++(?![^\n ,;])"  # only a short cut
+WORD = rf"{PLAIN_WORD}|{MARKER}|{EMOJI}|{LETTER}+(?:{JOINER}{LETTER}+)*"
 CHARACTER = r"[\p{L}\p{M}\p{N}\p{Emoji_Presentation}]"
 WORD_START = "▁"  # as in SentencePiece
 TOKENS = {
     "words": rf"{WORD}|[{HAN}]",
-    "chinese": rf"{WORD}|[{HAN}]+",
+    "chinese": rf"[{HAN}]+|{WORD}",
     "icu": WORD.replace(HAN, ""),  # a Japanese word may hold Han and kana
     "characters": f"{MARKER}|{CHARACTER}",
 }
@@ -57,7 +59,7 @@ SENTENCE_BREAK = (
 # and narrow forms but for Chinese punctuation, and the letters of mathematical fonts.
 VARIANT_FORMS = (
     "[\u2e80-\u2fdf\ufb00-\ufefc\uff02-\uff07\uff0a\uff0b\uff0d-\uff19\uff1c-\uff1e\uff20-\uffee"
-    "\U0001d400-\U0001d7ff]+"
+    "\U0001d400-\U0001d7ff]"
 )
 # For unrevised rules: the marks that keep their width, among characters that NFKC leaves alone.
 UNFOLDED_RUN = "([{0}][{0}。、“” \n]*)".format("，！？：；（）…\u4e00-\u9fff")
@@ -124,7 +126,7 @@ class Segmenter:
             parts = re.split(UNFOLDED_RUN, text)
             parts[::2] = map(_nfkc, parts[::2])
             return "".join(parts) if rules.keep_case else _nfc("".join(parts).casefold())
-        text = _nfc(re.sub(VARIANT_FORMS, lambda run: _nfkc(run[0]), text).replace("\ufeff", " "))
+        text = _nfc(re.sub(VARIANT_FORMS, lambda one: _nfkc(one[0]), text).replace("\ufeff", " "))
         text = text if rules.keep_case else _nfc(lower_case(text, rules.dotless_i))
         return in_script(text, rules.chinese_script) if rules.chinese_script else text
 

@@ -96,18 +96,20 @@ def in_script(text: str, script: str) -> str:
 
 def _for_jieba(runs: str) -> str:
     """The runs, with those that hold a traditional character simplified, to the same length."""
-    is_traditional, convert = _traditional_finder(), _converter("t2s")
-    if not is_traditional(runs):
-        return runs
-    pairs = ((run, convert(run) if is_traditional(run) else run) for run in runs.split("\n"))
-    return "\n".join([new if len(new) == len(run) else run for run, new in pairs])
+    find_traditional, parts, done = _traditional_finder(), list[str](), 0
+    while found := find_traditional(runs, done):
+        start, end = runs.rfind("\n", 0, found.start()) + 1, found.end()
+        new = _converter("t2s")(runs[start:end])
+        parts += runs[done:start], new if len(new) == end - start else runs[start:end]
+        done = end
+    return "".join([*parts, runs[done:]])
 
 
 @cache
-def _traditional_finder() -> Callable[[str], object]:
+def _traditional_finder() -> Callable[[str, int], re.Match[str] | None]:
     characters = list(map(chr, range(0x4E00, 0xA000)))
     pairs = zip(characters, _converter("t2s")("\n".join(characters)).split("\n"), strict=True)
-    return re.compile(f"[{''.join(old for old, new in pairs if old != new)}]").search
+    return re.compile(f"[{''.join(old for old, new in pairs if old != new)}].*").search
 
 
 @cache
