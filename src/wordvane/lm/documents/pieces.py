@@ -91,9 +91,15 @@ class PieceEncoder:
 
     def __init__(self, vocabulary: MarkedVocabulary) -> None:
         tokenizer = self._tokenizer = vocabulary.tokenizer
+        splits: list[Callable[[str], str]]
         splits = [partial(tokenizer.resplit, style=each, known=vocabulary.words) for each in Style]
-        first = tokenizer.segmenter.split_pieces if tokenizer.segmenter else splits[0]
-        self._caches = [_PieceCache(vocabulary, split) for split in (first, *splits[1:])]
+        self._insert_spaces: Callable[[str], str] | None = None
+        if tokenizer.sentencepiece:
+            self._insert_spaces, splits[Style.TOKENISED] = tokenizer.separate, str
+        elif segmenter := tokenizer.segmenter:
+            splits[Style.TOKENISED] = segmenter.split_pieces
+            self._insert_spaces = None if tokenizer.name == "words" else segmenter.insert_spaces
+        self._caches = [_PieceCache(vocabulary, split) for split in splits]
         self._scanner = Scanner()
 
     @staticmethod
@@ -103,10 +109,8 @@ class PieceEncoder:
 
     def encode(self, data: np.ndarray) -> Iterator[tuple[np.ndarray | slice, np.ndarray]]:
         """For each style: which lines have it, and their ids, with SENTENCE_END after each."""
-        if (segmenter := self._tokenizer.segmenter) and segmenter.unit != "words":
-            data = np.frombuffer(
-                segmenter.insert_spaces(str(data.data, "utf-8")).encode(), np.uint8
-            )
+        if self._insert_spaces:
+            data = np.frombuffer(self._insert_spaces(str(data.data, "utf-8")).encode(), np.uint8)
         numbers, pieces = self._scanner.scan_bytes(data, scan_mode(self._tokenizer))
         plain = self._caches[Style.TOKENISED].look_up(pieces)
         if (styles := self._styles(data, numbers, plain.kinds)) is None:
