@@ -1,5 +1,7 @@
 """Corpora of any length whose vocabulary, and stock of n-grams, keep growing as real ones do."""
 
+import functools
+
 import numpy as np
 from harness import WORK
 
@@ -11,6 +13,7 @@ HEAD_WORDS, TAIL_SHARE, TAIL_EXPONENT = 8000, 0.14, 0.85
 # This share of words follows from the word before, so that n-grams recur.
 PREDICTABLE_SHARE, SUCCESSORS = 0.45, 3
 LETTERS, PADDING = 26, 4
+TABLE_WORDS = 1 << 17
 
 
 def generated_corpus(tokens, seed=0):
@@ -44,17 +47,33 @@ def _ranks(random):
     for _ in range(4):  # each round settles one more word of a run of predictable words
         pairs = (ranks[follows - 1] * SUCCESSORS + choices + 1).astype(np.uint64)
         ranks[follows] = _quantiles(pairs * np.uint64(0x9E3779B97F4A7C15) / 2.0**64)
+        unsettled = np.flatnonzero(np.diff(follows) == 1) + 1
+        follows, choices = follows[unsettled], choices[unsettled]
     return ranks
 
 
 def _quantiles(shares):
     shares = shares.clip(1e-10, 1)
-    head = HEAD_WORDS ** ((1 - shares) / (1 - TAIL_SHARE)) - 1
-    tail = HEAD_WORDS * (TAIL_SHARE / shares) ** (1 / TAIL_EXPONENT)
-    return np.where(shares > TAIL_SHARE, head, tail).astype(np.int64)
+    ranks = HEAD_WORDS ** ((1 - shares) / (1 - TAIL_SHARE)) - 1
+    tail = np.flatnonzero(shares <= TAIL_SHARE)
+    ranks[tail] = HEAD_WORDS * (TAIL_SHARE / shares[tail]) ** (1 / TAIL_EXPONENT)
+    return ranks.astype(np.int64)
 
 
 def _spelled(ranks, ends):
+    is_rare = ranks >= TABLE_WORDS
+    digits = _table().take(ranks, axis=0, mode="clip")
+    digits[is_rare] = _letters(ranks[is_rare])
+    digits[:, -1] = np.where(ends, ord("\n"), ord(" "))
+    return digits.tobytes().translate(None, b"\0")
+
+
+@functools.cache
+def _table():
+    return _letters(np.arange(TABLE_WORDS))
+
+
+def _letters(ranks):
     """Each rank in base 26, repeated in part so that rarer words are longer."""
     digits = np.zeros((len(ranks), 16), np.uint8)
     left = ranks + 1
@@ -62,5 +81,4 @@ def _spelled(ranks, ends):
         digits[:, place] = np.where(left > 0, ord("a") + (left - 1) % LETTERS, 0)
         left = (left - 1).clip(0) // LETTERS
     digits[:, 11 : 11 + PADDING] = digits[:, :PADDING]
-    digits[:, -1] = np.where(ends, ord("\n"), ord(" "))
-    return digits[digits > 0].tobytes()
+    return digits

@@ -54,7 +54,11 @@ print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).
 
 def run_python(*arguments):
     """Runs Python in a fresh process, for its whole time and its peak resident memory."""
-    command = [sys.executable, "-c", GAUGE, sys.executable, *map(str, arguments)]
+    return run_program(sys.executable, *arguments)
+
+
+def run_program(*arguments):
+    command = [sys.executable, "-c", GAUGE, *map(str, arguments)]
     finished = subprocess.run(command, capture_output=True, text=True)
     if finished.returncode:
         raise RuntimeError(finished.stderr)

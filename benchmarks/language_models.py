@@ -1,6 +1,7 @@
 """Count language models' quality and growth: `python benchmarks/language_models.py [JOB...]`.
 
-Times beside KenLM are in wide/language_models.py.
+Times beside KenLM with all the memory that it wants are in wide/language_models.py. `limits` and
+`billion` run only when they are named.
 """
 
 import random
@@ -8,15 +9,19 @@ import sys
 import time
 
 from generated import generated_corpus
-from harness import WORK, corpus, print_header, print_row, run_python
+from harness import WORK, best_seconds, corpus, print_header, print_row, run_program, run_python
 
 import wordvane
 
 WIKIPEDIA_TOKENS = 17_000_000
 
 
+def lm(command, path, output, *options):
+    return run_python("-m", "wordvane", "lm", command, path, "-o", output, *options)
+
+
 def train(path, output, *options):
-    return run_python("-m", "wordvane", "lm", "train", path, "-o", output, *options)
+    return lm("train", path, output, *options)
 
 
 def lines_of(name):
@@ -24,7 +29,7 @@ def lines_of(name):
 
 
 def scaling():
-    """Order 5 from text to a saved model, in a fresh process. It needs about 12 GB of memory."""
+    """Order 5 from text to a saved model, in a fresh process."""
     print_header("corpus", "n-grams", "seconds", "peak MB", "file MB")
     output = WORK / "scaling-lm.wv"
     train(corpus("ptb.valid"), output)  # fills the compile cache
@@ -36,6 +41,78 @@ def scaling():
         run = train(path, output)
         ngrams, size = sum(wordvane.load(output).trie.counts), output.stat().st_size / 1e6
         print_row(name, f"{ngrams:,}", run.seconds, run.peak_megabytes, size)
+        output.unlink()
+
+
+def beside_kenlm():
+    """Order 5 from text to a model that can be queried, within 500 MB; then its size and speed.
+
+    KenLM's `lmplz` and `build_binary` must be on the path.
+    """
+    import kenlm
+
+    text, options = corpus("en_wikipedia"), ("--memory", "500M")
+    arpa, trie = WORK / "bounded.arpa", WORK / "bounded.trie"
+    exact, small = WORK / "bounded.wv", WORK / "bounded-8.wv"
+    train(corpus("ptb.valid"), small, "--memory", "230M", "--bits", 8)  # fills the compile cache
+    # KenLM's -S leaves out its vocabulary and the program itself.
+    room, bits = ("-S", "420M", "-T", f"{WORK}/"), ("-q", 8, "-b", 8, "-a", 64)
+    counting = run_program("lmplz", "-o", 5, *room, "--text", text, "--arpa", arpa)
+    building = run_program("build_binary", *room, *bits, "trie", arpa, trie)
+    arpa.unlink()
+    runs = {
+        "lmplz, build_binary -q 8 -b 8 -a 64 trie": (trie, [counting, building]),
+        "wordvane": (exact, [train(text, exact, *options)]),
+        "wordvane --bits 8": (small, [train(text, small, *options, "--bits", 8)]),
+    }
+    ngrams, lines = sum(wordvane.load(exact).trie.counts), lines_of("en_novels")
+    tokens = sum(len(line.split()) + 1 for line in lines)
+
+    def scoring(path):
+        if path == trie:
+            score = kenlm.Model(str(path)).score
+            return lambda: sum(map(score, lines))
+        score = wordvane.load(path, tokenizer="whitespace").score
+        return lambda: score(lines, threads=1).log10_probabilities.sum()
+
+    titles = "bytes an n-gram", "perplexity", "scoring on one thread, s"
+    print_header("program", "seconds", "peak MB", *titles)
+    for name, (path, steps) in runs.items():
+        seconds, peak = sum(s.seconds for s in steps), max(s.peak_megabytes for s in steps)
+        total = scoring(path)
+        perplexity = f"{10 ** (-total() / tokens):.2f}"
+        size, speed = path.stat().st_size / ngrams, f"{best_seconds(total, 5):.3f}"
+        print_row(name, seconds, peak, size, perplexity, speed)
+        path.unlink()
+
+
+def limits(memory="320M"):
+    """Each job's peak beside a limit that is below the size of the model."""
+    model, arpa, output = WORK / "limit.wv", WORK / "limit.arpa", WORK / "limit-output.wv"
+    print_header("job", "limit", "seconds", "peak MB")
+    for name, arguments in {
+        "train": ("train", corpus("en_wikipedia"), model),
+        "convert to ARPA": ("convert", model, arpa),
+        "convert from ARPA": ("convert", arpa, output),
+        "quantise": ("convert", model, output, "--bits", 8),
+        "prune": ("prune", model, output),
+    }.items():
+        run = lm(*arguments, "--memory", memory)
+        print_row(name, memory, run.seconds, run.peak_megabytes)
+    for path in model, arpa, output:
+        path.unlink()
+
+
+def billion(sizes=(10**8, 10**9), options=("--order", 3, "--memory", "4G")):
+    """From generated text to a saved model. The billion needs about 40 GB of disk."""
+    output = WORK / "billion-lm.wv"
+    train(corpus("ptb.valid"), output, "--memory", "230M")
+    print_header("tokens", "words", "n-grams", "seconds", "peak MB", "file MB")
+    for tokens in sizes:
+        run = train(generated_corpus(tokens), output, *options)
+        counts, size = wordvane.load(output).trie.counts, output.stat().st_size / 1e6
+        numbers = map("{:,}".format, (tokens, counts[0], sum(counts)))
+        print_row(*numbers, run.seconds, run.peak_megabytes, size)
         output.unlink()
 
 
@@ -71,9 +148,9 @@ def chinese(variants=({}, {"tokenizer": "characters"}), every=1):
         )
 
 
-JOBS = pruning, chinese, scaling
+USUAL_JOBS = pruning, chinese, scaling, beside_kenlm
 
 if __name__ == "__main__":
-    for job in JOBS:
-        if job.__name__ in sys.argv or len(sys.argv) == 1:
-            job()
+    jobs = {job.__name__: job for job in (*USUAL_JOBS, limits, billion)}
+    for job in [jobs[name] for name in sys.argv[1:]] or USUAL_JOBS:
+        job()

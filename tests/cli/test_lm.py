@@ -32,6 +32,15 @@ def test_train_takes_a_count_for_each_order(command, trained):
     assert load_language_model("small.arpa").trie.counts == described["ngrams"]
 
 
+def test_each_command_that_writes_a_model_takes_bits_and_a_memory_limit(command, trained):
+    for name, *sources in ("train", "text.txt"), ("convert", "model.wv"), ("prune", "model.wv"):
+        arguments = "lm", name, *sources, "-o", f"{name}.wv", "--bits", 8, "--temporary-folder", "."
+        assert "needs at least" in command(*arguments, "--memory", "10M").err
+        assert "bits\t8" in command(*arguments, "--memory", "300M").out
+    assert stored(wordvane.load("convert.wv")) == stored(trained.quantised(8))
+    assert "only a .wv" in command("lm", "train", "text.txt", "-o", "a.arpa", "--bits", 8).err
+
+
 def test_score_prints_a_line_for_every_line(command, trained, tmp_path):
     lines = ["the cat sat", "", "qzx"]
     (tmp_path / "in.txt.gz").write_bytes(gzip.compress("\r\n".join(lines).encode("utf-8-sig")))

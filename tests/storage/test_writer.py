@@ -56,6 +56,23 @@ def test_a_kill_at_any_moment_of_saving_leaves_a_whole_file(tmp_path):
     assert contents(tmp_path).keys() == {"a.wv", "b.wv"}
 
 
+@pytest.mark.skipif(not hasattr(os, "O_TMPFILE"), reason="needs Linux's unnamed files")
+@pytest.mark.parametrize("can_link", [True, False])
+def test_an_unfinished_file_has_no_name_for_a_kill_to_leave(tmp_path, monkeypatch, can_link):
+    def refuse(*_, **__):
+        raise OSError(errno.EPERM, "Operation not permitted")
+
+    try:
+        os.close(os.open(tmp_path, os.O_TMPFILE | os.O_RDWR))
+    except OSError:
+        pytest.skip("this file system has no unnamed files")
+    monkeypatch.setattr(*(("shutil.copy", None) if can_link else ("os.link", refuse)))
+    with open_output(tmp_path / "a.txt") as file:
+        file.write(b"whole")
+        assert contents(tmp_path) == {}
+    assert contents(tmp_path) == {"a.txt": b"whole"}
+
+
 @needs_posix
 def test_running_out_of_room_midway_leaves_the_previous_file(tmp_path):
     names = ["a.wv", "a.bin", "a.bin.gz"]

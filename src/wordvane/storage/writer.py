@@ -29,6 +29,7 @@ from wordvane.storage.files import (
 
 STANDARD_OUTPUT = 1
 DESCRIPTORS = {STANDARD_STREAM: STANDARD_OUTPUT, "/dev/stdout": STANDARD_OUTPUT, "/dev/stderr": 2}
+OPEN_FILES = Path("/proc/self/fd")
 
 _unfinished: set[Path] = set()
 
@@ -91,6 +92,8 @@ def _replacing(path: Location) -> Iterator[BinaryIO]:
         except OSError as error:
             if error.errno not in (errno.EINVAL, errno.ENOTSUP, errno.ENOSYS):
                 raise
+        if not temporary.exists():
+            _give_name(file, temporary)
         file.close()
         _unfinished.discard(temporary)
         try:
@@ -128,13 +131,33 @@ def _temporary_file(target: Path) -> Iterator[tuple[Path, BinaryIO]]:
     with _cleaning_up_on_signals():
         _unfinished.add(temporary)
         try:
-            with open(temporary, "xb", opener=partial(os.open, mode=mode | 0o200)) as file:
+            with open(temporary, "xb", opener=partial(_create, mode=mode | 0o200)) as file:
                 with contextlib.suppress(OSError):  # a new target; CIFS and WSL's drives refuse
-                    shutil.copymode(target, temporary)
+                    shutil.copymode(target, temporary if temporary.exists() else _link_to(file))
                 yield temporary, file
         finally:
             if temporary in _unfinished:
                 _remove(temporary)
+
+
+def _create(path: str | Path, flags: int, mode: int) -> int:
+    """Where Linux allows it, the file has no name until it is whole, so a kill leaves nothing."""
+    if hasattr(os, "O_TMPFILE") and OPEN_FILES.is_dir():
+        with contextlib.suppress(OSError):
+            return os.open(Path(path).parent, os.O_TMPFILE | os.O_RDWR, mode)
+    return os.open(path, flags, mode)
+
+
+def _link_to(file: BinaryIO) -> Path:
+    return OPEN_FILES / str(file.fileno())
+
+
+def _give_name(file: BinaryIO, path: Path) -> None:
+    try:
+        # Only with a descriptor, which an absolute path makes idle, does Python follow the link.
+        os.link(_link_to(file), path, src_dir_fd=file.fileno())
+    except OSError:  # a file system or a sandbox that allows no links
+        shutil.copy(_link_to(file), path)
 
 
 @contextlib.contextmanager
