@@ -37,6 +37,10 @@ log = logging.getLogger(__name__)
 Item = TypeVar("Item")
 
 
+class UnclearColumnsError(WordvaneError):
+    """A table that can be read in several ways."""
+
+
 class Questions(NamedTuple):
     """`a b c d` stands for: a is to b as c is to d."""
 
@@ -55,7 +59,7 @@ def read_set(
     separators: str = SEPARATORS,
 ) -> Questions | Pairs:
     lines, sections = dict[int, str](), dict[int, str]()
-    for number, raw in enumerate(_text(location, encoding).splitlines(), 1):
+    for number, raw in enumerate(read_text(location, encoding).splitlines(), 1):
         if (line := raw.strip(SPACES)).strip(SEPARATORS + " ") and line[0] != "#":
             (sections if line[0] == ":" else lines)[number] = line
     if not lines:
@@ -81,7 +85,7 @@ def read_set(
     return _in_sections(questions, sections)
 
 
-def _text(location: Location, encoding: str) -> str:
+def read_text(location: Location, encoding: str) -> str:
     with open_input(location) as stream:
         content = stream.read_whole()
     try:
@@ -179,7 +183,7 @@ def _only_reading(where: str, sample: list[list[str]], kinds: dict[int, str]) ->
         raise WordvaneError(
             f"{where}: expected four words, or two words and a score; found {found}"
         )
-    raise WordvaneError(
+    raise UnclearColumnsError(
         f"{where}: cannot tell which columns of {found} to use; give those of two words and a "
         "score, or of four words, with the option columns, such as 1,2,4"
     )

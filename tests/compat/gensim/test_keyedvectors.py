@@ -312,3 +312,28 @@ def test_resizing_gives_new_keys_gensims_random_vectors(gensim):
         table.resize_vectors(seed=5)
     np.testing.assert_array_equal(tables[0].vectors, tables[1].vectors)
     assert tables[0].get_vecattr("new", "count") == 0
+
+
+PAIRS = [f"w{at}\tw{at * 7 + 1}\t{at % 5}.5" for at in range(12)]
+
+
+@pytest.mark.parametrize(
+    "odd", ["w1\tw2\t3.0\tnoun", "w1\tw2", "w1\tw2\tn/a", ":)\tw2\t1", "the end"]
+)
+@pytest.mark.parametrize("delimiter", ["\t", " :: "])
+def test_odd_lines_among_word_pairs_count_as_in_gensim(ours, theirs, tmp_path, odd, delimiter):
+    lines = ["first\tsecond\thuman", *PAIRS[:6], odd, *PAIRS[6:], odd]
+    (path := tmp_path / "pairs").write_text("\n".join(lines).replace("\t", delimiter))
+    assert_alike(*(each.evaluate_word_pairs(str(path), delimiter) for each in (ours, theirs)))
+
+
+def test_a_damaged_question_is_left_out_with_a_warning(ours, theirs, tmp_path, caplog):
+    (path := tmp_path / "questions").write_text(": s\nw1 w2 w3 w4\nw1 w2 w3\nw5 w6 w7 w8\n")
+    assert ours.evaluate_word_analogies(path) == theirs.evaluate_word_analogies(str(path))
+    assert "1 lines, from line 3 on" in caplog.text
+
+
+def test_unclear_columns_name_no_option_that_the_adapter_lacks(ours, tmp_path):
+    (path := tmp_path / "pairs").write_text("".join(f"{line}\t0.25\n" for line in PAIRS))
+    with pytest.raises(ValueError, match=r"cannot tell.*save a copy"):
+        ours.evaluate_word_pairs(path)

@@ -22,9 +22,9 @@ from wordvane.compat.errors import (
     no_attribute,
     raised_as,
 )
+from wordvane.compat.gensim.datasets import plain_pairs, read_questions, table_pairs
 from wordvane.compat.gensim.saving import SaveLoad, extras_of, plain_values, with_extras
 from wordvane.errors import UnknownWordError, WordvaneError
-from wordvane.evaluation.datasets import SEPARATORS, Pairs, Questions, read_set
 from wordvane.evaluation.evaluate import (
     Words,
     pair_cosines,
@@ -580,8 +580,7 @@ class KeyedVectors(SaveLoad):
                 f"similarity_function is {similarity_function!r}; give {' or '.join(METHODS)}"
             )
         with raised_as(BadValueError):
-            if not isinstance(questions := read_set(analogies, "utf-8"), Questions):
-                raise BadValueError(f"{analogies} holds word pairs; use evaluate_word_pairs")
+            questions = read_questions(analogies)
             settings = EvaluationSettings(
                 top=restrict_vocab or max(len(self), 1),
                 method=METHODS[similarity_function],
@@ -613,16 +612,14 @@ class KeyedVectors(SaveLoad):
         dummy4unknown: bool = False,
     ) -> tuple[Correlation, Correlation, float]:
         """Pearson's and Spearman's correlations, and the percentage of pairs that are unknown."""
-        if len(delimiter) != 1:
-            raise BadValueError(f"delimiter is {delimiter!r}; give one character")
         with raised_as(BadValueError):
-            items = read_set(pairs, encoding, separators=delimiter.strip(" ") + SEPARATORS)
-            if not isinstance(items, Pairs):
-                raise BadValueError(f"{pairs} holds analogies; use evaluate_word_analogies")
             settings = EvaluationSettings(case_sensitive=not case_insensitive)
-            covered, known = pair_cosines(
-                Words(*self._keys_and_vectors(restrict_vocab or None)), items, settings
-            )
+            words = Words(*self._keys_and_vectors(restrict_vocab or None))
+            items = plain_pairs(pairs, encoding, delimiter)
+            covered, known = pair_cosines(words, items, settings)
+            if not covered.any():  # another separator, quotes, or more columns
+                items = table_pairs(pairs, encoding, delimiter)
+                covered, known = pair_cosines(words, items, settings)
         counted, similarities = covered | bool(dummy4unknown), np.zeros(len(covered))
         if not counted.any():
             raise BadValueError(f"no pair of {pairs} has vectors for both of its words")
