@@ -47,7 +47,8 @@ class WordSort:
         def spool(block: tuple[np.ndarray, slice]) -> np.ndarray:
             rows, place = block
             with self._rows.filling(place) as grouped:
-                return place.start + _group(rows, column, part_of_word, len(sizes), grouped)
+                starts = _group(rows, column, part_of_word, len(sizes), grouped)
+            return starts + int(place.start)
 
         placed = ((rows, self._rows.reserve(len(rows))) for rows in blocks)
         bounds = list(in_order(spool, placed, threads))
@@ -81,7 +82,7 @@ class WordSort:
                 yield length, map(self._gather, [part] * len(runs := self._runs(part)), runs)
 
     def _lengths(self, part: int) -> np.ndarray:
-        return self._bounds[:, part + 1] - self._bounds[:, part]  # type: ignore[no-any-return]
+        return self._bounds[:, part + 1] - self._bounds[:, part]
 
     def _runs(self, part: int) -> list[slice]:
         """Runs of the blocks that arrived, in each of which the part has a block's worth."""

@@ -110,7 +110,7 @@ def _list(
         marks[row, 1], bits = listed + count, 0
         for at in range(64 * row, min(64 * row + 64, len(children))):
             own, backoff = peek(children, at), peek(backoffs, at)
-            is_listed = np.int64((own != usual_children) | (backoff != usual_backoff))
+            is_listed = int((own != usual_children) | (backoff != usual_backoff))
             end += own & -is_listed
             poke(ends, count, end)
             poke(listed_backoffs, count, backoff)

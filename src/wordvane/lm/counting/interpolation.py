@@ -67,8 +67,8 @@ class Interpolation:
         self._block_rows = scratch.block_rows(4 * COLUMNS)
         self._is_top = order == settings.chosen_order
         # Unigrams stay even if they were never seen.
-        limits = (settings.prune_limit(each) if each > 1 else -1 for each in (order - 1, order))
-        self._rule = np.array([0, *discounts.amounts]), settings.method == "kneser-ney", *limits
+        below, own = (settings.prune_limit(each) if each > 1 else -1 for each in (order - 1, order))
+        self._rule = np.array([0, *discounts.amounts]), settings.method == "kneser-ney", below, own
         self.level = LevelWriter(scratch, histories.total, len(ngrams.counts))
         capacity = 0 if self._is_top else len(ngrams.counts)
         self._followed = scratch.spool(capacity, count_type(scratch.rows))
