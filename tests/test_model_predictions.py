@@ -1,11 +1,15 @@
 import lzma
+from collections import Counter
 
 import numpy as np
 import pytest
 import reference
+from hypothesis import given
+from hypothesis import strategies as st
 from programs import SMALL, topic_text
 
 import wordvane
+from wordvane.network.windows import context_in_sentence
 
 ARCHITECTURES = ["skipgram", "cbow", "positional"]
 LOSSES = ["negative", "hierarchical", "softmax"]
@@ -28,7 +32,7 @@ def test_distributions_sum_to_one_and_match_the_reference(architecture, loss, tm
     context = ["a1", "b2", "a1"]
     rows = model.input_vectors[model.vectors.rows(context)].astype(float)
 
-    def given(hidden):
+    def predicted(hidden):
         return reference.distribution(
             loss,
             model.output_vectors.astype(float),
@@ -42,12 +46,12 @@ def test_distributions_sum_to_one_and_match_the_reference(architecture, loss, tm
     if architecture == "positional":
         middle = SMALL["window"]
         rows *= parameters.positions[[middle - 1, middle + 1, middle + 2]]
-    else:
-        assert model.context_probabilities("a1") == pytest.approx(given(rows[0]), rel=1e-4)
-    expected = given(rows.mean(axis=0))
+    elif architecture == "skipgram":
+        assert model.context_probabilities("a1") == pytest.approx(predicted(rows[0]), rel=1e-4)
+    expected = predicted(rows.mean(axis=0))
     if architecture == "skipgram":
         prior = counts / counts.sum()
-        expected = prior * np.prod([given(row) / prior for row in rows], axis=0)
+        expected = prior * np.prod([predicted(row) / prior for row in rows], axis=0)
     center = model.center_probabilities(context, position=1)
     assert center == pytest.approx(expected / expected.sum(), rel=1e-4)
     for answers in model.predict_center(context, None), model.predict_context("b3", None):
@@ -64,6 +68,46 @@ def test_is_an_on_the_predicts_apple(architecture, loss):
     if architecture == "skipgram":
         around = dict(model.predict_context("apple", 4))
         assert around == pytest.approx(dict.fromkeys(["is", "an", "on", "the"], 0.25), abs=0.06)
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_words_beyond_the_window_change_nothing(architecture):
+    model = wordvane.train(topic_text(), **SMALL | {"architecture": architecture, "window": 2})
+    near = model.predict("a1 a2 _ a3 a4")
+    assert model.predict("b1 b2 b3 a1 zebra a2 _ a3 a4 c1 c2") == near
+    assert model.predict_center(["b1", "a1", "a2", "a3", "a4", "c1"]) == near
+    assert model.predict("a2 _ a3 a4") != near
+
+
+def shares_around(word, sentences, window):
+    """As the text has them, the nearer words counting more, since window sizes are drawn."""
+    weights = Counter()
+    for center, other, offset in reference.window_pairs(sentences, window):
+        weights[other] += (center == word) * (window + 1 - abs(offset))
+    return {other: weight / weights.total() for other, weight in weights.items()}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"loss": "hierarchical"}, {"combine": "sum"}, {"architecture": "positional"}],
+    ids=str,
+)
+def test_cbow_gives_the_texts_shares_within_a_factor_of_two(options):
+    random = np.random.default_rng(0)
+    topics = random.integers(4, size=(600, 1))
+    topics = np.where(random.random((600, 15)) < 0.6, topics, random.integers(4, size=(600, 15)))
+    text = (topics * 5 + random.integers(5, size=topics.shape)).tolist()
+    model = wordvane.train(text, **SMALL | {"architecture": "cbow", "window": 5} | options)
+    found, expected = dict(model.predict_context(0, None)), shares_around(0, text, 5)
+    assert all(0.5 < found[word] / expected[word] < 2 for word in expected)
+    assert min(found[word] for word in range(5)) > max(found[word] for word in range(5, 20))
+
+
+@given(st.integers(1, 6), st.booleans(), st.integers(2, 9))
+def test_the_size_of_a_context_is_that_of_the_windows(window, fixed, length):
+    sizes = [window] if fixed else range(1, window + 1)
+    pairs = [len(reference.window_pairs([range(length)], size)) for size in sizes]
+    assert context_in_sentence(window, fixed, length) == pytest.approx(np.mean(pairs) / length)
 
 
 def test_position_weights_tell_before_from_after():
@@ -98,8 +142,10 @@ def test_a_context_may_be_one_item_id():
     assert model.predict_center(7)[0].word == 8
 
 
-def test_a_words_branches_multiply_to_its_probability():
-    model = wordvane.train(topic_text(), **SMALL | {"loss": "hierarchical"})
+@pytest.mark.parametrize("architecture", ["skipgram", "cbow"])
+def test_a_words_branches_multiply_to_its_probability(architecture):
+    options = {"loss": "hierarchical", "architecture": architecture}
+    model = wordvane.train(topic_text(), **SMALL | options)
     path = model.huffman_path("a1", given="a2")
     probability = dict(model.predict_context("a2", None))["a1"]
     assert np.prod([branch.probability for branch in path]) == pytest.approx(probability, rel=1e-4)
@@ -130,6 +176,11 @@ def test_the_peoples_daily_gives_the_corpus_shares_and_related_words(shared_data
     assert dict(model.predict_context("中国"))["的"] == pytest.approx(0.058, abs=0.015)
     associations = dict(model.predict_context("中国", None, by="association"))
     assert min(associations["英国"], associations["俄罗斯"]) > associations["苹果"]
+
+
+def test_so_does_the_default_model(shared_data):
+    model = wordvane.train(shared_data / "corpora/zh_peoples_daily.txt.xz", epochs=10, threads=1)
+    assert 0.058 / 2 < dict(model.predict_context("中国"))["的"] < 0.058 * 2
 
 
 def test_a_raw_context_loses_no_word_to_its_punctuation():

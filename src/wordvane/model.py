@@ -27,8 +27,8 @@ from wordvane.vectors.saving import output_format
 from wordvane.vectors.table import Vectors
 
 if TYPE_CHECKING:
+    from wordvane.network.distributions import Distributions
     from wordvane.network.losses.hierarchical import Branch
-    from wordvane.network.network import Distributions
 
 Ranking = Literal["probability", "association"]
 Context = Key | Iterable[Key]
@@ -97,6 +97,7 @@ class Model(Stored):
         """The likeliest centre words for a context; all words if k is None.
 
         `position` is how many of the context's words come before the centre: half, by default.
+        Words further from the centre than the trained window are left out.
         """
         return self._ranked(
             self._distributions.center(*self._context_ids(context, position)), k, by
@@ -120,11 +121,10 @@ class Model(Stored):
         """The branches from the root to `word`, each with its probability near the word `given`."""
         from wordvane.network.losses.hierarchical import HierarchicalSoftmax
 
-        network = self._distributions.network
-        if not isinstance(loss := network.losses[0], HierarchicalSoftmax):
+        if not isinstance(loss := self._distributions.network.losses[0], HierarchicalSoftmax):
             raise WordvaneError(f"this model's loss is {self.settings.loss}, which has no tree")
-        hidden = self._distributions.hidden_of_word(self._word_id(given))
-        return loss.path(network.parameters.outputs[loss.name], hidden, self._word_id(word))
+        around = self._distributions.subsampled_context(self._word_id(given))
+        return loss.path(around, self._word_id(word))
 
     @method_with_options(UpdateOptions)
     def update(
@@ -194,11 +194,16 @@ class Model(Stored):
     @property
     def _distributions(self) -> "Distributions":
         if self._cached_distributions is None:
-            from wordvane.network.network import Distributions, Network
+            from wordvane.network.distributions import Distributions
+            from wordvane.network.network import Network
+            from wordvane.network.windows import context_in_sentence
 
-            counts = self.state.vocabulary.counts
-            network = Network.of(self.settings, counts, self.state.parameters)
-            self._cached_distributions = Distributions(network, counts, self.settings.subsample)
+            counts, settings, report = self.state.vocabulary.counts, self.settings, self.report
+            network = Network.of(settings, counts, self.state.parameters)
+            kept = report.tokens * (1 - report.rare_share) * report.kept_share
+            length = kept / max(report.sentences, 1)
+            size = context_in_sentence(settings.window, settings.fixed_window, length)
+            self._cached_distributions = Distributions(network, counts, settings.subsample, size)
         return self._cached_distributions
 
     def _word_id(self, word: Key) -> int:
@@ -210,7 +215,7 @@ class Model(Stored):
         return word_id
 
     def _context_ids(self, context: Context, position: int | None) -> tuple[list[int], list[int]]:
-        """The ids of a context's known words, and their offsets from the centre."""
+        """The ids of a context's known words in the window, and their offsets from the centre."""
         if isinstance(context, str):
             context = self.state.tokenizer.tokenize(context, self.vectors.words)
         words = list(context) if isinstance(context, Iterable) else [context]
@@ -228,6 +233,8 @@ class Model(Stored):
             if not (left or right):
                 self.vectors.row(unknown[0])  # raises, with suggestions
             log.info(f"Left out of the context, as unknown: {', '.join(map(repr, unknown))}")
+        if (window := self.settings.window) != "sentence":
+            left, right = left[-window:], right[:window]
         offsets = [*range(-len(left), 0), *range(1, len(right) + 1)]
         return list(map(self._word_id, left + right)), offsets
 

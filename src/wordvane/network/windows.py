@@ -1,6 +1,6 @@
 """From the id stream to examples: subsampling, windows and `num_skips`."""
 
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -87,6 +87,17 @@ class Windows(NamedTuple):
 def mean_context(window: int, fixed_window: bool) -> int:
     """Unless it is fixed, each centre draws its window size from 1 to `window`."""
     return 2 * window if fixed_window else window + 1
+
+
+def context_in_sentence(
+    window: int | Literal["sentence"], fixed_window: bool, length: float
+) -> float:
+    """The words in an average context of a sentence of this length, whose ends cut some short."""
+    if window == "sentence":
+        return max(length - 1, 1)
+    distances = np.arange(1, min(window + 1, length))
+    within_window = 1 if fixed_window else 1 - (distances - 1) / window
+    return max(2 * float((within_window * (1 - distances / length)).sum()), 1)
 
 
 def keep_probabilities(counts: np.ndarray, subsample: float) -> np.ndarray:

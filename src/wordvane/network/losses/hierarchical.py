@@ -25,7 +25,7 @@ from wordvane.network.losses.base import (
     shared_decisions,
     target_ahead,
 )
-from wordvane.network.losses.huffman import HuffmanPaths, depths, path_sums
+from wordvane.network.losses.huffman import HuffmanPaths, depths, path_sums, subtree_sums
 
 NO_DECISION = 1  # the root, with a sign of 0
 NODES_AHEAD = 6  # only the lowest nodes of a path are rare enough to be worth a prefetch
@@ -54,12 +54,14 @@ class HierarchicalSoftmax:
     def untrained_loss(self, frequencies: np.ndarray) -> float:
         return float(frequencies @ depths(self.tree)) * math.log(2)
 
-    def path(self, outputs: np.ndarray, hidden: np.ndarray, word: int) -> list[Branch]:
-        """The branches from the root to a word, as one hidden row sees them."""
+    def path(self, log_probabilities: np.ndarray, word: int) -> list[Branch]:
+        """The branches from the root to a word, under a distribution over all words."""
         lengths, decisions = self._paths
         nodes, signs = in_python(_unpacked)(decisions[word, : lengths[word]][::-1])
         codes = (signs < 0).astype(int)
-        taken = np.exp(_log_branches(outputs[nodes] @ hidden)[np.arange(len(nodes)), codes])
+        leaves = np.exp(log_probabilities, dtype=np.float64) + np.finfo(np.float64).tiny
+        reached = np.append(subtree_sums(self.tree, leaves)[nodes], leaves[word])
+        taken = reached[1:] / reached[:-1]
         return list(map(Branch, nodes.tolist(), codes.tolist(), taken.tolist()))
 
     def for_kernel(self, outputs: MatrixView, examples: int) -> "HierarchicalKernel":
