@@ -6,7 +6,6 @@ fields that serve quantisation.
 """
 
 import math
-import mmap
 import re
 import struct
 from collections.abc import Iterator
@@ -21,6 +20,7 @@ from wordvane.machine import require_memory
 from wordvane.parallel import in_order, spans
 from wordvane.settings.vectors import LoadSettings
 from wordvane.storage.container import interpreting
+from wordvane.storage.foreign import ForeignFile
 from wordvane.storage.formats import FASTTEXT_SIGNATURE
 from wordvane.storage.keys import TERMINATOR, KeyTable, encode_key
 from wordvane.storage.reader import Input
@@ -67,7 +67,7 @@ class Arguments(NamedTuple):
 
 
 class _Cursor:
-    def __init__(self, content: mmap.mmap) -> None:
+    def __init__(self, content: ForeignFile) -> None:
         self.content, self.at = content, 0
 
     def skip(self, size: int) -> int:
@@ -103,7 +103,7 @@ class _Cursor:
 
 def read_fasttext(file: Input, settings: LoadSettings) -> Vectors:
     with file.random_access() as local:
-        cursor = _Cursor(mmap.mmap(local.fileno(), 0, access=mmap.ACCESS_READ))
+        cursor = _Cursor(ForeignFile(local, file.name, file.path))
     with interpreting(file.name):
         return _read(cursor, file.name, settings)
 
@@ -173,19 +173,24 @@ class _Dictionary(NamedTuple):
     @classmethod
     def read(cls, cursor: _Cursor, count: int, name: str, settings: LoadSettings) -> "_Dictionary":
         spelt, encoded, counted, undecodable = [b""], [], [], 0
+        are_same = True  # the keys and the spellings
         for words, counts in cursor.entries(count):
-            keys, failures = as_utf8(words, settings.encoding, settings.undecodable)
-            undecodable += failures
-            spelt.append(b"\0".join(words))
-            encoded.append(TERMINATOR.join(keys))
+            spelt.append(joined := b"\0".join(words))
+            if as_utf8([joined], settings.encoding, settings.undecodable)[0] != [joined]:
+                keys, failures = as_utf8(words, settings.encoding, settings.undecodable)
+                joined, undecodable = b"\0".join(keys), undecodable + failures
+                are_same = False
+            encoded.append(joined.replace(b"\0", TERMINATOR))
             counted.append(counts)
         warn_of_undecodable(name, undecodable, settings)
-        table = _ScannedKeys(np.frombuffer(TERMINATOR.join([*encoded, b""]), np.uint8))
-        rows, spellings = np.arange(count, dtype=np.int32), b"\0".join([*spelt, b""])
+        data, spellings = TERMINATOR.join([*encoded, b""]), b"\0".join([*spelt, b""])
+        del spelt, encoded
+        bounds = np.flatnonzero(np.frombuffer(spellings, np.uint8) == 0)
+        table = _ScannedKeys(np.frombuffer(data, np.uint8), bounds if are_same else None)
+        rows = np.arange(count, dtype=np.int32)
         if settings.undecodable != "backslashreplace":  # which alone keeps all keys apart
             distinct, first = first_occurrences(table.encoded(), name)
             table, rows = _ScannedKeys.from_encoded(distinct), rows[first]
-        bounds = np.flatnonzero(np.frombuffer(spellings, np.uint8) == 0)
         return cls(table, np.concatenate(counted)[rows], rows, spellings, bounds)
 
     def spellings_at(self, rows: np.ndarray) -> list[bytes]:
