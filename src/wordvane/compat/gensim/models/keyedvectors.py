@@ -396,7 +396,7 @@ class KeyedVectors(SaveLoad):
                 is_pair = isinstance(item, (tuple, list)) and len(item) == 2
                 part, weight = item if is_pair else (item, sign)
                 if isinstance(part, KEY_TYPES):
-                    own.add(self.get_index(part))
+                    own.add(self.get_index(part, -1))
                     # So that a key and its vector give the very same numbers.
                     terms.append(Term(self.get_vector(part, True), weight, -1))
                 else:

@@ -150,7 +150,7 @@ class Word2Vec(SaveLoad):
         self.batch_words = batch_words
         self.hashfxn, self.compute_loss, self.comment = hashfxn, compute_loss, comment
         self._settings(learning_rate=alpha, final_learning_rate=min_alpha)
-        self.wv = KeyedVectors(self.vector_size)
+        self.wv = self._new_vectors()
         vars(self)["load"] = _load_on_instance
         if sentences is None and corpus_file is None:
             self._trim_rule, self._callbacks = trim_rule, tuple(callbacks or ())
@@ -180,6 +180,9 @@ class Word2Vec(SaveLoad):
 
     def __repr__(self) -> str:
         return f"Word2Vec<vocab={len(self.wv)}, vector_size={self.vector_size}, alpha={self.alpha}>"
+
+    def _new_vectors(self) -> KeyedVectors:
+        return KeyedVectors(self.vector_size)
 
     # The vocabulary
 
