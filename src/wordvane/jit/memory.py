@@ -10,6 +10,7 @@ from numba.core import cgutils
 from numba.cpython.unsafe.numbers import trailing_zeros as trailing_zeros
 from numba.cpython.unsafe.tuple import tuple_setitem as tuple_setitem
 from numba.extending import intrinsic
+from numba.np.unsafe.ndarray import to_fixed_tuple as to_fixed_tuple
 
 BYTE_POINTER = ir.IntType(8).as_pointer()
 INT32, INT64 = ir.IntType(32), ir.IntType(64)

@@ -20,6 +20,7 @@ from wordvane.jit.memory import (
     pick,
     poke,
     prefetch_for_reading,
+    to_fixed_tuple,
 )
 from wordvane.lm.backoff.bits import field, packed_length, prefetch_field, unpack, width_for
 from wordvane.settings.language_model import LEAST_BITS, MOST_BITS
@@ -31,7 +32,8 @@ MAX_NGRAMS = 2**48
 ARRAYS = "words", "probabilities", "marks", "starts", "backoffs", "codebooks"
 # A level's layout, which is all that kernels see of it: the address of each array, then these.
 WORDS, PROBABILITIES, MARKS, STARTS, BACKOFFS, CODEBOOKS = range(len(ARRAYS))
-COUNT, LISTED, USUAL_CHILDREN, WORD_WIDTH, START_WIDTH, BITS = range(len(ARRAYS), len(ARRAYS) + 6)
+LAYOUT_LENGTH = len(ARRAYS) + 6
+COUNT, LISTED, USUAL_CHILDREN, WORD_WIDTH, START_WIDTH, BITS = range(len(ARRAYS), LAYOUT_LENGTH)
 
 
 class Level(NamedTuple):
@@ -171,6 +173,12 @@ class PackedLevel:
 NO_CODEBOOKS = read_only(np.empty((2, 0), np.float32))
 
 # What kernels read of a level. Each number is clipped: a damaged file must not lead outside itself.
+
+
+@inline
+def in_registers(layout: np.ndarray) -> Any:
+    """A copy that loops need not read again after each store."""
+    return to_fixed_tuple(layout, LAYOUT_LENGTH)
 
 
 @inline

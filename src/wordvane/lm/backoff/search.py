@@ -20,6 +20,7 @@ from wordvane.lm.backoff.level import (
     backoff_place,
     find_in_list,
     first_child,
+    in_registers,
     prefetch_mark,
     prefetch_weight,
     weight,
@@ -37,7 +38,8 @@ def descend(
 ) -> None:
     """Finds each node's child with the given word, or -1, by binary searches in step.
 
-    It also tells where the child's probability lies or, for -1, the node's back-off.
+    It also tells where the child's probability lies or, for -1, the node's back-off, and
+    prefetches that.
     """
     lengths, searching, column, width = new_window(), new_window(), level[WORDS], level[WORD_WIDTH]
     for each in range(count):
@@ -77,7 +79,9 @@ def descend(
         low = peek(found, each)
         hit = (peek(lengths, each) > 0) & (field(column, width, low) == peek(words, each))
         poke(found, each, low | (hit - 1))
-        poke(weight_places, each, pick(hit, low, peek(weight_places, each)))
+        place = pick(hit, low, peek(weight_places, each))
+        poke(weight_places, each, place)
+        prefetch_weight(level, not hit, place)
 
 
 @inline
@@ -119,10 +123,8 @@ def _score_window(
             poke(nodes, count, node)
             poke(words, count, word)
             count += (node >= 0) & (at < end) & (word != START) & (word != NO_CONTEXT)
-        row = layout[level]
+        row = in_registers(layout[level])
         descend(row, count, nodes, words, found, weight_places)
-        for each in range(count):
-            prefetch_weight(row, peek(found, each) < 0, peek(weight_places, each))
         for each in range(count):
             at, ngram = peek(places, each), peek(found, each)
             value = weight(row, ngram < 0, peek(weight_places, each))
