@@ -1,0 +1,108 @@
+"""KenLM's own binary files, scored by wordvane and by the kenlm module. It needs build_binary."""
+
+import importlib
+import subprocess
+import sys
+from functools import cache, partial
+
+import numpy as np
+from wide.case import Case, kept, process, warm
+from wide.language_models import CALLS, HAS_PROGRAMS, HELD_OUT, TENFOLD, USUAL, close, saved
+
+import wordvane
+
+FORMS = {
+    "probing": "probing",
+    "trie": "trie",
+    "quantised": "-q 8 -a 22 trie",
+    "unspelt": "-v -q 8 -a 255 trie",
+}
+ADAPTER, KENLM = "wordvane.compat.kenlm", "kenlm"
+LETTERS = ["", *" abcdefghijklmnopqrstuvwxyz"]
+
+
+def cases():
+    for text in (USUAL, TENFOLD) * HAS_PROGRAMS:
+        for form in FORMS:
+            made = partial(binary, text, form)
+            named = partial(Case, size=text.size, input=f"{form}, {text.name}", peer=KENLM)
+            for threads, feature in (-1, "score a list"), (1, "score a list, one thread"):
+                ours = partial(batch, made, text, threads)
+                theirs = partial(calls, made, text, CALLS["score"], KENLM, lines=None)
+                yield named(feature, "Python", ours=ours, theirs=theirs, agreement=close)
+            jobs = {"open and score": (partial(opening, made), None)}
+            for name, call in CALLS.items() if form in ("probing", "unspelt") else ():
+                jobs[f"one call: {name}"] = partial(calls, made, text, call), close
+            if form in ("probing", "quantised"):
+                jobs["pyctcdecode"] = partial(decoding, made, text), same_transcripts
+            for feature, (job, agreement) in jobs.items():
+                sides = {"ours": partial(job, ADAPTER), "theirs": partial(job, KENLM)}
+                yield named(feature, "adapter", **sides, agreement=agreement)
+
+
+def binary(text, form):
+    def write(path):
+        options = "-S", "1G", *FORMS[form].split()
+        process("build_binary", *options, saved(text, ".arpa"), path, budget=0)
+
+    return str(kept(f"{text.path.stem}.{form}.klm", write))
+
+
+def batch(made, text, threads):
+    score, lines = wordvane.load(made()).score, HELD_OUT[text].lines()
+    score(lines[:2])
+    return warm(lambda: score(lines, threads=threads).log10_probabilities.sum(), budget=0.5)
+
+
+def opening(made, module):
+    model, path = importlib.import_module(module).Model, made()
+    return warm(lambda: model(path).score("the first"), warm_up=True)
+
+
+def calls(made, text, call, module, lines=1000):
+    """The time of one call, or of all of them if `lines` is None."""
+    kenlm, some = importlib.import_module(module), HELD_OUT[text].lines()[:lines]
+    names = {"m": kenlm.Model(made()), "lines": some, "s": (kenlm.State(), kenlm.State())}
+    if lines:
+        names["words"] = " ".join(some).split()
+        names["short"] = [" ".join(line.split()[:3]) for line in some]
+    job = partial(eval, compile(call[1], "job", "eval"), names)
+    return warm(job, warm_up=bool(lines), share=len(names[call[0]]) if lines else 1)
+
+
+@cache
+def pyctcdecode():
+    """It asks for NumPy 1, so it is installed apart from the project."""
+
+    def install(path):
+        command = "uv", "pip", "install", "--quiet", "--no-deps", "--python", sys.executable
+        subprocess.run([*command, "--target", path, "pyctcdecode==0.5.0", "pygtrie"], check=True)
+
+    sys.path.append(str(kept("pyctcdecode", install)))
+    return importlib.import_module("pyctcdecode")
+
+
+def utterances(lines):
+    """What an unsure acoustic model might give: two frames a letter, each with some rivals."""
+    random = np.random.default_rng(0)
+    for line in lines:
+        words = [word for word in line.split() if set(word) <= set(LETTERS)][:15]
+        labels = [label for letter in " ".join(words) for label in (LETTERS.index(letter), 0)]
+        logits = random.normal(0, 1.5, (len(labels), len(LETTERS)))
+        logits[np.arange(len(labels)), labels] += 7
+        yield logits
+
+
+def decoding(made, text, module):
+    package, kenlm = pyctcdecode(), importlib.import_module(module)
+    package.language_model.kenlm = kenlm
+    known = list(wordvane.load(made()).words)
+    language_model = package.LanguageModel(kenlm.Model(made()), known)
+    decoder = package.BeamSearchDecoderCTC(package.Alphabet.build_alphabet(LETTERS), language_model)
+    heard = list(utterances([line for line in HELD_OUT[text].lines() if len(line) > 200][:5]))
+    decoder.decode(heard[0][:20])
+    return warm(lambda: list(map(decoder.decode, heard)), budget=3)
+
+
+def same_transcripts(ours, theirs):
+    return f"{sum(map(str.__eq__, ours, theirs))} of {len(ours)} transcripts are the same"
