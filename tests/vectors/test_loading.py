@@ -147,7 +147,7 @@ def test_a_pickle_is_never_loaded(written, tmp_path):
         def __reduce__(self):
             return (tmp_path / "ran").mkdir, ()
 
-    with pytest.raises(WordvaneError, match=r"pickle.*save_word2vec_format"):
+    with pytest.raises(WordvaneError, match=r"pickle.*nothing in it was run"):
         load_vectors(written(pickle.dumps(Trap()), "vectors.kv"))
     assert not (tmp_path / "ran").exists()
 
@@ -217,6 +217,24 @@ def test_parquet_from_a_data_frame_is_read(tmp_path):
     frame = pandas.DataFrame({"item": [7, 3], "embedding": [[0.5, 1.0], [2.0, 3.0]]})
     frame.to_parquet(tmp_path / "a.parquet")
     assert rows_of(load_vectors(tmp_path / "a.parquet")) == {7: [0.5, 1], 3: [2, 3]}
+
+
+@pytest.mark.parametrize("layout", ["text", "binary"])
+@given(
+    keys=st.lists(
+        st.text("a\f\v\r\x1c\x85\xa0\u2028\u3000", min_size=1, max_size=3) | st.just("a\tb"),
+        min_size=1,
+        unique=True,
+    )
+)
+def test_keys_with_control_characters_are_read_as_gensim_reads_them(tmp_path, layout, keys):
+    keyed_vectors = pytest.importorskip("gensim.models").KeyedVectors
+    table, path = keyed_vectors(2), tmp_path / "vectors"
+    table.add_vectors(["the", *keys], np.arange(2 * len(keys) + 2).reshape(-1, 2) + 0.3)
+    table.save_word2vec_format(path, binary=layout == "binary", write_header=layout != "glove")
+    peer = table.load_word2vec_format(path, binary=layout == "binary", no_header=layout == "glove")
+    expected = dict(zip(peer.index_to_key, peer.vectors.tolist(), strict=True))
+    assert rows_of(load_vectors(path)) == expected
 
 
 def test_other_tools_files_load_as_gensim_reads_them(shared_data):

@@ -30,7 +30,7 @@ def read_binary(head: bytes, stream: BinaryIO, name: str, layout: Layout) -> Gen
         if prefixes:
             ends = np.cumsum(np.fromiter(map(len, prefixes), np.intp, len(prefixes)) + width)
             windows = sliding_window_view(np.frombuffer(data, np.uint8), width)
-            keys = [prefix[:-1].lstrip(b"\r\n") for prefix in prefixes]
+            keys = [prefix[:-1].removeprefix(b"\r\n").lstrip(b"\n") for prefix in prefixes]
             rows = ParsedRows(keys, windows[ends - width].view(FLOAT))
             if damage := _first_damage(rows, prefixes):
                 row, problem = damage

@@ -73,15 +73,13 @@ def text_rows(keys: list[bytes] | None, matrix: np.ndarray, separator: bytes = b
 def parse_line(line: bytes, dim: int, trust_dim: bool) -> tuple[bytes, np.ndarray]:
     """The rules for a row; the kernel takes only the lines on which they are plain."""
     fields = line.rsplit(None, dim)
-    if len(fields) == dim and line[:1] == b" ":  # the key is itself whitespace
-        fields.insert(0, line[: -len(line.lstrip()) - 1])
-    elif len(fields) > dim:
-        fields[0] = fields[0].strip()
-    if len(fields) <= dim:
+    start = len(line) - len(line[len(fields[0]) * (len(fields) > dim) :].lstrip())
+    # Only spaces and tabs pad a key: text from PDFs has form feeds. A key can even be a space.
+    key, numbers = line[:start].strip(b" \t") or line[:start][:-1], fields[-dim:]
+    if len(fields) < dim or not (key or line.startswith(b" ")):
         raise ValueError(f"{_shown(line)} has {len(fields) - 1} of {dim} numbers after its key")
-    key, *numbers = fields
     try:
-        if line.find(b"_", len(line) - len(line.lstrip()) + len(key)) > 0:
+        if line.find(b"_", start) > 0:
             raise ValueError  # Python alone reads 1_0 as a number
         with np.errstate(over="ignore"):
             vector = np.array(list(map(float, numbers)), np.float32)
