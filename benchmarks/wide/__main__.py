@@ -16,7 +16,15 @@ from harness import WORK, print_header, print_row  # noqa: E402
 from wide.case import SIZES  # noqa: E402
 from wide.running import cases_of, outcomes  # noqa: E402
 
-TOPICS = ("training", "text", "language_models", "kenlm_binaries", "vectors", "adapters", "explorer")
+TOPICS = (
+    "training",
+    "text",
+    "language_models",
+    "kenlm_binaries",
+    "vectors",
+    "adapters",
+    "explorer",
+)
 TITLES = ("ratio", "feature", "interface", "input", "wordvane", "peer", "its time", "remark")
 
 

@@ -5,6 +5,8 @@ import functools
 import random
 import re
 
+from kenlm_samples import FOLDER as KENLM_FILES
+
 import wordvane
 
 FILE_NAME = re.compile(r"(?<![\w/.:*-])[\w*][\w/.*-]*\.\w+")
@@ -49,7 +51,8 @@ WRITERS = {
     "glove*.txt": lambda path: word_model().vectors.save(path, format="glove"),
     "*.txt": lines(*sentences()),
     "*.csv": lines("stars,body", *(f"5,{text}" for text in sentences())),
-    "*.arpa": language_model,
+    "*.klm": lambda path: path.write_bytes((KENLM_FILES / "trie_4.klm").read_bytes()),
+    "*.arpa|klm": language_model,
     "lm.wv": language_model,
     "news.wv": language_model,
     "20*": lambda path: word_model(seed=len(path.stem)).save(path),
