@@ -52,7 +52,7 @@ WRITERS = {
     "*.txt": lines(*sentences()),
     "*.csv": lines("stars,body", *(f"5,{text}" for text in sentences())),
     "*.klm": lambda path: path.write_bytes((KENLM_FILES / "trie_4.klm").read_bytes()),
-    "*.arpa|klm": language_model,
+    "*.arpa": language_model,
     "lm.wv": language_model,
     "news.wv": language_model,
     "20*": lambda path: word_model(seed=len(path.stem)).save(path),
