@@ -25,7 +25,7 @@ from wordvane.jit.memory import (
 from wordvane.lm.backoff.bits import field, packed_length, prefetch_field, unpack, width_for
 from wordvane.settings.language_model import LEAST_BITS, MOST_BITS
 from wordvane.storage.container import Record, read_only
-from wordvane.storage.mapping import release_pages
+from wordvane.storage.mapping import mapping_behind, release_pages
 
 EXACT = 32
 MAX_NGRAMS = 2**48
@@ -155,8 +155,12 @@ class PackedLevel:
         return probabilities
 
     def release_pages(self) -> None:
-        for array in self.arrays.values():
+        for array in self._mapped_arrays:
             release_pages(array)
+
+    @functools.cached_property
+    def _mapped_arrays(self) -> list[np.ndarray]:
+        return [array for array in self.arrays.values() if mapping_behind(array) is not None]
 
     def to_record(self) -> Record:
         return Record("trie-level", self._numbers(), self.arrays)

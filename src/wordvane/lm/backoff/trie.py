@@ -5,6 +5,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from wordvane.jit.compile import kernel
+from wordvane.jit.memory import copy_items, peek, poke
 from wordvane.lm.backoff import search, version_1
 from wordvane.lm.backoff.level import Level, PackedLevel
 from wordvane.lm.markers import NO_CONTEXT, START
@@ -76,8 +78,7 @@ class Trie(Stored):
             for run in weighted_spans(starts, size):
                 level = packed.read(starts[run.start : run.stop + 1], backoffs[run])
                 ngrams = np.empty((len(level.words), order), np.int32)
-                ngrams[:, :-1] = prefixes[run].take(level.histories(), axis=0)
-                ngrams[:, -1] = level.words
+                _spell(prefixes[run], level.starts, level.words, ngrams)
                 own = slice(histories.start + run.start, histories.start + run.stop)
                 yield Block(level, ngrams, own, slice(*starts[[run.start, run.stop]].tolist()))
                 packed.release_pages()
@@ -103,6 +104,18 @@ class Trie(Stored):
     def release_pages(self) -> None:
         for level in self.levels:
             level.release_pages()
+
+
+@kernel
+def _spell(
+    histories: np.ndarray, starts: np.ndarray, words: np.ndarray, ngrams: np.ndarray
+) -> None:
+    order, at = ngrams.shape[1], 0
+    for history in range(len(histories)):
+        while at < peek(starts, history + 1):
+            copy_items(ngrams, at * order, histories, history * (order - 1), order - 1)
+            poke(ngrams, at * order + order - 1, peek(words, at))
+            at += 1
 
 
 def score_last_words(score_stream: ScoreStream, ngrams: np.ndarray) -> np.ndarray:
