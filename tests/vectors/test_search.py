@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from wordvane import Vectors, WordvaneError
 from wordvane.jit import int8_filter
 from wordvane.storage.keys import KeyTable
+from wordvane.vectors.quantization import quantize
 from wordvane.vectors.search import brute_force, int8_index
 
 
@@ -21,6 +22,11 @@ def plain_nearest(matrix, query, k):
     cosines = matrix[rows] @ query / np.linalg.norm(matrix[rows], axis=1) / np.linalg.norm(query)
     order = np.argsort(-cosines.astype(np.float32), kind="stable")[:k]
     return rows[order].tolist(), cosines[order]
+
+
+def stored_at(bits, matrix):
+    vectors = Vectors(range(len(matrix)), matrix)
+    return Vectors.sharing(vectors.words, quantize(vectors.matrix, bits)) if bits else vectors
 
 
 def assert_exact(vectors, queries, k, top=None):
@@ -45,6 +51,7 @@ def assert_best_products(vectors, terms, signs, k, top=None):
     assert [score for _, score in found] == pytest.approx(scores[order], rel=1e-6)
 
 
+@pytest.mark.parametrize("bits", [None, 16, 8, 4])
 @given(
     count=st.sampled_from([1, 2, 31, 33, 300, 5000]),
     dim=st.sampled_from([1, 2, 5, 16, 37, 100]),
@@ -53,7 +60,7 @@ def assert_best_products(vectors, terms, signs, k, top=None):
     top=st.sampled_from([None, None, 1, 45]),
     edited=st.booleans(),
 )
-def test_every_scan_gives_the_exact_answer(either_scan, count, dim, k, kind, top, edited):
+def test_every_scan_gives_the_exact_answer(either_scan, bits, count, dim, k, kind, top, edited):
     random = np.random.default_rng(count + dim)
     matrix = random.standard_normal((count, dim))
     matrix = {
@@ -64,8 +71,8 @@ def test_every_scan_gives_the_exact_answer(either_scan, count, dim, k, kind, top
         "extreme": matrix * 10.0 ** random.integers(-40, 37, (count, 1)),
         "gappy": matrix * random.integers(2, size=(count, 1)),
     }[kind]
-    vectors = Vectors(range(count), matrix)
-    view = vectors.edit() if edited else None
+    vectors = stored_at(bits, matrix)
+    view = vectors.edit() if edited and not bits else None
     assert_exact(vectors, random.standard_normal((11, dim)) + (kind == "huddled"), k, top)
     del view
 
@@ -75,11 +82,12 @@ def test_every_scan_gives_the_exact_answer(either_scan, count, dim, k, kind, top
     dim=st.sampled_from([3, 37]),
     signs=st.lists(st.sampled_from([1, -1]), min_size=1, max_size=11),
     top=st.sampled_from([None, 35]),
+    bits=st.sampled_from([None, None, 16, 8, 4]),
 )
-def test_every_scan_gives_the_best_products(either_scan, count, dim, signs, top):
+def test_every_scan_gives_the_best_products(either_scan, count, dim, signs, top, bits):
     random = np.random.default_rng(count + dim)
     matrix = random.standard_normal((count, dim)) * (np.arange(count) % 7 < 6)[:, None]
-    vectors, terms = Vectors(range(count), matrix), random.standard_normal((len(signs), dim))
+    vectors, terms = stored_at(bits, matrix), random.standard_normal((len(signs), dim))
     assert_best_products(vectors, terms, np.array(signs), 5, top)
 
 
@@ -175,6 +183,12 @@ assert expected == vectors.nearest_batch(range(7)) == [vectors.nearest(row) for 
 assert list(product) == list(dict(vectors.analogy(1, 2, 3, method="multiplicative")))
 view = vectors.edit()
 assert expected == [vectors.nearest(row) for row in range(7)]
+from wordvane.vectors.quantization import quantize
+stored = wordvane.Vectors.sharing(vectors.words, quantize(vectors.matrix, 4))
+expected = stored.nearest_batch(range(7))
+stored.prepare()
+assert stored._index.int8_index(7, 11, 900)
+assert expected == stored.nearest_batch(range(7)) == [stored.nearest(row) for row in range(7)]
 """
     target = {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features}
     subprocess.run([sys.executable, "-c", script], env=os.environ | target, check=True)

@@ -11,8 +11,8 @@ from wordvane.errors import WordvaneError
 from wordvane.evaluation.evaluate import VectorSource, as_vectors
 from wordvane.settings.signatures import P, with_options
 from wordvane.settings.vectors import ComparisonSettings
-from wordvane.storage.container import require_intact
 from wordvane.storage.keys import Key
+from wordvane.storage.quantized import nonzero_rows
 from wordvane.vectors.cosine import unit
 from wordvane.vectors.search.exact import Index
 from wordvane.vectors.table import Vectors
@@ -77,7 +77,7 @@ def compare(
     shared = _shared_ids(sets)
     rows = shared[:, : settings.top]
     before, after, *again = (
-        _space(each.matrix[own], settings.k) for each, own in zip(sets, rows, strict=True)
+        _space(each.storage[own], settings.k) for each, own in zip(sets, rows, strict=True)
     )
     distances, overlaps = _differences(before, after)
     noises, noise_overlaps = _differences(before, again[0]) if again else (None, overlaps)
@@ -107,9 +107,8 @@ def align(
     """All of `source`, rotated so that its `top` shared words lie closest to those of `onto`."""
     moving, fixed = as_vectors(source), as_vectors(onto)
     own, others = _shared_ids([moving, fixed])[:, : ComparisonSettings(top=top).top]
-    require_intact(moving.matrix)
-    rotation = _rotation(unit(moving.matrix[own]), unit(fixed.matrix[others])).astype(np.float32)
-    return Vectors.sharing(moving.words, moving.matrix @ rotation, moving.counts, moving.tokenizer)
+    rotation = _rotation(unit(moving.storage[own]), unit(fixed.storage[others]))
+    return moving.transformed(rotation.astype(np.float32))
 
 
 def _shared_ids(sets: list[Vectors]) -> np.ndarray:
@@ -119,7 +118,7 @@ def _shared_ids(sets: list[Vectors]) -> np.ndarray:
         [np.fromiter(map(each.words.find, words), np.intp, len(words)) for each in sets]
     )
     rows = rows[:, rows.min(axis=0) >= 0]
-    nonzero = [np.take(each.matrix.any(axis=1), own) for each, own in zip(sets, rows, strict=True)]
+    nonzero = [nonzero_rows(each.storage)[own] for each, own in zip(sets, rows, strict=True)]
     rows = rows[:, np.all(nonzero, axis=0)]
     count, dim = rows.shape[1], max(each.dim for each in sets)
     if count < 2:

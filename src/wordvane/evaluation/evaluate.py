@@ -16,6 +16,7 @@ from wordvane.parallel import in_order
 from wordvane.settings.signatures import P, with_options
 from wordvane.settings.vectors import EvaluationSettings
 from wordvane.storage.files import Location
+from wordvane.storage.quantized import Matrix, first_rows
 from wordvane.text.tokenize.tokenizer import Tokenizer
 from wordvane.vectors.cosine import cosmul, cosmul_factor, unit
 from wordvane.vectors.loading import load_vectors
@@ -65,14 +66,14 @@ class Words(NamedTuple):
     """The words that take part, the most frequent first."""
 
     keys: Sequence[Any]
-    matrix: np.ndarray
+    matrix: Matrix
     tokenizer: Tokenizer | None = None
     subwords_of: Vectors | None = None
     """These compose a vector for an unknown word, which may be asked about but is no answer."""
 
     @classmethod
     def of(cls, vectors: Vectors, top: int | None) -> Self:
-        matrix, words = vectors.matrix[:top], vectors.words
+        matrix, words = first_rows(vectors.storage, top), vectors.words
         if len(matrix) < len(words):  # an unknown word is rarer than any that is left out
             return cls(words.take(np.arange(len(matrix))).keys, matrix, vectors.tokenizer)
         return cls(words.keys, matrix, vectors.tokenizer, vectors if vectors.subwords else None)
@@ -83,7 +84,7 @@ class _Found(NamedTuple):
     """Of each word of each item, or -1. Those of composed words follow the vocabulary's."""
     canonical: np.ndarray
     """For each word of the vocabulary, the most frequent of those that differ only in case."""
-    matrix: np.ndarray
+    matrix: Matrix
     composed: np.ndarray
 
     def vectors(self, ids: np.ndarray) -> np.ndarray:

@@ -109,7 +109,7 @@ class Application:
                 return Response(status_code=CLIENT_CLOSED_REQUEST)
             response = await run(self._map_pool, _respond, endpoint, loaded, arguments)
         is_drawn = response.status_code == HTTPStatus.OK
-        if is_drawn and loaded.vectors.matrix.size > MIN_PREPARED_SIZE:
+        if is_drawn and len(loaded.vectors) * loaded.vectors.dim > MIN_PREPARED_SIZE:
             self._prepare(loaded)  # a first map takes a while to look at, so nobody waits
         return response
 

@@ -2,6 +2,7 @@
 
 A panel holds PANEL rows. Each int32 of it is four consecutive codes of one row, each plus 128,
 and the same four columns of every row lie side by side, so that no lanes need to be summed.
+A panel at 4 bits has a uint16 in place of each int32, and is unpacked just before it is read.
 """
 
 from typing import Any
@@ -20,9 +21,8 @@ LANES = WIDTH if HAS_VNNI else 8
 PANEL = 32
 # As many queries as have their sums in registers at once.
 TILE = 8 if HAS_VNNI else 2
-LARGEST_CODE = 127
 # AVX2 adds each two products in 16 bits.
-LARGEST_QUERY_CODE = 64 if HAS_AVX2 and not HAS_VNNI else LARGEST_CODE
+LARGEST_QUERY_CODE = 64 if HAS_AVX2 and not HAS_VNNI else 127
 # The float32 fields of each query, by position.
 STEP, ERROR_SCALE, BIAS, THRESHOLD, QUERY_FIELDS = range(5)
 INTEGERS, FLOATS = ir.VectorType(INT32, LANES), ir.VectorType(ir.FloatType(), LANES)
@@ -102,6 +102,40 @@ def _estimator(count: int) -> Any:
 
 
 estimate_one, estimate_tile = _estimator(1), _estimator(TILE)
+
+
+def _look_up(builder: Any, levels: Any, nibbles: Any) -> Any:
+    """`levels[nibbles]`, for 16 levels and 32 nibbles that have a byte each."""
+    if HAS_AVX2:
+        order = ir.VectorType(INT32, 32)([*range(16)] * 2)
+        operands = [builder.shuffle_vector(levels, levels, order), nibbles]
+        return call_llvm(builder, "llvm.x86.avx2.pshuf.b", nibbles.type, operands)
+    found = nibbles
+    for nibble in range(16):
+        level = splat(builder, builder.extract_element(levels, INT32(nibble)), 32)
+        is_it = builder.icmp_unsigned("==", nibbles, nibbles.type(nibble))
+        found = builder.select(is_it, level, found)
+    return found
+
+
+@intrinsic
+def unpack_nibbles(_: Any, packed: Any, levels: Any, panel: Any, at: Any) -> Any:
+    """Fills 16 items of a panel from `at` on: each nibble of `packed` picks one of 16 bytes."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        def pointer(which: int, item: Any, count: int) -> Any:
+            array = types.void(signature.args[which])
+            start = address(context, builder, array, [arguments[which], item])
+            return builder.bitcast(start, ir.VectorType(ir.IntType(8), count).as_pointer())
+
+        table = builder.load(pointer(1, INT32(0), 16), align=1)
+        pairs = builder.load(pointer(0, arguments[3], 32), align=1)
+        halves = builder.and_(pairs, pairs.type(15)), builder.lshr(pairs, pairs.type(4))
+        low, high = (_look_up(builder, table, half) for half in halves)
+        order = ir.VectorType(INT32, 64)([at + half for at in range(32) for half in (0, 32)])
+        builder.store(builder.shuffle_vector(low, high, order), pointer(2, arguments[3], 64), 1)
+
+    return types.void(packed, levels, panel, types.intp), emit
 
 
 @intrinsic

@@ -51,11 +51,21 @@ class SaveSettings(Options):
     """The format to write; by default the suffix chooses it."""
     blanks: str | None = None
     """A replacement, such as _, for spaces inside keys, in formats that cannot hold them."""
+    bits: int | None = None
+    """16, 8 or 4: store each number in so many bits, for a smaller .wv file of vectors alone."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.bits not in (None, 16, 8, 4):
+            raise WordvaneError(f"bits is {self.bits}; vectors are stored in 16, 8 or 4")
 
 
 @dataclass(frozen=True, kw_only=True)
 class ConversionSettings(LoadSettings, SaveSettings):
     """How a vector file is converted."""
+
+    dim: int | None = option(None, least=1)
+    """The dimensions to write. Vectors that have more are reduced by PCA."""
 
 
 @dataclass(frozen=True, kw_only=True)

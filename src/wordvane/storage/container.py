@@ -144,8 +144,10 @@ def write_record(file: IO[bytes], record: Record) -> None:
     require_intact(record)
     named: dict[int, tuple[str, np.ndarray]] = {}
     outline = json.dumps(_outline(record, "", named))
-    # Widest items first: the layout allows no gaps, and this keeps every array aligned.
-    arrays = dict(sorted(named.values(), key=lambda entry: -entry[1].itemsize))
+    # The layout allows no gaps. Arrays of whole cache lines come first, and so start on one; then
+    # the widest items, which keeps every array aligned.
+    by_width = sorted(named.values(), key=lambda entry: -entry[1].itemsize)
+    arrays = dict(sorted(by_width, key=lambda entry: entry[1].nbytes % ALIGNMENT > 0))
     entries, end = {}, 0
     for name, array in arrays.items():
         start, end = end, end + array.nbytes

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from wordvane.errors import WordvaneError
+from wordvane.parallel import spans
 from wordvane.storage.keys import Key
 from wordvane.vectors.lookup import LookupTable
 
 PADDING_ROW, UNKNOWN_ROW = 0, 1
+BLOCK_ROWS = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +45,10 @@ def to_embedding(table: LookupTable, padding: Key, unknown: Key) -> Embedding:
         np.arange(len(table)), [row for row in (padding_row, unknown_row) if row >= 0]
     )
     matrix = np.zeros((len(ordinary) + 2, table.dim), np.float32)
-    np.take(table.matrix, ordinary, axis=0, out=matrix[2:], mode="clip")
+    for span in spans(len(ordinary), BLOCK_ROWS):
+        matrix[2:][span] = table.storage[ordinary[span]]
     if unknown_row >= 0:
-        matrix[UNKNOWN_ROW] = table.matrix[unknown_row]
+        matrix[UNKNOWN_ROW] = table.storage[unknown_row]
     elif len(ordinary):
         matrix[UNKNOWN_ROW] = matrix[2:].mean(axis=0, dtype=np.float64)
     keys = [padding, unknown, *table.words.take(ordinary)]
@@ -58,7 +61,7 @@ def to_keyed_vectors(table: LookupTable) -> Any:
     except ImportError as error:
         raise WordvaneError("this needs gensim; run: pip install gensim") from error
     keyed = KeyedVectors(table.dim)
-    keyed.vectors, keyed.next_index = np.array(table.matrix, order="C"), len(table)
+    keyed.vectors, keyed.next_index = np.array(table.storage, order="C"), len(table)
     keyed.index_to_key, keyed.key_to_index = list(table.words), dict(table.words.rows)
     if table.counts is not None:
         keyed.expandos["count"] = np.array(table.counts)

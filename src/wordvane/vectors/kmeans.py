@@ -3,6 +3,7 @@
 import numpy as np
 
 from wordvane.parallel import spans
+from wordvane.storage.quantized import Matrix
 from wordvane.vectors.cosine import unit
 
 BLOCK_ROWS = 4096
@@ -12,7 +13,7 @@ INIT_SAMPLE = 4096
 INIT_TRIALS = 6
 
 
-def k_means(matrix: np.ndarray, count: int, seed: int) -> np.ndarray:
+def k_means(matrix: Matrix, count: int, seed: int) -> np.ndarray:
     """The cluster of each row. Clusters are numbered in the order of their first rows."""
     points = np.empty(matrix.shape, np.float32)
     blocks = list(spans(len(matrix), BLOCK_ROWS))

@@ -1,5 +1,6 @@
 """Opening or converting any vector file. Its content says what it is; its name does not matter."""
 
+import codecs
 import contextlib
 import dataclasses
 import logging
@@ -16,10 +17,10 @@ from wordvane.storage.reader import HEAD_BYTES, Input
 from wordvane.text.tokenize.wordlists import word_list
 from wordvane.vectors.formats import parquet
 from wordvane.vectors.formats.binary import read_binary
-from wordvane.vectors.formats.layout import detect_layout
+from wordvane.vectors.formats.layout import detect_layout, has_more_dimensions
 from wordvane.vectors.formats.rows import gather
 from wordvane.vectors.formats.text import read_rest_of_line, read_text
-from wordvane.vectors.saving import check_vector_output, output_format
+from wordvane.vectors.saving import check_vector_output, checked_format
 from wordvane.vectors.table import Vectors
 
 log = logging.getLogger(__name__)
@@ -31,15 +32,27 @@ def load_vectors(
 ) -> Vectors:
     """The vectors in a file, a URL or a file object: word2vec, GloVe, Parquet or a model."""
     settings = make(*_, **options)
+    name, vectors = _load(location, settings)
+    if settings.dim not in (None, vectors.dim):
+        raise WordvaneError(
+            f"{name} has {vectors.dim} dimensions, not {settings.dim}; leave dim out "
+            "(`wordvane convert --dim` and `reduced` make fewer)"
+        )
+    return vectors
+
+
+def _load(location: FileSource, settings: LoadSettings) -> tuple[str, Vectors]:
     if settings.words is not None:  # read once, as it may be a pipe
         settings = dataclasses.replace(settings, words=word_list(settings.words))
     wanted = None if settings.words is None else set[Key](settings.words)
     name, loaded = read_model(location, settings, VECTORS)
+    if isinstance(loaded, Record):
+        _refuse_decoding(name, settings)
     whole = _stored_vectors(loaded, name) if isinstance(loaded, Record) else loaded
     vectors = _selection(whole, settings.limit, wanted)
     if wanted is not None and len(vectors) < len(wanted):
         log.info(f"{name} has {len(vectors):,} of the {len(wanted):,} words asked for.")
-    return vectors
+    return name, vectors
 
 
 @with_options(ConversionSettings)
@@ -50,13 +63,14 @@ def convert(
     *_: P.args,
     **options: P.kwargs,
 ) -> None:
-    """Writes the vectors of one file in another format."""
+    """Writes the vectors of one file in another format, or with fewer bits or dimensions."""
     settings = make(*_, **options)
-    reading, writing = (settings.part(base).as_options() for base in (LoadSettings, SaveSettings))
-    writing["format"] = settings.format or output_format(output)
-    check_vector_output(output, writing["format"], source, settings, overwrite=True)
-    vectors = load_vectors(source, **reading)
-    vectors.save(output, **writing)
+    kind = checked_format(output, settings)
+    check_vector_output(output, kind, source, settings, overwrite=True)
+    vectors = _load(source, settings)[1]
+    if settings.dim and settings.dim != vectors.dim:
+        vectors = vectors.reduced(settings.dim)
+    vectors.save(output, **settings.part(SaveSettings).as_options())
     log.info(f"Wrote {len(vectors):,} vectors of {vectors.dim} dimensions to {output}.")
 
 
@@ -78,7 +92,15 @@ def _selection(vectors: Vectors, limit: int | None, wanted: set[Key] | None) -> 
     return vectors
 
 
-def read_table(file: Input, _: LoadSettings) -> Vectors:
+def _refuse_decoding(name: str, settings: LoadSettings) -> None:
+    if codecs.lookup(settings.encoding).name != "utf-8":
+        raise WordvaneError(f"{name} always has its keys in UTF-8; leave encoding out")
+    if settings.undecodable != LoadSettings.undecodable:
+        raise WordvaneError(f"{name} always has its keys in UTF-8; leave undecodable out")
+
+
+def read_table(file: Input, settings: LoadSettings) -> Vectors:
+    _refuse_decoding(file.name, settings)
     with file.random_access() as local:
         return Vectors.sharing(*parquet.read_parquet(local, file.name))
 
@@ -88,6 +110,9 @@ def read_rows(stream: Input, settings: LoadSettings) -> Vectors:
     name, size = stream.name, stream.size
     wanted = None if settings.words is None else set[Key](settings.words)
     head = stream.read(HEAD_BYTES) + read_rest_of_line(stream, name)
+    may_reduce = isinstance(settings, ConversionSettings)
+    if may_reduce and settings.dim and has_more_dimensions(head, name, settings.dim):
+        settings = dataclasses.replace(settings, dim=None)
     layout = detect_layout(head, name, settings.dim)
     most_rows = ((size or 0) - layout.start) // layout.least_row_bytes
     if size is not None and settings.limit is None and most_rows < (layout.rows or 0):

@@ -1,5 +1,6 @@
 """The look-up table: keys and their vectors, with the counts and tokenizer of their corpus."""
 
+import dataclasses
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Self
@@ -14,11 +15,12 @@ from wordvane.storage.container import Record, read_only, require_intact, save_r
 from wordvane.storage.files import Location
 from wordvane.storage.keys import Key, KeyTable
 from wordvane.storage.pickling import Stored
+from wordvane.storage.quantized import Matrix, bits_of, matrix_of, stored_array, with_matrix
 from wordvane.text.privacy import trimmed
 from wordvane.text.tokenize.tokenizer import Tokenizer
 from wordvane.text.vocabulary import Vocabulary
 from wordvane.vectors.formats.rows import Content, first_bad_row
-from wordvane.vectors.saving import export, output_format
+from wordvane.vectors.saving import checked_format, export, rounded
 from wordvane.vectors.search.exact import Index
 from wordvane.vectors.subwords.ngrams import Subwords
 from wordvane.vectors.suggestions import Explanation, meant_key
@@ -50,14 +52,14 @@ class LookupTable(Stored):
     def sharing(
         cls,
         words: KeyTable,
-        matrix: np.ndarray,
+        matrix: Matrix,
         counts: np.ndarray | None = None,
         tokenizer: Tokenizer | None = None,
         vocabulary: Vocabulary | None = None,
         subwords: Subwords | None = None,
     ) -> Self:
         """Vectors over a finite float32 matrix that nobody changes afterwards. Copies nothing."""
-        if matrix.ndim != 2 or len(matrix) != len(words) or matrix.dtype != np.float32:
+        if len(matrix.shape) != 2 or len(matrix) != len(words) or matrix.dtype != np.float32:
             raise WordvaneError(
                 f"expected {len(words):,} rows of float32, found {matrix.shape} of {matrix.dtype}"
             )
@@ -89,7 +91,7 @@ class LookupTable(Stored):
     def of_vocabulary(
         cls,
         vocabulary: Vocabulary,
-        matrix: np.ndarray,
+        matrix: Matrix,
         tokenizer: Tokenizer | None,
         subwords: Subwords | None = None,
     ) -> Self:
@@ -110,8 +112,20 @@ class LookupTable(Stored):
 
     @property
     def matrix(self) -> np.ndarray:
-        """Every vector, read-only, in the order of `words`."""
-        return read_only(self._index.matrix)
+        """Every vector, read-only, in the order of `words`. This expands quantised vectors."""
+        if isinstance(stored := self.storage, np.ndarray):
+            return read_only(stored)
+        return read_only(self._index.cached("float32", np.asarray))
+
+    @property
+    def storage(self) -> Matrix:
+        """The vectors as they are stored. `storage[ids]` expands just those rows."""
+        return self._index.matrix
+
+    @property
+    def bits(self) -> int:
+        """How many bits each number is stored in."""
+        return self._index.bits
 
     @property
     def dim(self) -> int:
@@ -205,7 +219,7 @@ class LookupTable(Stored):
             ids = np.fromiter(dict.fromkeys(self.rows(listed)), np.intp)[:top]
         counts = None if self.counts is None else self.counts[ids]
         keys, subwords = self.words.take(ids), self.subwords if words is None else None
-        return self.sharing(keys, self._index.take(ids), counts, self.tokenizer, None, subwords)
+        return self.sharing(keys, self._index.subset(ids), counts, self.tokenizer, None, subwords)
 
     def _with_composed(self, words: list[Key]) -> Self:
         """Vectors for these distinct words alone, the unknown ones among them included."""
@@ -223,12 +237,22 @@ class LookupTable(Stored):
             raise WordvaneError(
                 f"{keys[int(known.argmax())]!r} has a vector; pass replace=True to change it"
             )
-        require_intact(self._index.matrix)
-        joined = np.concatenate([self._index.matrix, given[added]])
+        require_intact(stored_array(self.storage))
+        joined = np.concatenate([np.asarray(self.storage), given[added]])
         joined[ids[known]] = given[known]
         all_keys = self.words.joined(keys.take(added))
         counts = None if self.counts is None else np.pad(self.counts, (0, len(added)))
         return self.sharing(all_keys, joined, counts, self.tokenizer, None, self.subwords)
+
+    def transformed(self, projection: np.ndarray) -> Self:
+        """New vectors, n-grams included, each multiplied by a float32 matrix of `dim` rows."""
+        require_intact(stored_array(self.storage))
+        if subwords := self.subwords:
+            # As few bits as before, so that their file does not grow.
+            ngrams = rounded(subwords.matrix @ projection, max(8, bits_of(subwords.matrix)))
+            subwords = dataclasses.replace(subwords, matrix=ngrams)
+        matrix = self.storage @ projection
+        return self.sharing(self.words, matrix, self.counts, self.tokenizer, None, subwords)
 
     @method_with_options(SaveSettings)
     def save(
@@ -236,27 +260,36 @@ class LookupTable(Stored):
     ) -> None:
         """Writes .wv, .bin, .vec, .txt, .parquet or .tsv."""
         settings = make(*_, **options)
-        kind = settings.format or output_format(path)
-        require_intact(self._index.matrix)
-        require_finite(self._index.matrix, self.words)
-        if kind == "wordvane":
-            save_record(path, self.to_record())
-        else:
-            export(path, Content(self.words, self._index.matrix, self.counts), kind, settings)
+        kind = checked_format(path, settings)
+        require_intact(stored_array(self.storage))
+        require_finite(self.storage, self.words)
+        if kind != "wordvane":
+            export(path, Content(self.words, self.storage, self.counts), kind, settings)
+            return
+        saved = self._rounded(settings.bits, settings.threads) if settings.bits else self
+        save_record(path, saved.to_record())
+
+    def _rounded(self, bits: int, threads: int) -> Self:
+        if subwords := self.subwords:
+            if first_bad_row(subwords.matrix) is not None:
+                raise WordvaneError("an n-gram holds NaN or an infinity; the model is damaged")
+            subwords = dataclasses.replace(subwords, matrix=rounded(subwords.matrix, bits, threads))
+        matrix = rounded(self.storage, bits, threads)
+        return self.sharing(self.words, matrix, self.counts, self.tokenizer, None, subwords)
 
     def to_record(self) -> Record:
-        arrays, parts = {"matrix": self._index.matrix}, {"words": self.words.to_record()}
+        arrays, parts = {}, {"words": self.words.to_record()}
         if self.counts is not None:
             arrays["counts"] = self.counts
         if self.tokenizer is not None:
             parts["tokenizer"] = trimmed(self.tokenizer, self.words).to_record()
         if self.subwords is not None:
             parts["subwords"] = self.subwords.to_record()
-        return Record("vectors", arrays=arrays, parts=parts)
+        return with_matrix(Record("vectors", arrays=arrays, parts=parts), self.storage)
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        parts, matrix = record.parts, record.arrays["matrix"]
+        parts, matrix = record.parts, matrix_of(record)
         tokenizer = Tokenizer.from_record(parts["tokenizer"]) if "tokenizer" in parts else None
         subwords = Subwords.from_record(parts["subwords"]) if "subwords" in parts else None
         if "vocabulary" in parts:
@@ -266,8 +299,8 @@ class LookupTable(Stored):
         return cls.sharing(words, matrix, record.arrays.get("counts"), tokenizer, None, subwords)
 
     def __copy__(self) -> Self:
-        require_intact(self._index.matrix)
-        matrix = self._index.matrix.copy()
+        require_intact(stored_array(stored := self.storage))
+        matrix = stored.copy() if isinstance(stored, np.ndarray) else stored
         return self.sharing(
             self.words, matrix, self.counts, self.tokenizer, self._vocabulary, self.subwords
         )
@@ -327,7 +360,7 @@ def as_matrix(
     return copy
 
 
-def require_finite(matrix: np.ndarray, keys: Sequence[Key]) -> None:
+def require_finite(matrix: Matrix, keys: Sequence[Key]) -> None:
     if (bad := first_bad_row(matrix)) is not None:
         raise WordvaneError(f"the vector of {keys[bad]!r} holds NaN or an infinity")
 

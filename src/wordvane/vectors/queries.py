@@ -9,6 +9,7 @@ import numpy as np
 from wordvane.errors import WordvaneError
 from wordvane.parallel import spans
 from wordvane.storage.keys import Key
+from wordvane.storage.quantized import first_rows
 from wordvane.vectors.cosine import cosmul, cosmul_factor, unit
 from wordvane.vectors.lookup import LookupTable
 from wordvane.vectors.search.brute_force import (
@@ -64,7 +65,7 @@ def direction(terms: list[Term]) -> np.ndarray:
 
 def multiplicative(index: Index, terms: list[Term], k: int, top: int | None) -> Matches:
     """The k best rows by 3CosMul, among the first `top`."""
-    end = len(index.matrix[:top])
+    end = len(first_rows(index.matrix, top))
     positives = [term.vector for term in terms if term.weight == 1]
     signed = positives + [-term.vector for term in terms if term.weight == -1]
     if end and len(signed) == len(terms) and (int8 := index.int8_index(1, k, end)):
@@ -85,7 +86,7 @@ def multiplicative(index: Index, terms: list[Term], k: int, top: int | None) -> 
 
 def multiplicative_scores(index: Index, terms: list[Term], top: int | None) -> np.ndarray:
     """The score of every row; -inf for a row of zeros."""
-    matrix, norms = index.matrix[:top], index.norms(top)
+    matrix, norms = first_rows(index.matrix, top), index.norms(top)
     each = (cosines(matrix, norms, unit(term.vector), np.nan) for term in terms)
     scores = _cosmul_scores(each, terms)
     scores[np.isnan(scores)] = -np.inf

@@ -10,12 +10,14 @@ import numpy as np
 
 from wordvane.errors import WordvaneError
 from wordvane.parallel import in_order, spans
+from wordvane.settings.base import ALL_CORES
 from wordvane.settings.vectors import Format, SaveSettings
-from wordvane.storage.container import require_uncompressed
+from wordvane.storage.container import require_intact, require_uncompressed
 from wordvane.storage.files import Location, format_suffix
 from wordvane.storage.formats import VECTORS, WORD_MODEL
 from wordvane.storage.keys import INTEGER_MARK, KeyTable
 from wordvane.storage.overwriting import check_output
+from wordvane.storage.quantized import Matrix, bits_of, stored_array
 from wordvane.storage.writer import open_output, output_suffix
 from wordvane.vectors.formats.binary import binary_rows
 from wordvane.vectors.formats.parquet import parquet_keys, write_parquet
@@ -45,6 +47,26 @@ def output_format(path: Location) -> Format:
             f"{path}: the suffix chooses the format, and must be one of {', '.join(FORMATS)}"
         )
     return FORMATS[suffix]
+
+
+def checked_format(path: Location, settings: SaveSettings) -> Format:
+    """The format to write, if the settings apply to it."""
+    kind = settings.format or output_format(path)
+    if settings.bits and kind != "wordvane":
+        raise WordvaneError(f"{path}: only a .wv file can hold fewer bits; leave bits out")
+    if settings.blanks is not None and kind in ("wordvane", "parquet"):
+        raise WordvaneError(f"{path}: this format keeps the spaces in keys; leave blanks out")
+    return kind
+
+
+def rounded(matrix: Matrix, bits: int, threads: int = ALL_CORES) -> Matrix:
+    """A finite matrix at so many bits a number. One that has no more than that stays as it is."""
+    if bits_of(matrix) <= bits:
+        return matrix
+    from wordvane.vectors.quantization import quantize
+
+    require_intact(stored_array(matrix))
+    return quantize(matrix, bits, threads)
 
 
 def check_vector_output(
@@ -97,7 +119,7 @@ def word2vec_keys(words: KeyTable, path: Location, blanks: str | None = None) ->
 
 
 def write_word2vec_rows(
-    file: BinaryIO, keys: list[bytes], matrix: np.ndarray, binary: bool, threads: int
+    file: BinaryIO, keys: list[bytes], matrix: Matrix, binary: bool, threads: int
 ) -> None:
     encode = binary_rows if binary else text_rows
     _write_rows(
@@ -123,7 +145,7 @@ def _write_projector(path: Location, content: Content, settings: SaveSettings) -
 
 def _write_rows(
     file: BinaryIO,
-    matrix: np.ndarray,
+    matrix: Matrix,
     encode: Callable[[slice, np.ndarray], bytes | memoryview],
     threads: int,
 ) -> None:

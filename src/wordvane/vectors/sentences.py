@@ -10,6 +10,7 @@ import numpy as np
 
 from wordvane.errors import WordvaneError
 from wordvane.storage.keys import Key
+from wordvane.storage.quantized import Matrix
 from wordvane.text.sources.blocks import is_missing
 from wordvane.text.tokenize.detection import chinese_unit
 from wordvane.text.tokenize.tokenizer import Tokenizer
@@ -91,11 +92,11 @@ def sentence_vectors(
         )
     if weighting == "mean" or not len(table):
         weights = np.broadcast_to(np.float32(1), len(table))
-        return SentenceVectors(_means(table.matrix, weights, ids[ids >= 0], known), known, tokens)
+        return SentenceVectors(_means(table.storage, weights, ids[ids >= 0], known), known, tokens)
     frequencies = _frequencies(table)
     weights = (SIF_SMOOTHING / (SIF_SMOOTHING + frequencies)).astype(np.float32)
-    means = _means(table.matrix, weights, ids[ids >= 0], known)
-    common = _common_direction(table.matrix, frequencies * weights)
+    means = _means(table.storage, weights, ids[ids >= 0], known)
+    common = _common_direction(table.storage, frequencies * weights)
     means -= np.outer(np.vecdot(means, common), common)
     return SentenceVectors(means, known, tokens)
 
@@ -106,9 +107,7 @@ def _likely_tokenizer(table: LookupTable) -> Tokenizer:
     return Tokenizer(chinese_unit=chinese_unit(sample), parts_punctuation=True)
 
 
-def _means(
-    matrix: np.ndarray, weights: np.ndarray, ids: np.ndarray, sizes: np.ndarray
-) -> np.ndarray:
+def _means(matrix: Matrix, weights: np.ndarray, ids: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Texts of one length go together, as a stack of products small enough for the cache."""
     means = np.zeros((len(sizes), matrix.shape[1]), np.float32)
     starts, most = np.cumsum(sizes) - sizes, BLOCK_NUMBERS // matrix.shape[1] + 1
@@ -128,7 +127,7 @@ def _frequencies(table: LookupTable) -> np.ndarray:
     return counts / max(counts.sum(), 1)
 
 
-def _common_direction(matrix: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _common_direction(matrix: Matrix, weights: np.ndarray) -> np.ndarray:
     """What all sentences share: the direction of the expected weighted word.
 
     It comes from the vocabulary, not the batch, so no text's vector depends on another text.

@@ -12,10 +12,12 @@ from wordvane.errors import WordvaneError
 from wordvane.notebook import Ranked, description_html
 from wordvane.settings.vectors import Method
 from wordvane.storage.keys import Key
+from wordvane.storage.quantized import first_rows
 from wordvane.vectors.cosine import unit
 from wordvane.vectors.export import Embedding, keyed_vectors_content, to_embedding, to_keyed_vectors
 from wordvane.vectors.kmeans import k_means
 from wordvane.vectors.lookup import LookupTable, as_list, positive_count
+from wordvane.vectors.pca import principal_axes
 from wordvane.vectors.queries import Query, Term, direction, multiplicative, read_terms
 from wordvane.vectors.search.approximate import approximate_nearest
 from wordvane.vectors.search.brute_force import Matches
@@ -58,6 +60,8 @@ class Vectors(LookupTable):
         index, subset, end = self._candidates(among, top)
         if method not in ("additive", "multiplicative"):
             raise WordvaneError(f"method is {method!r}; it must be additive or multiplicative")
+        if approximate and method == "multiplicative":
+            raise WordvaneError("approximate search ranks by cosine; it cannot be multiplicative")
         if not _has_direction(query):
             return []
         if method == "multiplicative":
@@ -142,10 +146,18 @@ class Vectors(LookupTable):
 
     def classes(self, count: int, *, top: int | None = None, seed: int = 0) -> np.ndarray:
         """A class for each word, or for the first `top`, by k-means on the cosine."""
-        matrix = self._index.matrix[: None if top is None else positive_count("top", top)]
+        matrix = first_rows(self.storage, None if top is None else positive_count("top", top))
         if positive_count("count", count) > len(matrix):
             raise WordvaneError(f"{len(matrix):,} words cannot make {count:,} classes")
         return k_means(matrix, count, seed)
+
+    def reduced(self, dim: int) -> Self:
+        """New vectors of fewer dimensions: these, projected onto their principal axes."""
+        if positive_count("dim", dim) > self.dim:
+            raise WordvaneError(f"dim is {dim}, and the vectors have only {self.dim} dimensions")
+        axes, share = principal_axes(self.storage, dim)
+        log.info(f"{dim} of the {self.dim} dimensions keep {share:.0%} of the variance.")
+        return self.transformed(axes)
 
     def sentence_vectors(
         self, texts: Iterable[str | Iterable[Key]], *, weighting: Weighting = "mean"
@@ -171,7 +183,8 @@ class Vectors(LookupTable):
         self._index.prepare()
 
     def describe(self) -> dict[str, Any]:
-        return {"kind": "vectors", "words": len(self), "dim": self.dim}
+        stored = {"bits": self.bits} if self.bits < 32 else {}
+        return {"kind": "vectors", "words": len(self), "dim": self.dim, **stored}
 
     def _repr_html_(self) -> str:
         return description_html(repr(self), {"first words": self.words[:20]})

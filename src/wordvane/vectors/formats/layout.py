@@ -72,6 +72,16 @@ def detect_layout(head: bytes, name: str, dim: int | None) -> Layout:
     return Layout(False, dim or _usual_dim(head[start:], name), None, start)
 
 
+def has_more_dimensions(head: bytes, name: str, dim: int) -> bool:
+    """Whether the numbers before the last `dim` are the vector's, and not the ends of the keys."""
+    try:
+        layout = detect_layout(head, name, None)
+    except WordvaneError:
+        return False
+    extras = (fields[-dim - 1] for fields in _sample(head) if len(fields) > dim + 1)
+    return layout.dim > dim and (layout.rows is not None or any(map(is_decimal, extras)))
+
+
 def _numbered_columns(text: bytes) -> int:
     """How many columns pandas numbered from 0 in a first line above decimals; else 0."""
     first, _, rest = text.partition(b"\n")

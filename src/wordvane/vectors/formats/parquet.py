@@ -5,8 +5,11 @@ from typing import IO, Any, BinaryIO
 import numpy as np
 
 from wordvane.errors import WordvaneError
+from wordvane.parallel import spans
 from wordvane.storage.keys import KeyTable, encode_key
 from wordvane.vectors.formats.rows import Content, first_bad_row, first_occurrences
+
+ROW_GROUP_NUMBERS = 1 << 22
 
 
 def parquet_keys(words: KeyTable, name: str) -> Any:
@@ -24,12 +27,18 @@ def write_parquet(file: BinaryIO, name: str, content: Content) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    words = parquet_keys(content.words, name)
-    values = pa.array(np.ascontiguousarray(content.matrix).reshape(-1))
-    vectors = pa.FixedSizeListArray.from_arrays(values, content.matrix.shape[1])
-    counts = {} if content.counts is None else {"count": content.counts}
-    table = pa.table({"word": words, "vector": vectors, **counts})
-    pq.write_table(table, file, use_dictionary=False, write_page_checksum=True)
+    words, (rows, dim) = parquet_keys(content.words, name), content.matrix.shape
+
+    def row_group(span: slice) -> Any:
+        values = pa.array(np.ascontiguousarray(content.matrix[span]).reshape(-1))
+        vectors = pa.FixedSizeListArray.from_arrays(values, dim)
+        counts = {} if content.counts is None else {"count": content.counts[span]}
+        return pa.table({"word": words[span], "vector": vectors, **counts})
+
+    schema = row_group(slice(0)).schema
+    with pq.ParquetWriter(file, schema, use_dictionary=False, write_page_checksum=True) as writer:
+        for span in spans(rows, ROW_GROUP_NUMBERS // dim + 1):
+            writer.write_table(row_group(span))
 
 
 def read_parquet(file: IO[bytes], name: str) -> Content:

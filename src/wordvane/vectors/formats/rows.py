@@ -11,6 +11,7 @@ from wordvane.machine import require_memory
 from wordvane.parallel import spans
 from wordvane.settings.vectors import LoadSettings
 from wordvane.storage.keys import Key, KeyTable, decode_key
+from wordvane.storage.quantized import Matrix
 from wordvane.vectors.formats.layout import Layout
 
 LARGE_BYTES = 1 << 28
@@ -34,7 +35,7 @@ class Content(NamedTuple):
     """What an exchange format holds."""
 
     words: KeyTable
-    matrix: np.ndarray
+    matrix: Matrix
     counts: np.ndarray | None = None
 
 
@@ -107,8 +108,10 @@ def first_occurrences(keys: list[bytes], name: str) -> tuple[list[bytes], slice 
     return list(first), list(first.values())
 
 
-def first_bad_row(matrix: np.ndarray) -> int | None:
+def first_bad_row(matrix: Matrix) -> int | None:
     """The first row that holds NaN or an infinity."""
+    if not isinstance(matrix, np.ndarray):
+        matrix = matrix.scales[:, None]
     for span in spans(len(matrix), BLOCK_NUMBERS // (matrix.shape[1] + 1) + 1):
         if np.count_nonzero(finite := np.isfinite(matrix[span])) < finite.size:
             return int(span.start + finite.all(axis=1).argmin())

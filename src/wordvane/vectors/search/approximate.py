@@ -8,6 +8,7 @@ import numpy as np
 
 from wordvane.errors import import_optional
 from wordvane.parallel import spans
+from wordvane.storage.quantized import Matrix, nonzero_rows
 from wordvane.vectors.cosine import unit
 from wordvane.vectors.search.brute_force import Matches, rank
 from wordvane.vectors.search.exact import Index
@@ -41,13 +42,13 @@ def approximate_nearest(index: Index, queries: np.ndarray, k: int) -> list[Match
     ]
 
 
-def _graph(matrix: np.ndarray) -> tuple[Any, np.ndarray]:
+def _graph(matrix: Matrix) -> tuple[Any, np.ndarray]:
     """An HNSW graph of the rows that are not zeros, and the row of each node."""
     faiss = import_optional("faiss", extra="approximate")
     half = faiss.ScalarQuantizer.QT_fp16
     graph = faiss.IndexHNSWSQ(matrix.shape[1], half, LINKS, faiss.METRIC_INNER_PRODUCT)
     graph.hnsw.efConstruction = BUILD_EFFORT
-    rows = np.flatnonzero(matrix.any(axis=1))
+    rows = np.flatnonzero(nonzero_rows(matrix))
     for span in spans(len(rows), BLOCK_ROWS):
         block = unit(matrix[rows[span]]).astype(np.float32)
         if not graph.is_trained:

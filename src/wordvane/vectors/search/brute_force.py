@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wordvane.parallel import spans
+from wordvane.storage.quantized import Matrix
 from wordvane.vectors.cosine import unit
 
 Matches = tuple[list[int], list[float]]
@@ -28,9 +29,12 @@ class Norms(NamedTuple):
     """The rows whose norm is too small or too large for float32."""
 
 
-def compute_norms(matrix: np.ndarray) -> Norms:
+def compute_norms(matrix: Matrix) -> Norms:
     with np.errstate(all="ignore"):
-        norms = np.sqrt(np.vecdot(matrix, matrix, dtype=np.result_type(matrix, np.float32)))
+        if isinstance(matrix, np.ndarray):
+            norms = np.sqrt(np.vecdot(matrix, matrix, dtype=np.result_type(matrix, np.float32)))
+        else:
+            norms = matrix.norms
     (extreme,) = (~((norms > MIN_NORM) & (norms < MAX_NORM))).nonzero()
     norms[extreme] = np.inf
     return Norms(1 / norms, extreme)
@@ -41,7 +45,7 @@ def rounding_margin(dim: int) -> float:
     return 2.0**-22 * (dim + 8)
 
 
-def cosines(matrix: np.ndarray, norms: Norms, query: np.ndarray, zero: float) -> np.ndarray:
+def cosines(matrix: Matrix, norms: Norms, query: np.ndarray, zero: float) -> np.ndarray:
     """The float32 cosine of a unit query with each row; `zero` for a row of zeros."""
     if not len(norms.extreme):
         found = matrix @ query.astype(np.float32)
@@ -54,7 +58,7 @@ def cosines(matrix: np.ndarray, norms: Norms, query: np.ndarray, zero: float) ->
     return found
 
 
-def nearest(matrix: np.ndarray, norms: Norms, queries: np.ndarray, k: int) -> list[Matches]:
+def nearest(matrix: Matrix, norms: Norms, queries: np.ndarray, k: int) -> list[Matches]:
     margin, step = rounding_margin(matrix.shape[1]), max(1, min(BLOCK_QUERIES, BLOCK_SCORES // k))
     if len(queries) == 1:
         rows = best_rows(cosines(matrix, norms, queries[0], -np.inf), k, margin)
@@ -79,7 +83,7 @@ def best_rows(scores: np.ndarray, k: int, margin: float = 0) -> np.ndarray:
     return (scores >= threshold if threshold > -np.inf else scores > threshold).nonzero()[0]
 
 
-def rank(matrix: np.ndarray, rows: np.ndarray, query: np.ndarray, k: int) -> Matches:
+def rank(matrix: Matrix, rows: np.ndarray, query: np.ndarray, k: int) -> Matches:
     """The best k of some rows. Ties go by word id, so frequent words come first."""
     exact = np.empty(len(rows), np.float32)
     for span in spans(len(rows), BLOCK_NUMBERS // len(query) + 1):
@@ -89,7 +93,7 @@ def rank(matrix: np.ndarray, rows: np.ndarray, query: np.ndarray, k: int) -> Mat
 
 
 def _rank_pairs(
-    matrix: np.ndarray, rows: np.ndarray, queries: np.ndarray, query_ids: np.ndarray, k: int
+    matrix: Matrix, rows: np.ndarray, queries: np.ndarray, query_ids: np.ndarray, k: int
 ) -> list[Matches]:
     """`rank` for many queries at once. Each has k candidates or more, or all have the same."""
     exact = np.empty(len(rows), np.float32)
@@ -102,7 +106,7 @@ def _rank_pairs(
 
 
 def _candidates(
-    matrix: np.ndarray, scales: np.ndarray, queries: np.ndarray, k: int, margin: float
+    matrix: Matrix, scales: np.ndarray, queries: np.ndarray, k: int, margin: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Pairs of a query and a row within `margin` of its k-th best. A scale of 0 hides a row."""
     # The k-th best of the maxima of groups of rows is a lower bound on the k-th best score, and

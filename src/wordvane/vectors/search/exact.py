@@ -16,6 +16,7 @@ import numpy as np
 from wordvane.break_even import Budget, worth_loading
 from wordvane.storage.container import require_intact
 from wordvane.storage.pickling import referrer
+from wordvane.storage.quantized import Matrix, first_rows, stored_array
 from wordvane.vectors.search import brute_force
 from wordvane.vectors.search.brute_force import Matches
 
@@ -28,6 +29,7 @@ NUMBERS_PER_SECOND = 1.5e10
 SECONDS_PER_CALL = 2e-5
 QUERIES_PER_SCAN = 32  # in a batch
 SCANS_FOR_NORMS = 4
+SCANS_TO_DECODE = 2
 FEW_ROWS = 31  # so few are all ranked in float64
 QUERIES_BEFORE_INT8 = 12
 MAX_INT8_DIM = 4096
@@ -48,8 +50,9 @@ class Index:
     written by someone else at any time.
     """
 
-    def __init__(self, matrix: np.ndarray, *, owned: bool = False, external: bool = False) -> None:
+    def __init__(self, matrix: Matrix, *, owned: bool = False, external: bool = False) -> None:
         self.matrix = matrix
+        self.bits = 32 if isinstance(matrix, np.ndarray) else matrix.bits
         self._owned, self._external = owned, external
         self._views: set[weakref.ref[_WritableView]] = set()
         self._cache: dict[str, Any] = {}
@@ -57,11 +60,16 @@ class Index:
         self._int8_budget, self._seconds = Budget(QUERIES_BEFORE_INT8), 0.0
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Index, (referrer()(self.matrix),)
+        matrix = self.matrix
+        return Index, (referrer()(matrix) if isinstance(matrix, np.ndarray) else matrix,)
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.matrix.shape
+
+    def subset(self, ids: np.ndarray) -> Matrix:
+        """Some rows, stored as these are."""
+        return self.take(ids) if self.bits == 32 else self.matrix.subset(ids)  # type: ignore[union-attr]
 
     def take(self, ids: Any) -> np.ndarray:
         """One row or several. With `shape`, this spares an index that computes them the rest."""
@@ -73,16 +81,16 @@ class Index:
 
     def writable_view(self) -> np.ndarray:
         """The matrix, writable. Nothing is cached until every view of it is gone."""
-        if not self._owned:
-            require_intact(self.matrix)
+        if not (self._owned and isinstance(self.matrix, np.ndarray)):
+            require_intact(stored_array(self.matrix))
             self.matrix = np.array(self.matrix, order="C")
-            self._owned = True
+            self._owned, self.bits = True, 32
         view = _WritableView(self.matrix)
         self._views.add(weakref.ref(view, self._views.discard))
         self._cache, self._int8_budget.left = {}, QUERIES_BEFORE_INT8
         return np.asarray(view)
 
-    def cached(self, name: str, compute: Callable[[np.ndarray], Any]) -> Any:
+    def cached(self, name: str, compute: Callable[[Any], Any]) -> Any:
         """Something derived from the matrix, computed once if the matrix cannot change."""
         cache = self._cache
         if self.may_change:
@@ -102,12 +110,12 @@ class Index:
 
     def cosines(self, query: np.ndarray, top: int | None = None, zero: float = 0) -> np.ndarray:
         """The float32 cosine of a unit query with each row; `zero` for a row of zeros."""
-        return brute_force.cosines(self.matrix[:top], self.norms(top), query, zero)
+        return brute_force.cosines(first_rows(self.matrix, top), self.norms(top), query, zero)
 
     def norms(self, top: int | None) -> brute_force.Norms:
         """Those of the first `top` rows, or of more."""
         if self.may_change:
-            return brute_force.compute_norms(self.matrix[:top])
+            return brute_force.compute_norms(first_rows(self.matrix, top))
         return self.cached("norms", brute_force.compute_norms)  # type: ignore[no-any-return]
 
     def nearest(self, queries: np.ndarray, k: int, top: int | None = None) -> list[Matches]:
@@ -121,10 +129,10 @@ class Index:
             return [brute_force.rank(self.matrix, rows, queries[0], k)]
         if scan := self._compiled_scan(len(queries), k, end):
             return scan.nearest(queries, k, end)
-        return brute_force.nearest(self.matrix[:end], self.norms(end), queries, k)
+        return brute_force.nearest(first_rows(self.matrix, end), self.norms(end), queries, k)
 
     def int8_index(self, queries: int, k: int, end: int) -> "Int8Index | None":
-        """The quantised copy, once it is worth building, if it suits this search."""
+        """The scan of integer codes, once it is worth its set-up, if it suits this search."""
         if (int8 := self._cache.get("int8")) is None:
             self._add_numpy_time(queries, end)
             if self._int8_budget.spend(queries) or not self._has_kernels():
@@ -134,11 +142,13 @@ class Index:
             int8 = self.cached("int8", importlib.import_module(KERNELS).Int8Index)
         return int8 if k <= MAX_KERNEL_K and int8.suits(queries, end) else None
 
-    def _compiled_scan(self, queries: int, k: int, end: int) -> "Float32Scan | None":
+    def _compiled_scan(self, queries: int, k: int, end: int) -> "Int8Index | Float32Scan | None":
         if int8 := self.int8_index(queries, k, end):
             return int8
         # NumPy is as fast, unless it has to compute the norms first.
-        if "norms" in self._cache or k > MAX_KERNEL_K or not self._has_kernels():
+        if "norms" in self._cache or self.bits < 32:
+            return None
+        if k > MAX_KERNEL_K or not self._has_kernels():
             return None
         scan: Float32Scan = importlib.import_module(KERNELS).Float32Scan(self.matrix)
         return scan if scan.suits(queries, end) else None
@@ -147,10 +157,13 @@ class Index:
         """Adds up what NumPy would spend, except on a first query, which may be the only one."""
         if self._seconds or queries > 1:
             scans = 1 + queries / QUERIES_PER_SCAN + SCANS_FOR_NORMS * self.may_change
+            scans += SCANS_TO_DECODE * (self.bits < 32)
             self._seconds += scans * end * self.matrix.shape[1] / NUMBERS_PER_SECOND
         self._seconds += SECONDS_PER_CALL
 
     def _has_kernels(self) -> bool:
         matrix = self.matrix
-        is_readable = matrix.dtype == np.float32 and matrix.strides[1] == matrix.itemsize
+        is_readable = not isinstance(matrix, np.ndarray) or (
+            matrix.dtype == np.float32 and matrix.strides[1] == matrix.itemsize
+        )
         return is_readable and worth_loading(KERNELS, self._seconds)

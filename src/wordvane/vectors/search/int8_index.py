@@ -1,7 +1,7 @@
-"""Compiled search: an int8 copy rules out most rows, and the rest are scored exactly.
+"""Compiled search: integer codes rule out most rows, and the rest are scored exactly.
 
-Row r of the matrix starts at `flat[r * stride]`. Each kernel fills `scores` and `rows` with the
-best, in order; a row of -1 fills up.
+The codes are a quantised matrix's own, or an 8-bit copy of a float32 one. Each kernel fills
+`scores` and `rows` with the best, in order; a row of -1 fills up.
 """
 
 import functools
@@ -9,16 +9,15 @@ import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from wordvane.jit.compile import inline, kernel
+from wordvane.jit.compile import implements, inline, kernel
 from wordvane.jit.int8_filter import (
     BIAS,
     ERROR_SCALE,
     HAS_BYTE_PRODUCTS,
-    LARGEST_CODE,
     LARGEST_QUERY_CODE,
     PANEL,
     QUERY_FIELDS,
@@ -28,6 +27,7 @@ from wordvane.jit.int8_filter import (
     estimate_one,
     estimate_tile,
     mask_at_least,
+    unpack_nibbles,
 )
 from wordvane.jit.lanes import (
     FLOAT_BYTES,
@@ -53,7 +53,9 @@ from wordvane.jit.memory import (
 from wordvane.machine import usable_cores
 from wordvane.parallel import Result, in_parallel
 from wordvane.storage.container import read_only
+from wordvane.storage.quantized import CODE_BIAS, LEVELS, RESIDUAL_STEPS, Matrix
 from wordvane.vectors.cosine import cosmul, cosmul_factor
+from wordvane.vectors.quantization import quantize
 from wordvane.vectors.search.brute_force import (
     BELOW_ANY_SCORE,
     MAX_NORM,
@@ -62,8 +64,6 @@ from wordvane.vectors.search.brute_force import (
     rounding_margin,
 )
 
-CODE_BIAS = 128
-SIGN_BITS = np.uint32(0x80808080).view(np.int32)
 FIXED_POINT = 1 << 20
 # Covers float32's rounding in the bounds themselves.
 SLACK = 1e-4
@@ -71,18 +71,41 @@ PANEL_BYTES = PANEL * FLOAT_BYTES
 # A thread takes about as long to wake as this many bytes take to scan.
 THREAD_BYTES = 6_000_000
 QUERY_BYTES = 1 << 19
+PREFETCH_BYTES = 2048
 
 _cosmul, _cosmul_factor = inline(cosmul), inline(cosmul_factor)
 _cores = functools.cache(usable_cores)
+
+
+class Float32Rows(NamedTuple):
+    """Row r starts at `flat[r * stride]`, so that one kernel serves any layout."""
+
+    flat: np.ndarray
+    stride: int
+
+    @classmethod
+    def of(cls, matrix: np.ndarray) -> "Float32Rows":
+        return cls(read_only(matrix[0]), matrix.strides[0] // matrix.itemsize)
+
+
+class ByteRows(NamedTuple):
+    """Rows at 8 bits, or with residuals at 16."""
+
+    residuals: np.ndarray
+
+
+class NibbleRows(NamedTuple):
+    """Rows at 4 bits, which have no residuals, and the stored byte of each level."""
+
+    residuals: np.ndarray
+    levels: np.ndarray
 
 
 class Float32Scan:
     """Reads the matrix itself, once a query, so it may change between queries."""
 
     def __init__(self, matrix: np.ndarray) -> None:
-        # The kernels reach every row from the first, so that one variant serves any layout.
-        self._flat, self._stride = read_only(matrix[0]), matrix.strides[0] // matrix.itemsize
-        self._dim = matrix.shape[1]
+        self._source, self._dim = Float32Rows.of(matrix), matrix.shape[1]
 
     def suits(self, queries: int, end: int) -> bool:
         """Whether this beats NumPy on the first `end` rows."""
@@ -92,53 +115,30 @@ class Float32Scan:
         def work() -> Any:
             return _float_scratch(threading.get_ident(), self._dim)
 
-        return self._run(_scan_float32, work, queries, 1, k, end, 4 * self._dim)
-
-    def _run(
-        self,
-        scan: Callable[..., Any],
-        work: Callable[[], Any],
-        queries: np.ndarray,
-        lists: int,
-        k: int,
-        end: int,
-        row_bytes: int,
-    ) -> list[Matches]:
-        def run(first: int, end: int) -> tuple[np.ndarray, np.ndarray]:
-            scores, rows = np.empty((lists, k), np.float32), np.empty((lists, k), np.intp)
-            scan(self._flat, self._stride, first, end, queries, scores, rows, work())
-            return scores, rows
-
-        found = _on_threads(run, end, row_bytes)
-        scores, rows = found[0]
-        if len(found) > 1:
-            scores, rows = (np.concatenate(each, axis=1) for each in zip(*found, strict=True))
-            order = np.arange(lists)[:, None], (-scores).argsort(kind="stable")[:, :k]
-            scores, rows = scores[order], rows[order]
-        if rows.item(-1) < 0:  # as many rows are missing for every query
-            filled = np.count_nonzero(rows[0] >= 0)
-            scores, rows = scores[:, :filled], rows[:, :filled]
-        return list(zip(rows.tolist(), scores.tolist(), strict=True))
+        return _run(_scan_float32, self._source, work, queries, 1, k, end, 4 * self._dim)
 
 
-class Int8Index(Float32Scan):
-    """The unit rows quantised to int8, with the quantisation error of each.
+class Int8Index:
+    """Each unit row as integer codes, with how far they are from it.
 
-    It only rules rows out; those that are left are scored from the matrix.
+    They only rule rows out; those that are left are scored from the matrix.
     """
 
-    def __init__(self, matrix: np.ndarray) -> None:
-        super().__init__(matrix)
-        panels, quads = -(-len(matrix) // PANEL), -(-self._dim // 4)
-        bounds = np.zeros((panels, 2, PANEL), np.float32)
-        bounds[:, 1] = -np.inf  # which rules out a row of zeros
-        self._quantized = aligned_zeros((panels, quads, PANEL), np.int32), bounds
+    _source: Float32Rows | ByteRows | NibbleRows
 
-        def fill(first: int, end: int) -> None:
-            row = (scratch := np.zeros(quads, np.int32)).view(np.int8), scratch
-            _quantize_rows(self._flat, self._stride, self._dim, first, end, self._quantized, row)
-
-        _on_threads(fill, len(matrix), 16 * self._dim)
+    def __init__(self, matrix: Matrix) -> None:
+        if isinstance(matrix, np.ndarray):
+            coded, self._source = quantize(matrix, 8, as_index=True), Float32Rows.of(matrix)
+        elif matrix.bits == 4:
+            levels = (LEVELS + CODE_BIAS).astype(np.uint8)
+            coded, self._source = matrix, NibbleRows(read_only(matrix.residuals), levels)
+        else:
+            coded, self._source = matrix, ByteRows(read_only(matrix.residuals))
+        bounds = np.zeros((2, len(coded.panels) * PANEL), np.float32)
+        bounds[0, : len(coded)], bounds[1, : len(coded.errors)] = coded.steps, coded.errors
+        bounds[1, bounds[0] == 0] = -np.inf  # which rules out a row of zeros
+        by_panel = bounds.reshape(2, -1, PANEL).swapaxes(0, 1).copy()
+        self._coded, self._dim = (read_only(coded.panels), by_panel), coded.dim
         self._is_selective = self._rules_out_most(matrix)
 
     def suits(self, queries: int, end: int) -> bool:
@@ -150,7 +150,7 @@ class Int8Index(Float32Scan):
             parts = (self.nearest(queries[at : at + step], k, end) for at in range(0, count, step))
             return [matches for part in parts for matches in part]
         work, row_bytes = functools.partial(self._work, count), self._dim * (1 + count // 4)
-        return self._run(_scan_int8, work, queries, count, k, end, row_bytes)
+        return _run(_scan_int8, self._source, work, queries, count, k, end, row_bytes)
 
     def cosmul(self, terms: np.ndarray, positives: int, k: int, end: int) -> Matches:
         """3CosMul. The negative terms come last, negated."""
@@ -158,65 +158,75 @@ class Int8Index(Float32Scan):
         def work() -> Any:
             return *self._work(len(terms)), positives
 
-        return self._run(_scan_cosmul, work, terms, 1, k, end, 2 * self._dim)[0]
+        return _run(_scan_cosmul, self._source, work, terms, 1, k, end, 2 * self._dim)[0]
 
     def _work(self, queries: int) -> Any:
-        return self._quantized + _int8_scratch(threading.get_ident(), self._dim, queries)
+        return self._coded + _int8_scratch(threading.get_ident(), self._dim, queries)
 
-    def _rules_out_most(self, matrix: np.ndarray) -> bool:
+    def _rules_out_most(self, matrix: Matrix) -> bool:
         """int8 cannot tell apart rows that all point nearly the same way."""
         sample = matrix[:: len(matrix) // 8 + 1].astype(np.float64, order="C")
         lengths = np.linalg.norm(sample, axis=1)
         sample = sample[usable := (lengths > 0) & (lengths < np.inf)] / lengths[usable, None]
         out = np.empty((len(sample), 10), np.float32), np.empty((len(sample), 10), np.intp)
         work = self._work(len(sample))
-        scored = _scan_int8(self._flat, self._stride, 0, len(matrix), sample, *out, work)
+        scored = _scan_int8(self._source, 0, len(matrix), sample, *out, work)
         return scored <= len(sample) * (len(matrix) // 16 + 400)
 
 
-@kernel
-def _quantize_rows(
-    flat: Any, stride: int, dim: int, first: int, end: int, quantized: Any, row: Any
-) -> None:
-    """Fills the panels and bounds of some rows. `row` is scratch, as bytes and as int32."""
-    panels, bounds = quantized
-    for at in range(first, end):
-        square = 0.0
-        for column in range(dim):
-            square += np.float64(peek(flat, at * stride + column)) ** 2
-        if 0 < square < np.inf:
-            panel, place, scale = at // PANEL, at % PANEL, 1 / np.sqrt(square)
-            step, error, _ = _quantize(flat, at * stride, dim, scale, LARGEST_CODE, row[0], 0)
-            bounds[panel, 0, place], bounds[panel, 1, place] = step, error
-            for quad in range(len(row[1])):
-                panels[panel, quad, place] = peek(row[1], quad) ^ SIGN_BITS
+def _run(
+    scan: Callable[..., Any],
+    source: Any,
+    work: Callable[[], Any],
+    queries: np.ndarray,
+    lists: int,
+    k: int,
+    end: int,
+    row_bytes: int,
+) -> list[Matches]:
+    def run(first: int, end: int) -> tuple[np.ndarray, np.ndarray]:
+        scores, rows = np.empty((lists, k), np.float32), np.empty((lists, k), np.intp)
+        scan(source, first, end, queries, scores, rows, work())
+        return scores, rows
+
+    found = _on_threads(run, end, row_bytes)
+    scores, rows = found[0]
+    if len(found) > 1:
+        scores, rows = (np.concatenate(each, axis=1) for each in zip(*found, strict=True))
+        order = np.arange(lists)[:, None], (-scores).argsort(kind="stable")[:, :k]
+        scores, rows = scores[order], rows[order]
+    if rows.item(-1) < 0:  # as many rows are missing for every query
+        filled = np.count_nonzero(rows[0] >= 0)
+        scores, rows = scores[:, :filled], rows[:, :filled]
+    return list(zip(rows.tolist(), scores.tolist(), strict=True))
 
 
 @kernel
 def _scan_int8(
-    flat: Any, stride: int, first: int, end: int, queries: Any, scores: Any, rows: Any, work: Any
+    source: Any, first: int, end: int, queries: Any, scores: Any, rows: Any, work: Any
 ) -> int:
     """By cosine, for each unit query, through the int8 index. Returns how many rows it scored.
 
     With errors e and f, a row's cosine is at most that of the codes, plus e + f + ef.
     """
-    panels, bounds, codes, quads, fields, uppers = work
-    (count, dim), k, scored = queries.shape, rows.shape[1], 0
+    panels, bounds, codes, quads, fields, uppers, unpacked, gathered = work
+    count, k, scored = len(queries), rows.shape[1], 0
     _quantize_queries(queries, codes, fields, scores, rows)
     for start in range(first, end, PANEL):
-        panel, wanted = start // PANEL, (1 << min(PANEL, end - start)) - 1
+        wanted = (1 << min(PANEL, end - start)) - 1
+        panel, bound = _as_bytes(source, panels[start // PANEL], unpacked), bounds[start // PANEL]
         for tile in range(0, count, TILE):
             if count == 1:
-                estimate_one(panels[panel], bounds[panel], quads, fields, uppers)
+                estimate_one(panel, bound, quads, fields, uppers)
             else:
-                estimate_tile(panels[panel], bounds[panel], quads[tile], fields[tile], uppers)
+                estimate_tile(panel, bound, quads[tile], fields[tile], uppers)
             for query in range(tile, min(tile + TILE, count)):
                 mask = (
                     mask_at_least(uppers, (query - tile) * PANEL, fields[query, THRESHOLD]) & wanted
                 )
                 while mask:
                     row, mask, scored = start + trailing_zeros(mask), mask & mask - 1, scored + 1
-                    cosine = _cosine(flat, row * stride, queries, query * dim, dim)
+                    cosine = _row_cosine(source, row, queries, query, (panel, bound, gathered))
                     kth_best = _insert(scores, rows, query * k, np.float32(cosine), row)
                     fields[query, THRESHOLD] = kth_best - (fields[query, ERROR_SCALE] - 1) - SLACK
     return scored
@@ -224,19 +234,20 @@ def _scan_int8(
 
 @kernel
 def _scan_cosmul(
-    flat: Any, stride: int, first: int, end: int, terms: Any, scores: Any, rows: Any, work: Any
+    source: Any, first: int, end: int, terms: Any, scores: Any, rows: Any, work: Any
 ) -> None:
     """By 3CosMul, through the int8 index. `work` ends with how many terms are positive.
 
     The other terms come negated, so that an upper bound on their cosine bounds the score too.
     """
-    panels, bounds, codes, quads, fields, uppers, positives = work
-    (count, dim), kth_best, origin = terms.shape, np.float32(BELOW_ANY_SCORE), address_of(uppers)
+    panels, bounds, codes, quads, fields, uppers, unpacked, gathered, positives = work
+    count, kth_best, origin = len(terms), np.float32(BELOW_ANY_SCORE), address_of(uppers)
     _quantize_queries(terms, codes, fields, scores, rows)
     for start in range(first, end, PANEL):
-        panel, wanted = start // PANEL, (1 << min(PANEL, end - start)) - 1
+        wanted = (1 << min(PANEL, end - start)) - 1
+        panel, bound = _as_bytes(source, panels[start // PANEL], unpacked), bounds[start // PANEL]
         for term in range(count):
-            estimate_one(panels[panel], bounds[panel], quads[term], fields[term], uppers[term])
+            estimate_one(panel, bound, quads[term], fields[term], uppers[term])
         for at in range(0, PANEL_BYTES, REGISTER_BYTES):
             most = least = zeros(0) + 1
             for term in range(count):
@@ -251,7 +262,7 @@ def _scan_cosmul(
         while mask:
             row, mask, above, below = start + trailing_zeros(mask), mask & mask - 1, 1.0, 1.0
             for term in range(count):
-                cosine = _cosine(flat, row * stride, terms, term * dim, dim)
+                cosine = _row_cosine(source, row, terms, term, (panel, bound, gathered))
                 if term < positives:
                     above *= _cosmul_factor(cosine)
                 else:
@@ -261,13 +272,13 @@ def _scan_cosmul(
 
 @kernel
 def _scan_float32(
-    flat: Any, stride: int, first: int, end: int, query: Any, scores: Any, rows: Any, work: Any
+    source: Any, first: int, end: int, query: Any, scores: Any, rows: Any, work: Any
 ) -> None:
     """By cosine, for one unit query, from the matrix alone. It needs a whole panel.
 
     The last register of a row overlaps the one before; `tail` is 1 for its new lanes, else 0.
     """
-    rounded, tail, sums, margin = work
+    (flat, stride), (rounded, tail, sums, margin) = source, work
     dim, size, kth_best = len(rounded), FLOAT_BYTES * stride, BELOW_ANY_SCORE
     last, query_at = FLOAT_BYTES * dim - REGISTER_BYTES, address_of(rounded)
     offsets = (0, size, 2 * size, 3 * size, 4 * size, 5 * size, 6 * size, 7 * size)
@@ -297,45 +308,81 @@ def _scan_float32(
         mask = mask_at_least(sums, 0, kth_best - margin) >> due - start
         while mask:
             row, mask = due + trailing_zeros(mask), mask & mask - 1
-            cosine = _cosine(flat, row * stride, query, 0, dim)
+            cosine = _row_cosine(source, row, query, 0, None)
             kth_best = _insert(scores, rows, 0, np.float32(cosine), row)
 
 
 @inline
 def _quantize_queries(queries: Any, codes: Any, fields: Any, scores: Any, rows: Any) -> None:
+    """Writes each unit query as `step * codes`, with its error."""
     dim, width = queries.shape[1], codes.shape[1]
     _clear(scores, rows)
     for at in range(len(queries)):
-        coded = _quantize(queries, at * dim, dim, 1.0, LARGEST_QUERY_CODE, codes, at * width)
-        fields[at, STEP], fields[at, ERROR_SCALE] = coded[0], 1 + coded[1]
-        fields[at, BIAS], fields[at, THRESHOLD] = CODE_BIAS * coded[2], BELOW_ANY_SCORE
+        largest = 0
+        for column in range(dim):  # as integers, because their maximum vectorises
+            largest = max(largest, int(abs(peek(queries, at * dim + column)) * FIXED_POINT))
+        step, missed, total = (largest + 1) / FIXED_POINT / LARGEST_QUERY_CODE, 0.0, 0.0
+        for column in range(dim):
+            value = peek(queries, at * dim + column) / step
+            code = np.rint(value)
+            poke(codes, at * width + column, np.int8(code))
+            missed, total = missed + (value - code) ** 2, total + code
+        fields[at, STEP], fields[at, ERROR_SCALE] = step, 1 + step * np.sqrt(missed)
+        fields[at, BIAS], fields[at, THRESHOLD] = CODE_BIAS * total, BELOW_ANY_SCORE
 
 
-@inline
-def _quantize(
-    values: Any, start: int, dim: int, scale: float, top: int, codes: Any, at: int
-) -> Any:
-    """Writes a unit vector as `step * codes`. Returns the step, the error and the codes' sum."""
-    largest = 0
-    for column in range(dim):  # as integers, because their maximum vectorises
-        largest = max(largest, int(abs(peek(values, start + column) * scale) * FIXED_POINT))
-    step, missed, total = (largest + 1) / FIXED_POINT / top, 0.0, 0.0
+def _as_bytes(source: Any, panel: Any, unpacked: Any) -> Any:
+    """The panel with a byte for each code."""
+    raise NotImplementedError("only kernels call this")
+
+
+@implements(_as_bytes, Float32Rows)
+@implements(_as_bytes, ByteRows)
+def _as_stored(source: Any, panel: Any, unpacked: Any) -> Any:
+    return panel
+
+
+@implements(_as_bytes, NibbleRows)
+def _unpacked(source: NibbleRows, panel: Any, unpacked: Any) -> Any:
+    for at in range(0, panel.size, 16):
+        prefetch_address(address_of(panel) + 2 * at + PREFETCH_BYTES)
+        unpack_nibbles(panel, source.levels, unpacked, at)
+    return unpacked
+
+
+def _row_cosine(source: Any, row: int, queries: Any, query: int, coded: Any) -> Any:
+    """In float64. NaN, which is never among the best, for a row of zeros.
+
+    `coded` is the row's panel, that panel's bounds, and scratch for one row.
+    """
+    raise NotImplementedError("only kernels call this")
+
+
+@implements(_row_cosine, Float32Rows)
+def _float32_cosine(source: Float32Rows, row: int, queries: Any, query: int, coded: Any) -> Any:
+    dim, product, square = queries.shape[1], 0.0, 0.0
     for column in range(dim):
-        value = peek(values, start + column) * scale / step
-        code = np.rint(value)
-        poke(codes, at + column, np.int8(code))
-        missed, total = missed + (value - code) ** 2, total + code
-    return step, step * np.sqrt(missed), total
-
-
-@inline
-def _cosine(flat: Any, start: int, queries: Any, at: int, dim: int) -> Any:
-    """NaN, which is never among the best, for a row of zeros."""
-    product = square = 0.0
-    for column in range(dim):
-        value = np.float64(peek(flat, start + column))
-        product, square = product + value * peek(queries, at + column), square + value * value
+        value = np.float64(peek(source.flat, row * source.stride + column))
+        product += value * peek(queries, query * dim + column)
+        square += value * value
     return product / np.sqrt(square)
+
+
+@implements(_row_cosine, ByteRows)
+@implements(_row_cosine, NibbleRows)
+def _code_cosine(source: Any, row: int, queries: Any, query: int, coded: Any) -> Any:
+    panel, bound, (quads, codes) = coded
+    dim, product, square = queries.shape[1], 0.0, 0.0
+    for quad in range(len(quads)):
+        poke(quads, quad, peek(panel, quad * PANEL + (row & PANEL - 1)))
+    for column in range(dim):
+        code = np.float32(peek(codes, column)) - np.float32(CODE_BIAS)
+        if len(source.residuals):
+            residual = np.float32(peek(source.residuals, row * dim + column))
+            code += residual * np.float32(1 / RESIDUAL_STEPS)
+        product += np.float64(code) * peek(queries, query * dim + column)
+        square += np.float64(code) * code
+    return product / np.sqrt(square) * np.sign(peek(bound, row & PANEL - 1))
 
 
 @inline
@@ -368,9 +415,11 @@ def _float_scratch(thread: int, dim: int) -> Any:
 
 @functools.lru_cache(16)
 def _int8_scratch(thread: int, dim: int, queries: int) -> Any:
-    quads = np.zeros((queries + TILE, -(-dim // 4)), np.int32)
-    fields, uppers = (np.zeros((len(quads), width), np.float32) for width in (QUERY_FIELDS, PANEL))
-    return quads.view(np.int8), quads, fields, uppers
+    """The queries' codes, fields and upper bounds; then room for a panel, and for a row."""
+    quads = np.zeros((queries + TILE, width := -(-dim // 4)), np.int32)
+    fields, uppers = (np.zeros((len(quads), size), np.float32) for size in (QUERY_FIELDS, PANEL))
+    panel, row = aligned_zeros((width, PANEL), np.int32), aligned_zeros((width,), np.int32)
+    return quads.view(np.int8), quads, fields, uppers, panel, (row, row.view(np.uint8))
 
 
 def _on_threads(job: Callable[[int, int], Result], rows: int, row_bytes: int) -> list[Result]:

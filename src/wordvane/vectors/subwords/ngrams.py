@@ -9,6 +9,7 @@ import numpy as np
 from wordvane.errors import WordvaneError
 from wordvane.storage.container import Record, interpreting
 from wordvane.storage.keys import KeyTable, encode_key
+from wordvane.storage.quantized import Matrix, matrix_of, with_matrix
 
 # FNV-1a, with 61 bits kept so that n-grams stay apart. The low 32 are fastText's hash. Two more
 # bits above them say whether the n-gram starts the word (1) and whether it ends it (2).
@@ -130,7 +131,7 @@ class Subwords:
     """The vectors of character n-grams. `ngrams` says which rows of `matrix` make up a word."""
 
     ngrams: FittedNgrams | HashedNgrams
-    matrix: np.ndarray
+    matrix: Matrix
 
     def __post_init__(self) -> None:
         if isinstance(self.ngrams, HashedNgrams) and len(self.matrix) != self.ngrams.buckets:
@@ -150,10 +151,12 @@ class Subwords:
         return vector
 
     def to_record(self) -> Record:
-        return Record("subwords", {}, {"matrix": self.matrix}, {"ngrams": self.ngrams.to_record()})
+        return with_matrix(
+            Record("subwords", parts={"ngrams": self.ngrams.to_record()}), self.matrix
+        )
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
         stored = record.parts["ngrams"]
         kind = {"fitted-ngrams": FittedNgrams, "hashed-ngrams": HashedNgrams}[stored.kind]
-        return cls(kind(**stored.values, **stored.arrays), record.arrays["matrix"])
+        return cls(kind(**stored.values, **stored.arrays), matrix_of(record))
