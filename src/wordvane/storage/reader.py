@@ -33,7 +33,7 @@ TIMEOUT_SECONDS = 60
 ZIP = re.compile(rb"PK(\x03\x04|\x05\x06)")
 TAR = re.compile(rb"(?s).{257}ustar( {2})?\0")
 GIT_LFS_POINTER = re.compile(rb"version https://git-lfs\S+\s+oid ")
-ZIPPED_DOCUMENTS = (".xlsx", ".ods", ".docx", ".odt", ".epub", ".npz")
+ZIPPED_DOCUMENTS = (".xlsx", ".xlsm", ".xlsb", ".ods", ".docx", ".odt", ".epub", ".npz")
 DOCUMENTATION = re.compile(r"(?i)readme|licen[cs]e|copying|notice")
 Result = TypeVar("Result")
 

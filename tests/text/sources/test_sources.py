@@ -152,7 +152,7 @@ def test_another_encoding_is_read_only_when_named(encoding):
         (lambda: write("a.gz", gzip.compress(b"a")[:10] + b"\xff" * 9), "a.gz.*damaged"),
         (lambda: write("a", "note\n\\data\\\r\nngram 1=3\n"), "lm mix.*lm prune"),
         (lambda: [r"C:\My Books\corpus"], "no such file or folder$"),
-        (lambda: write("a.xlsx", zipped({"a": TEXT})), "a.xlsx: .*save it as CSV"),
+        (lambda: write("a.xlsx", zipped({"a": TEXT})), "a.xlsx: not a workbook"),
         (lambda: write("a.7z", b"\0"), "unpack it"),
         (lambda: write("a.txt", "2 2\nred 0.1 -0.2\nfox 0.3 0.4\n"), "holds vectors"),
         (lambda: io.TextIOWrapper(io.BytesIO(b"\xff"), "utf-8"), "its own encoding"),
@@ -217,3 +217,23 @@ def test_a_failed_download_is_an_error_that_keeps_secrets(site, name, message):
 def test_a_file_marked_as_utf8_is_not_read_in_another_encoding():
     with pytest.raises(WordvaneError, match="marked as UTF-8"):
         prepare(write("a.txt", "\ufeffcafé"), encoding="cp1252")
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_wikiextractors_markup_is_not_text(end, tmp_path):
+    page = ['<doc id="1" url="https://example.org?curid=1" title="A">', "AT&amp;T </doc>", "</doc>"]
+    (tmp_path / "wiki_00").write_bytes(end.join(page * 2).encode("utf-8-sig"))
+    corpus = prepare(tmp_path, tokenizer="whitespace")
+    assert (list(corpus), corpus.skipped_rows) == ([["AT&T", "</doc>"]] * 2, 0)
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.csv"])
+@pytest.mark.parametrize(
+    ("choice", "bad"), [("ignore", ""), ("replace", "\ufffd"), ("backslashreplace", "\\xe9")]
+)
+def test_undecodable_bytes_are_an_error_unless_the_user_chooses(name, choice, bad, tmp_path):
+    (tmp_path / name).write_bytes(b"a caf\xe9 here\nthe end\xe9")
+    corpus = prepare(tmp_path / name, undecodable=choice, tokenizer="whitespace")
+    assert list(corpus) == [["a", f"caf{bad}", "here"], ["the", f"end{bad}"]]
+    with pytest.raises(WordvaneError, match=r"line 1: not UTF-8.*--undecodable"):
+        prepare(tmp_path / name)

@@ -36,22 +36,36 @@ TRAINING = {
     "both": (ENGLISH + CHINESE, {"keep_punctuation": False}),
     "raw chinese": (["我们坚持改革开放。", "改革很好，the cat。"], {}),
     "characters": (PROSE, {"tokenizer": "characters"}),
+    "boundaries": (PROSE, {"tokenizer": "characters", "word_boundaries": True}),
+    "dictionary": (["我們坚持改革開放。"], {"user_words": ["雪橇", "开放 0", "革开 99", "T好"]}),
+    "one script": (CHINESE, {"chinese_script": "traditional", "user_words": ["革开 99"]}),
+    "japanese and thai": (["猫が好き。ฉันชอบน้ำ"], {"user_words": ["が好"], "split_sentences": True}),
+    "turkish": (["Işık, İzmir'de kırık. Ο δρόμος, है।"], {}),
+    "pieces": (PROSE, {"tokenizer": "pieces_file"}),
     "ids": (IDS, {}),
     "ids with phrases": (IDS, {"stop_words": [3], **PHRASES}),
     "function": (["the cat,sat,7", "sat,the cat"], {"tokenizer": at_commas}),
 }
 PIECES = ["the", "The", "cat", "sat", "N", "don't", "we", "qzx", "7", "20", "3", "-4", "07"]
 PIECES += ["改革", "开放", "雪橇", "好", "。", ".", ".", ",", "!", "<unk>"]
+PIECES += ["開放", "が", "好き", "น้ำ", "है", "।", "I", "İ", "Σ", "ß", "７"]
 PIECES += [" "] * 12 + ["\t", "\r", "\n", "\u3000", "\xa0", "\ufeff"]
 texts = st.lists(st.lists(st.sampled_from(PIECES), max_size=12).map("".join), max_size=8)
 token_lists = st.lists(st.lists(st.sampled_from([*PIECES, 7, 20, 3, ""]), max_size=6), max_size=5)
 QUERIES = ["The cat sat. We don't know!", "shares rose N", "我们坚持改革开放。", "7 20 3", "sat,7"]
+QUERIES += ["改革開放が好き", "IŞIK, ΔΡΌΜΟΣ"]
+
+
+def train(request, name, order):
+    source, options = TRAINING.get(name, (ENGLISH, {}))
+    if name == "pieces":
+        options = {"tokenizer": request.getfixturevalue(options["tokenizer"])}
+    return wordvane.train_lm(source, order=order, **options)
 
 
 @pytest.fixture(scope="module", params=[*TRAINING, "whitespace"])
 def model(request):
-    source, options = TRAINING.get(request.param, (ENGLISH, {}))
-    trained = wordvane.train_lm(source, order=3, **options)
+    trained = train(request, request.param, order=3)
     return trained if request.param in TRAINING else trained.with_tokenizer("whitespace")
 
 
@@ -121,8 +135,8 @@ def test_an_update_reads_text_by_the_rule(source, more, added):
 
 
 @pytest.fixture(scope="module")
-def small_models():
-    return [wordvane.train_lm(source, order=2, **options) for source, options in TRAINING.values()]
+def small_models(request):
+    return [train(request, name, order=2) for name in TRAINING]
 
 
 def test_a_mix_scores_or_is_refused_whatever_the_order_of_its_models(small_models):

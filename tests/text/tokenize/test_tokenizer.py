@@ -129,10 +129,11 @@ def test_token_lists_are_never_cut_again():
 
 pieces = ["a", "B", "É", "\u0301", " ", "\u3000", ".", ",", "'", "’", "_", "1", "，", "小明", "了"]
 pieces += ["😀", "\ufe0f", "\u200d", "ß", "<unk>", "C++", "\ufeff", "¨"]
+pieces += ["Σ", "İ", "後", "が", "ｶ", "ﾞ", "น้ำ", "\u0e34", ";"]
 lines = st.lists(st.sampled_from(pieces), max_size=25).map("".join)
 
 
-@pytest.mark.parametrize("name", ["whitespace", "words", "chinese", "characters"])
+@pytest.mark.parametrize("name", ["whitespace", "words", "chinese", "icu", "characters"])
 @given(st.lists(lines, max_size=8), st.booleans(), st.sampled_from([(), ("c++", "明了")]))
 def test_a_corpus_is_cut_as_each_of_its_lines_would_be(name, texts, punctuation, terms):
     options = {"keep_punctuation": punctuation, "user_words": terms, "stop_words": ["a"]}

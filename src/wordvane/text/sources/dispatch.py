@@ -5,6 +5,7 @@ import itertools
 import logging
 import os
 import re
+from codecs import BOM_UTF8
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -23,6 +24,7 @@ from wordvane.storage.files import (
 )
 from wordvane.storage.formats import ARPA, PARQUET, WORDVANE
 from wordvane.storage.reader import Input, open_inputs
+from wordvane.text.sources import excel
 from wordvane.text.sources.arrow import (
     column_names,
     frame_blocks,
@@ -53,8 +55,10 @@ from wordvane.text.sources.records import Pending, Records, one_column, text_arr
 __all__ = ["Files", "file_blocks", "holds_lines", "plain_blocks", "source_blocks"]
 
 VECTOR_FILE = re.compile(rb"(?:\d+ \d+ ?\r?\n)?(?:\S+(?: -?\d+\.\d+(?:e-?\d+)?){2,} ?\r?\n){2}")
+WIKI_START = re.compile(rb'\s*<doc id="')
+# Each begins with its text, not with what must precede it, so that `re` can skip to it.
+WIKI_MARKUP = re.compile(rb'<(?<![^\r\n]<)(?:doc id="[^\r\n]*|/doc)>[ \t]*[\r\n]+')
 UNREADABLE = {
-    (".xlsx", ".xls", ".ods"): "a spreadsheet; save it as CSV in UTF-8",
     (".docx", ".pdf", ".epub", ".rtf", ".odt"): "a document; save it as plain text",
     (".7z", ".rar"): "an archive that cannot be read as it is; unpack it first",
 }
@@ -88,7 +92,7 @@ def source_blocks(
 def file_blocks(
     source: FileSource, settings: ReadingSettings, cut_long_lines: bool, *, plain: bool
 ) -> Generator[Block, None, None]:
-    with contextlib.closing(open_inputs(source)) as files:
+    with contextlib.closing(_inputs(source, settings)) as files:
         for file in files:
             own = _for_file(settings, file)
             if plain:
@@ -105,7 +109,22 @@ def holds_lines(name: str, settings: ReadingSettings, *, plain: bool) -> bool:
     with contextlib.closing(open_inputs(name)) as files:
         if (file := next(files, None)) is None or file.path is None or _is_parquet(file):
             return False
+        if format_suffix(name) in excel.SUFFIXES or WIKI_START.match(file.head.lstrip(BOM_UTF8)):
+            return False
         return plain or _kind_of_text(file, settings)[0] == "lines"
+
+
+def _inputs(
+    source: FileSource, settings: ReadingSettings, *, streaming: bool = False
+) -> Generator[Input]:
+    """The files of a source, where each sheet of a workbook is one."""
+    with contextlib.closing(open_inputs(source, streaming=streaming)) as files:
+        for file in files:
+            if format_suffix(file.name) in excel.SUFFIXES:
+                for sheet in excel.sheets_of(file, settings.column):
+                    yield from open_inputs(sheet)
+            else:
+                yield file
 
 
 def _files_of(source: Any) -> list[FileSource] | None:
@@ -146,7 +165,7 @@ def _events(source: Any, settings: ReadingSettings) -> Iterator[Batch]:
             "give the whole table, its file's name, or a dict for each row"
         )
     for each in files or ():
-        with contextlib.closing(open_inputs(each)) as members:
+        with contextlib.closing(_inputs(each, settings)) as members:
             for file in members:
                 yield from _input_events(file, _for_file(settings, file))
 
@@ -198,7 +217,7 @@ def open_files(source: Any, settings: ReadingSettings, *, streaming: bool) -> Ge
     if not sources:
         raise WordvaneError(f"{source!r:.40} is no file; in memory, use score_documents")
     for number, each in enumerate(sources):
-        with contextlib.closing(open_inputs(each, streaming=streaming)) as files:
+        with contextlib.closing(_inputs(each, settings, streaming=streaming)) as files:
             for file in files:
                 if _is_parquet(file):
                     yield OpenFile(file, "parquet", iter(()), number, len(sources))
@@ -236,7 +255,8 @@ def _iterable_blocks(
 def plain_blocks(
     name: str, stream: IO[bytes], settings: ReadingSettings, cut_long_lines: bool
 ) -> Iterator[Block]:
-    return _line_blocks(utf8_chunks(stream, name, settings.encoding), name, cut_long_lines)
+    chunks = utf8_chunks(stream, name, settings.encoding, settings.undecodable)
+    return _line_blocks(chunks, name, cut_long_lines)
 
 
 def _line_blocks(chunks: Iterable[bytes], name: str, cut_long_lines: bool) -> Iterator[Block]:
@@ -260,7 +280,15 @@ def _input_blocks(file: Input, settings: ReadingSettings, cut_long_lines: bool) 
     elif kind == "table":
         yield from delimited_blocks(chunks, name, settings.column, tabs=suffix == ".tsv")
     else:
-        yield from _line_blocks(chunks, name, cut_long_lines)
+        head = next(chunks)
+        blocks = _line_blocks(itertools.chain([head], chunks), name, cut_long_lines)
+        yield from map(_without_wiki_markup, blocks) if WIKI_START.match(head) else blocks
+
+
+def _without_wiki_markup(block: Block) -> Block:
+    """WikiExtractor puts each article between two lines of its own, and escapes three marks."""
+    text = WIKI_MARKUP.sub(b"", block.data).replace(b"&lt;", b"<").replace(b"&gt;", b">")
+    return Block(text.replace(b"&amp;", b"&"), is_text=True)
 
 
 def _kind_of_text(
@@ -275,7 +303,7 @@ def _kind_of_text(
     for suffixes, what in UNREADABLE.items():
         if suffix in suffixes:
             raise WordvaneError(f"{name}: this is {what}")
-    chunks = utf8_chunks(file, name, settings.encoding, streaming=streaming)
+    chunks = utf8_chunks(file, name, settings.encoding, settings.undecodable, streaming=streaming)
     head = next(chunks, b"")
     while (
         streaming and b"\n" not in head and len(head) < BLOCK_BYTES and (more := next(chunks, b""))

@@ -20,10 +20,15 @@ FILE_BLOCKS = 8  # threads need long batches, and a file has no sender to wait f
 
 
 def utf8_chunks(
-    stream: IO[bytes], name: str, encoding: str, *, streaming: bool = False
+    stream: IO[bytes],
+    name: str,
+    encoding: str,
+    undecodable: str = "strict",
+    *,
+    streaming: bool = False,
 ) -> Iterator[bytes]:
     """The stream as UTF-8 without a byte order mark. A chunk may end within a character."""
-    decoder = codecs.getincrementaldecoder(encoding)()
+    decoder = codecs.getincrementaldecoder(encoding)(undecodable)
     read = getattr(stream, "read1" if streaming else "read")
     line, started = 1, False
     while True:
@@ -32,13 +37,14 @@ def utf8_chunks(
             raise WordvaneError(f"{name}: is marked as UTF-8, not {encoding}; leave encoding out")
         try:
             text = decoder.decode(raw, final=not raw)
-            chunk = raw if encoding == "utf-8" else text.encode()
+            chunk = raw if (encoding, undecodable) == ("utf-8", "strict") else text.encode()
         except UnicodeError as error:
             if isinstance(error, UnicodeDecodeError):
                 line += error.object[: error.start].decode(error.encoding, "ignore").count("\n")
             raise WordvaneError(
                 f"{name}, line {line:,}: not {encoding.upper()} text; if it is text, pass "
-                "--encoding (encoding= in Python); Windows often saves gb18030, cp1252 or utf-16"
+                "--encoding (encoding= in Python); Windows often saves gb18030, cp1252 or utf-16. "
+                "For a few bad bytes, pass --undecodable replace"
             ) from None
         if b"\0" in chunk:
             line += chunk.count(b"\n", 0, chunk.index(b"\0"))
@@ -46,7 +52,7 @@ def utf8_chunks(
                 f"{name}, line {line:,}: holds a NUL byte, so it is a binary file; "
                 "if it is UTF-16 text, pass --encoding utf-16"
             )
-        if not raw:
+        if not raw and not chunk:
             return
         yield chunk if started else chunk.removeprefix(codecs.BOM_UTF8)
         line, started = line + count_byte(chunk, b"\n"), True

@@ -45,7 +45,10 @@ def _icu() -> Any:
 def jieba_words(runs: str, frequencies: Frequencies, both_scripts: bool) -> str:
     """jieba's dictionary is simplified, so traditional text is split where that form would be."""
     simplified = _for_jieba(runs) if both_scripts else runs
-    words = " ".join(_jieba(frequencies).cut(simplified))
+    found = _jieba(frequencies).cut(simplified)
+    if unwanted := _unwanted(frequencies):
+        found = [" ".join(word) if word in unwanted else word for word in found]
+    words = " ".join(found)
     if simplified == runs:
         return words
     characters = np.array([words]).view("U1")
@@ -65,6 +68,12 @@ def _jieba(frequencies: Frequencies) -> Any:
     for term, frequency in terms.items():
         jieba.add_word(_for_jieba(term), frequency, None)
     return jieba
+
+
+@lru_cache(8)
+def _unwanted(frequencies: Frequencies) -> frozenset[str]:
+    """jieba spells out a word of frequency 0, where rjieba would guess it again."""
+    return frozenset(_for_jieba(term) for term, frequency in frequencies if term and not frequency)
 
 
 def with_frequencies(earlier: Frequencies, terms: Mapping[str, int | None]) -> Frequencies:
