@@ -81,3 +81,21 @@ def run_python(code, *arguments, **variables):
 def interrupt_second_epoch(model, epoch):
     if epoch.epoch == 2:
         raise KeyboardInterrupt
+
+
+COMMUNITIES = 10
+
+
+def walks(nodes, count, steps, *, directed=False):
+    """Walks from every node. Node n is in community n % 10, as are most of its neighbours."""
+    random, origins = np.random.default_rng(0), np.arange(nodes).repeat(4)
+    inside = random.integers(nodes // COMMUNITIES, size=len(origins)) * COMMUNITIES
+    anywhere = random.integers(nodes, size=len(origins))
+    stays = random.random(len(origins)) < 0.85
+    edges = np.c_[origins, np.where(stays, inside + origins % COMMUNITIES, anywhere)]
+    edges = np.unique(edges if directed else np.r_[edges, edges[:, ::-1]], axis=0)
+    starts = np.searchsorted(edges[:, 0], np.arange(nodes + 1))
+    path = [np.concatenate([random.permutation(nodes) for _ in range(count)])]
+    while len(path) < steps:
+        path.append(edges[starts[path[-1]] + random.integers(np.diff(starts)[path[-1]]), 1])
+    return np.array(path).T

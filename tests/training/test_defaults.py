@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from programs import TOPIC_WORDS, topic_purity
+from programs import COMMUNITIES, TOPIC_WORDS, topic_purity, walks
 
 import wordvane
 from wordvane.compat.classic import corpus_of_counts
@@ -35,6 +35,7 @@ def test_a_million_words_get_the_documented_settings():
         "dim": 100,
         "window": 10,
         "negatives": 11,
+        "noise_exponent": 0.75,
         "min_count": 5,
         "subsample": 0.0003,
         "epochs": 40,
@@ -125,6 +126,7 @@ def test_a_continued_run_works_as_hard_as_its_text_is_new(novelty, rate, epochs)
         (201, {"window": 100_000}, 0.005),
         (201, {"window": "sentence", "combine": "sum"}, 0.00005),
         (9, {"window": 100_000}, 0.05),
+        (3, {}, 0.05),
         (9, {"window": "sentence", "combine": "sum"}, 0.005),
     ],
 )
@@ -137,3 +139,43 @@ def test_long_baskets_train_properly_under_a_huge_window():
     baskets = [[f"{topic}{n}" for n in row] for topic, row in zip("abcd" * 15, items, strict=True)]
     model = wordvane.train(baskets, window=100_000, dim=16, negatives=5, epochs=20, threads=1)
     assert topic_purity(model.vectors) > 0.95
+
+
+@pytest.mark.parametrize("words", [2, 3])
+def test_cbow_does_not_diverge_on_a_tiny_vocabulary(words):
+    model = wordvane.train(np.tile(np.arange(60) % words, (150, 1)), dim=16, epochs=3, threads=1)
+    assert model.settings.learning_rate == pytest.approx(0.05 * words / 11, rel=0.01)
+    assert model.history[-1].loss < 2
+
+
+@pytest.mark.parametrize("architecture", ["cbow", "skipgram"])
+def test_walks_keep_their_communities_apart(architecture):
+    corpus = wordvane.prepare(walks(1000, 10, 60))
+    options = {"architecture": architecture, "threads": 1}
+    vectors = wordvane.train(corpus, **options).vectors
+    unit = vectors.matrix / np.linalg.norm(vectors.matrix, axis=1, keepdims=True)
+    groups = np.array(vectors.words) % COMMUNITIES
+    cosines, same = unit @ unit.T, groups[:, None] == groups
+    assert np.searchsorted(np.sort(cosines[~same]), cosines[same]).mean() / (~same).sum() > 0.99
+
+
+def work(sentences, **options):
+    settings = chosen(wordvane.prepare(sentences), **options)
+    return settings.epochs * settings.learning_rate / 0.05
+
+
+def test_more_walks_on_the_same_graph_take_less_work_each():
+    assert 4 > work(walks(1000, 3, 30)) > 1.5 > 1 > work(walks(1000, 10, 60)) > 0.3
+
+
+def test_a_log_as_dense_as_those_walks_is_not_cut_short():
+    assert work(np.random.default_rng(0).integers(1000, size=(10_000, 60))) >= 10
+
+
+def test_given_epochs_add_to_the_work_and_never_cut_it():
+    usual, one, many = (work(walks(1000, 10, 60), epochs=epochs) for epochs in (None, 1, 20))
+    assert (one, many) == pytest.approx((usual, 10 * usual), rel=0.01)
+
+
+def test_an_edge_list_takes_longer_than_walks():
+    assert work(walks(1000, 45, 2)) > 1.5 * work(walks(1000, 3, 30))

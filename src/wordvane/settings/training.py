@@ -34,7 +34,7 @@ class Settings(TextSettings):
     """CBOW only: how the context's vectors are combined."""
     negatives: int | None = option(None, least=1, most=MAX_NEGATIVES)
     """Negative samples (noise words) for each target word."""
-    noise_exponent: float = option(0.75, least=-10, most=10)
+    noise_exponent: float | None = option(None, least=-10, most=10)
     """Negative samples are drawn in proportion to their count raised to this power."""
     subsample: float | None = option(None, least=0, most=1)
     """Words with a larger share of the corpus than this are subsampled; 0 keeps every word."""
@@ -118,6 +118,7 @@ class ChosenSettings(Settings):
         dim: int = 1
         window: int | Literal["sentence"] = 1
         negatives: int = 1
+        noise_exponent: float = 0
         subsample: float = 0
         epochs: int = 1
         learning_rate: float = 1

@@ -1,13 +1,14 @@
 """The word2vec settings that follow from the corpus when the user leaves them open."""
 
 import math
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from wordvane.network.windows import keep_probabilities, mean_context
+from wordvane.network.windows import context_in_sentence, keep_probabilities, mean_context
 from wordvane.settings.training import ChosenSettings, Settings
 from wordvane.text.corpus import Corpus
+from wordvane.training.corpus_statistics import is_prose, unseen_pair_share
 from wordvane.training.epoch_plan import sentence_lengths
 from wordvane.training.run import Defaults
 
@@ -23,6 +24,19 @@ SMALL_CORPUS, SMALL_CORPUS_EPOCHS = 500_000, 25
 LEAST_RATE_SHARE, LEAST_EPOCHS_SHARE = 1 / 4, 1 / 3
 FULL_RATE_CONTEXT = 20  # words
 
+# Items are best learned briefly. The broad groups come out first; then the vectors take on each
+# item's chance neighbours. So the work, in epochs at the full rate, falls as an item's count rises.
+ITEM_WORK, ITEM_WORK_EXPONENT = 60, -0.75
+# Walks repeat a graph's edges, but a log keeps showing new pairs, and gains from its size.
+LOG_UNSEEN_PAIRS, LEAST_LOG_WORK, LOG_WORK_PER_COUNT = 0.15, 4, 1 / 25
+FEWEST_ITEM_EPOCHS = 2
+FEW_ITEMS = 100
+
+
+class Effort(NamedTuple):
+    epochs: int
+    rate_share: float = 1
+
 
 def choose_settings(
     settings: Settings, corpus: Corpus, *, novelty: float | None = None
@@ -37,23 +51,32 @@ def choose_settings(
         settings.window == "sentence" and settings.combine == "mean"
     )
     is_skipgram = choose("architecture", "skipgram" if needs_pairs else "cbow") == "skipgram"
+    is_text = is_prose(corpus)
     choose("dim", 100)
     window = choose("window", 5 if is_skipgram else 10)
     choose("negatives", 5 if is_skipgram else 11)  # with the target, whole tiles of six
+    # With flatter noise, the neighbours of an item lean toward popular ones, as its successors do.
+    choose("noise_exponent", 0.75 if is_text else 0.0 if is_skipgram else 0.25)
     min_count = choose("min_count", max(n for n, least in MIN_COUNTS.items() if tokens >= least))
     counts = np.sort(corpus.counts[corpus.counts >= min_count])[::-1][: settings.max_vocabulary]
     is_large = len(counts) >= SMALL_VOCABULARY
-    choose("subsample", _subsample(counts) if is_large else 0.0)
+    subsample = choose("subsample", _subsample(counts) if is_large else 0.0)
+    kept = counts * keep_probabilities(counts, subsample)
     share = 1.0 if novelty is None else novelty
-    epochs = _epochs(tokens, is_costly=settings.loss == "softmax")
-    choose("epochs", math.ceil(epochs * max(share, LEAST_EPOCHS_SHARE)))
-    rate = 0.025 if is_skipgram else _cbow_rate(settings, window, corpus)
+    effort = Effort(_epochs(tokens, is_costly=settings.loss == "softmax"))
+    # A sum and full softmax learn at other paces than the rule for items assumes.
+    if not is_text and len(counts) and settings.loss != "softmax" and settings.combine != "sum":
+        context = context_in_sentence(window, settings.fixed_window, tokens / corpus.sentences)
+        work = _item_work(corpus, counts, _slowness(context, is_skipgram), effort.epochs)
+        effort = _spread(work, settings.epochs)
+    choose("epochs", math.ceil(effort.epochs * max(share, LEAST_EPOCHS_SHARE)))
+    rate = effort.rate_share * (0.025 if is_skipgram else 0.05)
+    rate = rate if is_skipgram else min(rate, _cbow_rate(settings, window, corpus, kept))
     rate = choose("learning_rate", _rounded(rate * max(share, LEAST_RATE_SHARE)))
     choose("final_learning_rate", _rounded(rate / 250))
-    postprocesses = is_large and novelty is None
-    choose(
-        "add_output_vectors", postprocesses and not is_skipgram and "negative" in settings.losses
-    )
+    postprocesses = len(counts) >= (SMALL_VOCABULARY if is_text else FEW_ITEMS) and novelty is None
+    adds = "negative" in settings.losses and not (is_text and is_skipgram)
+    choose("add_output_vectors", postprocesses and adds)
     choose("center", postprocesses)
     return ChosenSettings(**defaults.values), defaults.chosen
 
@@ -66,17 +89,49 @@ def _subsample(counts: np.ndarray) -> float:
     return _rounded(threshold, digits=1)
 
 
-def _cbow_rate(settings: Settings, window: int | Literal["sentence"], corpus: Corpus) -> float:
+def _cbow_rate(
+    settings: Settings, window: int | Literal["sentence"], corpus: Corpus, kept: np.ndarray
+) -> float:
     """Each word of a context takes the whole gradient, so a wide context needs shorter steps.
 
-    In a sum the words lengthen the hidden row as well, and count twice.
+    In a sum the words lengthen the hidden row as well, and count twice. In a tiny vocabulary one
+    word fills several places of a context, and takes the gradient that many times.
     """
     context = math.inf if window == "sentence" else mean_context(window, settings.fixed_window)
-    if context > FULL_RATE_CONTEXT:
+    collisions = float(np.square(kept / max(kept.sum(), 1)).sum())
+    if context > FULL_RATE_CONTEXT or context * collisions > 1:
         lengths = sentence_lengths(corpus).items()
         context = sum(n * count * min(n - 1, context) for n, count in lengths) / corpus.tokens
     excess = max(context / FULL_RATE_CONTEXT, 1)
-    return 0.05 / excess if settings.combine == "mean" else 0.005 / excess**2
+    if settings.combine == "sum":
+        return 0.005 / excess**2
+    return 0.05 / max(excess, context * collisions)
+
+
+def _item_work(corpus: Corpus, counts: np.ndarray, slowness: float, prose_epochs: int) -> float:
+    """Epochs at the full rate."""
+    typical_count = math.sqrt(counts.mean() * np.median(counts))
+    work = min(ITEM_WORK * typical_count**ITEM_WORK_EXPONENT * slowness, SMALL_CORPUS_EPOCHS)
+    for_a_log = min(max(LEAST_LOG_WORK, LOG_WORK_PER_COUNT * typical_count), prose_epochs)
+    if work < for_a_log:
+        work = max(work, for_a_log * min(unseen_pair_share(corpus) / LOG_UNSEEN_PAIRS, 1) ** 2)
+    return float(work)
+
+
+def _slowness(context: float, is_skipgram: bool) -> float:
+    """How much longer learning takes than with contexts of a usual size.
+
+    Under skip-gram both matrices move once for each context word; under CBOW, only the input does.
+    """
+    if is_skipgram:
+        return min(max(context, 3), 6) / context
+    return math.sqrt(min(max(context, 4), 11) / context)
+
+
+def _spread(work: float, given_epochs: int | None) -> Effort:
+    """Little work takes a lower rate. More epochs than that, given by the user, add to the work."""
+    epochs = max(round(work), FEWEST_ITEM_EPOCHS)
+    return Effort(epochs, min(work / min(given_epochs or epochs, FEWEST_ITEM_EPOCHS), 1))
 
 
 def _epochs(tokens: int, is_costly: bool) -> int:
