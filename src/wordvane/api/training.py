@@ -17,7 +17,7 @@ from wordvane.settings.language_model import (
 )
 from wordvane.settings.run import LocalRunOptions, RunOptions
 from wordvane.settings.signatures import P, with_options
-from wordvane.settings.text import ReadingSettings
+from wordvane.settings.text import WORD_LISTS, ReadingSettings
 from wordvane.settings.training import Settings, TrainOptions
 from wordvane.storage.files import Location, is_file_source
 from wordvane.storage.keys import KeyTable
@@ -25,7 +25,7 @@ from wordvane.storage.overwriting import check_checkpoint
 from wordvane.storage.scratch import limit_memory
 from wordvane.text.corpus import Corpus
 from wordvane.text.read import read_corpus
-from wordvane.text.sources.files import locations_of
+from wordvane.text.sources.files import locations_of, refuse_unused_reading
 from wordvane.vectors.loading import load_vectors
 from wordvane.vectors.table import Vectors
 
@@ -75,6 +75,8 @@ def train_lm(
     """Estimates a language model from files, tables, or any iterable of texts or of token lists."""
     given = make(*_, **options)
     _check_checkpoint(source, given)
+    if not any(isinstance(getattr(given, name), str) for name in WORD_LISTS):
+        refuse_unused_reading(given, source, given.validation)
     settings = given.part(LanguageModelSettings)
     run = RunOptions(**given.part(LocalRunOptions).as_options())
     if settings.method == "neural":

@@ -6,6 +6,7 @@ import gc
 import io
 import logging
 import os
+import re
 import sys
 from collections.abc import Sequence
 from typing import TextIO
@@ -17,6 +18,8 @@ from wordvane.errors import WordvaneError, without_credentials
 INTERRUPTED = 130
 CLOSED_PIPE = (errno.EPIPE, errno.EINVAL) if sys.platform == "win32" else (errno.EPIPE,)
 ALLOCATIONS_PER_COLLECTION = 50_000
+NUMBER_LISTS = "--prune", "--weights"
+NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)(e-?\d+)?")
 
 # Named by import path, so that a command loads only what it uses.
 COMMANDS: dict[str, tuple[str, str]] = {
@@ -34,6 +37,7 @@ COMMANDS: dict[str, tuple[str, str]] = {
     "explore": ("explore:explore", "Look at models in the browser."),
     "plot": ("explore:plot", "Draw a map of words, or the loss curve."),
     "word2vec": ("word2vec:app", "Train with the flags of word2vec.c."),
+    "lmplz": ("lmplz:app", "Estimate a language model with the flags of KenLM's lmplz."),
     "lm": ("lm:app", "Train and use language models."),
 }
 
@@ -84,6 +88,19 @@ def _as_keyword(flag: str) -> str:
     return flag.lstrip("-").replace("-", "_")
 
 
+def with_lists_ended(arguments: Sequence[str]) -> list[str]:
+    """Repeats the flag of `--prune 0 0 1` for each number, so that a file's name can follow."""
+    if "lm" not in arguments[:1]:
+        return list(arguments)
+    ended: list[str] = []
+    for argument in arguments:
+        if len(ended) > 1 and ended[-2] in NUMBER_LISTS and NUMBER.fullmatch(argument):
+            ended.append(ended[-2])
+        flag, _, value = argument.partition("=")
+        ended += [flag, value] if flag in NUMBER_LISTS and value else [argument]
+    return ended
+
+
 def run(arguments: Sequence[str]) -> int:
     """Runs one command and returns its exit status."""
     library_log, notes = logging.getLogger("wordvane"), _LogPrinter()
@@ -91,7 +108,7 @@ def run(arguments: Sequence[str]) -> int:
     library_log.addHandler(notes)
     try:
         with contextlib.redirect_stdout(sys.stdout):  # undoes `keep_clear`
-            app(arguments, exit_on_error=False, print_error=False)
+            app(with_lists_ended(arguments), exit_on_error=False, print_error=False)
         sys.stdout.flush()
     except (WordvaneError, CycloptsError) as error:
         print("wordvane:", *_message(error).splitlines(), file=sys.stderr)

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import repeat
 from pathlib import Path
-from typing import Any, Self, overload
+from typing import TYPE_CHECKING, Any, Self, overload
 
 import numpy as np
 
@@ -27,14 +27,20 @@ from wordvane.network.prediction import Prediction, likeliest, top_rows
 from wordvane.notebook import Ranked, description_html
 from wordvane.parallel import score_blocks
 from wordvane.settings.base import ALL_CORES
+from wordvane.settings.documents import DocumentFileSettings, DocumentSettings
 from wordvane.settings.language_model import GenerationSettings, HeldOutSettings, StorageOptions
 from wordvane.settings.signatures import P, method_with_options
-from wordvane.settings.text import TokenizerChoice
+from wordvane.settings.text import TokenizerChoice, Words
 from wordvane.storage.container import Record, save_record
 from wordvane.storage.files import Location
 from wordvane.storage.keys import Key, KeyTable
 from wordvane.storage.writer import output_suffix
 from wordvane.text.tokenize.tokenizer import Tokenizer
+
+if TYPE_CHECKING:
+    from wordvane.lm.documents.filtering import FileReport
+    from wordvane.lm.documents.pieces import PieceEncoder
+    from wordvane.lm.documents.scores import DocumentScores
 
 
 class LanguageModel(abc.ABC):
@@ -76,6 +82,18 @@ class LanguageModel(abc.ABC):
     @functools.cached_property
     def scorer(self) -> Scorer:
         return Scorer(self.vocabulary, self.order, self.score_stream)
+
+    @functools.cached_property
+    def piece_encoder(self) -> "PieceEncoder | None":
+        """The quick way from documents to word ids, if the tokenizer allows it."""
+        from wordvane.lm.documents.pieces import PieceEncoder
+
+        suits = PieceEncoder.suits(self.vocabulary.tokenizer)
+        return PieceEncoder(self.vocabulary) if suits else None
+
+    def probabilities_of(self, history: np.ndarray, ids: np.ndarray) -> np.ndarray:
+        """Part of the `distribution`, which a kind of model may find more quickly."""
+        return self.distribution(history)[ids]  # type: ignore[no-any-return]
 
     def __contains__(self, word: object) -> bool:
         return self.words.find(word) > UNKNOWN
@@ -127,6 +145,44 @@ class LanguageModel(abc.ABC):
         totals = score_blocks(score, in_blocks(batch), threads)
         return Scores(batch, np.hstack([np.empty((3, 0)), *totals]), self, bos, eos)
 
+    @method_with_options(DocumentSettings)
+    def score_documents(
+        self, make: Callable[P, DocumentSettings], documents: Any, *_: P.args, **options: P.kwargs
+    ) -> "DocumentScores":
+        """Scores a list of texts, an Arrow or pandas column, or a table's `column`.
+
+        Each line of a document is a sentence, and the lines with words are summed.
+        """
+        from wordvane.lm.documents.scores import score_documents
+
+        return score_documents(self, documents, make(*_, **options))
+
+    @method_with_options(DocumentSettings)
+    def add_scores(
+        self, make: Callable[P, DocumentSettings], table: Any, *_: P.args, **options: P.kwargs
+    ) -> Any:
+        """An Arrow table, a DataFrame or a dict of columns, with its documents' scores added."""
+        from wordvane.lm.documents.scores import add_scores
+
+        return add_scores(self, table, make(*_, **options))
+
+    @method_with_options(DocumentFileSettings)
+    def score_file(
+        self,
+        make: Callable[P, DocumentFileSettings],
+        source: Any,
+        output: Location,
+        *_: P.args,
+        **options: P.kwargs,
+    ) -> "FileReport":
+        """Writes the records of some files, in order, with their documents' scores added.
+
+        The suffix of `output` chooses JSON Lines, CSV, TSV or Parquet.
+        """
+        from wordvane.lm.documents.filtering import score_file
+
+        return score_file(self, source, output, make(*_, **options))
+
     def per_token(
         self, sentence: Sentence, *, bos: bool = True, eos: bool = True
     ) -> list[TokenScore]:
@@ -169,7 +225,9 @@ class LanguageModel(abc.ABC):
     def read_streams(self, source: Any, settings: HeldOutSettings) -> Iterator[np.ndarray]:
         """Held-out text, with the tokens that `score` would give each line."""
         from wordvane.text.read import read_corpus
+        from wordvane.text.sources.files import refuse_unused_reading
 
+        refuse_unused_reading(settings, source, also=["tokenizer"])
         tokenizer = self.vocabulary.tokenizer.replaced_by(settings.tokenizer, self.words)
         corpus = read_corpus(
             source,
@@ -183,11 +241,21 @@ class LanguageModel(abc.ABC):
         return self.vocabulary.streams(corpus)
 
     def predict_next(
-        self, history: Sentence = "", k: int | None = 10, *, bos: bool = True
+        self, history: Sentence = "", k: int | None = 10, *, prefix: str = "", bos: bool = True
     ) -> list[Prediction]:
-        """The k likeliest words after the start of a sentence; all of them if k is None."""
+        """The k likeliest words after the start of a sentence; all of them if k is None.
+
+        With a `prefix`, only the words that start with it are listed.
+        """
         ids = self.vocabulary.encode([history], bos=bos, eos=False).stream.tolist()
-        top = likeliest(self.words, self._distribution_after(ids), k)
+        if prefix == "":
+            top = likeliest(self.words, self._distribution_after(ids), k)
+        else:
+            candidates = self.vocabulary.completions(prefix)
+            probabilities = self.probabilities_of(self._history(ids), candidates)
+            best = top_rows(probabilities, k)
+            words = self.words.keys_at(candidates[best].tolist())
+            top = list(map(Prediction, words, probabilities[best].tolist()))
         return Ranked(prediction for prediction in top if prediction.probability > 0)
 
     @method_with_options(GenerationSettings)
@@ -253,13 +321,21 @@ class LanguageModel(abc.ABC):
             f"bits is for count models, and this is a {self._details()['method']} model"
         )
 
-    def prune(self, threshold: float | None = None, *, size: int | None = None) -> "LanguageModel":
+    def prune(
+        self, threshold: float | None = None, *, size: int | None = None, vocabulary: Words = None
+    ) -> "LanguageModel":
         """A smaller model, without the n-grams that matter least.
 
         Either drops those whose loss raises the perplexity by less than the share `threshold`,
-        or keeps at most `size` n-grams.
+        or keeps at most `size` n-grams. `vocabulary`, a list or a file, first drops every other
+        word; alone, it drops nothing more.
         """
-        return self.as_backoff().pruned(threshold, size)  # type: ignore[no-any-return]
+        model = self.as_backoff()
+        if vocabulary is not None:
+            model = model.restricted(vocabulary)
+            if threshold is None and size is None:
+                return model  # type: ignore[no-any-return]
+        return model.pruned(threshold, size)  # type: ignore[no-any-return]
 
     def with_tokenizer(self, tokenizer: TokenizerChoice | Tokenizer) -> Self:
         """The same model with another tokenizer: a name, or a function from a line to its tokens.
@@ -273,7 +349,7 @@ class LanguageModel(abc.ABC):
         if last is None or last[0] != tokenizer:
             model = object.__new__(type(self))
             vars(model).update(vars(self), _last_variant=None)
-            for derived in "scorer", "vectors":
+            for derived in "scorer", "piece_encoder", "vectors":
                 vars(model).pop(derived, None)
             chosen = self.vocabulary.tokenizer.replaced_by(tokenizer, self.words)
             model.vocabulary = dataclasses.replace(self.vocabulary, tokenizer=chosen)
@@ -312,10 +388,13 @@ class LanguageModel(abc.ABC):
         return [tokens + [self.words[word] for word in ending] for ending in endings]
 
     def _distribution_after(self, ids: list[int]) -> np.ndarray:
+        return self.distribution(self._history(ids))
+
+    def _history(self, ids: list[int]) -> np.ndarray:
         recent = [START] if ids[-1] == END else ids[max(0, len(ids) - self.order + 1) :]
         openers = [at for at, word in enumerate(recent) if word in (START, NO_CONTEXT)]
         history = recent[openers[-1] :] if openers else [NO_CONTEXT, *recent]
-        return self.distribution(np.array(history, np.int32))
+        return np.array(history, np.int32)
 
 
 def names_arpa(path: Location, bits: int | None = None) -> bool:

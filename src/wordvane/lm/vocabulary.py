@@ -10,7 +10,8 @@ import numpy as np
 
 from wordvane.errors import WordvaneError
 from wordvane.lm.markers import END, MARKERS, UNKNOWN, UNKNOWN_IN_CAPITALS
-from wordvane.settings.text import TextSettings
+from wordvane.lm.word_lists import closed_vocabulary
+from wordvane.settings.language_model import LanguageModelSettings
 from wordvane.storage.container import Record
 from wordvane.storage.keys import INTEGER_MARK, KEY_TYPES, Key, KeyTable
 from wordvane.text.corpus import SENTENCE_END, Corpus
@@ -48,13 +49,17 @@ class MarkedVocabulary:
     tokenizer: Tokenizer
 
     @classmethod
-    def from_corpus(cls, corpus: Corpus, settings: TextSettings) -> Self:
+    def from_corpus(cls, corpus: Corpus, settings: LanguageModelSettings) -> Self:
         """The words that the settings keep, by falling count; the rest count as `<unk>`."""
         reserved = cls(KeyTable.from_keys([*MARKERS, UNKNOWN_IN_CAPITALS]), corpus.tokenizer)
         counts = np.where(reserved.find_all(corpus.types) < 0, corpus.counts, 0)
         if len(counts) and not counts.any():
             raise WordvaneError("the corpus has no words, only <s>, </s> and <unk>")
-        words = select_vocabulary(dataclasses.replace(corpus, counts=counts), settings).words
+        corpus = dataclasses.replace(corpus, counts=counts)
+        if settings.vocabulary is None:
+            words = select_vocabulary(corpus, settings).words
+        else:
+            words = closed_vocabulary(corpus, settings)
         words = words.take(np.flatnonzero(reserved.find_all(words) < 0))
         # Trimmed now, so that saving changes no score.
         return cls(after_markers(words), trimmed(corpus.tokenizer, words))
@@ -89,6 +94,16 @@ class MarkedVocabulary:
         """An unknown integer stands for its digits, which are all that an ARPA file can hold."""
         find = self.words.rows.get
         return [find(token) or find(str(token), UNKNOWN) for token in tokens]
+
+    def completions(self, prefix: str) -> np.ndarray:
+        """The ids of the words that start with a prefix, as it is or as the model spells it."""
+        if not isinstance(prefix, str):
+            raise WordvaneError(f"prefix is {prefix!r:.40}; give the start of a word, as text")
+        if len(prefix.split()) > 1 and not self.tokenizer.phrases:
+            raise WordvaneError(f"prefix is {prefix!r:.40}; put its whole words in the history")
+        spellings = {prefix.strip(), str(self.tokenizer.normalize(prefix))}
+        ids = np.unique(np.concatenate(list(map(self.words.starting_with, spellings))))
+        return ids[ids >= len(MARKERS)]
 
     def tokens_of(self, sentence: Sentence, known: Container[Key] | None = None) -> list[Key]:
         """The tokens of a line, with `</s>` between its sentences. `known` holds the words."""

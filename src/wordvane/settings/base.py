@@ -63,6 +63,13 @@ class Validated:
             guess = f"did you mean {near[0]}?" if near else f"the options are {', '.join(names)}"
             raise WordvaneError(f"there is no option {name}; {gensim_advice(name, names) or guess}")
 
+    def refuse_given(self, names: Iterable[str], reason: str) -> None:
+        """Fails if any of some options, which the job would ignore, is not at its default."""
+        defaults = {field.name: field.default for field in dataclasses.fields(self)}
+        for name in names:
+            if getattr(self, name) != defaults[name]:
+                raise WordvaneError(f"{name} {reason}")
+
     def part(self, base: type[Part]) -> Part:
         """Only the fields of one base class."""
         return base(**{field.name: getattr(self, field.name) for field in dataclasses.fields(base)})

@@ -1,12 +1,13 @@
 """The options for scoring the documents of a data set."""
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
 from wordvane.settings.base import Options, option
 from wordvane.settings.run import FileOrObject
-from wordvane.settings.text import ReadingSettings, TokenizerChoice
+from wordvane.settings.text import ReadingSettings, TokenizerChoice, Undecodable
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +28,7 @@ class DocumentSettings(Options):
     """Score each line as the start of a sentence."""
     eos: bool = True
     """Also predict the end of the sentence."""
-    tokenizer: TokenizerChoice = option("auto", also=Callable)
+    tokenizer: TokenizerChoice = option("auto", also=(Callable, os.PathLike))
     """Replaces the model's own tokenizer; whitespace only splits at spaces, as KenLM does."""
 
 
@@ -39,8 +40,12 @@ class DocumentFileSettings(DocumentSettings):
     """Write only this share of the documents, the best; 0.3 keeps three in ten."""
     encoding: str = "utf-8"
     """The encoding of the files."""
+    undecodable: Undecodable = "strict"
+    """What becomes of bytes that are not in that encoding; strict makes them an error."""
     progress: bool | None = None
     """Draw a progress bar. By default one is drawn if standard error is a terminal."""
 
     def for_reading(self) -> ReadingSettings:
-        return ReadingSettings(encoding=self.encoding, column=self.column, threads=self.threads)
+        return ReadingSettings(
+            encoding=self.encoding, undecodable=self.undecodable, column=self.column
+        )

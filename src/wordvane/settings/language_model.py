@@ -7,10 +7,10 @@ from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Literal
 
 from wordvane.errors import WordvaneError
-from wordvane.settings.base import Options, option
+from wordvane.settings.base import Options, Validated, option
 from wordvane.settings.memory import MemoryOptions
 from wordvane.settings.run import LocalRunOptions
-from wordvane.settings.text import TextSettings, TokenizerChoice, Undecodable
+from wordvane.settings.text import DECODING, TextSettings, TokenizerChoice, Undecodable, Words
 from wordvane.settings.training import MAX_DIM, MAX_EPOCHS, MAX_NEGATIVES
 
 History = Literal["positional", "sum"]
@@ -80,6 +80,13 @@ class ChosenNeuralSettings:
         return self.history == "sum"
 
 
+PHRASE_OPTIONS = (
+    "phrase_score",
+    "phrase_threshold",
+    "phrase_min_count",
+    "phrase_delimiter",
+    "connector_words",
+)
 NEURAL_ONLY = tuple(field.name for field in fields(NeuralSettings) if field.default is None)
 
 
@@ -94,6 +101,9 @@ class LanguageModelSettings(NeuralSettings, TextSettings):
     neural model and 3 for its textbook form."""
     min_count: int | None = option(None, least=1)
     """Words seen less often count as the unknown word. By default none does."""
+    vocabulary: Words = option(None, also=tuple)
+    """The model's words, whether or not the text has them: a file with one a line, or a lexicon.
+    All others count as the unknown word."""
     prune: Sequence[int] = ()
     """Drop n-grams seen at most this often: a number for each order, as in 0 0 1. The last
     number serves all higher orders."""
@@ -114,6 +124,9 @@ class LanguageModelSettings(NeuralSettings, TextSettings):
             raise WordvaneError(f"prune has {len(self.prune)} counts and order is {order}")
         if self.method == "neural" and self.prune:
             raise WordvaneError("prune drops counted n-grams, and a neural model has none")
+        if self.vocabulary is not None:
+            choices = "min_count", "max_vocabulary", "keep_words"
+            self.refuse_given(choices, "chooses among the text's words, and vocabulary lists them")
         self.refuse_unless_neural({name: getattr(self, name) for name in NEURAL_ONLY})
         if self.history == "sum" and order == 1:
             raise WordvaneError("history sum learns nothing from no words; give order 2 or more")
@@ -152,6 +165,10 @@ class TrainLanguageModelOptions(LocalRunOptions, StorageOptions, LanguageModelSe
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if not self.phrases:
+            self.refuse_given(PHRASE_OPTIONS, "is for finding phrases; give phrases too")
+        if self.checkpoint is None:
+            self.refuse_given(["checkpoint_every"], "times checkpoints; give checkpoint too")
         for name, value in self.part(StorageOptions).as_options().items():
             if value is not None and self.method == "neural":
                 raise WordvaneError(f"{name} is for count models, and method is neural")
@@ -187,10 +204,13 @@ class MixOptions(HeldOutSettings):
         super().__post_init__()
         if self.weights is not None and self.validation is not None:
             raise WordvaneError("both weights and validation are given; give one")
+        if self.validation is None:
+            reading = *DECODING, "column"
+            self.refuse_given(reading, "is for reading held-out text; give validation too")
 
 
 @dataclass(frozen=True, kw_only=True)
-class GenerationSettings(Options):
+class GenerationSettings(Validated):
     """How a sentence is sampled."""
 
     seed: int | None = option(None, least=0)

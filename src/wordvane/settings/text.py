@@ -23,7 +23,8 @@ else:
     TokenizerChoice = str
     Words = Columns = str | None
 
-WORD_LISTS = ("stop_words", "user_words", "keep_words", "connector_words")
+DECODING = "encoding", "undecodable"
+WORD_LISTS = ("stop_words", "user_words", "keep_words", "connector_words", "vocabulary")
 
 
 @dataclass(frozen=True, kw_only=True)

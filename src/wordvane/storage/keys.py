@@ -120,6 +120,17 @@ class KeyTable(Sequence[Key]):
         )
         return map((self if singly else self.keys).__getitem__, ids)
 
+    def starting_with(self, prefix: str) -> np.ndarray:
+        """The rows of the words that start with some text, and of the integers whose digits do."""
+        wanted = encode_key(prefix)
+        rows = np.flatnonzero(self._initials == wanted[0]) if wanted else np.arange(len(self))
+        starts = self.offsets[rows]
+        starts += self.data[starts] == INTEGER_MARK[0]
+        for at, byte in enumerate(wanted[1:], 1):  # no byte is TERMINATOR, so none is read past
+            matches = self.data[starts + at] == byte
+            rows, starts = rows[matches], starts[matches]
+        return rows
+
     def take(self, rows: np.ndarray) -> Self:
         """A table of the given rows, in that order."""
         if len(rows) > TAKE_BLOCK:  # the indices below take 24 times the room of the keys
@@ -181,6 +192,11 @@ class KeyTable(Sequence[Key]):
 
     def _encoded_at(self, row: int) -> bytes:
         return self.data[self.offsets[row] : self.offsets[row + 1] - 1].tobytes()
+
+    @cached_property
+    def _initials(self) -> np.ndarray:
+        starts = self.offsets[:-1]
+        return self.data[starts + (self.data[starts] == INTEGER_MARK[0])]  # type: ignore[no-any-return]
 
     @cached_property
     def _hashed(self) -> tuple[np.ndarray, np.ndarray]:

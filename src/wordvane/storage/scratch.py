@@ -72,6 +72,11 @@ def temporary_folder() -> str | None:
     return (_limit.get() or _Limit()).folder
 
 
+def least_memory(words: int, rows: int) -> int:
+    """The lowest limit under which a job can run."""
+    return BASE_BYTES + BYTES_PER_WORD * words + int(LEAST_BYTES_FOR_BLOCKS * rows ** (2 / 3))
+
+
 class Scratch:
     """One job's use of the limit: a third for the blocks that it works on, and the rest for spools.
 
@@ -82,8 +87,8 @@ class Scratch:
     def __init__(self, words: int, rows: int, types: int = 0) -> None:
         limit = _limit.get() or _Limit()
         self.words, self.rows, self._folder, self._held = words, rows, limit.folder, limit.held
-        fixed = BASE_BYTES + BYTES_PER_WORD * (words := max(words, types))
-        least = int(LEAST_BYTES_FOR_BLOCKS * rows ** (2 / 3))
+        fixed = least_memory(words := max(words, types), 0)
+        least = least_memory(words, rows) - fixed
         if limit.bytes is None:
             free, self._held = max(usable_memory() // 2 - (fixed - BASE_BYTES), least), {}
         elif (free := limit.bytes - fixed) < least:

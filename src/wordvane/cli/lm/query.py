@@ -22,11 +22,6 @@ TokenizerFlag = Annotated[
 ]
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class _SamplingFlags(GenerationSettings):
-    threads: Annotated[int, Parameter(parse=False)] = 1  # sampling is sequential
-
-
 def perplexity(
     model: ModelFile, text: Sources, /, *, settings: HeldOut = None, as_json: Json = False
 ) -> None:
@@ -44,6 +39,7 @@ def predict_next(
     /,
     *history: str,
     k: Count = 10,
+    prefix: str = "",
     bos: bool = True,
     tokenizer: TokenizerFlag = "auto",
     as_json: Json = False,
@@ -54,11 +50,14 @@ def predict_next(
     ----------
     history
         The sentence so far.
+    prefix
+        List only the words that start with this, to complete what is being typed.
     bos
         Take the history as the start of a sentence.
     """
     print_results(
-        load_model(model, tokenizer).predict_next(" ".join(history), k, bos=bos), as_json=as_json
+        load_model(model, tokenizer).predict_next(" ".join(history), k, prefix=prefix, bos=bos),
+        as_json=as_json,
     )
 
 
@@ -68,7 +67,7 @@ def generate(
     *prompt: str,
     sentences: int = 1,
     tokenizer: TokenizerFlag = "auto",
-    settings: Annotated[_SamplingFlags | None, Parameter(name="*")] = None,
+    settings: Annotated[GenerationSettings | None, Parameter(name="*")] = None,
     as_json: Json = False,
 ) -> None:
     """Sample sentences from a model.

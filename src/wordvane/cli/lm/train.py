@@ -23,8 +23,6 @@ if TYPE_CHECKING:
 
 Output = Annotated[Path, Parameter(alias="-o", help="Where to write the model: .wv or .arpa.")]
 Storage = Annotated[StorageOptions | None, Parameter(name="*")]
-# So that one option takes several numbers, as in --prune 0 0 1.
-SEVERAL = Parameter(consume_multiple=True)
 
 
 def train(
@@ -32,7 +30,7 @@ def train(
     /,
     *,
     output: Output,
-    settings: Annotated[TrainLanguageModelOptions | None, TRAINING_FLAGS, SEVERAL] = None,
+    settings: Annotated[TrainLanguageModelOptions | None, TRAINING_FLAGS] = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
@@ -55,7 +53,7 @@ def mix(
     /,
     *,
     output: Output,
-    weights: Annotated[list[float] | None, SEVERAL] = None,
+    weights: list[float] | None = None,
     validation: list[str] | None = None,
     settings: HeldOut = None,
     storage: Storage = None,
@@ -91,12 +89,13 @@ def prune(
     output: Output,
     threshold: float | None = None,
     size: int | None = None,
+    vocabulary: str | None = None,
     tokenizer: TokenizerFlag = "auto",
     storage: Storage = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Shrink a back-off model by dropping the n-grams that matter least.
+    """Shrink a back-off model by dropping the n-grams that matter least, or some words.
 
     Parameters
     ----------
@@ -104,11 +103,12 @@ def prune(
         Drop n-grams whose removal raises the perplexity by less than this share. By default 1e-8.
     size
         Keep at most this many n-grams instead.
+    vocabulary
+        Keep only the words of this file, and their n-grams. Alone, it drops nothing else.
     """
     with _within(storage, output):
-        pruned = (
-            _load(model, output, overwrite).with_tokenizer(tokenizer).prune(threshold, size=size)
-        )
+        loaded = _load(model, output, overwrite, vocabulary).with_tokenizer(tokenizer)
+        pruned = loaded.prune(threshold, size=size, vocabulary=vocabulary)
         _save(pruned, output, as_json, storage)
 
 
@@ -155,10 +155,10 @@ def _check(output: Path, overwrite: bool, *inputs: Any) -> None:
     keep_clear(output)
 
 
-def _load(location: str, output: Path, overwrite: bool) -> "LanguageModel":
+def _load(location: str, output: Path, overwrite: bool, *others: Any) -> "LanguageModel":
     from wordvane.lm.loading import load_language_model
 
-    _check(output, overwrite, location)
+    _check(output, overwrite, location, *others)
     return load_language_model(location)
 
 

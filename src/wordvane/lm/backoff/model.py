@@ -1,6 +1,7 @@
 """A language model that looks its n-grams up, and backs off to shorter ones."""
 
 import functools
+import logging
 from typing import Any, Self
 
 import numpy as np
@@ -8,15 +9,21 @@ import numpy as np
 from wordvane.lm.arpa.write import write_arpa
 from wordvane.lm.backoff.pruning import prune
 from wordvane.lm.backoff.quantising import quantised
+from wordvane.lm.backoff.restricting import restricted
 from wordvane.lm.backoff.scorer import TrieScorer
 from wordvane.lm.backoff.trie import Trie, from_log10
-from wordvane.lm.markers import NO_CONTEXT, START
+from wordvane.lm.markers import MARKERS, NO_CONTEXT, START
 from wordvane.lm.model import LanguageModel
 from wordvane.lm.vocabulary import MarkedVocabulary
+from wordvane.lm.word_lists import listed_words
 from wordvane.settings.language_model import StorageOptions
 from wordvane.storage.container import Record, require_intact
 from wordvane.storage.files import Location
+from wordvane.storage.keys import KeyTable
 from wordvane.storage.pickling import Stored
+from wordvane.text.privacy import trimmed
+
+log = logging.getLogger(__name__)
 
 
 class BackoffModel(LanguageModel, Stored):
@@ -54,9 +61,20 @@ class BackoffModel(LanguageModel, Stored):
         return self
 
     def pruned(self, threshold: float | None, size: int | None) -> Self:
-        details = self.details | {"pruned_from": self.trie.counts}
-        pruned = type(self)(self.vocabulary, prune(self.trie, threshold, size), details)
-        return pruned.quantised(self.trie.bits) if self.trie.bits else pruned
+        return self._made_smaller(self.vocabulary, prune(self.trie, threshold, size))
+
+    def restricted(self, words: Any) -> Self:
+        tokenizer = self.vocabulary.tokenizer
+        ids = self.vocabulary.find_all(
+            KeyTable.from_keys(listed_words(words, tokenizer, self.words))
+        )
+        if lacking := np.count_nonzero(ids < 0):
+            log.info(f"The model lacks {lacking:,} of the vocabulary's words; they stay unknown.")
+        is_kept = np.arange(len(self.words)) < len(MARKERS)
+        is_kept[ids[ids >= 0]] = True
+        kept = self.words.take(np.flatnonzero(is_kept))
+        vocabulary = MarkedVocabulary(kept, trimmed(tokenizer, kept))
+        return self._made_smaller(vocabulary, restricted(self.trie, is_kept))
 
     def quantised(self, bits: int) -> Self:
         StorageOptions(bits=bits)
@@ -76,6 +94,10 @@ class BackoffModel(LanguageModel, Stored):
     def from_record(cls, record: Record) -> Self:
         vocabulary = MarkedVocabulary.from_record(record.parts["vocabulary"])
         return cls(vocabulary, Trie.from_record(record.parts["trie"]), record.values["details"])
+
+    def _made_smaller(self, vocabulary: MarkedVocabulary, trie: Trie) -> Self:
+        model = type(self)(vocabulary, trie, self.details | {"pruned_from": self.trie.counts})
+        return model.quantised(self.trie.bits) if self.trie.bits else model
 
     def _details(self) -> dict[str, Any]:
         bits = self.trie.bits

@@ -14,7 +14,7 @@ class Discounts(NamedTuple):
 NO_DISCOUNTS = Discounts((0.0, 0.0, 0.0))
 
 
-def estimate_discounts(seen: Sequence[int]) -> Discounts:
+def estimate_discounts(seen: Sequence[int], fallback: tuple[float, ...] = FALLBACK) -> Discounts:
     """Equation 26 of Chen and Goodman (1998), where `seen[k]` n-grams have the adjusted count k.
 
     It needs a long tail, which tiny texts and characters lack.
@@ -24,4 +24,4 @@ def estimate_discounts(seen: Sequence[int]) -> Discounts:
         amounts = tuple(k - (k + 1) * scale * seen[k + 1] / seen[k] for k in (1, 2, 3))
         if min(amounts) > 1e-9:
             return Discounts(amounts)
-    return Discounts(FALLBACK, is_fallback=True)
+    return Discounts(fallback, is_fallback=True)

@@ -32,7 +32,10 @@ SAMPLED_SHARE = 1 / 32
 log = logging.getLogger(__name__)
 
 
-def estimate(corpus: Corpus, settings: LanguageModelSettings) -> BackoffModel:
+def estimate(
+    corpus: Corpus, settings: LanguageModelSettings, fallback: tuple[float, ...] = FALLBACK
+) -> BackoffModel:
+    """`fallback` is the discounts of an order whose own cannot be estimated."""
     vocabulary = MarkedVocabulary.from_corpus(corpus, settings)
     word_counts = _word_counts(corpus, vocabulary)
     with Scratch(len(vocabulary), int(word_counts.sum()), len(corpus.types)) as scratch:
@@ -42,7 +45,7 @@ def estimate(corpus: Corpus, settings: LanguageModelSettings) -> BackoffModel:
         streams = vocabulary.streams(corpus, scratch.block_rows(4 * settings.chosen_order))
         with progress_bar(total=2 * settings.chosen_order + 1) as bar:
             orders = _counted(scratch, streams, word_counts, settings, bar)
-            trie, discounts = _interpolated(scratch, orders, word_counts, settings, bar)
+            trie, discounts = _interpolated(scratch, orders, word_counts, settings, fallback, bar)
     return BackoffModel(vocabulary, trie, _details(corpus, settings, discounts))
 
 
@@ -71,6 +74,7 @@ def _interpolated(
     orders: Iterable[NgramCounts],
     word_counts: np.ndarray,
     settings: LanguageModelSettings,
+    fallback: tuple[float, ...],
     bar: Bar,
 ) -> tuple[Trie, list[Discounts]]:
     rows: Iterable[np.ndarray] = [unigram_rows(scratch.words)]
@@ -78,7 +82,7 @@ def _interpolated(
     histories.followed.pad(1)
     for ngrams in orders:
         is_smoothed, seen = settings.method == "kneser-ney", ngrams.counts_of_counts.tolist()
-        discounts.append(estimate_discounts(seen) if is_smoothed else NO_DISCOUNTS)
+        discounts.append(estimate_discounts(seen, fallback) if is_smoothed else NO_DISCOUNTS)
         interpolation = Interpolation(scratch, ngrams, discounts[-1], histories, settings)
         rows = bar.track(f"smoothing {ngrams.order}-grams", rows, len(ngrams.counts))
         shape = len(ngrams.extensions), COLUMNS
@@ -135,6 +139,6 @@ def _details(
             log.info(
                 "Too few rare n-grams to estimate the discounts of order %s; using %s.",
                 ", ".join(map(str, fallbacks)),
-                ", ".join(map(str, FALLBACK)),
+                ", ".join(map(str, discounts[fallbacks[0] - 1].amounts)),
             )
     return details

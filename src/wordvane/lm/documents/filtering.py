@@ -6,6 +6,7 @@ first, for a share or for the columns of JSON records, keeps its blocks in a tem
 
 import contextlib
 import itertools
+import math
 import tempfile
 from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass
@@ -18,7 +19,9 @@ from wordvane.errors import WordvaneError
 from wordvane.lm.documents import writing
 from wordvane.lm.documents.scores import Cutoff, DocumentScorer
 from wordvane.parallel import in_order, one_blas_thread
+from wordvane.progress import Bar, progress_bar, showing_progress
 from wordvane.settings.documents import DocumentFileSettings
+from wordvane.settings.text import DECODING
 from wordvane.storage.files import Location, format_suffix, local_path
 from wordvane.storage.overwriting import check_output
 from wordvane.storage.writer import descriptor_of, open_output
@@ -79,7 +82,11 @@ def write_scores(
     with contextlib.ExitStack() as stack:
         stack.enter_context(one_blas_thread())
         file = stack.enter_context(open_output(output))
-        blocks = job.scored(job.pending(itertools.chain([first], files)))
+        stack.enter_context(showing_progress(settings.progress))
+        # A pipe or a compressed file does not tell how much is left.
+        is_measured = first.total > 1 or first.file.size is not None
+        bar = stack.enter_context(progress_bar(first.total if is_measured else None))
+        blocks = job.scored(job.pending(itertools.chain([first], files), bar), bar)
         stack.callback(blocks.close)
         if settings.keep or (first.kind == "records" and form != "jsonl"):
             # Beside the output, since the system's folder may be small, or in memory.
@@ -100,11 +107,16 @@ class _Job:
         self._schema: Any = None
         self.report = FileReport()
 
-    def pending(self, files: Iterable[OpenFile]) -> Iterator[Pending]:
-        for file in files:
-            yield from file.records(self._settings.column, self._scorer.names)
+    def pending(self, files: Iterable[OpenFile], bar: Bar) -> Iterator[Pending]:
+        for each in files:
+            if each.kind == "parquet":
+                self._settings.refuse_given(DECODING, "is for text files; Parquet is always UTF-8")
+            bar.update(completed=each.number)
+            for block in each.records(self._settings.column, self._scorer.names):
+                yield block
+                bar.update(advance=block.size / (each.file.size or math.inf))
 
-    def scored(self, blocks: Iterable[Pending]) -> Generator[_Scored]:
+    def scored(self, blocks: Iterable[Pending], bar: Bar) -> Generator[_Scored]:
         def score(block: Pending) -> _Scored:
             records = block.parse()
             scores = self._scorer.joined([self._scorer.totals(records.documents)])
@@ -114,6 +126,7 @@ class _Job:
         for block in in_order(score, blocks, self._scorer.threads, most=self._scorer.threads):
             self.report.documents += len(block.ranks)
             self.report.empty += int(np.isnan(block.ranks).sum())
+            bar.update(description=f"{self.report.documents:,} documents")
             yield block
 
     def spooled(

@@ -13,7 +13,6 @@ import pyarrow as pa
 from wordvane.errors import WordvaneError
 from wordvane.jit.compile import kernel
 from wordvane.jit.memory import peek, poke
-from wordvane.lm.documents.pieces import PieceEncoder
 from wordvane.lm.encoding import add_up_sentences
 from wordvane.lm.vocabulary import marked
 from wordvane.parallel import in_order, one_blas_thread, spans
@@ -138,10 +137,7 @@ class DocumentScorer:
         models = [model] if settings.against is None else [model, _loaded(settings.against)]
         self._models = [each.with_tokenizer(settings.tokenizer) for each in models]
         self._settings = settings
-        self._encoders = [
-            PieceEncoder(each.vocabulary) if PieceEncoder.suits(each.vocabulary.tokenizer) else None
-            for each in self._models
-        ]
+        self._encoders = [each.piece_encoder for each in self._models]
         self.names = list(self.joined([]).columns())
         # A user's function may not be safe in other threads.
         is_custom = any(each.vocabulary.tokenizer.function for each in self._models)

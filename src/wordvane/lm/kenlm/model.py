@@ -53,10 +53,13 @@ class KenlmModel(LanguageModel, Stored):
         return scores, orders
 
     def distribution(self, history: np.ndarray) -> np.ndarray:
-        state, scores = self.scorer.no_context, np.empty(len(self.words))
+        return self.probabilities_of(history, np.arange(len(self.words)))
+
+    def probabilities_of(self, history: np.ndarray, ids: np.ndarray) -> np.ndarray:
+        state, scores = self.scorer.no_context, np.empty(len(ids))
         for word in history[history != NO_CONTEXT].tolist():
             state = self.scorer.step(state, word)[2]
-        search.score_every_word(*self.tables, state, scores)
+        search.score_next_words(*self.tables, state, ids, scores)
         return 10.0**scores
 
     @functools.cached_property

@@ -134,11 +134,16 @@ def step(
 
 
 @kernel
-def score_every_word(
-    data: np.ndarray, levels: np.ndarray, file_ids: np.ndarray, state: State, scores: np.ndarray
+def score_next_words(
+    data: np.ndarray,
+    levels: np.ndarray,
+    file_ids: np.ndarray,
+    state: State,
+    words: np.ndarray,
+    scores: np.ndarray,
 ) -> None:
-    for word in range(len(scores)):
-        scores[word] = step(data, levels, file_ids, state, word)[0]
+    for at, word in enumerate(words):
+        scores[at] = step(data, levels, file_ids, state, word)[0]
 
 
 @kernel

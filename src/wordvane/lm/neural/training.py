@@ -184,7 +184,8 @@ def _threads(
 
 
 def _vocabulary(corpus: Corpus, settings: LanguageModelSettings) -> MarkedVocabulary:
-    if settings.max_vocabulary or settings.min_count or len(corpus.types) <= MOST_WORDS:
+    is_chosen = settings.max_vocabulary or settings.min_count or settings.vocabulary is not None
+    if is_chosen or len(corpus.types) <= MOST_WORDS:
         return MarkedVocabulary.from_corpus(corpus, settings)
     log.info(
         f"Keeping the {MOST_WORDS:,} commonest of {len(corpus.types):,} words; the rest count as "

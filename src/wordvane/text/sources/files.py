@@ -2,10 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from wordvane.settings.base import Validated
+from wordvane.settings.text import DECODING
 from wordvane.storage.container import is_container_file
 from wordvane.storage.files import (
     Location,
@@ -14,6 +16,7 @@ from wordvane.storage.files import (
     is_file_object,
     is_url,
 )
+from wordvane.text.corpus import Corpus
 
 URL = re.compile(r"[a-z][a-z0-9+]+://\S+", re.IGNORECASE)
 FILE_NAME = re.compile(
@@ -53,6 +56,27 @@ def saved_corpus(source: Any) -> Any:
     return (
         name if (is_url(name) and format_suffix(name) == ".wv") or is_container_file(name) else None
     )
+
+
+def refuse_unused_reading(settings: Validated, *sources: Any, also: Iterable[str] = ()) -> None:
+    """Fails on an option for reading files or tables, if none of the sources is one.
+
+    `also` names more options that a prepared corpus has no use for.
+    """
+    given = [source for source in sources if source is not None]
+    is_prepared = [isinstance(each, Corpus) or bool(saved_corpus(each)) for each in given]
+    if all(is_prepared):
+        settings.refuse_given(
+            [*DECODING, "column", *also], "is for reading text, and a prepared corpus has been read"
+        )
+    if all(map(_is_in_memory, given)):
+        settings.refuse_given(DECODING, "is for reading files, and this text is in memory")
+
+
+def _is_in_memory(source: Any) -> bool:
+    if isinstance(source, list | tuple):
+        return locations_of(source) is None and not any(map(is_file_object, source[:1]))
+    return isinstance(source, Mapping) or hasattr(source, "columns")
 
 
 def _are_locations(items: list[Any] | tuple[Any, ...]) -> bool:
