@@ -166,12 +166,13 @@ def test_blocks_are_written_while_later_ones_are_unread(model, records):
         name = "in.jsonl"
 
         def read(self, size=-1):
-            sizes.append(sum(path.stat().st_size for path in Path().glob(".out*")))
+            sizes.append(Path("out.jsonl").stat().st_size)
             return super().read(size)
 
     write("in.jsonl", records * 12)
     sizes, content = [], Path("in.jsonl").read_bytes()
-    model.score_file(Source(content), "out.jsonl", column="text", threads=2)
+    with Path("out.jsonl").open("wb") as file:
+        model.score_file(Source(content), f"/dev/fd/{file.fileno()}", column="text", threads=2)
     assert sizes[-1] > 0.8 * len(content)
 
 

@@ -66,7 +66,9 @@ def score(
 
         form = format_of(target)
     loaded = load_model(model)
-    asks_for_records = any([output, settings.column, settings.keep, settings.against])
+    if settings.against is not None:
+        settings = dataclasses.replace(settings, against=load_model(settings.against))
+    asks_for_records = any([output, settings.column, settings.keep, settings.against is not None])
     files = open_files(Files(sources), settings.for_reading(), streaming=not asks_for_records)
     with contextlib.closing(files):
         first = list(itertools.islice(files, 1))

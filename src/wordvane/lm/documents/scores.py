@@ -18,7 +18,6 @@ from wordvane.lm.vocabulary import marked
 from wordvane.parallel import in_order, one_blas_thread, spans
 from wordvane.settings.documents import DocumentSettings
 from wordvane.storage.container import read_only
-from wordvane.storage.files import is_file_source
 from wordvane.text.corpus import SENTENCE_END
 from wordvane.text.encode.scan import LINE_FEED
 from wordvane.text.sources.arrow import column_names, frame_column
@@ -127,14 +126,18 @@ class Cutoff:
             np.flatnonzero(ranks == self.value)[: self._equals_left],
         )
         passed[equals], self._equals_left = True, self._equals_left - len(equals)
-        return passed  # type: ignore[no-any-return]
+        return passed
 
 
 class DocumentScorer:
     """Scores blocks of documents, from any number of threads."""
 
     def __init__(self, model: "LanguageModel", settings: DocumentSettings) -> None:
-        models = [model] if settings.against is None else [model, _loaded(settings.against)]
+        models = [model] if settings.against is None else [model, settings.against]
+        if not hasattr(models[-1], "score_stream"):
+            raise WordvaneError(
+                f"against is {models[-1]!r:.60}; give a language model, as wordvane.load returns"
+            )
         self._models = [each.with_tokenizer(settings.tokenizer) for each in models]
         self._settings = settings
         self._encoders = [each.piece_encoder for each in self._models]
@@ -183,16 +186,6 @@ class DocumentScorer:
             add_up_sentences(stream, model.score_stream(stream)[0], ends, some)
             totals[:, which] = some
         return totals
-
-
-def _loaded(model: Any) -> "LanguageModel":
-    if is_file_source(model):
-        import wordvane.lm.loading
-
-        return wordvane.lm.loading.load_language_model(model)
-    if not hasattr(model, "score_stream"):
-        raise WordvaneError(f"against is {model!r:.60}; give a language model or its file")
-    return model  # type: ignore[no-any-return]
 
 
 def _lines_of(texts: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -156,7 +156,7 @@ def _first_rows(
     chunks: Iterator[bytes], name: str, may_be_array: bool
 ) -> tuple[list[tuple[int, Any]], Iterator[bytes], str]:
     """All of an array or the first lines, parsed; the lines that remain; and what a row is."""
-    head = next(chunks)
+    head = next(chunks, b"")
     chunks = itertools.chain([head], chunks)
     if re.match(rb"\s*\[" if may_be_array else rb"\s*\[\s*\{", head):
         rows, unit = list(enumerate(_parsed(b"".join(chunks).decode(), name, 1), 1)), "item"
