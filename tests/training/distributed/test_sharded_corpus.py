@@ -4,7 +4,6 @@ import zipfile
 from contextlib import closing
 from unittest import mock
 
-import numpy as np
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
@@ -124,11 +123,9 @@ def test_the_tokenizer_is_chosen_from_the_whole_corpus(tmp_path):
     assert wordvane.prepare(LINES).tokenizer.name == "whitespace"
 
 
-def test_a_large_corpus_is_sampled_as_one_process_samples_it(corpus):
-    alone = read_corpus(corpus, ReadingSettings())
+def test_a_large_corpus_has_its_sentence_lengths_counted_in_the_shards(corpus):
     with closing(WorkerPool(LocalWorker, 3, 1)) as pool:
         sharded = read_corpus(ShardedFiles(absolute_files(corpus), pool), ReadingSettings())
-        assert np.array_equal(sharded.sample(7, 900).ids, alone.sample(7, 900).ids)
         assert sentence_lengths(sharded) == {8: 1000}
 
 

@@ -40,7 +40,8 @@ def _rows_by_sheet(file: Input) -> dict[str, list[list[Any]]]:
         with file.random_access() as local:
             book = CalamineWorkbook.from_filelike(local)
         names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        return {name: book.get_sheet_by_name(name).to_python() for name in names}
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+        return {sheet.name: sheet.to_python() for sheet in sheets}
     except CalamineError as error:
         raise WordvaneError(
             f"{file.name}: not a workbook that can be read ({error}); "
