@@ -30,8 +30,9 @@ SIGN, ALL_32_BITS = 1 << 31, (1 << 32) - 1
 # The back-off of an n-gram that starts no longer one, and has no weight to add, is minus zero.
 ENDS_HISTORY = SIGN
 HASH_MULTIPLIER, WORD_MULTIPLIER = np.uint64(8978948897894561157), np.uint64(17894857484156487943)
-# Far more than a table that is 99% full needs.
-MAX_PROBES = 1 << 20
+# Turns of a search; far more than a table that is 99% full needs.
+MAX_PROBES = 1 << 18
+PROBES_AT_ONCE = 4
 DAMAGED = "the KenLM file is damaged; copy or download it again"
 
 Column = tuple[int, int, int, int]
@@ -86,17 +87,11 @@ def is_probing(levels: np.ndarray) -> bool:
 def extend(
     data: np.ndarray, levels: np.ndarray, level: int, count: int, nodes: Any, words: Any, found: Any
 ) -> None:
-    """Finds the entry of each word followed by its node's n-gram. -1 stands for none, and stays."""
-    places = new_window()
-    left = 0
-    for each in range(count):
-        poke(found, each, -1)
-        poke(places, left, each)
-        left += peek(nodes, each) >= 0
+    """Finds the entry of each word followed by its node's n-gram, or -1."""
     if is_probing(levels):
-        _probe(data, levels, level, left, places, nodes, words, found)
+        _probe(data, levels, level, count, nodes, words, found)
     else:
-        _search(data, levels, level, left, places, nodes, words, found)
+        _search(data, levels, level, count, nodes, words, found)
 
 
 @inline
@@ -106,45 +101,48 @@ def first_bucket(key: int, buckets: int) -> int:
 
 @inline
 def _probe(
-    data: np.ndarray,
-    levels: np.ndarray,
-    level: int,
-    count: int,
-    places: Any,
-    nodes: Any,
-    words: Any,
-    found: Any,
+    data: np.ndarray, levels: np.ndarray, level: int, count: int, nodes: Any, words: Any, found: Any
 ) -> None:
-    """Linear probing. An n-gram's key is made from its first word and the key of the rest."""
+    """Linear probing, in step. An n-gram's key is made from its first word and the rest's key."""
     shorter, signs = column(levels, level - 1, KEY), column(levels, level - 1, PROBABILITY)
     keys, buckets = column(levels, level, KEY), levels[level, ENTRIES]
-    wanted, starts = new_window(), new_window()
-    left = 0
-    for turn in range(count):
-        each = peek(places, turn)
-        poke(places, left, each)
-        # The probability keeps its sign only if no longer n-gram ends with this one.
-        left += peek(data, byte_of(signs, peek(nodes, each)) + 3) < 0x80
-    for turn in range(left):
-        each = peek(places, turn)
+    places, wanted, starts = new_window(), new_window(), new_window()
+    first, size, left = byte_of(keys, 0), keys[1] >> 3, 0
+    for each in range(count):
         node = peek(nodes, each)
         rest = np.uint64(eight_bytes(data, byte_of(shorter, node)) if level > 1 else node)
         key = rest * HASH_MULTIPLIER ^ np.uint64(peek(words, each) + 1) * WORD_MULTIPLIER
-        bucket = first_bucket(key, buckets)  # type: ignore[arg-type]
-        prefetch_byte(data, byte_of(keys, bucket))
-        prefetch_byte(data, byte_of(keys, bucket + 3))
-        poke(wanted, turn, np.int64(key))
-        poke(starts, turn, bucket)
-    for turn in range(left):
-        bucket, held = peek(starts, turn), 0
-        for _ in range(min(buckets, MAX_PROBES)):
-            held = eight_bytes(data, byte_of(keys, bucket))
-            if (held == 0) | (held == peek(wanted, turn)):
-                break
-            bucket = bucket + 1 if bucket + 1 < buckets else 0
-        else:
-            raise WordvaneError(DAMAGED)
-        poke(found, peek(places, turn), pick(held != 0, bucket, -1))
+        # A probability keeps its sign only if no longer n-gram ends with its own.
+        extends = peek(data, byte_of(signs, node) + 3) < 0x80
+        bucket = pick(extends, first_bucket(key, buckets), 0)
+        prefetch_byte(data, first + size * bucket)
+        prefetch_byte(data, first + size * (bucket + PROBES_AT_ONCE) - 8)
+        poke(wanted, each, np.int64(key))
+        poke(starts, each, bucket)
+        poke(found, each, -1)
+        poke(places, left, each)
+        left += extends
+    for _ in range(min(buckets, MAX_PROBES) + 1):
+        turns, left = left, 0
+        for turn in range(turns):
+            each = peek(places, turn)
+            bucket, key, probes = peek(starts, each), peek(wanted, each), PROBES_AT_ONCE
+            hit, least = -1, np.uint64(1)
+            if bucket + PROBES_AT_ONCE < buckets:
+                for ahead in range(PROBES_AT_ONCE - 1, -1, -1):
+                    held = eight_bytes(data, first + size * (bucket + ahead))
+                    hit, least = pick(held == key, bucket + ahead, hit), min(least, np.uint64(held))
+            else:
+                held, probes = eight_bytes(data, first + size * bucket), 1
+                hit, least = pick(held == key, bucket, -1), np.uint64(held)
+            poke(starts, each, bucket + probes if bucket + probes < buckets else 0)
+            prefetch_byte(data, first + size * (bucket + PROBES_AT_ONCE * (1 + (least > 0))) - 8)
+            poke(found, each, hit)
+            poke(places, left, each)
+            left += (hit < 0) & (least > 0)
+        if not left:
+            return
+    raise WordvaneError(DAMAGED)
 
 
 @inline
@@ -167,29 +165,22 @@ def most_children(levels: np.ndarray) -> int:
 
 @inline
 def _search(
-    data: np.ndarray,
-    levels: np.ndarray,
-    level: int,
-    count: int,
-    places: Any,
-    nodes: Any,
-    words: Any,
-    found: Any,
+    data: np.ndarray, levels: np.ndarray, level: int, count: int, nodes: Any, words: Any, found: Any
 ) -> None:
     """Interpolation searches, in step. Word ids are in the order of their hashes, so evenly spread.
 
     A search has the entries between `lows` and `highs` left, and knows the words at both.
     """
     lows, highs, low_words, high_words = new_window(), new_window(), new_window(), new_window()
-    pivots, keys = new_window(), column(levels, level, KEY)
-    _high_bits(data, levels, level - 1, count, places, nodes, pivots)
+    places, pivots, keys = new_window(), new_window(), column(levels, level, KEY)
+    _high_bits(data, levels, level - 1, count, nodes, pivots)
     left = 0
-    for turn in range(count):
-        each = peek(places, turn)
-        start, high = pointer(data, levels, level - 1, peek(nodes, each), peek(pivots, turn))
+    for each in range(count):
+        start, high = pointer(data, levels, level - 1, peek(nodes, each), peek(pivots, each))
         end, _ = pointer(data, levels, level - 1, peek(nodes, each) + 1, high)
         if not start <= end <= min(levels[level, COUNT], start + most_children(levels)):
             raise WordvaneError(DAMAGED)
+        poke(found, each, -1)
         poke(lows, each, start - 1)
         poke(highs, each, end)
         poke(low_words, each, -1)
@@ -221,7 +212,7 @@ def _search(
 
 @inline
 def _high_bits(
-    data: np.ndarray, levels: np.ndarray, level: int, count: int, places: Any, nodes: Any, bits: Any
+    data: np.ndarray, levels: np.ndarray, level: int, count: int, nodes: Any, bits: Any
 ) -> None:
     """The bits left out of each node's pointer, by binary searches in step."""
     table, length = levels[level, POINTER + TABLE], levels[level, HIGH_VALUES]
@@ -232,5 +223,5 @@ def _high_bits(
         for turn in range(count):
             low = peek(bits, turn)
             first_entry = eight_bytes(data, table + 8 * (low + half))
-            poke(bits, turn, pick(first_entry <= peek(nodes, peek(places, turn)), low + half, low))
+            poke(bits, turn, pick(first_entry <= peek(nodes, turn), low + half, low))
         length -= half

@@ -38,43 +38,50 @@ def _score_window(
     orders: Any,
 ) -> None:
     """`longest` has the entry of the longest n-gram so far that ends at each place."""
-    ids, longest, places, backoffs = new_window(), new_window(), new_window(), new_window()
+    ids, longest, places = new_window(), new_window(), new_window()
     nodes, words, found = new_window(), new_window(), new_window()
     probability, backoff = weight_columns(levels, 0)
-    count = end - start
-    for at in range(count):
+    last, count = end - start - 1, 0
+    for at in range(last + 1):
         word = peek(stream, start + at)
         entry = peek(file_ids, max(word, 0))
         prefetch_byte(data, byte_of(probability, entry))
         poke(ids, at, entry)
         poke(longest, at, entry)
-        poke(places, at, at)
-        poke(found, at, pick(word == NO_CONTEXT, -1, entry))
         poke(orders, start + at, (word != START) & (word != NO_CONTEXT))
-    for at in range(count):
+        poke(places, count, at)
+        poke(found, count, entry)
+        count += (word != NO_CONTEXT) & (at < last)
+    for at in range(last + 1):
         bits = probability_bits(data, probability, peek(ids, at))
         poke(scores, start + at, as_float(pick(peek(orders, start + at) > 0, bits, 0)))
     for level in range(1, len(levels)):
-        matches, count = count, 0
-        for each in range(matches):
-            at, history = peek(places, each) + 1, peek(found, each)
-            bits = weight_bits(data, backoff, max(history, 0))
-            matched = peek(orders, min(start + at, end - 1))
+        histories, count = count, 0
+        for each in range(histories):
+            # A word backs off from its history, until a longer n-gram replaces its score.
+            at, bits = peek(places, each) + 1, weight_bits(data, backoff, peek(found, each))
+            matched = peek(orders, start + at)
+            weight = as_float(pick(matched > 0, bits, 0))
+            poke(scores, start + at, peek(scores, start + at) + weight)
             poke(places, count, at)
-            poke(backoffs, count, bits)
-            poke(nodes, count, pick(matched == level, peek(longest, min(at, end - start - 1)), -1))
+            poke(nodes, count, peek(longest, at))
             poke(words, count, peek(ids, at - level))
-            count += (history >= 0) & (bits != ENDS_HISTORY) & (start + at < end) & (matched > 0)
+            count += (bits != ENDS_HISTORY) & (matched == level)
         extend(data, levels, level, count, nodes, words, found)
         probability, backoff = weight_columns(levels, level)
-        for each in range(count):
-            at, entry = start + peek(places, each), peek(found, each)
-            bits = probability_bits(data, probability, max(entry, 0))
-            weight = as_float(pick(entry < 0, peek(backoffs, each), bits))
-            score, matched = back_off(peek(scores, at), peek(orders, at), weight, level, entry)
-            poke(scores, at, score)
-            poke(orders, at, matched)
-            poke(longest, at - start, entry)
+        searches, count = count, 0
+        for each in range(searches):
+            at, entry = peek(places, each), peek(found, each)
+            weight = as_float(
+                pick(entry < 0, 0, probability_bits(data, probability, max(entry, 0)))
+            )
+            score, matched = back_off(peek(scores, start + at), level, weight, level, entry)
+            poke(scores, start + at, score)
+            poke(orders, start + at, matched)
+            poke(longest, at, entry)
+            poke(places, count, at)
+            poke(found, count, entry)
+            count += (entry >= 0) & (at < last)
 
 
 @kernel
@@ -120,10 +127,11 @@ def step(
         if state[level - 1] == -1 or word == START:
             break
         first = state[level - 1] & ALL_32_BITS
-        poke(nodes, 0, entry)
-        poke(words, 0, first)
-        extend(data, levels, level, 1, nodes, words, found)
-        entry, (probability, backoff) = peek(found, 0), weight_columns(levels, level)
+        if entry >= 0:
+            poke(nodes, 0, entry)
+            poke(words, 0, first)
+            extend(data, levels, level, 1, nodes, words, found)
+            entry, (probability, backoff) = peek(found, 0), weight_columns(levels, level)
         bits = probability_bits(data, probability, entry) if entry >= 0 else state[level - 1] >> 32
         score, matched = back_off(score, matched, as_float(bits), level, entry)
     for unused in range(length, len(state)):
