@@ -37,10 +37,8 @@ class FullScoreReturn(NamedTuple):
 class State:
     """The words that the next score can depend on. Equal states have equal futures."""
 
-    __slots__ = ("_held",)
-
-    def __init__(self) -> None:
-        self._held: tuple[int, ...] = ()
+    # A decoder makes one for each word that it tries, and an __init__ would triple the cost.
+    _held: tuple[int, ...] = ()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, State) and self._held == other._held
@@ -94,14 +92,16 @@ class Model:
         state._held = ()
 
     def BaseScore(self, in_state: State, word: str | bytes, out_state: State) -> float:
-        scorer, word_id = self._scorer, self._id_of(word) or self._id_of(_text(word), UNKNOWN)
+        scorer = self._scorer
+        word_id = self._id_of(word if type(word) is str else _text(word), UNKNOWN)
         score, _, out_state._held = scorer.step(in_state._held or scorer.no_context, word_id)
         return score
 
     def BaseFullScore(
         self, in_state: State, word: str | bytes, out_state: State
     ) -> FullScoreReturn:
-        scorer, word_id = self._scorer, self._id_of(word) or self._id_of(_text(word), UNKNOWN)
+        scorer = self._scorer
+        word_id = self._id_of(word if type(word) is str else _text(word), UNKNOWN)
         score, length, out_state._held = scorer.step(in_state._held or scorer.no_context, word_id)
         return tuple.__new__(FullScoreReturn, (score, length, word_id == UNKNOWN))  # twice as quick
 
@@ -110,11 +110,11 @@ class Model:
         return self._scorer.step(self._scorer.no_context, START)[2]
 
     @functools.cached_property
-    def _id_of(self) -> Callable[..., Any]:
+    def _id_of(self) -> Callable[[str, int], int]:
         return as_text(self._model.words).rows.get
 
     def __contains__(self, word: str | bytes) -> bool:
-        return bool(self._id_of(word) or self._id_of(_text(word)))  # the id of <unk> is 0
+        return self._id_of(word if type(word) is str else _text(word), UNKNOWN) != UNKNOWN
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.path,)
