@@ -7,6 +7,8 @@ import struct
 import threading
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -219,7 +221,7 @@ def test_parquet_from_a_data_frame_is_read(tmp_path):
     assert rows_of(load_vectors(tmp_path / "a.parquet")) == {7: [0.5, 1], 3: [2, 3]}
 
 
-@pytest.mark.parametrize("layout", ["text", "binary"])
+@pytest.mark.parametrize("layout", ["text", "glove", "binary"])
 @given(
     keys=st.lists(
         st.text("a\f\v\r\x1c\x85\xa0\u2028\u3000", min_size=1, max_size=3) | st.just("a\tb"),
@@ -235,6 +237,25 @@ def test_keys_with_control_characters_are_read_as_gensim_reads_them(tmp_path, la
     peer = table.load_word2vec_format(path, binary=layout == "binary", no_header=layout == "glove")
     expected = dict(zip(peer.index_to_key, peer.vectors.tolist(), strict=True))
     assert rows_of(load_vectors(path)) == expected
+
+
+def test_form_feeds_in_keys_survive_saving(tmp_path):
+    table = Vectors(["\f", "\fa", "a\v"], np.eye(3))
+    table.save(tmp_path / "a.vec")
+    assert rows_of(load_vectors(tmp_path / "a.vec")) == rows_of(table)
+
+
+@pytest.mark.parametrize("keys", [["b", "猫"], [7, 3], [b"b", "猫".encode()]])
+@pytest.mark.parametrize("is_tensor", [False, True])
+def test_parquet_columns_are_read_whatever_their_encoding(tmp_path, keys, is_tensor):
+    matrix = np.array([[0.5, 1], [2, 3]], np.float32)
+    vectors = pa.FixedShapeTensorArray.from_numpy_ndarray(matrix) if is_tensor else list(matrix)
+    words, counts = (pa.array(each).dictionary_encode() for each in (keys, [9, 4]))
+    table = pa.table({"token": words, "embedding": vectors, "count": counts})
+    pq.write_table(table, tmp_path / "a.parquet", row_group_size=1)
+    loaded = load_vectors(tmp_path / "a.parquet")
+    assert list(loaded) == [key.decode() if isinstance(key, bytes) else key for key in keys]
+    assert (loaded.matrix.tolist(), loaded.counts.tolist()) == (matrix.tolist(), [9, 4])
 
 
 def test_other_tools_files_load_as_gensim_reads_them(shared_data):

@@ -33,7 +33,7 @@ FORMATS: dict[str, Format] = {
     ".tsv": "projector",
 }
 BLOCK_NUMBERS = 1 << 17
-WHITESPACE = re.compile(rb"\s")
+WHITESPACE = re.compile(rb"[ \t\r\n]")
 CELL_BREAKS = re.compile(rb"[\t\r\n]")
 SURROGATE = re.compile(rb"\xed[\xa0-\xbf]")
 

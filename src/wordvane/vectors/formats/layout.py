@@ -12,6 +12,8 @@ NUMBER = re.compile(rb"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan|inf(?:i
 # Deeplearning4j adds a third number, its count of documents.
 HEADER = re.compile(rb"\s*(\d{1,18})[ \t]+(\d{1,18})([ \t]+\d+)?[ \t\r]*(?:\n|\Z)")
 CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1f]")
+BLANK_LINES = re.compile(rb"\A\s*\n")
+INVISIBLE_KEY = re.compile(rb"\A[\f\v\r]+ ")
 SAMPLE_LINES = 12
 MAX_DIM = 1_000_000
 
@@ -93,8 +95,9 @@ def _numbered_columns(text: bytes) -> int:
 
 
 def _sample(text: bytes) -> list[list[bytes]]:
-    lines = text.lstrip().split(b"\n", 2 * SAMPLE_LINES)[: 2 * SAMPLE_LINES]
-    return [fields for fields in map(bytes.split, lines) if fields][:SAMPLE_LINES]
+    lines = BLANK_LINES.sub(b"", text).split(b"\n", 2 * SAMPLE_LINES)[: 2 * SAMPLE_LINES]
+    keyed = (INVISIBLE_KEY.sub(b"? ", line) for line in lines if line.strip())
+    return list(map(bytes.split, keyed))[:SAMPLE_LINES]
 
 
 def _trailing_numbers(fields: list[bytes]) -> int:

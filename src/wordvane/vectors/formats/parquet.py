@@ -47,9 +47,12 @@ def read_parquet(file: IO[bytes], name: str) -> Content:
 
     try:
         table = pq.ParquetFile(file, page_checksum_verification=True).read()
+        table = pa.Table.from_arrays(list(map(_plain, table.columns)), table.column_names)
         lists = [field.name for field in table.schema if hasattr(field.type, "value_type")]
         others = [column for column in table.column_names if column not in (*lists, "count")]
         words, vectors = _column(table, name, "word", others), _column(table, name, "vector", lists)
+        if words.type in (pa.binary(), pa.large_binary()):  # as old writers store text
+            words = words.cast(pa.large_string())
         matrix = _matrix(vectors.combine_chunks(), name)
         keys, rows = first_occurrences(list(map(encode_key, words.to_pylist())), name)
         counted = "count" in table.column_names and not table["count"].null_count
@@ -57,6 +60,15 @@ def read_parquet(file: IO[bytes], name: str) -> Content:
     except (pa.ArrowException, UnicodeError) as error:
         raise WordvaneError(f"{name}: cannot be read as a table of vectors: {error}") from error
     return Content(KeyTable.from_encoded(keys), matrix[rows], counts)
+
+
+def _plain(column: Any) -> Any:
+    """The values of a categorical column, or of an extension type such as a tensor."""
+    import pyarrow as pa
+
+    if pa.types.is_dictionary(column.type):
+        return column.cast(column.type.value_type)
+    return column.cast(column.type.storage_type) if hasattr(column.type, "storage_type") else column
 
 
 def _column(table: Any, name: str, usual: str, candidates: list[str]) -> Any:
