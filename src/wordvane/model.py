@@ -139,9 +139,14 @@ class Model(Stored):
 
         run, changes = RunOptions.split_from(options)
         old = self.state
+        if self.vectors.subwords is not None:  # perhaps fitted after training
+            changes.setdefault("subwords", True)
         require_intact(old.vocabulary.counts)
         new = update_model(old, corpus, changes, run, self.observer(run))
-        vectors, inserted = new.derive_vectors(), self.vectors.words[len(old.vocabulary) :]
+        vectors, inserted = (
+            new.derive_vectors(run.progress),
+            self.vectors.words[len(old.vocabulary) :],
+        )
         if kept := [word for word in inserted if word not in vectors]:  # added by the user
             vectors = vectors.extended(kept, self.vectors[kept])
         self.state, self.vectors, self._cached_distributions = new, vectors, None

@@ -61,11 +61,28 @@ class SaveSettings(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ConversionSettings(LoadSettings, SaveSettings):
+class SubwordSettings(Options):
+    """How subwords are fitted to vectors."""
+
+    blend: bool = True
+    """Also improve the known words' vectors with their subwords, or else leave them as they are."""
+    progress: bool | None = option(None, also=int)
+    """Draw a progress bar for the fit. By default one is drawn if standard error is a terminal."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConversionSettings(SubwordSettings, LoadSettings, SaveSettings):
     """How a vector file is converted."""
 
     dim: int | None = option(None, least=1)
     """The dimensions to write. Vectors that have more are reduced by PCA."""
+    subwords: bool = False
+    """Fit vectors for character n-grams, which give typos and unseen words a vector."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (self.blend or self.subwords):
+            raise WordvaneError("blend is an option of subwords; give subwords too")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Self
 
 from wordvane.network.parameters import Parameters
-from wordvane.progress import showing_progress
 from wordvane.settings.training import ChosenSettings
 from wordvane.storage.container import Record
 from wordvane.text.privacy import trimmed
@@ -31,18 +30,10 @@ class State:
 
     def derive_vectors(self, progress: bool | None = False) -> Vectors:
         matrix = word_matrix(self.parameters, self.settings)
-        if not self.settings.subwords:
-            return Vectors.of_vocabulary(self.vocabulary, matrix, self.tokenizer)
-        from wordvane.vectors.subwords.fit import fit_subwords
-
-        words, counts, threads = (
-            self.vocabulary.words,
-            self.vocabulary.counts,
-            self.settings.threads,
-        )
-        with showing_progress(progress):
-            matrix, subwords = fit_subwords(words, matrix, counts, blend=True, threads=threads)
-        return Vectors.of_vocabulary(self.vocabulary, matrix, self.tokenizer, subwords)
+        vectors = Vectors.of_vocabulary(self.vocabulary, matrix, self.tokenizer)
+        if self.settings.subwords:
+            return vectors.with_subwords(threads=self.settings.threads, progress=progress)
+        return vectors
 
     def to_record(self, vectors: Vectors) -> Record:
         values = {

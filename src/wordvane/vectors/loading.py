@@ -8,7 +8,12 @@ from collections.abc import Callable
 
 from wordvane.errors import WordvaneError
 from wordvane.settings.signatures import P, with_options
-from wordvane.settings.vectors import ConversionSettings, LoadSettings, SaveSettings
+from wordvane.settings.vectors import (
+    ConversionSettings,
+    LoadSettings,
+    SaveSettings,
+    SubwordSettings,
+)
 from wordvane.storage.container import Record, interpreting
 from wordvane.storage.files import FileSource, Location
 from wordvane.storage.formats import VECTORS, read_model
@@ -70,6 +75,8 @@ def convert(
     vectors = _load(source, settings)[1]
     if settings.dim and settings.dim != vectors.dim:
         vectors = vectors.reduced(settings.dim)
+    if settings.subwords:
+        vectors = vectors.with_subwords(**settings.part(SubwordSettings).as_options())
     vectors.save(output, **settings.part(SaveSettings).as_options())
     log.info(f"Wrote {len(vectors):,} vectors of {vectors.dim} dimensions to {output}.")
 

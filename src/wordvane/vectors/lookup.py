@@ -1,6 +1,7 @@
 """The look-up table: keys and their vectors, with the counts and tokenizer of their corpus."""
 
 import dataclasses
+import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Self
@@ -24,6 +25,8 @@ from wordvane.vectors.saving import checked_format, export, rounded
 from wordvane.vectors.search.exact import Index
 from wordvane.vectors.subwords.ngrams import Subwords
 from wordvane.vectors.suggestions import Explanation, meant_key
+
+log = logging.getLogger(__name__)
 
 
 class LookupTable(Stored):
@@ -265,6 +268,8 @@ class LookupTable(Stored):
         require_finite(self.storage, self.words)
         if kind != "wordvane":
             export(path, Content(self.words, self.storage, self.counts), kind, settings)
+            if self.subwords is not None:
+                log.info(f"{path} holds the words alone; only a .wv file keeps the subwords.")
             return
         saved = self._rounded(settings.bits, settings.threads) if settings.bits else self
         save_record(path, saved.to_record())

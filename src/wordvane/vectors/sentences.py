@@ -35,6 +35,8 @@ class SentenceVectors:
     matrix: np.ndarray
     known: np.ndarray
     tokens: np.ndarray
+    composed: np.ndarray
+    """How many of the `known` got their vector from subwords."""
 
     @property
     def coverage(self) -> np.ndarray:
@@ -59,6 +61,22 @@ class _WordIds(dict[Key, int]):
         return self[token] >= 0
 
 
+class _IdsWithComposed(dict[Key, int]):
+    """Numbers the words that subwords give a vector after those of the vocabulary."""
+
+    def __init__(self, table: LookupTable, known: _WordIds) -> None:
+        self._table, self._known = table, known
+        self.vectors: list[np.ndarray] = []
+
+    def __missing__(self, token: Key) -> int:
+        word_id = self._known[token]
+        if word_id < 0 and (vector := self._table._compose(token)) is not None:
+            word_id = len(self._table) + len(self.vectors)
+            self.vectors.append(vector)
+        self[token] = word_id
+        return word_id
+
+
 def sentence_vectors(
     table: LookupTable, texts: Iterable[str | Iterable[Key]], weighting: Weighting
 ) -> SentenceVectors:
@@ -79,26 +97,41 @@ def sentence_vectors(
             raise WordvaneError(f"text {number} is {text!r:.40}; give a string or a list of tokens")
         return text
 
+    numbered = _IdsWithComposed(table, found)
     lines = [
-        list(map(found.__getitem__, tokens_of(number, text)))
+        list(map(numbered.__getitem__, tokens_of(number, text)))
         for number, text in enumerate([texts] if isinstance(texts, str) else texts)
     ]
     tokens = np.fromiter(map(len, lines), np.intp, len(lines))
     ids = np.fromiter(chain.from_iterable(lines), np.intp, tokens.sum())
-    known = np.bincount(np.repeat(np.arange(len(lines)), tokens)[ids >= 0], minlength=len(lines))
+    owners = np.repeat(np.arange(len(lines)), tokens)
+    known, composed = (np.bincount(owners[ids >= n], minlength=len(lines)) for n in (0, len(table)))
     if empty := int((known == 0).sum()):
         log.warning(
             f"{empty:,} of {len(lines):,} texts have no known word; their vectors are zeros"
         )
     if weighting == "mean" or not len(table):
         weights = np.broadcast_to(np.float32(1), len(table))
-        return SentenceVectors(_means(table.storage, weights, ids[ids >= 0], known), known, tokens)
+        means = _means(*_rows(table, numbered.vectors, weights, ids[ids >= 0]), known)
+        return SentenceVectors(means, known, tokens, composed)
     frequencies = _frequencies(table)
     weights = (SIF_SMOOTHING / (SIF_SMOOTHING + frequencies)).astype(np.float32)
-    means = _means(table.storage, weights, ids[ids >= 0], known)
-    common = _common_direction(table.storage, frequencies * weights)
+    means = _means(*_rows(table, numbered.vectors, weights, ids[ids >= 0]), known)
+    common = _common_direction(table, frequencies * weights)
     means -= np.outer(np.vecdot(means, common), common)
-    return SentenceVectors(means, known, tokens)
+    return SentenceVectors(means, known, tokens, composed)
+
+
+def _rows(
+    table: LookupTable, composed: list[np.ndarray], weights: np.ndarray, ids: np.ndarray
+) -> tuple[Matrix, np.ndarray, np.ndarray]:
+    """A matrix with a row for each word in use, their weights, and the ids as its rows."""
+    if table.subwords is None:
+        return table.storage, weights, ids
+    used, rows = np.unique(ids, return_inverse=True)
+    stored = used[: len(used) - len(composed)]
+    matrix = np.vstack([table._index.take(stored), *composed])
+    return matrix, np.pad(weights[stored], (0, len(composed)), constant_values=1), rows
 
 
 def _likely_tokenizer(table: LookupTable) -> Tokenizer:
@@ -127,10 +160,10 @@ def _frequencies(table: LookupTable) -> np.ndarray:
     return counts / max(counts.sum(), 1)
 
 
-def _common_direction(matrix: Matrix, weights: np.ndarray) -> np.ndarray:
+def _common_direction(table: LookupTable, weights: np.ndarray) -> np.ndarray:
     """What all sentences share: the direction of the expected weighted word.
 
     It comes from the vocabulary, not the batch, so no text's vector depends on another text.
     """
-    mean = weights[:COMMON_WORDS] @ matrix[:COMMON_WORDS]
+    mean = weights[:COMMON_WORDS] @ table._index.take(np.arange(min(len(table), COMMON_WORDS)))
     return unit(mean).astype(np.float32)

@@ -1,5 +1,6 @@
 """`Vectors`: the look-up table with its similarity queries."""
 
+import copy
 import logging
 import math
 from collections.abc import Callable, Iterable
@@ -10,9 +11,12 @@ import numpy as np
 
 from wordvane.errors import WordvaneError
 from wordvane.notebook import Ranked, description_html
-from wordvane.settings.vectors import Method
+from wordvane.progress import showing_progress
+from wordvane.settings.signatures import P, method_with_options
+from wordvane.settings.vectors import Method, SubwordSettings
+from wordvane.storage.container import require_intact
 from wordvane.storage.keys import Key
-from wordvane.storage.quantized import first_rows
+from wordvane.storage.quantized import first_rows, stored_array
 from wordvane.vectors.cosine import unit
 from wordvane.vectors.export import Embedding, keyed_vectors_content, to_embedding, to_keyed_vectors
 from wordvane.vectors.kmeans import k_means
@@ -158,6 +162,27 @@ class Vectors(LookupTable):
         axes, share = principal_axes(self.storage, dim)
         log.info(f"{dim} of the {self.dim} dimensions keep {share:.0%} of the variance.")
         return self.transformed(axes)
+
+    @method_with_options(SubwordSettings)
+    def with_subwords(
+        self, make: Callable[P, SubwordSettings], *_: P.args, **options: P.kwargs
+    ) -> "Vectors":
+        """New vectors that also answer for an unknown word, from its character n-grams."""
+        settings = make(*_, **options)
+        if self.subwords is not None:
+            log.info("These vectors have subwords already, and keep them.")
+            return copy.copy(self)
+        from wordvane.vectors.subwords.fit import fit_subwords
+
+        require_intact(stored_array(self.storage))
+        with showing_progress(settings.progress):
+            blended, subwords = fit_subwords(
+                self.words, self.storage, self.counts, settings.threads, blend=settings.blend
+            )
+        matrix = blended if settings.blend else copy.copy(self).storage
+        return self.sharing(
+            self.words, matrix, self.counts, self.tokenizer, self._vocabulary, subwords
+        )
 
     def sentence_vectors(
         self, texts: Iterable[str | Iterable[Key]], *, weighting: Weighting = "mean"

@@ -23,7 +23,7 @@ def problem(words=WORDS, dim=21):
 
 
 def fitted(words, matrix, counts, threads=1):
-    return fit.fit_subwords(KeyTable.from_keys(words), matrix, counts, blend=True, threads=threads)
+    return fit.fit_subwords(KeyTable.from_keys(words), matrix, counts, threads)
 
 
 @pytest.mark.parametrize("least_whitened", [1, 1000])
@@ -46,7 +46,7 @@ def test_the_fit_is_the_exact_ridge_regression(monkeypatch, least_whitened, swee
 
 def test_threads_change_nothing():
     one, three = (fitted(WORDS, *problem(dim=50), threads) for threads in (1, 3))
-    np.testing.assert_array_equal(one.matrix, three.matrix)
+    np.testing.assert_array_equal(one.blended, three.blended)
     np.testing.assert_array_equal(
         one.subwords.compose("walkers"), three.subwords.compose("walkers")
     )

@@ -1,7 +1,7 @@
 """gensim 4's word2vec interface. `from wordvane.compat import gensim` replaces `import gensim`."""
 
 from wordvane.compat.gensim import matutils, models, utils
-from wordvane.compat.gensim.models import KeyedVectors, Phrases, Word2Vec
+from wordvane.compat.gensim.models import FastText, KeyedVectors, Phrases, Word2Vec
 from wordvane.compat.gensim.models.callbacks import CallbackAny2Vec
 from wordvane.compat.gensim.models.phrases import ENGLISH_CONNECTOR_WORDS, FrozenPhrases, Phraser
 from wordvane.compat.gensim.sentences import LineSentence, PathLineSentences, Text8Corpus
@@ -15,6 +15,7 @@ __all__ = [
     "RULE_DISCARD",
     "RULE_KEEP",
     "CallbackAny2Vec",
+    "FastText",
     "FrozenPhrases",
     "KeyedVectors",
     "LineSentence",

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wordvane.errors import WordvaneError
 from wordvane.parallel import in_order, spans
 from wordvane.storage.keys import INTEGER_MARK, KeyTable
 from wordvane.vectors.subwords.kernels import Ragged, hash_words
-from wordvane.vectors.subwords.ngrams import lengths_for
+from wordvane.vectors.subwords.ngrams import Lengths, lengths_for
 
 MAX_NGRAMS = 2_000_000
 BLOCK_WORDS = 1 << 14
@@ -25,9 +26,11 @@ class Design(NamedTuple):
     """Each word's distinct rows."""
 
 
-def design_of(words: KeyTable, threads: int) -> Design:
-    blocks = list(in_order(_hashed, _blocks(words), threads))
+def design_of(words: KeyTable, lengths: Lengths | None, threads: int) -> Design:
+    blocks = list(in_order(lambda some: _hashed(some, lengths), _blocks(words), threads))
     hashes = _commonest(np.concatenate([block.items for block in blocks]))
+    if not len(hashes):
+        raise WordvaneError("no word is as long as the shortest n-gram; allow shorter ones")
     blocks = list(in_order(lambda block: _numbered(block, hashes), blocks, threads))
     # Each word draws a number, and the sum over an n-gram's words stands for that set of words.
     random, signatures = np.random.default_rng(0), np.zeros(len(hashes), np.int64)
@@ -51,9 +54,9 @@ def _blocks(words: KeyTable) -> Iterator[list[bytes]]:
         yield KeyTable(words.data[words.offsets[span.start] : words.offsets[span.stop]]).encoded()
 
 
-def _hashed(words: list[bytes]) -> Ragged:
-    lengths = [(0, 0) if word[:1] == INTEGER_MARK else lengths_for(word) for word in words]
-    return hash_words(words, np.array(lengths))
+def _hashed(words: list[bytes], lengths: Lengths | None) -> Ragged:
+    each = [(0, 0) if word[:1] == INTEGER_MARK else lengths or lengths_for(word) for word in words]
+    return hash_words(words, np.array(each))
 
 
 def _commonest(hashes: np.ndarray) -> np.ndarray:

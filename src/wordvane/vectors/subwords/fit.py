@@ -14,10 +14,18 @@ from wordvane.machine import require_memory
 from wordvane.parallel import in_order, one_blas_thread, spans
 from wordvane.progress import progress_bar
 from wordvane.storage.keys import KeyTable
+from wordvane.storage.quantized import Matrix
 from wordvane.vectors.cosine import unit
+from wordvane.vectors.quantization import quantize
 from wordvane.vectors.subwords.design import Design, design_of
 from wordvane.vectors.subwords.kernels import COLUMNS, Ridge, sweep, weighted_sums
-from wordvane.vectors.subwords.ngrams import PLACE_SHIFT, FittedNgrams, Subwords, require_spellings
+from wordvane.vectors.subwords.ngrams import (
+    PLACE_SHIFT,
+    FittedNgrams,
+    Lengths,
+    Subwords,
+    require_spellings,
+)
 
 # By an n-gram's place: inside a word, at its start, at its end, or the whole word. The first are
 # the variances of their vectors. Endings then count for more in the sums, which helps inflections.
@@ -30,6 +38,8 @@ SAMPLE_WORDS = 50_000
 SWEEPS = 4
 BLOCK_NUMBERS = 1 << 19
 WORKING_BYTES = 1 << 30
+BYTES_PER_WORD = 500  # for its n-grams
+NGRAM_BITS = 8
 
 
 def noise_of(counts: np.ndarray) -> np.ndarray:
@@ -48,23 +58,34 @@ def counts_by_rank(words: int) -> np.ndarray:
 
 
 class Fitted(NamedTuple):
-    matrix: np.ndarray
+    blended: np.ndarray
     subwords: Subwords
 
 
 def fit_subwords(
-    words: KeyTable, matrix: np.ndarray, counts: np.ndarray | None, *, blend: bool, threads: int
+    words: KeyTable,
+    matrix: Matrix,
+    counts: np.ndarray | None,
+    threads: int,
+    *,
+    blend: bool = True,
+    lengths: Lengths | None = None,
 ) -> Fitted:
-    """The n-grams' vectors, and the words': new ones of the old lengths if `blend`."""
+    """The n-grams' vectors, and the words' own blended with them, at their old norms.
+
+    Without `blend` the n-grams fit the words' vectors as they are, which the caller keeps.
+    `lengths` are those of the n-grams; by default they follow each word's script.
+    """
     require_spellings(words)
-    require_memory(2 * matrix.nbytes, "fitting subwords", "keep fewer words or dimensions")
+    needed = 8 * len(words) * matrix.shape[1] + BYTES_PER_WORD * len(words)
+    require_memory(needed, "fitting subwords", "keep fewer words, with limit or max_vocabulary")
     # Pretrained words that the corpus lacks have a count of 0, and are not rare for that.
     counts = counts_by_rank(len(words)) if counts is None or counts.min() < 1 else counts
     strips = list(spans(matrix.shape[1], COLUMNS))
     with progress_bar(len(strips) + 2, stage="fitting subwords") as bar:
-        design = design_of(words, threads)
+        design = design_of(words, lengths, threads)
         bar.update(advance=1)
-        directions, lengths = _directions(matrix, counts if blend else None, threads)
+        directions, norms = _directions(matrix, counts if blend else None, threads)
         bar.update(advance=1)
         problem, weights = _ridge(design, counts), _by_row(design, WEIGHTS)
         shares = (blend_of(counts) * problem.scales).astype(np.float32)[:, None]
@@ -83,11 +104,11 @@ def fit_subwords(
         at_once = WORKING_BYTES // (4 * COLUMNS * (2 * len(words) + len(rows)))
         for _ in in_order(fit_strip, strips, threads, most=max(1, at_once)):
             bar.update(advance=1)
-    directions *= (lengths / _lengths(directions).clip(1e-20))[:, None]
+    directions *= (norms / _norms(directions).clip(1e-20))[:, None]
     # A composed vector then has a third of the usual length, as a rare word has.
-    scale = float(np.median(lengths)) / VARIANCES.mean() ** 0.5
-    ngrams = FittedNgrams(design.hashes, design.rows, WEIGHTS * scale)
-    return Fitted(directions if blend else matrix, Subwords(ngrams, rows))
+    scale = float(np.median(norms)) / VARIANCES.mean() ** 0.5
+    ngrams = FittedNgrams(design.hashes, design.rows, WEIGHTS * scale, lengths)
+    return Fitted(directions, Subwords(ngrams, quantize(rows, NGRAM_BITS, threads)))
 
 
 def _ridge(design: Design, counts: np.ndarray) -> Ridge:
@@ -115,35 +136,35 @@ def _solve(problem: Ridge, targets: np.ndarray) -> np.ndarray:
 
 
 def _directions(
-    matrix: np.ndarray, counts: np.ndarray | None, threads: int
+    matrix: Matrix, counts: np.ndarray | None, threads: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The rows at unit length, and their lengths. With counts, they are partly whitened.
+    """The rows at unit length, and their norms. With counts, they are partly whitened.
 
     Sharing among words strengthens the directions that are strong already, and this offsets it.
     """
-    directions, lengths = np.empty(matrix.shape, np.float32), np.empty(len(matrix), np.float32)
+    directions, norms = np.empty(matrix.shape, np.float32), np.empty(len(matrix), np.float32)
     whitening = None
     if counts is not None and len(matrix) >= LEAST_WHITENED:
         whitening = _whitening(matrix, counts)
 
     def fill(block: slice) -> None:
         rows = matrix[block]
-        lengths[block] = _lengths(rows)
-        rows = rows / lengths[block, None].clip(1e-20)
+        norms[block] = _norms(rows)
+        rows = rows / norms[block, None].clip(1e-20)
         if whitening is not None:
-            rows = (rows - whitening[0]) @ whitening[1] * (lengths[block, None] > 0)
-            rows /= _lengths(rows)[:, None].clip(1e-20)
+            rows = (rows - whitening[0]) @ whitening[1] * (norms[block, None] > 0)
+            rows /= _norms(rows)[:, None].clip(1e-20)
         directions[block] = rows
 
     with one_blas_thread():
         list(in_order(fill, spans(len(matrix), BLOCK_NUMBERS // matrix.shape[1] + 1), threads))
-    return directions, lengths
+    return directions, norms
 
 
-def _whitening(matrix: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _whitening(matrix: Matrix, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The mean direction, and a power of the covariance, which leaves the axes in place."""
     step = -(-len(matrix) // SAMPLE_WORDS)
-    sample, weights = unit(matrix[::step]), counts[::step] ** 0.5
+    sample, weights = unit(matrix[np.arange(0, len(matrix), step)]), counts[::step] ** 0.5
     mean = np.average(sample, 0, weights)
     sample -= mean
     sample *= (weights**0.5)[:, None]
@@ -153,5 +174,5 @@ def _whitening(matrix: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.n
         return mean.astype(np.float32), (axes * relative**-WHITENING @ axes.T).astype(np.float32)
 
 
-def _lengths(rows: np.ndarray) -> np.ndarray:
+def _norms(rows: np.ndarray) -> np.ndarray:
     return np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=np.float64)).astype(np.float32)

@@ -21,6 +21,9 @@ MAX_LENGTH = 50
 _find_syllable = re.compile(rb"[\xe3-\xe9\xeb-\xed]|\xea[\xb0-\xbf]|\xf0[\xa0-\xb2]").search
 SAMPLE_KEYS = 1000
 
+Lengths = tuple[int, int]
+"""Of the shortest and the longest n-gram, in characters."""
+
 
 def hash_ngrams(marked: Any, shortest: int, longest: int, hashes: Any) -> int:
     """Hashes each n-gram of `<word>`, given in UTF-8, and says how many there are.
@@ -50,8 +53,8 @@ def hashes_of(word: bytes, shortest: int, longest: int) -> np.ndarray:
     return np.array(hashes[: hash_ngrams(b"<%b>" % word, shortest, longest, hashes)], np.int64)
 
 
-def lengths_for(word: bytes) -> tuple[int, int]:
-    """The shortest and the longest n-gram that is fitted, by the word's script."""
+def lengths_for(word: bytes) -> Lengths:
+    """Those of the n-grams that are fitted, by the word's script."""
     return (1, 2) if not word.isascii() and _find_syllable(word) else (3, 6)
 
 
@@ -74,6 +77,8 @@ class FittedNgrams:
     rows: np.ndarray
     weights: np.ndarray
     """For each place in a word."""
+    lengths: Lengths | None = None
+    """By default they follow each word's script."""
 
     def __post_init__(self) -> None:
         if self.weights.shape != (PLACES,) or not len(self.hashes) == len(self.rows) > 0:
@@ -81,14 +86,16 @@ class FittedNgrams:
 
     def weighted_rows(self, word: str) -> tuple[np.ndarray, np.ndarray]:
         spelling = encode_key(word)
-        hashes = np.array(sorted({*hashes_of(spelling, *lengths_for(spelling)).tolist()}), np.int64)
+        found = hashes_of(spelling, *(self.lengths or lengths_for(spelling)))
+        hashes = np.array(sorted({*found.tolist()}), np.int64)
         places = self.hashes.searchsorted(hashes) % len(self.hashes)
         is_known = self.hashes[places] == hashes
         weights = self.weights[hashes[is_known] >> PLACE_SHIFT] / max(len(hashes), 1) ** 0.5
         return self.rows[places[is_known]], weights.astype(np.float32)
 
     def to_record(self) -> Record:
-        return Record("fitted-ngrams", arrays=dict(vars(self)))
+        arrays = {"hashes": self.hashes, "rows": self.rows, "weights": self.weights}
+        return Record("fitted-ngrams", {"lengths": self.lengths}, arrays)
 
 
 @dataclass(frozen=True)
@@ -109,7 +116,7 @@ class HashedNgrams:
             )
 
     @property
-    def lengths(self) -> tuple[int, int]:
+    def lengths(self) -> Lengths:
         return self.shortest, self.longest
 
     def rows_of(self, hashes: np.ndarray) -> np.ndarray:

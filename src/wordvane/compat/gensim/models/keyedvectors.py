@@ -734,6 +734,10 @@ class KeyedVectors(SaveLoad):
         stored = record if record.kind == "vectors" else record.parts.get("vectors")
         if stored is None:
             return None
+        if cls is KeyedVectors and "subwords" in stored.parts:  # as gensim's pickles keep the class
+            from wordvane.compat.gensim.models.fasttext import FastTextKeyedVectors
+
+            return FastTextKeyedVectors._from_record(stored, mapped)  # type: ignore[return-value]
         vectors, extras = Vectors.from_record(stored), extras_of(stored, "KeyedVectors")
         table = cls._from_vectors(
             vectors, (extras.arrays if extras else {}).get("vectors", vectors.matrix)

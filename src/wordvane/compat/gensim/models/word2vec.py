@@ -558,6 +558,10 @@ class Word2Vec(SaveLoad):
 
     @classmethod
     def _from_record(cls, record: Record, mapped: bool) -> Self | None:
+        if cls is Word2Vec and "subwords" in record.parts.get("vectors", record).parts:
+            from wordvane.compat.gensim.models.fasttext import FastText
+
+            return FastText._from_record(record, mapped)  # type: ignore[return-value]
         extras, vectors = extras_of(record, "Word2Vec"), KeyedVectors._from_record(record, mapped)
         if extras is None or vectors is None:
             return None
