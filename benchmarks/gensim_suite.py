@@ -25,16 +25,10 @@ MODULES = ("word2vec", "keyedvectors", "phrases")
 
 LIFTED = "expects a limitation that is lifted"
 EXPECTED_FAILURES = {
-    "opens a pickle, or pickles a function": [
-        "test_persistence_backwards_compatible",
-        "test_load_old_model*",
-        "Gensim320Test.test",
-        "test_save_load_string_scoring",
-        "test_save_load_no_*",
-        "TestFrozenPhrasesPersistence.test_save_load_custom_scorer",
-        "test_compatibility",
-    ],
+    "pickles a function": ["TestFrozenPhrasesPersistence.test_save_load_custom_scorer"],
     "uses gensim's internals": [
+        "test_load_old_model",
+        "test_load_old_model_separates",
         "test_total_word_count",
         "test_max_final_vocab",
         "TestWord2VecModel.test_vocab",
@@ -73,6 +67,10 @@ def replace_modules():
 def all_tests():
     for name in MODULES:
         module = importlib.import_module(f"gensim.test.test_{name}")
+        # gensim's wmdistance needs the POT package, and the adapter's does not.
+        for test in vars(getattr(module, "TestWMD", object)).values():
+            if hasattr(test, "__unittest_skip__"):
+                setattr(module.TestWMD, test.__name__, test.__wrapped__)
         for suite in unittest.defaultTestLoader.loadTestsFromModule(module):
             yield from suite
 

@@ -1,5 +1,7 @@
+import contextlib
 import errno
 import gzip
+import io
 import os
 import time
 
@@ -8,6 +10,7 @@ import pytest
 from programs import run_python, start_python
 
 from wordvane import WordvaneError
+from wordvane.compat.gensim import KeyedVectors
 from wordvane.storage.container import Record, load_record, save_record
 from wordvane.storage.files import format_suffix
 from wordvane.storage.overwriting import check_output
@@ -164,3 +167,51 @@ def test_the_new_file_is_kept_if_the_old_one_is_in_use(tmp_path, monkeypatch):
         file.write(b"new")
     kept = os.path.basename(str(error.value))  # noqa: PTH119
     assert contents(tmp_path) == {"a.wv": b"previous", kept: b"new"}
+
+
+@pytest.fixture
+def bucket(monkeypatch, tmp_path):
+    """Stands in for smart_open's transports, so that nothing is sent anywhere."""
+    objects = {}
+
+    @contextlib.contextmanager
+    def opened(url, mode, compression, transport_params):
+        if "denied" in url:
+            raise PermissionError(f"no access to {url}")
+        yield (file := io.BytesIO())
+        objects[url] = file.getvalue()
+
+    monkeypatch.setattr("smart_open.open", opened)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    return objects
+
+
+def test_only_a_whole_file_is_uploaded(bucket, tmp_path):
+    with open_output("mock://models/a.txt.gz") as file:
+        file.write(b"whole")
+    with contextlib.suppress(ZeroDivisionError), open_output("mock://models/a.txt.gz") as file:
+        file.write(b"half")
+        raise ZeroDivisionError
+    assert gzip.decompress(bucket["mock://models/a.txt.gz"]) == b"whole"
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_file_that_cannot_be_uploaded_is_kept(bucket, tmp_path):
+    url = "mock://me:secret@denied/a.wv"
+    with pytest.raises(WordvaneError) as caught, open_output(url) as file:
+        file.write(b"hours of work")
+    (kept,) = tmp_path.iterdir()
+    assert kept.read_bytes() == b"hours of work"
+    assert str(kept) in str(caught.value)
+    assert "secret" not in str(caught.value)
+
+
+def test_the_adapter_saves_to_a_url(bucket):
+    table = KeyedVectors(2)
+    table["a"] = [0.5, 1.5]
+    table.save("mock://models/a.kv")
+    table.save_word2vec_format("mock://models/a.vec")
+    assert bucket["mock://models/a.vec"] == b"1 2\na 0.5 1.5\n"
+    assert KeyedVectors.load(io.BytesIO(bucket["mock://models/a.kv"]))["a"].tolist() == [0.5, 1.5]
+    with pytest.raises(WordvaneError, match="give a local file"):
+        table.save_word2vec_format("mock://models/a.vec", append=True)

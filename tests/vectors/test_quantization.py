@@ -13,7 +13,7 @@ import wordvane
 from wordvane import Vectors, WordvaneError, load_vectors
 from wordvane.storage.container import load_record, save_record
 from wordvane.storage.quantized import LEVELS, QuantizedMatrix, first_rows
-from wordvane.vectors.cosine import unit
+from wordvane.vectors.cosine import row_dots, unit
 from wordvane.vectors.quantization import quantize
 from wordvane.vectors.subwords.ngrams import HashedNgrams, Subwords
 
@@ -68,7 +68,7 @@ def test_each_number_is_rounded_to_its_nearest_code(bits, count, dim, exponent):
 @pytest.mark.parametrize(("bits", "most"), [(16, 1e-9), (8, 5e-5), (4, 0.008)])
 def test_the_error_is_what_so_many_bits_should_give(bits, most):
     matrix = np.random.default_rng(0).standard_normal((500, 100), np.float32)
-    cosines = np.vecdot(unit(matrix), unit(np.asarray(quantize(matrix, bits))))
+    cosines = row_dots(unit(matrix), unit(np.asarray(quantize(matrix, bits))))
     assert (1 - cosines**2).mean() < most
 
 

@@ -13,7 +13,7 @@ from wordvane.settings.signatures import P, with_options
 from wordvane.settings.vectors import ComparisonSettings
 from wordvane.storage.keys import Key
 from wordvane.storage.quantized import nonzero_rows
-from wordvane.vectors.cosine import unit
+from wordvane.vectors.cosine import row_dots, unit
 from wordvane.vectors.search.exact import Index
 from wordvane.vectors.table import Vectors
 
@@ -150,7 +150,7 @@ def _differences(one: _Space, other: _Space) -> tuple[np.ndarray, np.ndarray]:
     rotated = one.directions @ _rotation(one.directions, other.directions)
     both = np.sort(np.hstack([one.neighbors, other.neighbors]))
     overlaps = (np.diff(both) == 0).sum(axis=1) / one.neighbors.shape[1]
-    return (1 - np.vecdot(rotated, other.directions)).round(12).clip(0), overlaps
+    return (1 - row_dots(rotated, other.directions)).round(12).clip(0), overlaps
 
 
 def _agreement(distances: np.ndarray, overlaps: np.ndarray) -> Agreement:

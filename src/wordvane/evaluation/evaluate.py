@@ -18,7 +18,7 @@ from wordvane.settings.vectors import EvaluationSettings
 from wordvane.storage.files import Location
 from wordvane.storage.quantized import Matrix, first_rows
 from wordvane.text.tokenize.tokenizer import Tokenizer
-from wordvane.vectors.cosine import cosmul, cosmul_factor, unit
+from wordvane.vectors.cosine import cosmul, cosmul_factor, row_dots, unit
 from wordvane.vectors.loading import load_vectors
 from wordvane.vectors.table import Vectors
 
@@ -216,7 +216,7 @@ def pair_cosines(
     found = _find(words, pairs.words, settings)
     ids = found.ids[covered := found.ids.min(axis=1) >= 0]
     first, second = (unit(found.vectors(column)) for column in ids.T)
-    return covered, np.vecdot(first, second).astype(np.float32)
+    return covered, row_dots(first, second).astype(np.float32)
 
 
 def _count_composed(

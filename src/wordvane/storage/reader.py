@@ -186,7 +186,7 @@ def _connect(source: Any, stack: contextlib.ExitStack, streaming: bool) -> Input
     elif name == STANDARD_STREAM:
         name, stream = "standard input", getattr(sys.stdin, "buffer", sys.stdin)
     elif is_url(source):
-        stream = stack.enter_context(_attempt(name, _download, source, is_opening=True))
+        stream = stack.enter_context(_attempt(name, open_url, source, "rb", is_opening=True))
     else:
         path = local_path(source)
         stream = stack.enter_context(_attempt(name, path.open, "rb", 0, is_opening=True))
@@ -194,7 +194,7 @@ def _connect(source: Any, stack: contextlib.ExitStack, streaming: bool) -> Input
     return Input(_NamedStream(name, stream, path, streaming=streaming))
 
 
-def _download(url: str) -> Any:
+def open_url(url: str, mode: str) -> Any:
     import smart_open
 
     # These libraries log the whole URL, with its password and query, as they connect.
@@ -209,7 +209,7 @@ def _download(url: str) -> Any:
         for log in logs:
             log.addFilter(drop)
             stack.callback(log.removeFilter, drop)
-        return smart_open.open(url, "rb", compression="disable", transport_params=options)
+        return smart_open.open(url, mode, compression="disable", transport_params=options)
 
 
 def _attempt(
@@ -225,20 +225,20 @@ def _attempt(
         raise WordvaneError(f"{name}: {problem}") from None
     except Exception as error:
         # A transport's error quotes the whole URL, so it is neither shown nor chained.
-        cause = OSError(_transport_problem(error)) if is_url(name) else error
+        cause = OSError(transport_problem(error)) if is_url(name) else error
     reason = getattr(cause, "strerror", None) or cause
     doubt = "" if is_opening else "; is it cut off or damaged?"
     raise WordvaneError(f"{name}: cannot be read: {reason}{doubt}") from cause
 
 
-def _transport_problem(error: Exception) -> str:
+def transport_problem(error: Exception) -> str:
     if status := getattr(getattr(error, "response", None), "status_code", None):
         return f"HTTP {status}"
     if isinstance(error, ImportError):
         extra = re.search(r"smart_open\[\w+\]", str(error))
         return f'its scheme needs a package; run: pip install "{extra[0] if extra else error.name}"'
     if isinstance(error, NotImplementedError):
-        return "its scheme is unknown; download the file first"
+        return "its scheme is unknown; use a local file"
     return getattr(error, "strerror", None) or type(error).__name__
 
 

@@ -22,10 +22,13 @@ from wordvane.storage.compression import open_compressed
 from wordvane.storage.files import (
     STANDARD_STREAM,
     Location,
+    display_name,
     format_suffix,
     is_compressed,
+    is_url,
     local_path,
 )
+from wordvane.storage.reader import open_url, transport_problem
 
 STANDARD_OUTPUT = 1
 DESCRIPTORS = {STANDARD_STREAM: STANDARD_OUTPUT, "/dev/stdout": STANDARD_OUTPUT, "/dev/stderr": 2}
@@ -37,17 +40,20 @@ _unfinished: set[Path] = set()
 @contextlib.contextmanager
 def open_output(path: Location, *, append: bool = False) -> Iterator[BinaryIO]:
     """A stream that replaces `path` only once it is whole, compressed as the suffix says."""
-    with _reporting(path), contextlib.ExitStack() as stack:
+    is_upload, name = is_url(path) and not append, display_name(path)
+    with _reporting(path, is_upload), contextlib.ExitStack() as stack:
         file: BinaryIO
-        if (descriptor := descriptor_of(path)) is not None:
+        if is_upload:
+            file = stack.enter_context(_uploading(os.fspath(path)))
+        elif (descriptor := descriptor_of(path)) is not None:
             sys.stdout.flush()
             file = stack.enter_context(open(descriptor, "wb", closefd=False))
         elif append or _is_device(path):
             file = stack.enter_context(local_path(path).open("ab" if append else "wb"))
         else:
             file = stack.enter_context(_replacing(path))
-        if is_compressed(path):
-            file = stack.enter_context(open_compressed(file, Path(path).suffix.lower(), "wb"))
+        if is_compressed(name):
+            file = stack.enter_context(open_compressed(file, Path(name).suffix.lower(), "wb"))
         yield file
 
 
@@ -64,7 +70,7 @@ def output_suffix(path: Location, *, for_stream: str) -> str:
 
 
 def check_writable(path: Location) -> None:
-    """Fails now, as `open_output` would after hours of work."""
+    """Fails now, as `open_output` would after hours of work. No URL can be checked in advance."""
     with _reporting(path):
         if local_path(path).is_dir():
             raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
@@ -100,6 +106,27 @@ def _replacing(path: Location) -> Iterator[BinaryIO]:
             temporary.replace(target)
         except OSError:  # as for a file that is mounted into a container, or in use on Windows
             _copy_or_keep(temporary, target)
+
+
+@contextlib.contextmanager
+def _uploading(url: str) -> Iterator[BinaryIO]:
+    """Nothing is sent until the file is whole, and it is kept here if sending fails."""
+    name = display_name(url)
+    if re.match("(?i)https?:", url):
+        raise WordvaneError(f"{name}: cannot be written: HTTP only reads; give a local file")
+    local = Path(tempfile.gettempdir(), f"{secrets.token_hex(4)}-{Path(name).name[-100:]}")
+    with _temporary_file(local) as (temporary, file):
+        temporary.chmod(0o600)  # the folder is shared
+        yield file
+        file.close()
+        try:
+            with temporary.open("rb") as whole, open_url(url, "wb") as remote:
+                shutil.copyfileobj(whole, remote, 1 << 20)
+        except Exception as error:  # each transport has its own, which may quote a password
+            raise WordvaneError(
+                f"{name}: cannot be written: {transport_problem(error)}; "
+                f"the new file is {temporary.replace(local)}"
+            ) from None
 
 
 def _copy_or_keep(finished: Path, target: Path) -> None:
@@ -197,8 +224,9 @@ def _temporary_prefix(target: Path) -> str:
 
 
 @contextlib.contextmanager
-def _reporting(path: Location) -> Iterator[None]:
-    if re.match(r"(?i)[a-z][a-z0-9+]+:/", os.fspath(path)):  # `Path` makes one slash of two
+def _reporting(path: Location, is_upload: bool = False) -> Iterator[None]:
+    # `Path` makes one slash of two.
+    if not is_upload and re.match(r"(?i)[a-z][a-z0-9+]+:/", os.fspath(path)):
         raise WordvaneError(f"{path}: cannot be written: give a local file, and upload it later")
     try:
         yield

@@ -9,12 +9,19 @@ TINY = float(np.finfo(np.float64).tiny)
 COSMUL_EPSILON = 1e-6
 
 
+def row_dots(first: np.ndarray, second: np.ndarray, dtype: Any = None) -> np.ndarray:
+    """The dot product of each row with its partner."""
+    if hasattr(np, "vecdot"):  # faster, and new in NumPy 2
+        return np.vecdot(first, second, dtype=dtype)  # type: ignore[no-any-return]
+    return np.einsum("...i,...i", first, second, dtype=dtype)  # type: ignore[no-any-return]
+
+
 def unit(vectors: np.ndarray) -> np.ndarray:
     """A vector, or each row of a matrix, at unit length in float64. Zeros stay zeros."""
     wide = vectors.astype(np.float64)
     if wide.ndim == 1:
         return wide * (float(wide.dot(wide)) + TINY) ** -0.5  # type: ignore[no-any-return]
-    wide /= np.sqrt(np.vecdot(wide, wide) + TINY)[:, None]
+    wide /= np.sqrt(row_dots(wide, wide) + TINY)[:, None]
     return wide
 
 

@@ -67,6 +67,7 @@ def gather(
             new_keys, block = [new_keys[row] for row in kept], block[kept]
         used, needed = len(keys), len(keys) + len(new_keys)
         if needed > len(matrix):
+            matrix = matrix.astype(block.dtype, copy=False)
             room = max(expected_rows, 2 * needed)
             matrix = _grown(matrix[:used], name, int(min(room, most)) if needed <= most else room)
         matrix[used:needed] = block
@@ -129,9 +130,9 @@ def as_utf8(keys: list[bytes], encoding: str, errors: str) -> tuple[list[bytes],
 
 
 def _grown(matrix: np.ndarray, name: str, rows: int) -> np.ndarray:
-    size = 4 * rows * matrix.shape[1]
+    size = matrix.itemsize * rows * matrix.shape[1]
     if size > LARGE_BYTES:
         require_memory(size, f"reading {name}", "read part of it, with limit or words")
-    grown = np.empty((rows, matrix.shape[1]), np.float32)
+    grown = np.empty((rows, matrix.shape[1]), matrix.dtype)
     grown[: len(matrix)] = matrix
     return grown

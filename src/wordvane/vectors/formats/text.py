@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterator
 from functools import partial
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -31,17 +31,26 @@ class _Parsed(NamedTuple):
 
 
 def read_text(
-    head: bytes, stream: BinaryIO, name: str, layout: Layout, settings: LoadSettings, size: int
+    head: bytes,
+    stream: BinaryIO,
+    name: str,
+    layout: Layout,
+    settings: LoadSettings,
+    size: int,
+    dtype: Any = np.float32,
 ) -> Generator[ParsedRows]:
     """`head` ends with a whole line; `size` is a guess at how many bytes will be read."""
-    parse = partial(_parse_block, dim=layout.dim, trust_dim=settings.dim is not None)
+    parse = partial(_parse_block, dim=layout.dim, trust_dim=settings.dim is not None, dtype=dtype)
     line = 1 + head.count(b"\n", 0, layout.start)
 
     def blocks() -> Iterator[tuple[bytes, bool]]:
         block, done = head[layout.start :] + PADDING, 0
         while block != PADDING:
             done += len(block)
-            yield block, worth_loading(KERNELS, max(size, done) / BYTES_PER_SECOND)
+            yield (
+                block,
+                dtype == np.float32 and worth_loading(KERNELS, max(size, done) / BYTES_PER_SECOND),
+            )
             block = b"".join([stream.read(BLOCK_BYTES), read_rest_of_line(stream, name), PADDING])
 
     for rows, lines, problem in in_order(parse, blocks(), settings.threads, most=settings.threads):
@@ -70,7 +79,9 @@ def text_rows(keys: list[bytes] | None, matrix: np.ndarray, separator: bytes = b
     return text[: print_rows(starts, ends, bits, separator[0], text)].data
 
 
-def parse_line(line: bytes, dim: int, trust_dim: bool) -> tuple[bytes, np.ndarray]:
+def parse_line(
+    line: bytes, dim: int, trust_dim: bool, dtype: Any = np.float32
+) -> tuple[bytes, np.ndarray]:
     """The rules for a row; the kernel takes only the lines on which they are plain."""
     fields = line.rsplit(None, dim)
     start = len(line) - len(line[len(fields[0]) * (len(fields) > dim) :].lstrip())
@@ -82,12 +93,12 @@ def parse_line(line: bytes, dim: int, trust_dim: bool) -> tuple[bytes, np.ndarra
         if line.find(b"_", start) > 0:
             raise ValueError  # Python alone reads 1_0 as a number
         with np.errstate(over="ignore"):
-            vector = np.array(list(map(float, numbers)), np.float32)
+            vector = np.array(list(map(float, numbers)), dtype)
     except ValueError:
         wrong = next(field for field in numbers if not NUMBER.fullmatch(field))
         raise ValueError(f"expected {dim} numbers after the key, found {_shown(wrong)}") from None
     if not (finite := np.isfinite(vector)).all():
-        raise ValueError(f"{_shown(numbers[finite.argmin()])} is not a finite float32")
+        raise ValueError(f"{_shown(numbers[finite.argmin()])} is not a finite {vector.dtype}")
     if not trust_dim and any(map(is_decimal, key.split()[1:])):
         raise ValueError(
             f"the row has more than {dim} numbers; if {_shown(key)} is its key, pass dim={dim}"
@@ -95,12 +106,12 @@ def parse_line(line: bytes, dim: int, trust_dim: bool) -> tuple[bytes, np.ndarra
     return key, vector
 
 
-def _parse_block(job: tuple[bytes, bool], dim: int, trust_dim: bool) -> _Parsed:
+def _parse_block(job: tuple[bytes, bool], dim: int, trust_dim: bool, dtype: Any) -> _Parsed:
     block, compiled = job
     end = len(block) - len(PADDING)
     text = np.frombuffer(block, np.uint8)
     capacity = min(int(np.count_nonzero(text == ord("\n"))), len(block) // (2 * dim) + 1)
-    matrix, spans = np.empty((capacity, dim), np.float32), np.empty((capacity, 2), np.intp)
+    matrix, spans = np.empty((capacity, dim), dtype), np.empty((capacity, 2), np.intp)
     scan = _kernel() if compiled else None
     keys: list[bytes] = []
     at = lines = 0
@@ -114,7 +125,7 @@ def _parse_block(job: tuple[bytes, bool], dim: int, trust_dim: bool) -> _Parsed:
         stop = block.index(b"\n", at)
         if (line := block[at:stop]).strip():
             try:
-                key, matrix[len(keys)] = parse_line(line, dim, trust_dim)
+                key, matrix[len(keys)] = parse_line(line, dim, trust_dim, dtype)
             except ValueError as error:
                 return _Parsed(ParsedRows(keys, matrix[: len(keys)]), lines, str(error))
             keys.append(key)

@@ -6,7 +6,7 @@ import numpy as np
 
 from wordvane.parallel import spans
 from wordvane.storage.quantized import Matrix
-from wordvane.vectors.cosine import unit
+from wordvane.vectors.cosine import row_dots, unit
 
 Matches = tuple[list[int], list[float]]
 """The best rows, in order, and their scores."""
@@ -32,7 +32,7 @@ class Norms(NamedTuple):
 def compute_norms(matrix: Matrix) -> Norms:
     with np.errstate(all="ignore"):
         if isinstance(matrix, np.ndarray):
-            norms = np.sqrt(np.vecdot(matrix, matrix, dtype=np.result_type(matrix, np.float32)))
+            norms = np.sqrt(row_dots(matrix, matrix, dtype=np.result_type(matrix, np.float32)))
         else:
             norms = matrix.norms
     (extreme,) = (~((norms > MIN_NORM) & (norms < MAX_NORM))).nonzero()
@@ -98,7 +98,7 @@ def _rank_pairs(
     """`rank` for many queries at once. Each has k candidates or more, or all have the same."""
     exact = np.empty(len(rows), np.float32)
     for span in spans(len(rows), BLOCK_NUMBERS // queries.shape[1] + 1):
-        exact[span] = np.vecdot(unit(matrix[rows[span]]), queries[query_ids[span]])
+        exact[span] = row_dots(unit(matrix[rows[span]]), queries[query_ids[span]])
     counts = np.bincount(query_ids, minlength=len(queries))
     positions = (counts.cumsum() - counts)[:, None] + np.arange(min(k, counts.min()))
     order = np.lexsort((rows, -exact, query_ids))[positions]

@@ -87,7 +87,7 @@ class Word2Vec(SaveLoad):
 
     syn1neg: np.ndarray
     corpus_count: int | None = 0
-    corpus_total_words = 0
+    corpus_total_words: int | None = 0
     raw_vocab: dict[Key, int] | None = None
     train_count = 0
     total_train_time = running_training_loss = 0.0
@@ -290,7 +290,7 @@ class Word2Vec(SaveLoad):
             self.syn1neg = outputs.pop("negative")
         self._set_outputs(outputs)
         kept = int(vocabulary.counts.sum())
-        tokens = max(int(self.corpus_total_words), kept)
+        tokens = max(int(self.corpus_total_words or 0), kept)
         self._report = CorpusReport(
             sentences=int(self.corpus_count or 0),
             tokens=tokens,

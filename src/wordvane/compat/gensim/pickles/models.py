@@ -247,9 +247,10 @@ def _word2vec(saved: _Attributes) -> Word2Vec:
     rates = {name: options.pop(name) for name in ("alpha", "min_alpha") if name in options}
     model = Word2Vec(vector_size=table.vector_size, **{"sample": 0} | options)
     vars(model).update(rates, wv=table, comment=saved.take("comment"))
-    for name in "corpus_count", "corpus_total_words", "train_count", "total_train_time":
+    for name in "corpus_count", "corpus_total_words":
+        setattr(model, name, saved.number(name))
+    for name in "train_count", "total_train_time", "running_training_loss":
         setattr(model, name, saved.number(name) or 0)
-    model.running_training_loss = saved.number("running_training_loss") or 0.0
     outputs = {
         loss: saved.matrix(name, table.vector_size).astype(np.float32, copy=False)
         for loss, name in OUTPUTS.items()
