@@ -18,6 +18,8 @@ import wordvane
 from wordvane.compat.gensim import models as gensim
 from wordvane.compat.gensim.models.phrases import FrozenPhrases
 from wordvane.storage.container import FORMAT_VERSION
+from wordvane.storage.keys import KeyTable
+from wordvane.vectors.subwords.ngrams import HashedNgrams, Subwords
 
 FOLDER = Path(__file__).parent / "saved"
 TEXT = [*topic_text(60, "ab"), ["雪橇", "a1", 7]]
@@ -65,6 +67,7 @@ def make(folder):
         "textbook-neural.wv": wordvane.train_lm(SEGMENTED, **NEURAL, history="sum"),
         "mix.wv": wordvane.mix([neural, counts], weights=[2, 1]),
         "kenlm.wv": wordvane.load(KENLM_FILES / "probing_2.klm"),
+        **_subwords(),
         **_adapters(),
     }
     for name, each in made.items():
@@ -74,6 +77,15 @@ def make(folder):
     lines = [f'"{name}": {_json(content(each))}' for name, each in made.items()]
     lines.append(f'"resumed": {_json(resumed)}')
     (folder / "recorded.json").write_bytes(("{\n" + ",\n".join(lines) + "\n}\n").encode())
+
+
+def _subwords():
+    buckets = Subwords(HashedNgrams(2, 3, 5), np.arange(10, dtype=np.float32).reshape(5, 2))
+    keys, matrix = KeyTable.from_keys(["ferry", "渡船"]), np.eye(2, dtype=np.float32)
+    return {
+        "subword-model.wv": wordvane.train(PROSE + SEGMENTED, subwords=True, **SMALL),
+        "hashed-subwords.wv": wordvane.Vectors.sharing(keys, matrix, subwords=buckets),
+    }
 
 
 def _adapters():
@@ -154,6 +166,7 @@ def _vectors(vectors):
         "rows": [(word, vectors.row(word)) for word in vectors.words],
         "matrix": _exactly(vectors.matrix),
         "counts": vectors.counts,
+        "composed": vectors.subwords and _rounded(vectors[["ferries", "渡口"]]),
         "tokenizer": vectors.tokenizer and _tokenizer(vectors.tokenizer, vectors.words),
     }
 

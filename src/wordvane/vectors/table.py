@@ -209,6 +209,8 @@ class Vectors(LookupTable):
 
     def describe(self) -> dict[str, Any]:
         stored = {"bits": self.bits} if self.bits < 32 else {}
+        if self.subwords is not None:
+            stored["subwords"] = len(self.subwords.matrix)
         return {"kind": "vectors", "words": len(self), "dim": self.dim, **stored}
 
     def _repr_html_(self) -> str:
