@@ -114,18 +114,19 @@ def _uploading(url: str) -> Iterator[BinaryIO]:
     name = display_name(url)
     if re.match("(?i)https?:", url):
         raise WordvaneError(f"{name}: cannot be written: HTTP only reads; give a local file")
-    local = Path(tempfile.gettempdir(), f"{secrets.token_hex(4)}-{Path(name).name[-100:]}")
-    with _temporary_file(local) as (temporary, file):
-        temporary.chmod(0o600)  # the folder is shared
+    with tempfile.TemporaryFile() as file:
         yield file
-        file.close()
+        file.seek(0)
         try:
-            with temporary.open("rb") as whole, open_url(url, "wb") as remote:
-                shutil.copyfileobj(whole, remote, 1 << 20)
+            with open_url(url, "wb") as remote:
+                shutil.copyfileobj(file, remote, 1 << 20)
         except Exception as error:  # each transport has its own, which may quote a password
+            file.seek(0)
+            with tempfile.NamedTemporaryFile(suffix=Path(name).name[-60:], delete=False) as kept:
+                shutil.copyfileobj(file, kept, 1 << 20)
             raise WordvaneError(
                 f"{name}: cannot be written: {transport_problem(error)}; "
-                f"the new file is {temporary.replace(local)}"
+                f"the new file is {kept.name}"
             ) from None
 
 

@@ -5,6 +5,9 @@ import contextlib
 import dataclasses
 import logging
 from collections.abc import Callable
+from typing import Any
+
+import numpy as np
 
 from wordvane.errors import WordvaneError
 from wordvane.settings.signatures import P, with_options
@@ -23,7 +26,7 @@ from wordvane.text.tokenize.wordlists import word_list
 from wordvane.vectors.formats import parquet
 from wordvane.vectors.formats.binary import read_binary
 from wordvane.vectors.formats.layout import detect_layout, has_more_dimensions
-from wordvane.vectors.formats.rows import gather
+from wordvane.vectors.formats.rows import Content, gather
 from wordvane.vectors.formats.text import read_rest_of_line, read_text
 from wordvane.vectors.saving import check_vector_output, checked_format
 from wordvane.vectors.table import Vectors
@@ -113,7 +116,11 @@ def read_table(file: Input, settings: LoadSettings) -> Vectors:
 
 
 def read_rows(stream: Input, settings: LoadSettings) -> Vectors:
-    """word2vec's and GloVe's formats, of which only the rows asked for are kept."""
+    return Vectors.sharing(*read_content(stream, settings))
+
+
+def read_content(stream: Input, settings: LoadSettings, dtype: Any = np.float32) -> Content:
+    """word2vec's and GloVe's formats: only the rows asked for, with text parsed to `dtype`."""
     name, size = stream.name, stream.size
     wanted = None if settings.words is None else set[Key](settings.words)
     head = stream.read(HEAD_BYTES) + read_rest_of_line(stream, name)
@@ -130,7 +137,7 @@ def read_rows(stream: Input, settings: LoadSettings) -> Vectors:
         line_bytes = len(head) / max(1, head.count(b"\n") - 1)
         likely_bytes = size or (layout.rows or 0) * line_bytes
         to_read = int(min(likely_bytes, (settings.limit or likely_bytes) * line_bytes))
-        blocks = read_text(head, stream, name, layout, settings, to_read)
+        blocks = read_text(head, stream, name, layout, settings, to_read, dtype)
         expected_rows = min(most_rows, layout.rows or int(1.1 * (size or 0) / line_bytes))
     with contextlib.closing(blocks):
-        return Vectors.sharing(*gather(blocks, name, layout, settings, wanted, expected_rows))
+        return gather(blocks, name, layout, settings, wanted, expected_rows)

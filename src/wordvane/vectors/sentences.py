@@ -14,7 +14,7 @@ from wordvane.storage.quantized import Matrix
 from wordvane.text.sources.blocks import is_missing
 from wordvane.text.tokenize.detection import chinese_unit
 from wordvane.text.tokenize.tokenizer import Tokenizer
-from wordvane.vectors.cosine import unit
+from wordvane.vectors.cosine import row_dots, unit
 from wordvane.vectors.lookup import LookupTable
 
 Weighting = Literal["mean", "sif"]
@@ -118,7 +118,7 @@ def sentence_vectors(
     weights = (SIF_SMOOTHING / (SIF_SMOOTHING + frequencies)).astype(np.float32)
     means = _means(*_rows(table, numbered.vectors, weights, ids[ids >= 0]), known)
     common = _common_direction(table, frequencies * weights)
-    means -= np.outer(np.vecdot(means, common), common)
+    means -= np.outer(row_dots(means, common), common)
     return SentenceVectors(means, known, tokens, composed)
 
 

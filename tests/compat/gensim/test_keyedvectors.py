@@ -337,3 +337,16 @@ def test_unclear_columns_name_no_option_that_the_adapter_lacks(ours, tmp_path):
     (path := tmp_path / "pairs").write_text("".join(f"{line}\t0.25\n" for line in PAIRS))
     with pytest.raises(ValueError, match=r"cannot tell.*save a copy"):
         ours.evaluate_word_pairs(path)
+
+
+def test_float64_keeps_every_digit_through_text_files(tmp_path):
+    matrix = np.random.default_rng(0).normal(size=(len(WORDS), 30))
+    table = KeyedVectors(30, dtype=np.float64)
+    table.add_vectors(WORDS, matrix)
+    table.expandos["count"] = np.arange(len(WORDS))
+    table.save_word2vec_format(tmp_path / "wide.vec.gz")
+    loaded = KeyedVectors.load_word2vec_format(tmp_path / "wide.vec.gz", datatype=np.float64)
+    assert loaded.index_to_key == WORDS[::-1]
+    np.testing.assert_array_equal(loaded[WORDS], matrix)
+    cosine = matrix[1] @ matrix[2] / np.linalg.norm(matrix[1:3], axis=1).prod()
+    assert abs(float(loaded.similarity("w1", "w2")) - cosine) < 1e-14

@@ -33,15 +33,17 @@ from wordvane.evaluation.evaluate import (
     spearman,
 )
 from wordvane.machine import usable_cores
-from wordvane.settings.vectors import EvaluationSettings, Method
+from wordvane.settings.vectors import EvaluationSettings, LoadSettings, Method
 from wordvane.storage.container import DTYPE_NAMES, Record, read_only, require_intact
 from wordvane.storage.files import Location
+from wordvane.storage.formats import WORD2VEC, format_of
 from wordvane.storage.keys import KEY_TYPES, KeyTable
+from wordvane.storage.reader import open_input
 from wordvane.storage.writer import open_output
 from wordvane.text.vocabulary import Vocabulary
-from wordvane.vectors.cosine import unit
+from wordvane.vectors.cosine import row_dots, unit
 from wordvane.vectors.formats.rows import RowCountError
-from wordvane.vectors.loading import load_vectors
+from wordvane.vectors.loading import load_vectors, read_content
 from wordvane.vectors.lookup import as_matrix, distinct_keys, require_finite
 from wordvane.vectors.queries import (
     Term,
@@ -205,7 +207,7 @@ class KeyedVectors(SaveLoad):
 
     @property
     def norms(self) -> np.ndarray:
-        return self._index.cached("wv.norms", lambda rows: np.sqrt(np.vecdot(rows, rows)))  # type: ignore[no-any-return]
+        return self._index.cached("wv.norms", lambda rows: np.sqrt(row_dots(rows, rows)))  # type: ignore[no-any-return]
 
     @norms.setter
     def norms(self, stale: object) -> None:
@@ -616,10 +618,9 @@ class KeyedVectors(SaveLoad):
             settings = EvaluationSettings(case_sensitive=not case_insensitive)
             words = Words(*self._keys_and_vectors(restrict_vocab or None))
             items = plain_pairs(pairs, encoding, delimiter)
+            if not (items.words and pair_cosines(words, items, settings)[0].any()):
+                items = table_pairs(pairs, encoding, delimiter)  # quotes, or other columns
             covered, known = pair_cosines(words, items, settings)
-            if not covered.any():  # another separator, quotes, or more columns
-                items = table_pairs(pairs, encoding, delimiter)
-                covered, known = pair_cosines(words, items, settings)
         counted, similarities = covered | bool(dummy4unknown), np.zeros(len(covered))
         if not counted.any():
             raise BadValueError(f"no pair of {pairs} has vectors for both of its words")
@@ -649,13 +650,12 @@ class KeyedVectors(SaveLoad):
         errors: Any = "backslashreplace" if unicode_errors == "strict" else unicode_errors
         with raised_as(BadValueError, {"undecodable": "unicode_errors"}):
             try:
-                vectors = load_vectors(
-                    fname, limit=limit or None, encoding=encoding, undecodable=errors
-                )
+                settings = LoadSettings(limit=limit or None, encoding=encoding, undecodable=errors)
+                vectors, matrix = _read_vectors(fname, settings, np.dtype(datatype))
             except RowCountError as error:
                 raise CutOffError(str(error)) from error
             counts = None if fvocab is None else read_counts(fvocab, encoding, errors)
-        loaded = cls._from_vectors(vectors, vectors.matrix.astype(datatype, copy=False))
+        loaded = cls._from_vectors(vectors, matrix.astype(datatype, copy=False))
         if counts is not None:
             loaded.expandos["count"] = np.array([counts.get(key, 0) for key in vectors], np.int64)
         return loaded
@@ -678,10 +678,11 @@ class KeyedVectors(SaveLoad):
             vectors = self._as_vectors()
             require_finite(vectors.matrix, vectors.words)
             values = self._attributes().get(sort_attr, np.zeros(len(vectors)))
+            wide = self._keys_and_vectors()[1] if self._real is np.float64 and not binary else None
             if (values[1:] > values[:-1]).any():
                 order = len(values) - 1 - np.argsort(values[::-1], kind="stable")[::-1]
                 vectors = Vectors.sharing(vectors.words.take(order), vectors.matrix[order])
-                values = values[order]
+                values, wide = values[order], None if wide is None else wide[order]
             words = (
                 KeyTable.from_keys(f"{prefix}{key}" for key in vectors) if prefix else vectors.words
             )
@@ -691,7 +692,11 @@ class KeyedVectors(SaveLoad):
                     file.write(
                         b"%d %d\n" % (len(keys) if total_vec is None else total_vec, vectors.dim)
                     )
-                write_word2vec_rows(file, keys, vectors.matrix, bool(binary), usable_cores())
+                if wide is None:
+                    write_word2vec_rows(file, keys, vectors.matrix, bool(binary), usable_cores())
+                else:
+                    lines = (" ".join(map(str, row.tolist())).encode() for row in wide)
+                    file.writelines(map(b"%b %b\n".__mod__, zip(keys, lines, strict=True)))
             if fvocab is not None:
                 with open_output(fvocab, append=append) as file:
                     write_counts(file, keys, values.tolist())
@@ -802,6 +807,20 @@ class KeyedVectors(SaveLoad):
 Word2VecKeyedVectors = KeyedVectors
 
 
+def _read_vectors(
+    fname: Location, settings: LoadSettings, dtype: np.dtype
+) -> tuple[Vectors, np.ndarray]:
+    """The vectors, and their matrix with every digit of a text file that `dtype` can hold."""
+    if dtype.itemsize > 4:
+        with open_input(fname, format_of) as file:
+            if format_of(file) in (WORD2VEC, None):
+                words, matrix, _ = read_content(file, settings, np.float64)
+                with np.errstate(over="ignore"):
+                    return Vectors.sharing(words, matrix.astype(REAL)), matrix
+    vectors = load_vectors(fname, **settings.as_options())
+    return vectors, vectors.matrix
+
+
 # These three are faster than `unit` for a few vectors, because they keep the vectors' dtype.
 # They fall back on it for lengths that the dtype cannot square.
 
@@ -821,7 +840,7 @@ def _cosine(first: np.ndarray, second: np.ndarray) -> float:
 
 
 def _cosines(rows: np.ndarray, vector: np.ndarray) -> np.ndarray:
-    squares = np.vecdot(rows, rows)
+    squares = row_dots(rows, rows)
     if (
         len(rows)
         and squares[squares.argmin()] > MIN_SQUARED_NORM
@@ -839,6 +858,7 @@ def _p_value(correlation: float, pairs: int) -> float:
     def mass_above(angle: float) -> float:
         end = min(math.pi / 2, angle + TAIL / math.sqrt(pairs - 2))
         angles = np.linspace(angle, end, INTEGRATION_POINTS)
-        return float(np.trapezoid(np.cos(angles) ** (pairs - 3), angles))
+        heights = np.cos(angles) ** (pairs - 3)
+        return float((heights[1:] + heights[:-1]) @ np.diff(angles)) / 2
 
     return mass_above(math.asin(abs(correlation))) / mass_above(0)
