@@ -19,8 +19,8 @@ HAS_VNNI, HAS_AVX2 = "+avx512vnni" in FEATURES, "+avx2" in FEATURES
 HAS_BYTE_PRODUCTS = HAS_VNNI or HAS_AVX2
 LANES = WIDTH if HAS_VNNI else 8
 PANEL = 32
-# As many queries as have their sums in registers at once.
-TILE = 8 if HAS_VNNI else 2
+# As many queries as have their sums in registers at once, for two registers of rows.
+TILE = 8 if HAS_VNNI else 4
 # AVX2 adds each two products in 16 bits.
 LARGEST_QUERY_CODE = 64 if HAS_AVX2 and not HAS_VNNI else 127
 # The float32 fields of each query, by position.
@@ -48,7 +48,7 @@ def _add_products(builder: Any, total: Any, unsigned: Any, signed: Any) -> Any:
     return total
 
 
-def _estimator(count: int) -> Any:
+def _estimator(count: int, rows_at_once: int) -> Any:
     def estimate(_: Any, panel: Any, bounds: Any, queries: Any, fields: Any, uppers: Any) -> Any:
         """Sets `uppers[q, r]` to `(product - BIAS) * STEP * steps[r] + ERROR_SCALE * errors[r]`.
 
@@ -64,44 +64,46 @@ def _estimator(count: int) -> Any:
 
             quads = context.make_array(panel)(context, builder, arguments[0]).shape
             quads = builder.extract_value(quads, 0)
-            size, parts = quads.type, range(0, PANEL, LANES)
-            totals = [
-                [cgutils.alloca_once_value(builder, INTEGERS(None)) for _ in parts]
-                for _ in range(count)
-            ]
-            with cgutils.for_range(builder, quads) as loop:
-                start = builder.mul(loop.index, size(PANEL))
-                rows = [
-                    builder.load(item(0, builder.add(start, size(part)), INTEGERS), align=4)
-                    for part in parts
+            size = quads.type
+            for first in range(0, PANEL, rows_at_once):
+                parts = range(first, first + rows_at_once, LANES)
+                totals = [
+                    [cgutils.alloca_once_value(builder, INTEGERS(None)) for _ in parts]
+                    for _ in range(count)
                 ]
+                with cgutils.for_range(builder, quads) as loop:
+                    start = builder.mul(loop.index, size(PANEL))
+                    rows = [
+                        builder.load(item(0, builder.add(start, size(part)), INTEGERS), align=4)
+                        for part in parts
+                    ]
+                    for query in range(count):
+                        at = builder.add(builder.mul(quads, size(query)), loop.index)
+                        signed = builder.load(item(2, at))
+                        for total, unsigned in zip(totals[query], rows, strict=True):
+                            added = _add_products(builder, builder.load(total), unsigned, signed)
+                            builder.store(added, total)
                 for query in range(count):
-                    at = builder.add(builder.mul(quads, size(query)), loop.index)
-                    signed = builder.load(item(2, at))
-                    for total, unsigned in zip(totals[query], rows, strict=True):
-                        added = _add_products(builder, builder.load(total), unsigned, signed)
-                        builder.store(added, total)
-            for query in range(count):
-                step, error_scale, bias = (
-                    splat(builder, builder.load(item(3, QUERY_FIELDS * query + field)), LANES)
-                    for field in (STEP, ERROR_SCALE, BIAS)
-                )
-                for total, part in zip(totals[query], parts, strict=True):
-                    steps, errors = (
-                        builder.load(item(1, at + part, FLOATS), align=4) for at in (0, PANEL)
+                    step, error_scale, bias = (
+                        splat(builder, builder.load(item(3, QUERY_FIELDS * query + field)), LANES)
+                        for field in (STEP, ERROR_SCALE, BIAS)
                     )
-                    product = builder.fsub(builder.sitofp(builder.load(total), FLOATS), bias)
-                    cosine = builder.fmul(builder.fmul(product, step), steps)
-                    operands = [error_scale, errors, cosine]
-                    upper = call_llvm(builder, f"llvm.fmuladd.v{LANES}f32", FLOATS, operands)
-                    builder.store(upper, item(4, PANEL * query + part, FLOATS), align=4)
+                    for total, part in zip(totals[query], parts, strict=True):
+                        steps, errors = (
+                            builder.load(item(1, at + part, FLOATS), align=4) for at in (0, PANEL)
+                        )
+                        product = builder.fsub(builder.sitofp(builder.load(total), FLOATS), bias)
+                        cosine = builder.fmul(builder.fmul(product, step), steps)
+                        operands = [error_scale, errors, cosine]
+                        upper = call_llvm(builder, f"llvm.fmuladd.v{LANES}f32", FLOATS, operands)
+                        builder.store(upper, item(4, PANEL * query + part, FLOATS), align=4)
 
         return types.void(panel, bounds, queries, fields, uppers), emit
 
     return intrinsic(estimate)
 
 
-estimate_one, estimate_tile = _estimator(1), _estimator(TILE)
+estimate_one, estimate_tile = _estimator(1, PANEL), _estimator(TILE, 2 * LANES)
 
 
 def _look_up(builder: Any, levels: Any, nibbles: Any) -> Any:

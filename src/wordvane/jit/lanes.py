@@ -206,6 +206,24 @@ def load_slots(_: Any, address: Any, offsets: Any) -> Any:
     return Lanes(1, 2 * SLOTS)(address, offsets), emit
 
 
+@intrinsic
+def load_codes(_: Any, address: Any, offset: Any, byte: Any) -> Any:
+    """One of the four bytes of each int32, less 128."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.VectorType(INT32, WIDTH)
+        position = context.cast(builder, arguments[2], byte, types.int32)
+        shift = splat(builder, builder.sub(INT32(24), builder.mul(position, INT32(8))), WIDTH)
+        registers = []
+        for pointer in _pointers(context, builder, signature, arguments, kind):
+            signed = builder.xor(builder.load(pointer, align=FLOAT_BYTES), kind(0x80808080))
+            codes = builder.ashr(builder.shl(signed, shift), kind(24))
+            registers.append(builder.sitofp(codes, ir.VectorType(FLOAT, WIDTH)))
+        return _pack(builder, registers)
+
+    return Lanes(_count(address, offset))(address, offset, byte), emit
+
+
 def _writer(adding: bool) -> Any:
     def write(_: Any, address: Any, offset: Any, value: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:

@@ -110,7 +110,9 @@ class Index:
 
     def cosines(self, query: np.ndarray, top: int | None = None, zero: float = 0) -> np.ndarray:
         """The float32 cosine of a unit query with each row; `zero` for a row of zeros."""
-        return brute_force.cosines(first_rows(self.matrix, top), self.norms(top), query, zero)
+        if self.bits < 32:
+            self._add_numpy_time(1, min(top or len(self.matrix), len(self.matrix)))
+        return brute_force.cosines(self._scanned(top), self.norms(top), query, zero)
 
     def norms(self, top: int | None) -> brute_force.Norms:
         """Those of the first `top` rows, or of more."""
@@ -129,7 +131,7 @@ class Index:
             return [brute_force.rank(self.matrix, rows, queries[0], k)]
         if scan := self._compiled_scan(len(queries), k, end):
             return scan.nearest(queries, k, end)
-        return brute_force.nearest(first_rows(self.matrix, end), self.norms(end), queries, k)
+        return brute_force.nearest(self._scanned(end), self.norms(end), queries, k)
 
     def int8_index(self, queries: int, k: int, end: int) -> "Int8Index | None":
         """The scan of integer codes, once it is worth its set-up, if it suits this search."""
@@ -141,6 +143,13 @@ class Index:
                 return None
             int8 = self.cached("int8", importlib.import_module(KERNELS).Int8Index)
         return int8 if k <= MAX_KERNEL_K and int8.suits(queries, end) else None
+
+    def _scanned(self, top: int | None) -> Matrix:
+        """The first rows, for NumPy's search. NumPy is slow to decode quantised ones."""
+        matrix = first_rows(self.matrix, top)
+        if self.bits == 32 or not self._has_kernels():
+            return matrix
+        return importlib.import_module(KERNELS).CompiledMatrix(**vars(matrix))  # type: ignore[no-any-return]
 
     def _compiled_scan(self, queries: int, k: int, end: int) -> "Int8Index | Float32Scan | None":
         if int8 := self.int8_index(queries, k, end):

@@ -37,6 +37,7 @@ from wordvane.jit.lanes import (
     clip,
     fma,
     load,
+    load_codes,
     store,
     totals,
     zeros,
@@ -53,7 +54,7 @@ from wordvane.jit.memory import (
 from wordvane.machine import usable_cores
 from wordvane.parallel import Result, in_parallel
 from wordvane.storage.container import read_only
-from wordvane.storage.quantized import CODE_BIAS, LEVELS, RESIDUAL_STEPS, Matrix
+from wordvane.storage.quantized import CODE_BIAS, LEVELS, RESIDUAL_STEPS, Matrix, QuantizedMatrix
 from wordvane.vectors.cosine import cosmul, cosmul_factor
 from wordvane.vectors.quantization import quantize
 from wordvane.vectors.search.brute_force import (
@@ -72,6 +73,7 @@ PANEL_BYTES = PANEL * FLOAT_BYTES
 THREAD_BYTES = 6_000_000
 QUERY_BYTES = 1 << 19
 PREFETCH_BYTES = 2048
+LEVEL_BYTES = (LEVELS + CODE_BIAS).astype(np.uint8)
 
 _cosmul, _cosmul_factor = inline(cosmul), inline(cosmul_factor)
 _cores = functools.cache(usable_cores)
@@ -99,6 +101,29 @@ class NibbleRows(NamedTuple):
 
     residuals: np.ndarray
     levels: np.ndarray
+
+
+def _coded_rows(matrix: QuantizedMatrix) -> ByteRows | NibbleRows:
+    residuals = read_only(matrix.residuals)
+    return NibbleRows(residuals, LEVEL_BYTES) if matrix.bits == 4 else ByteRows(residuals)
+
+
+class CompiledMatrix(QuantizedMatrix):
+    """The same arrays, which a kernel multiplies by a single vector."""
+
+    def __matmul__(self, other: np.ndarray) -> np.ndarray:
+        if other.ndim > 1:
+            return super().__matmul__(other)
+        source, panels = _coded_rows(self), read_only(self.panels)
+        query = np.zeros(4 * panels.shape[1], np.float32)
+        query[: self.dim], products = other, np.empty((len(panels), PANEL), np.float32)
+
+        def fill(first: int, end: int) -> None:
+            unpacked = aligned_zeros(panels.shape[1:], np.int32)
+            _multiply(source, first, end, query, products, (panels, unpacked))
+
+        _on_threads(fill, len(self), 2 * self.dim)
+        return products.reshape(-1)[: len(self)] * self.scales  # type: ignore[no-any-return]
 
 
 class Float32Scan:
@@ -129,11 +154,8 @@ class Int8Index:
     def __init__(self, matrix: Matrix) -> None:
         if isinstance(matrix, np.ndarray):
             coded, self._source = quantize(matrix, 8, as_index=True), Float32Rows.of(matrix)
-        elif matrix.bits == 4:
-            levels = (LEVELS + CODE_BIAS).astype(np.uint8)
-            coded, self._source = matrix, NibbleRows(read_only(matrix.residuals), levels)
         else:
-            coded, self._source = matrix, ByteRows(read_only(matrix.residuals))
+            coded, self._source = matrix, _coded_rows(matrix)
         bounds = np.zeros((2, len(coded.panels) * PANEL), np.float32)
         bounds[0, : len(coded)], bounds[1, : len(coded.errors)] = coded.steps, coded.errors
         bounds[1, bounds[0] == 0] = -np.inf  # which rules out a row of zeros
@@ -312,6 +334,29 @@ def _scan_float32(
             kth_best = _insert(scores, rows, 0, np.float32(cosine), row)
 
 
+@kernel
+def _multiply(source: Any, first: int, end: int, query: Any, products: Any, work: Any) -> None:
+    """The product of each row's codes with a query that is padded to whole quads."""
+    (panels, unpacked), residuals, origin = work, source.residuals, address_of(products)
+    dim, parts = residuals.shape[1], (0, REGISTER_BYTES)
+    for start in range(first, end, PANEL):
+        panel = _as_bytes(source, panels[start // PANEL], unpacked)
+        for at in range(0, PANEL_BYTES, 2 * REGISTER_BYTES):
+            even = odd = zeros(parts)
+            for quad in range(len(panel)):
+                place = address_of(panel) + quad * PANEL_BYTES + at
+                even = fma(load_codes(place, parts, 0), peek(query, 4 * quad), even)
+                odd = fma(load_codes(place, parts, 1), peek(query, 4 * quad + 1), odd)
+                even = fma(load_codes(place, parts, 2), peek(query, 4 * quad + 2), even)
+                odd = fma(load_codes(place, parts, 3), peek(query, 4 * quad + 3), odd)
+            store(origin + FLOAT_BYTES * start + at, parts, even + odd)
+        for row in range(start, min(start + PANEL, len(residuals))):
+            fine = np.float32(0)
+            for column in range(dim):
+                fine += np.float32(peek(residuals, row * dim + column)) * peek(query, column)
+            poke(products, row, peek(products, row) + fine / np.float32(RESIDUAL_STEPS))
+
+
 @inline
 def _quantize_queries(queries: Any, codes: Any, fields: Any, scores: Any, rows: Any) -> None:
     """Writes each unit query as `step * codes`, with its error."""
@@ -375,13 +420,18 @@ def _code_cosine(source: Any, row: int, queries: Any, query: int, coded: Any) ->
     dim, product, square = queries.shape[1], 0.0, 0.0
     for quad in range(len(quads)):
         poke(quads, quad, peek(panel, quad * PANEL + (row & PANEL - 1)))
-    for column in range(dim):
-        code = np.float32(peek(codes, column)) - np.float32(CODE_BIAS)
-        if len(source.residuals):
-            residual = np.float32(peek(source.residuals, row * dim + column))
-            code += residual * np.float32(1 / RESIDUAL_STEPS)
-        product += np.float64(code) * peek(queries, query * dim + column)
-        square += np.float64(code) * code
+    if len(source.residuals):
+        for column in range(dim):
+            coarse = np.float32(peek(codes, column)) - np.float32(CODE_BIAS)
+            fine = np.float32(peek(source.residuals, row * dim + column))
+            code = np.float64(coarse * np.float32(RESIDUAL_STEPS) + fine)
+            product += code * peek(queries, query * dim + column)
+            square += code * code
+    else:
+        for column in range(dim):
+            code = np.float64(np.int32(peek(codes, column) - CODE_BIAS))
+            product += code * peek(queries, query * dim + column)
+            square += code * code
     return product / np.sqrt(square) * np.sign(peek(bound, row & PANEL - 1))
 
 
