@@ -33,6 +33,8 @@ TIMEOUT_SECONDS = 60
 ZIP = re.compile(rb"PK(\x03\x04|\x05\x06)")
 TAR = re.compile(rb"(?s).{257}ustar( {2})?\0")
 GIT_LFS_POINTER = re.compile(rb"version https://git-lfs\S+\s+oid ")
+# Office and OpenDocument files, by the name of their first member.
+OFFICE = re.compile(rb"(?s)PK\x03\x04.{26}(\[Content_Types]\.xml|_rels/|docProps/|xl/|mimetype)")
 ZIPPED_DOCUMENTS = (".xlsx", ".xlsm", ".xlsb", ".ods", ".docx", ".odt", ".epub", ".npz")
 DOCUMENTATION = re.compile(r"(?i)readme|licen[cs]e|copying|notice")
 Result = TypeVar("Result")
@@ -258,7 +260,7 @@ def _decompressed(file: Input) -> Iterator[Input]:
 
 def _is_archive(file: Input) -> bool:
     is_zip = ZIP.match(file.head) and format_suffix(file.name) not in ZIPPED_DOCUMENTS
-    return bool(is_zip or TAR.match(file.head))
+    return bool((is_zip and not OFFICE.match(file.head)) or TAR.match(file.head))
 
 
 def _unpacked(packed: Input, depth: int = 0) -> Generator[Input]:

@@ -1,4 +1,5 @@
 import datetime
+import io
 
 import openpyxl
 import pytest
@@ -29,6 +30,11 @@ def workbook(tmp_path):
 def test_a_sheet_is_a_table(workbook, column, title):
     path = workbook(reviews=title + REVIEWS, hidden=REVIEWS)
     assert list(prepare(path, column=column, tokenizer="words", encoding="gb18030")) == EXPECTED
+
+
+def test_a_workbook_without_a_name_is_not_taken_for_an_archive(workbook):
+    content = io.BytesIO(workbook(reviews=REVIEWS).read_bytes())
+    assert list(prepare(content, tokenizer="words")) == EXPECTED
 
 
 def test_every_sheet_that_has_the_column_is_read(workbook):

@@ -23,6 +23,7 @@ def words(lines, **options):
     [
         (["लड़का घर जाता है।", "वह यहाँ है।"], "words", "है"),
         (["அவன் வீட்டுக்குப் போகிறான்."], "words", "போகிறான்"),
+        (["वह घर जाता है| वह आता है|"], "words", "है"),
         (["لڑکا گھر جاتا ہے۔"], "words", "ہے"),
         (["Նա տուն է գնում։"], "words", "գնում"),
         (["ሰው፡ሁሉ፡እኩል፡ነው።"], "words", "ሁሉ"),
@@ -100,6 +101,11 @@ def test_a_missing_segmenter_gives_the_command_that_installs_it(monkeypatch):
         ("ΔΡΌΜΟΣ, δρόμος", "δρόμος δρόμος", "δρόμοσ δρόμοσ"),
         ("İzmir, I\u0307ZMIR", "izmir izmir", "i\u0307zmir i\u0307zmir"),
         ("Irmak, ışık, IŞIK", "ırmak ışık ışık", "irmak ışık işik"),
+        (
+            'צה"ל ג׳ורג׳ col·legi അവന്\u200d',
+            'צה"ל ג׳ורג׳ col·legi അവന്\u200d',
+            "צה ל ג ורג col legi അവന്",
+        ),
         ("10 m², nº ２０ ﬁn ﻻ", "10 m² nº 20 fin لا", "10 m2 no 20 fin لا"),
     ],
 )

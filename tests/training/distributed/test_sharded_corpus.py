@@ -156,6 +156,7 @@ def test_a_prepared_corpus_and_a_models_tokenizer_keep_their_phrases(tmp_path):
 
 def test_a_bad_byte_is_reported_with_its_place(tmp_path, monkeypatch):
     monkeypatch.setattr(lines, "BLOCK_BYTES", 1024)
+    monkeypatch.setattr("wordvane.text.read.HEAD_BYTES", 1024)
     (tmp_path / "bad.txt").write_bytes(TEXT.encode() * 10 + b"\n\xff\n")
     with pytest.raises(wordvane.WordvaneError, match=r"bad.txt from byte [\d,]+, line .*not UTF-8"):
         read_sharded(tmp_path / "bad.txt", 2)

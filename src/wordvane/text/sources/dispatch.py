@@ -109,7 +109,7 @@ def holds_lines(name: str, settings: ReadingSettings, *, plain: bool) -> bool:
     with contextlib.closing(open_inputs(name)) as files:
         if (file := next(files, None)) is None or file.path is None or _is_parquet(file):
             return False
-        if format_suffix(name) in excel.SUFFIXES or WIKI_START.match(file.head.lstrip(BOM_UTF8)):
+        if excel.is_workbook(file) or WIKI_START.match(file.head.lstrip(BOM_UTF8)):
             return False
         return plain or _kind_of_text(file, settings)[0] == "lines"
 
@@ -120,7 +120,7 @@ def _inputs(
     """The files of a source, where each sheet of a workbook is one."""
     with contextlib.closing(open_inputs(source, streaming=streaming)) as files:
         for file in files:
-            if format_suffix(file.name) in excel.SUFFIXES:
+            if excel.is_workbook(file):
                 for sheet in excel.sheets_of(file, settings.column):
                     yield from open_inputs(sheet)
             else:

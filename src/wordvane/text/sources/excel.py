@@ -7,13 +7,19 @@ from collections.abc import Iterator
 from typing import Any
 
 from wordvane.errors import WordvaneError
-from wordvane.storage.reader import Input
+from wordvane.storage.files import format_suffix
+from wordvane.storage.reader import OFFICE, Input
 from wordvane.text.sources.columns import same_name
 from wordvane.text.sources.dialect import MAX_TITLE_ROWS
 
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 log = logging.getLogger(__name__)
+
+
+def is_workbook(file: Input) -> bool:
+    suffix = format_suffix(file.name)
+    return suffix in SUFFIXES if suffix else bool(OFFICE.match(file.head))
 
 
 def sheets_of(file: Input, column: str | None) -> Iterator[io.StringIO]:

@@ -13,12 +13,15 @@ from wordvane.text.corpus import Corpus
 from wordvane.text.sources.blocks import Block
 from wordvane.text.tokenize.segmentation import ABBREVIATIONS
 from wordvane.text.tokenize.unspaced import HAN, jieba_words
+from wordvane.text.vocabulary import rows_in
 
 MAX_CASED_WORDS = 8
 # A piece's shape has a class for each character, by its Unicode name or category: h is Han, k kana,
 # t Southeast Asian, a another letter, 0 a digit, " a quote or bracket, ! other punctuation.
 SCRIPTS = {"CJK": "h", "HIRA": "k", "KATA": "k", "THAI": "t", "LAO": "t", "KHME": "t", "MYAN": "t"}
 CATEGORIES = {"Cf": "a", "Pd": "-", "Po": "!", **dict.fromkeys(["Ps", "Pe", "Pi", "Pf"], '"')}
+# Code and addresses use # and its kind, and Hindi is often typed with | for its full stop.
+ASCII = dict(zip("\n.,'’\"|#%&*/@[]{}\\", "\n.,''\"!###########", strict=True))
 WORD = r"""^["!']*a+(?:[-'!]a+)*"""
 UNSEGMENTED = r"h{8}|[hk]{10}|t{16}|kh|[hkt][,!]|[,!][hkt]"
 IS_MARK = bytes(not bytes([byte]).isalnum() and byte != TERMINATOR[0] for byte in range(256))
@@ -29,9 +32,7 @@ def _class_of(character: str) -> str:
     plain, category = unicodedata.normalize("NFKC", character)[0], unicodedata.category(character)
     if category[0] in "LMN":
         return SCRIPTS.get(unicodedata.name(plain, "")[:4].strip(), "0" if "N" in category else "a")
-    if character in "\n.,，'’\"":
-        return plain.replace("’", "'")
-    return "#" if plain in "#%&*/@[]{}\\" else CATEGORIES.get(category, "#")
+    return ASCII.get(plain) or CATEGORIES.get(category, "#")
 
 
 def _shapes_of(text: str) -> Block:
@@ -55,10 +56,8 @@ def choose_tokenizer(corpus: Corpus) -> str:
 
     def total(pattern: str = "", of: bytes = TERMINATOR) -> float:
         """How many pieces match, or how many characters of some classes they hold."""
-        sizes = counts * np.add.reduceat(
-            np.isin(range(256), list(of)).take(shapes.data), shapes.offsets[:-1]
-        )
-        search = re.compile(pattern).search
+        is_counted, search = np.isin(range(256), list(of)), re.compile(pattern).search
+        sizes = counts * np.add.reduceat(is_counted.take(shapes.data), shapes.offsets[:-1])
         return float(sum(sizes[at] for at in np.flatnonzero(sizes).tolist() if search(texts[at])))
 
     han, others, size = total(of=b"h"), total(of=b"kt"), corpus.tokens
@@ -86,8 +85,6 @@ def choose_tokenizer(corpus: Corpus) -> str:
 
 
 def _occurrences(corpus: Corpus, words: list[str]) -> int:
-    from wordvane.text.vocabulary import rows_in
-
     return int(corpus.counts[rows_in(KeyTable.from_keys(words), corpus.types) >= 0].sum())
 
 

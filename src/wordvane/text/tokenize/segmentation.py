@@ -32,10 +32,14 @@ ABBREVIATIONS = (
 LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{HAN}\ufe0f]]"
 # Within a word: an apostrophe or a dot between letters, a dot or a comma between digits.
 JOINER = r"(?:(?<=[\p{L}\p{M}])['.](?=\p{L})|(?<=\d)[.,．](?=\d)|_+|[\u200c\u200d])"
+# Revised rules add the marks within Hebrew and Catalan words, and a joiner that ends an Indic one.
+MORE_LETTERS = (
+    r"""(?:(?<=\p{Hebrew})(?:׳|[״"](?=\p{Hebrew}))|(?<=[lL])·(?=[lL])|(?<=\p{M})\u200d)"""
+)
 MARKER = "</?s>|<unk>|<UNK>"  # of language models
 EMOJI = r"(?=\p{Emoji_Presentation}|\p{Emoji}\ufe0f)\X"
 PLAIN_WORD = r"[a-z]++(?![^\n ,;])"  # only a short cut
-WORD = rf"{PLAIN_WORD}|{MARKER}|{EMOJI}|{LETTER}+(?:{JOINER}{LETTER}+)*"
+WORD = rf"{PLAIN_WORD}|{MARKER}|{EMOJI}|{LETTER}+(?:{JOINER}{LETTER}+|MORE{LETTER}*)*"
 CHARACTER = r"[\p{L}\p{M}\p{N}\p{Emoji_Presentation}]"
 WORD_START = "▁"  # as in SentencePiece
 TOKENS = {
@@ -156,7 +160,8 @@ class Segmenter:
 
     @cached_property
     def _find(self) -> Callable[[str], list[str]]:
-        kept = [r"\n", TOKENS[self.rules.name]]
+        more = MORE_LETTERS if self.rules.revised else "(?!)"
+        kept = [r"\n", TOKENS[self.rules.name].replace("MORE", more)]
         kept += [WORD_START] if self.rules.word_boundaries else []
         kept += [PUNCTUATION] if self.rules.keep_punctuation else []
         return pattern("|".join(kept)).findall  # type: ignore[no-any-return]
