@@ -78,6 +78,7 @@ def cases():
         if table in SETS:
             yield from evaluation(table)
     yield from whole_tables()
+    yield from subwords()
     for case in queries(CHINESE):
         if case.feature in ("nearest", "3CosMul", "1,000 queries in a batch"):
             yield Case(**vars(case) | {"input": f"{case.input}, AVX2", "environment": AVX2})
@@ -326,6 +327,24 @@ def whole_tables():
         lambda: each_word("v.nearest(w, approximate=True)", TINY, v=TINY.vectors()),
     )
     yield python("to_embedding", USUAL, lambda: warm(USUAL.vectors().to_embedding, budget=0.1))
+
+
+def subwords():
+    """`benchmarks/subwords.py` has the comparison with fastText itself."""
+
+    def fit():
+        return warm(USUAL.vectors().with_subwords, warm_up=True)
+
+    def ours():
+        return each_word("v[w + 'zed']", USUAL, v=USUAL.vectors().with_subwords())
+
+    def theirs():
+        keyed = models(GENSIM).fasttext.FastTextKeyedVectors(USUAL.vectors().dim, 3, 6, 200_000)
+        keyed.resize_vectors()
+        return each_word("v[w + 'zed']", USUAL, v=keyed)
+
+    yield python("fit subwords", USUAL, fit)
+    yield python("an unknown word's vector", USUAL, ours, theirs)
 
 
 def cold_starts():
