@@ -103,6 +103,7 @@ def test_it_converts_pickles_and_opens_compressed_or_in_part(written, tmp_path):
         pickle.loads(pickle.dumps(load_vectors(path))),
         load_vectors(written(gzip.compress(path.read_bytes()), "m.bin.gz")),
         load_vectors(path, limit=3),
+        load_vectors(path, words=KNOWN[:3] + UNKNOWN),
     ]:
         np.testing.assert_allclose(other[KNOWN[:3] + UNKNOWN], expected, atol=1e-6)
 

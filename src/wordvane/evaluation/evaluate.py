@@ -91,7 +91,7 @@ class _Found(NamedTuple):
         is_composed = ids >= len(self.matrix)
         rows = self.matrix[np.where(is_composed, 0, ids)]
         rows[is_composed] = self.composed[ids[is_composed] - len(self.matrix)]
-        return rows  # type: ignore[no-any-return]
+        return rows
 
 
 @with_options(EvaluationSettings)

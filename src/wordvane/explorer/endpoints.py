@@ -201,7 +201,7 @@ def unknown_word(error: UnknownWordError, vectors: Vectors, arguments: Mapping[s
     unknown = [
         (name, word)
         for name in WORD_PARAMETERS
-        for word in map(vectors.key_for, as_list(arguments.get(name, ())))
+        for word in map(vectors.key_for, map(str, as_list(arguments.get(name, ()))))
         if word not in vectors
     ]
     # A composed word is at fault only where the network is asked, which has no row for it.

@@ -96,9 +96,11 @@ def _selection(vectors: Vectors, limit: int | None, wanted: set[Key] | None) -> 
     if limit is not None and limit < len(vectors):
         vectors = vectors.subset(top=limit)
     if wanted is not None:
-        keys = (vectors.key_for(word) if isinstance(word, str) else word for word in wanted)
+        keys = [vectors.key_for(word) if isinstance(word, str) else word for word in wanted]
         rows = sorted({*map(vectors.find, keys)} - {-1})
-        vectors = vectors.subset([vectors.words[row] for row in rows])
+        if composed := sorted(filter(vectors.is_composed, keys) if vectors.subwords else ()):
+            log.info(f"{len(composed):,} of the words asked for are composed from subwords.")
+        vectors = vectors.subset([*(vectors.words[row] for row in rows), *composed])
     return vectors
 
 

@@ -31,6 +31,13 @@ def test_an_unseen_word_of_any_script_lands_in_its_stems_topic(model, plain):
         model.vectors.nearest("qzx")
 
 
+def test_a_token_of_megabytes_is_no_word_to_fit_or_compose():
+    vectors = Vectors(["walking", "talking", "xyz" * 1_000_000], np.eye(3)).with_subwords()
+    assert vectors.is_composed("stalking")
+    assert not vectors.is_composed("xyzxyz")
+    assert not vectors.is_composed("walking" * 1_000_000)
+
+
 def test_the_network_is_the_plain_one_and_knows_no_composed_word(model, plain):
     np.testing.assert_array_equal(model.input_vectors, plain.input_vectors)
     np.testing.assert_array_equal(model.vectors.matrix, plain.vectors.with_subwords().matrix)

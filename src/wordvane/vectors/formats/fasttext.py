@@ -262,17 +262,20 @@ def average_with_ngrams(
     skipped: bytes | None = None,
 ) -> None:
     """Turns each word's own row into the mean of that and its n-grams' rows."""
-    ngrams = subwords.ngrams
+    ngrams, matrix = subwords.ngrams, subwords.matrix
     assert isinstance(ngrams, HashedNgrams)
+    assert isinstance(matrix, np.ndarray)
     if compiled:
         from wordvane.vectors.subwords.kernels import Ragged, add_ngram_rows, hash_words
 
         has_ngrams = np.array([word != skipped for word in words])
         starts, hashes = hash_words(words, np.outer(has_ngrams, ngrams.lengths))
-        add_ngram_rows(Ragged(starts, ngrams.rows_of(hashes)), subwords.matrix, vectors)
+        add_ngram_rows(Ragged(starts, ngrams.rows_of(hashes)), matrix, vectors)
         vectors /= (np.diff(starts) + 1).astype(np.float32)[:, None]
         return
     for word, vector in zip(words, vectors, strict=True):
         if word != skipped:
             rows = ngrams.rows_of(hashes_of(word, *ngrams.lengths))
-            vector[:] = (vector + subwords.matrix[rows].sum(axis=0)) / (len(rows) + 1)
+            for some in spans(len(rows), BLOCK_WORDS):  # a token may be a whole line
+                vector += matrix[rows[some]].sum(axis=0)
+            vector /= len(rows) + 1

@@ -9,7 +9,7 @@ from wordvane.errors import WordvaneError
 from wordvane.parallel import in_order, spans
 from wordvane.storage.keys import INTEGER_MARK, KeyTable
 from wordvane.vectors.subwords.kernels import Ragged, hash_words
-from wordvane.vectors.subwords.ngrams import Lengths, lengths_for
+from wordvane.vectors.subwords.ngrams import MAX_WORD, Lengths, lengths_for
 
 MAX_NGRAMS = 2_000_000
 BLOCK_WORDS = 1 << 14
@@ -55,7 +55,10 @@ def _blocks(words: KeyTable) -> Iterator[list[bytes]]:
 
 
 def _hashed(words: list[bytes], lengths: Lengths | None) -> Ragged:
-    each = [(0, 0) if word[:1] == INTEGER_MARK else lengths or lengths_for(word) for word in words]
+    each = [
+        (0, 0) if word[:1] == INTEGER_MARK or len(word) > MAX_WORD else lengths or lengths_for(word)
+        for word in words
+    ]
     return hash_words(words, np.array(each))
 
 

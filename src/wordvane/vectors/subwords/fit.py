@@ -49,7 +49,7 @@ def noise_of(counts: np.ndarray) -> np.ndarray:
 
 def blend_of(counts: np.ndarray) -> np.ndarray:
     """How much of its n-grams' sum is added to a word's own direction."""
-    return 1.2 + 2.7 * 20 / (20 + counts)
+    return 1.2 + 2.7 * 20 / (20 + counts)  # type: ignore[no-any-return]
 
 
 def counts_by_rank(words: int) -> np.ndarray:
@@ -175,4 +175,5 @@ def _whitening(matrix: Matrix, counts: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 
 def _norms(rows: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=np.float64)).astype(np.float32)
+    squares: np.ndarray = np.einsum("ij,ij->i", rows, rows, dtype=np.float64)
+    return np.sqrt(squares).astype(np.float32)  # type: ignore[no-any-return]

@@ -16,7 +16,8 @@ from wordvane.storage.quantized import Matrix, matrix_of, with_matrix
 PLACE_SHIFT, PLACES = 61, 4
 HASH_START, HASH_PRIME, HASH_MASK = 2166136261, 16777619, (1 << PLACE_SHIFT) - 1
 FASTTEXT_MASK = (1 << 32) - 1
-MAX_LENGTH = 50
+MAX_LENGTH = 50  # of an n-gram
+MAX_WORD = 10_000  # a longer token is no word, and is neither fitted nor composed
 # The first bytes of Chinese characters, kana and Hangul, of which one or two make a morpheme.
 _find_syllable = re.compile(rb"[\xe3-\xe9\xeb-\xed]|\xea[\xb0-\xbf]|\xf0[\xa0-\xb2]").search
 SAMPLE_KEYS = 1000
@@ -120,7 +121,7 @@ class HashedNgrams:
         return self.shortest, self.longest
 
     def rows_of(self, hashes: np.ndarray) -> np.ndarray:
-        return (hashes & FASTTEXT_MASK) % self.buckets
+        return (hashes & FASTTEXT_MASK) % self.buckets  # type: ignore[no-any-return]
 
     def weighted_rows(self, word: str) -> tuple[np.ndarray, np.ndarray]:
         try:
@@ -146,6 +147,8 @@ class Subwords:
 
     def compose(self, word: str) -> np.ndarray | None:
         """None if the word has no n-gram with a vector."""
+        if len(word) > MAX_WORD:
+            return None
         rows, weights = self.ngrams.weighted_rows(word)
         if not len(rows):
             return None

@@ -69,7 +69,7 @@ class FastTextKeyedVectors(KeyedVectors):
         composed = self._composed(word, norm)
         return super().get_vector(word, norm) if composed is None else composed
 
-    word_vec = get_vector
+    word_vec = get_vector  # type: ignore[assignment]
 
     def get_mean_vector(
         self,
