@@ -3,7 +3,7 @@
 from functools import cache, partial
 
 from harness import DATA, WORK, corpus
-from wide.case import PYTHON, Case, process, warm
+from wide.case import PYTHON, Case, kept, process, warm
 from wide.tables import (
     ADAPTER,
     CHINESE,
@@ -39,6 +39,10 @@ CALLS = [
     "wv.similar_by_vector(wv[w])",
 ]
 MODEL_CALLS = ["model.predict_output_word(few)", "model.score([few])", "model.score([few] * 100)"]
+OPENING = """
+from {package}.models import Word2Vec
+print(Word2Vec.load({model!r}).wv.most_similar("the"))
+"""
 TRAINING = """
 from {package}.models import Word2Vec
 lines = [line.split() for line, _ in zip(open({text!r}, encoding="utf-8"), range(100))]
@@ -61,6 +65,15 @@ def cases():
         yield both("`most_similar`, holding `wv.vectors`", table, held, agreement=agreement)
         if table is USUAL:
             yield from whole_tables(table)
+    for table, kind in (
+        (USUAL, "Word2Vec"),
+        (USUAL, "FastText"),
+        (USUAL, "Phrases"),
+        (USUAL, "KeyedVectors"),
+        (MILLION, "KeyedVectors"),
+    ):
+        yield both(f"`{kind}.load` of gensim's file", table, partial(loading, table, kind))
+    yield both("a script that opens gensim's `.model`", USUAL, partial(whole_script, OPENING))
     yield both("`Word2Vec(lists)`", TINY, partial(training, 100), name="100 sentences")
     skipgram = partial(training, None, sg=1, vector_size=50, epochs=1, min_count=5, workers=2)
     yield both("`Word2Vec(lists, sg=1)`", USUAL, skipgram, name="0.9 M words, 1 epoch")
@@ -147,7 +160,22 @@ def training(count, package, **options):
     return warm(partial(train, lines), budget=0.2)
 
 
+def loading(table, kind, package):
+    def write(path):
+        if kind == "Phrases":
+            made = models(GENSIM).Phrases(models(GENSIM).word2vec.LineSentence(corpus("ptb.train")))
+        else:
+            made, vectors = models(GENSIM).FastText(vector_size=50, bucket=200_000), table.vectors()
+            made.build_vocab_from_freq(dict(zip(vectors, vectors.counts.tolist(), strict=True)))
+        made.save(str(path))
+
+    suffix = {"Word2Vec": ".model", "KeyedVectors": ".kv"}.get(kind)
+    path = table.file(suffix) if suffix else kept(f"gensim.{kind}", write)
+    return warm(partial(getattr(models(package), kind).load, str(path)), warm_up=True)
+
+
 def whole_script(script, package):
     files = {"text": str(corpus("ptb.valid")), "binary": str(USUAL.file(".bin"))}
+    files["model"] = str(USUAL.file(".model"))
     command = *PYTHON, script.format(package=package, **files)
     return process(*command, budget=1, warm_up=package == ADAPTER)
