@@ -2,6 +2,7 @@
 
 import fnmatch
 import functools
+import json
 import random
 import re
 
@@ -49,6 +50,10 @@ WRITERS = {
     "questions-words.txt": lines(": royals", "man king woman queen", "woman queen man king"),
     "wordsim*": lines("cat\tdog\t8", "king\tqueen\t9", "cat\tbank\t1", "apple\tparis\t2"),
     "glove*.txt": lambda path: word_model().vectors.save(path, format="glove"),
+    "words.txt": lines(*sorted({word for text in sentences()[:20] for word in text.split()})),
+    "*.jsonl": lines(
+        *(json.dumps({"id": at, "text": text}) for at, text in enumerate(sentences()))
+    ),
     "*.txt": lines(*sentences()),
     "*.csv": lines("stars,body", *(f"5,{text}" for text in sentences())),
     "*.klm": lambda path: path.write_bytes((KENLM_FILES / "trie_4.klm").read_bytes()),
