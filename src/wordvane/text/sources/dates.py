@@ -17,17 +17,23 @@ from dateutil import parser
 
 from wordvane.errors import WordvaneError
 from wordvane.jit.compile import inline, kernel
+from wordvane.text.sources.columns import SAMPLE_ROWS
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 # 01/02/2024 or 1.2.24, which does not say which number is the day.
 SHORT_DATE = re.compile(r"(?<![\d:])(\d\d?)([-/. ]|\. )(\d\d?)\2(\d{4}|\d\d?)(?![\d:])")
 TIME_OF_DAY = re.compile(r"\d\d?:\d\d[\d:.,]* ?([ap]\.?m\.?)?", re.IGNORECASE)
 NUMBER = r"[-+]?[\d,]*\.?[\d,]*"
+# Times of day that need colons before the kernel can find them.
+OTHER_CLOCKS = {
+    r" (\d\d?)\.(\d\d)\.(\d\d)$": r" \1:\2:\3",
+    r"(\d{8})[T ](\d\d)(\d\d)(\d\d)": r"\1T\2:\3:\4",
+    r"(\d+)[时時点](\d\d)分": r"\1:\2:",
+}
 # Forms that dateutil refuses or misreads.
 RESPELLINGS = {
     r"(?<=/\d{4}):": " ",  # web servers' logs
     r"(?:GMT|UTC) ?(?=[-+]\d)| ?\(.*\)$": "",  # JavaScript
-    r" (\d\d?)\.(\d\d)\.(\d\d)$": r" \1:\2:\3",
     r"(\d+) ?年 ?(\d+) ?月 ?(\d+) ?[日号]": r"\1-\2-\3 ",
     r"(\d+)[时時点](\d+)分": r"\1:\2:",
     r"秒|:$": "",
@@ -70,7 +76,11 @@ def _end_in_years(numbers: np.ndarray) -> bool:
 
 
 def _microseconds(cells: Any, date_order: str | None, where: str) -> np.ndarray:
-    remainders, clocks = zip(*map(_without_clocks, filter(len, cells.chunks)), strict=True)
+    spelled, first = cells, "\n".join(cells[:SAMPLE_ROWS].to_pylist())
+    for pattern, replacement in OTHER_CLOCKS.items():
+        if re.search(pattern, first, re.MULTILINE):
+            spelled = pc.replace_substring_regex(spelled, pattern, replacement)
+    remainders, clocks = zip(*map(_without_clocks, filter(len, spelled.chunks)), strict=True)
     encoded = pa.chunked_array(remainders).dictionary_encode().combine_chunks()
     texts, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
 
