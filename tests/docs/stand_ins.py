@@ -55,6 +55,10 @@ WRITERS = {
         *(json.dumps({"id": at, "text": text}) for at, text in enumerate(sentences()))
     ),
     "*.txt": lines(*sentences()),
+    "log.csv": lines(
+        "user,item,time",
+        *(f"{n % 9},{('green tea', 'milk', 'jam', 'rice')[n % 4]},{n}" for n in range(90)),
+    ),
     "*.csv": lines("stars,body", *(f"5,{text}" for text in sentences())),
     "*.klm": lambda path: path.write_bytes((KENLM_FILES / "trie_4.klm").read_bytes()),
     "*.arpa": language_model,
