@@ -42,6 +42,28 @@ def usable_memory() -> int:
     return max(0, min(limits))
 
 
+class HeapTrimmer:
+    """Hands freed memory back to the system whenever the process comes near a limit.
+
+    glibc would keep it, in a heap for each thread, and those grow to several times what is used.
+    """
+
+    def __init__(self, limit: int) -> None:
+        import ctypes
+
+        import psutil
+
+        self._trim = getattr(ctypes.CDLL(None), "malloc_trim", None) if os.name == "posix" else None
+        self._process, self._limit, self._ceiling = psutil.Process(), limit, 0.8 * limit
+
+    def __call__(self) -> None:
+        if self._trim and self._process.memory_info().rss > self._ceiling:
+            self._trim(0)
+            # What is left is in use, so wait for more to be freed.
+            left = self._process.memory_info().rss
+            self._ceiling = max(0.8 * self._limit, left + 0.05 * self._limit)
+
+
 def require_memory(needed: int, job: str, advice: str) -> None:
     """Refuses a job that cannot fit, before it starts."""
     available = usable_memory()

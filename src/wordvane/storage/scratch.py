@@ -4,6 +4,7 @@ The files have no names, so the system removes them however the process ends.
 """
 
 import contextlib
+import functools
 import math
 import mmap
 import shutil
@@ -18,7 +19,7 @@ from typing import IO, Any, Self
 import numpy as np
 
 from wordvane.errors import WordvaneError
-from wordvane.machine import format_size, usable_memory
+from wordvane.machine import HeapTrimmer, format_size, usable_memory
 from wordvane.parallel import spans
 from wordvane.settings.memory import MemoryOptions, parse_size
 from wordvane.settings.run import File
@@ -98,6 +99,7 @@ class Scratch:
             )
         self._block_bytes = max(free // 3, least) // BLOCKS_AT_ONCE
         self.spool_bytes = free - self._block_bytes * BLOCKS_AT_ONCE
+        self._total_bytes = fixed + free
         self._spools: weakref.WeakSet[Spool] = weakref.WeakSet()
 
     def __enter__(self) -> Self:
@@ -121,8 +123,12 @@ class Scratch:
             self._held[id(rows)] = size
             weakref.finalize(rows, self._held.pop, id(rows), None)
             return Spool(rows, self.block_rows(8))
-        self._spools.add(spool := _FileSpool(no_rows, self.block_rows(8), self.folder))
+        self._spools.add(spool := _FileSpool(no_rows, self.block_rows(8), self.folder, self._trim))
         return spool
+
+    @functools.cached_property
+    def _trim(self) -> HeapTrimmer:
+        return HeapTrimmer(self._total_bytes)
 
     @property
     def folder(self) -> str:
@@ -204,9 +210,9 @@ class Spool:
 
 
 class _FileSpool(Spool):
-    def __init__(self, no_rows: np.ndarray, step: int, folder: str) -> None:
+    def __init__(self, no_rows: np.ndarray, step: int, folder: str, trim: HeapTrimmer) -> None:
         super().__init__(no_rows, step)
-        self._folder, self._lock = folder, threading.Lock()
+        self._folder, self._trim, self._lock = folder, trim, threading.Lock()
         self._row_bytes = no_rows.itemsize * self.columns
         with self._using_disk():
             self._file: Any = tempfile.TemporaryFile(prefix="wordvane-", dir=folder)  # noqa: SIM115
@@ -254,6 +260,7 @@ class _FileSpool(Spool):
 
     @contextlib.contextmanager
     def _using_disk(self) -> Iterator[None]:
+        self._trim()
         try:
             with self._lock:
                 yield

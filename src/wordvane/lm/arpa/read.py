@@ -11,7 +11,7 @@ import numpy as np
 
 from wordvane.errors import WordvaneError
 from wordvane.lm.arpa.header_comment import tokenizer_for
-from wordvane.lm.arpa.lines import NUMBER_BYTES, parse_lines
+from wordvane.lm.arpa.lines import NUMBER_BYTES, SPACE, parse_lines
 from wordvane.lm.backoff.building import Ngrams, Table, trie_from_tables
 from wordvane.lm.backoff.level import MAX_NGRAMS
 from wordvane.lm.backoff.model import BackoffModel
@@ -81,7 +81,9 @@ class _Table(NamedTuple):
     lines: np.ndarray
 
 
-NO_UNIGRAMS = _Table(np.empty((0, 1), np.int32), *np.empty((2, 0), np.float32), np.empty(0, int))
+NO_UNIGRAMS = _Table._make(
+    (np.empty((0, 1), np.int32), *np.empty((2, 0), np.float32), np.empty(0, int))
+)
 
 
 class _Chunk(NamedTuple):
@@ -232,7 +234,7 @@ def _parse(file: _Sections, order: int, words: Interner, chunk: _Chunk) -> _Tabl
         text = re.sub(rb"(?m)^[ \t\f\v]+", b"", text)
         plain = text.translate(bytes.maketrans(b"\f\v", b"??"))
     data = np.frombuffer(text + bytes(NUMBER_BYTES), np.uint8)  # numbers are read ahead
-    starts, ends = np.empty((2, len(data) + 1), np.int64)
+    starts, ends = np.empty((2, 2 * np.count_nonzero(data <= SPACE)), np.int64)
     # Only ASCII spaces separate fields: U+00A0 and U+3000 can be words of another tool's model.
     fields = find_spans(np.frombuffer(plain, np.uint8), FIELDS, starts, ends)
     lines = np.empty(count_byte(text, b"\n"), int)
