@@ -83,7 +83,19 @@ class Corpus:
             position += len(ahead)
         return position + int(ahead.argmax())
 
-    # A sharded corpus has no `ids` here, and overrides these two.
+    def sample(self, count: int, size: int) -> "Corpus":
+        """Evenly spaced samples of ids, or all of a short corpus. The counts stay as they are."""
+        positions = np.arange(min(self.length, count * size))
+        if self.length > count * size:
+            starts = np.linspace(0, self.length - size, count).astype(np.int64)
+            positions = (starts[:, None] + np.arange(size)).ravel()
+        return Corpus(self.ids_at(positions), self.types, self.counts, self.tokenizer)
+
+    # A sharded corpus has no `ids` here, and overrides these three.
+
+    def ids_at(self, positions: np.ndarray) -> np.ndarray:
+        """The ids at some ascending positions."""
+        return self.ids[positions]  # type: ignore[no-any-return]
 
     def changed(self, change: Callable[["Corpus"], "Corpus"]) -> "Corpus":
         """Applies a function to each shard. It must treat each sentence independently."""

@@ -66,6 +66,18 @@ class ShardedCorpus(Corpus):
     def length(self) -> int:
         return sum(shard.length for shard in self.shards)
 
+    def ids_at(self, positions: np.ndarray) -> np.ndarray:
+        ends = np.cumsum([shard.length for shard in self.shards])
+        wanted = np.split(positions, positions.searchsorted(ends[:-1]))
+        found = self.pool.map_shards(
+            [
+                partial(Corpus.ids_at, positions=some - (end - shard.length))
+                for some, end, shard in zip(wanted, ends, self.shards, strict=True)
+            ]
+        )
+        pairs = zip(self.shards, found, strict=True)
+        return np.concatenate([np.append(shard.types, np.int32(-1))[ids] for shard, ids in pairs])
+
     def changed(self, change: Callable[[Corpus], Corpus]) -> Corpus:
         tokenizer = self.tokenizer
 
