@@ -71,7 +71,7 @@ def test_a_word2vec_model_opens_everywhere(model, tmp_path, name, options):
 
 
 def test_the_tree_and_its_weights_predict_as_in_gensim(gensim, sentences, tmp_path):
-    theirs = gensim.models.Word2Vec(sentences, hs=1, negative=0, sample=0, **SMALL)
+    theirs = gensim.models.Word2Vec(sentences, sg=1, hs=1, negative=0, sample=0, **SMALL)
     ours, wv = wordvane.load(saved(theirs, tmp_path)), theirs.wv
     expected = []
     for word in wv.index_to_key:
@@ -351,3 +351,20 @@ PLAIN = st.recursive(
 def test_plain_data_is_parsed_as_python_would(value, protocol):
     parsed, values = parse(pickle.dumps([value, value], protocol))
     assert values.plain(parsed) == [value, value]
+
+
+@pytest.mark.parametrize("odd", ["a", "唌", "\0", "\0\0\0", "\udc80", "x" * 148, "x" * 300])
+def test_long_runs_of_words_are_parsed_as_python_would(odd):
+    # In UTF-8, 唌 holds the two codes that stand between words; 148 is the first of them.
+    words = [f"{odd * (at % 97 == 0)}{at}" for at in range(3000)] + ["", *map(chr, range(99))]
+    value = [words, dict(zip(words, range(4000), strict=False)), {f"{w}!": 7 for w in words}]
+    parsed, values = parse(pickle.dumps(value, 4))
+    assert values.plain(parsed) == value
+
+
+def test_the_adapters_fasttext_classes_open_gensims_files(fasttext, tmp_path):
+    path, words = saved(fasttext, tmp_path), ["a1", "unknown"]
+    for kind in adapter.models.fasttext.FastTextKeyedVectors, adapter.KeyedVectors:
+        np.testing.assert_allclose(kind.load(path)[words], fasttext.wv[words], atol=1e-6)
+    ours = adapter.models.FastText.load(path)
+    np.testing.assert_allclose(ours.wv[words], fasttext.wv[words], atol=1e-6)

@@ -117,6 +117,8 @@ class KeyedVectors(SaveLoad):
         return vars(self) | {"_rows": None, "_buffer": None, "_vocabulary": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_index" not in state:  # under `install`, pickle takes this class for gensim's
+            raise BadValueError("gensim wrote this pickle; open it with the class's own load")
         vars(self).update(state, _integer_keys=KeyedVectors._integer_keys)
         self._set_index(self._index)
 
@@ -138,7 +140,9 @@ class KeyedVectors(SaveLoad):
         given = np.asarray(matrix)
         if given.ndim != 2:
             raise BadValueError(f"vectors has the shape {given.shape}; give a row for each key")
-        if given.__array_interface__ != self._index.matrix.__array_interface__:  # not `*=`
+        if (
+            given.__array_interface__ != np.asarray(self._index.matrix).__array_interface__
+        ):  # not `*=`
             given = given if given.dtype.kind == "f" else given.astype(np.float32)
             self._set_index(Index(given, owned=given.flags.writeable, external=True))
 
@@ -493,7 +497,7 @@ class KeyedVectors(SaveLoad):
         """Gives the matrix a row for each of `index_to_key`. The new numbers are random."""
         old, shape = self._rows, (len(self), self.vector_size)
         if old.shape != shape:
-            require_intact(self._index.matrix)
+            require_intact(self._rows)
             draws = np.random.default_rng(seed).random(shape, REAL)
             matrix = ((2 * draws - 1) / self.vector_size).astype(old.dtype, copy=False)
             kept = tuple(map(slice, map(min, old.shape, shape)))
@@ -523,7 +527,7 @@ class KeyedVectors(SaveLoad):
         """Leaves spare capacity, so that adding vectors one at a time takes linear time."""
         used, needed, buffer = len(self._rows), len(self._rows) + len(rows), self._buffer
         if needed > len(buffer) or self._index.may_change:
-            require_intact(self._index.matrix)
+            require_intact(self._rows)
             buffer = np.empty((needed + used // 8, self._rows.shape[1]), self._rows.dtype)
             buffer[:used] = self._rows
         buffer[used:needed] = rows
@@ -546,9 +550,9 @@ class KeyedVectors(SaveLoad):
         self._set_index(Index(matrix, owned=matrix.flags.writeable))
 
     def _set_index(self, index: Index) -> None:
-        self._index, self._rows, self._is_read_only = index, read_only(index.matrix), False
-        self._buffer = index.matrix
-        self._real = np.float64 if index.matrix.itemsize > 4 else np.float32
+        matrix = self._buffer = np.asarray(index.matrix)
+        self._index, self._rows, self._is_read_only = index, read_only(matrix), False
+        self._real = np.float64 if matrix.itemsize > 4 else np.float32
         self._norms, self._norm_budget = None, Budget(len(index.matrix))
         self.vector_size: int = index.matrix.shape[1]
 
@@ -814,7 +818,8 @@ def _read_vectors(
     if dtype.itemsize > 4:
         with open_input(fname, format_of) as file:
             if format_of(file) in (WORD2VEC, None):
-                words, matrix, _ = read_content(file, settings, np.float64)
+                content = read_content(file, settings, np.float64)
+                words, matrix = content.words, np.asarray(content.matrix)
                 with np.errstate(over="ignore"):
                     return Vectors.sharing(words, matrix.astype(REAL)), matrix
     vectors = load_vectors(fname, **settings.as_options())

@@ -5,7 +5,7 @@ import gc
 import logging
 import mmap
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -242,10 +242,13 @@ def _word2vec(saved: _Attributes) -> Word2Vec:
     if "vectors_lockf" in saved:
         vectors.left["vectors_lockf"] = saved.left.pop("vectors_lockf")
     table, paths = _table(vectors, vectors.matrix("vectors"))
-    options = {name: saved.number(name) for name in OPTIONS.split() if name in saved}
+    options: dict[str, Any] = {"vector_size": table.vector_size, "sample": 0}
+    options |= {name: saved.number(name) for name in OPTIONS.split() if name in saved}
     # A loop that lowers the rate by hand may have left it at 0 or below.
-    rates = {name: options.pop(name) for name in ("alpha", "min_alpha") if name in options}
-    model = Word2Vec(vector_size=table.vector_size, **{"sample": 0} | options)
+    rates: dict[str, Any] = {
+        key: options.pop(key) for key in options.keys() & {"alpha", "min_alpha"}
+    }
+    model = Word2Vec(**options)
     vars(model).update(rates, wv=table, comment=saved.take("comment"))
     for name in "corpus_count", "corpus_total_words":
         setattr(model, name, saved.number(name))
@@ -317,9 +320,9 @@ def _fasttext_vectors(saved: _Attributes) -> Record:
     table, _ = _table(saved, saved.matrix("vectors" if is_composed else "vectors_vocab"))
     own, subwords = table._as_vectors(), None
     if is_usable and (buckets := saved.number("bucket")):
-        lengths = (expect(saved.number(name), int) for name in ("min_n", "max_n"))
+        shortest, longest = (expect(saved.number(name), int) for name in ("min_n", "max_n"))
         ngrams = saved.matrix("vectors_ngrams", own.dim).astype(np.float32, copy=False)
-        subwords = Subwords(HashedNgrams(*lengths, expect(buckets, int)), ngrams)
+        subwords = Subwords(HashedNgrams(shortest, longest, expect(buckets, int)), ngrams)
     elif not is_usable:
         log.warning(
             f"{saved.name} is from before gensim 3.7.1, whose n-grams are not fastText's, "
@@ -370,7 +373,7 @@ def _phrases(saved: _Attributes) -> Phrases | FrozenPhrases:
     return model
 
 
-READERS: dict[str, Any] = {
+READERS: dict[str, Callable[[_Attributes], SaveLoad | Record]] = {
     "Word2Vec": _word2vec,
     "KeyedVectors": _keyed_vectors,
     "Word2VecKeyedVectors": _keyed_vectors,

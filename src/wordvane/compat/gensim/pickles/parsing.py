@@ -25,6 +25,7 @@ IGNORED_CALLS = re.compile(
 )
 
 SHORT_TEXT, MEMOIZE, LONG_PUT, SHORT_GET, BYTE, STOP = b"\x8c\x94rhK."
+RUN_TEXTS, RUN_BYTES = 16, 1 << 14
 # The entries of a dictionary whose keys were seen before, with values of two or four bytes.
 RUNS = {
     ord("M"): (re.compile(rb"(?s)(?:j....M..){8,}+"), np.dtype("u1,<u4,u1,<u2")),
@@ -97,7 +98,7 @@ class Values:
 
     def text(self, value: Any) -> str:
         self.spend(len(expect(value, str | bytes)))
-        return value if isinstance(value, str) else value.decode(errors="backslashreplace")  # type: ignore[no-any-return]
+        return value if isinstance(value, str) else value.decode(errors="backslashreplace")
 
     def dictionary(self, value: Any) -> dict[Any, Any]:
         self.spend(len(entries := expect(value, Table).entries))
@@ -337,15 +338,40 @@ class _Parser:
         return run.end()
 
     def _short_texts(self, at: int) -> int:
-        """One text, or a whole run of `index_to_key`."""
-        data, texts = self.data, []
-        while data[end := at + 1 + data[at]] == MEMOIZE and data[end + 1] == SHORT_TEXT:
-            texts.append(data[at + 1 : end].decode("utf-8", "surrogatepass"))
-            at = end + 2
-        self.memo += texts
+        """One text, or a whole run of them: `index_to_key`, or words with small counts."""
+        data, stack, memo, in_a_row = self.data, self.stack, self.memo, 0
+        while True:
+            end: int = at + 1 + data[at]
+            stack.append(text := data[at + 1 : end].decode("utf-8", "surrogatepass"))
+            if data[end] != MEMOIZE:
+                return end
+            memo.append(text)
+            if (code := data[end + 1]) == BYTE and data[end + 3] == SHORT_TEXT:
+                stack.append(data[end + 2])
+                at, in_a_row = end + 4, 0
+            elif code != SHORT_TEXT:
+                return end + 1
+            elif (in_a_row := in_a_row + 1) % RUN_TEXTS:
+                at = end + 2
+            else:
+                at = self._many_texts(end + 2)
+
+    def _many_texts(self, at: int) -> int:
+        """Decodes at once the texts whose lengths agree with the codes that seem to part them."""
+        block = np.frombuffer(bytearray(self.data[at : at + RUN_BYTES]), np.uint8)
+        ends = np.flatnonzero((block[:-1] == MEMOIZE) & (block[1:] == SHORT_TEXT))
+        starts = np.concatenate([[0], ends + 2])[:-1]
+        if not (count := int(np.append(starts + 1 + block[starts] == ends, False).argmin())):
+            return at
+        ends, starts = ends[:count], starts[:count]
+        block[starts] = block[ends] = block[ends + 1] = 0
+        joined = block[1 : ends[-1]].tobytes()
+        if joined.count(0) != 3 * (count - 1):  # a text holds a zero byte
+            return at
+        texts = _text(joined).split("\0\0\0")
         self.stack += texts
-        self.stack.append(_text(data[at + 1 : end]))
-        return end  # type: ignore[no-any-return]
+        self.memo += texts
+        return at + int(ends[-1]) + 2
 
     def _line(self, at: int) -> tuple[str, int]:
         end = at + self.data[at : at + MAX_NAME].index(b"\n")
