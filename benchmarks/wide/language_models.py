@@ -85,9 +85,12 @@ def kenlm_training(text, *options):
     settings = "-o5", "-S", memory, "-T", WORK, "--discount_fallback", *options
     estimating = process("lmplz", *settings, "--text", text.path, "--arpa", arpa, budget=0).seconds
     building = process("build_binary", arpa, WORK / "peer.bin", budget=0).seconds
+    return Timing(estimating + building, ngrams_in(arpa)), Timing(estimating, ngrams_in(arpa))
+
+
+def ngrams_in(arpa):
     with arpa.open("rb") as file:
-        ngrams = sum(map(int, re.findall(rb"ngram \d+=(\d+)", file.read(4000))))
-    return Timing(estimating + building, ngrams), Timing(estimating, ngrams)
+        return sum(map(int, re.findall(rb"ngram \d+=(\d+)", file.read(4000))))
 
 
 def training():
@@ -98,6 +101,11 @@ def training():
             *WORDVANE, *arguments, budget=0.1, cold=cold, warm_up=is_small and not cold
         )
         return Timing(seconds, sum(map(int, re.search("ngrams(.*)", said)[1].split())))
+
+    def as_lmplz(text):
+        arpa = WORK / "ours.arpa"
+        seconds = process(*WORDVANE, "lmplz", "-o5", "--arpa", arpa, input=text.path, budget=0)[0]
+        return Timing(seconds, ngrams_in(arpa))
 
     def in_python(text):
         wordvane.train_lm(TINY.path)
@@ -116,6 +124,8 @@ def training():
     for text in (*SIZES, MILLION):
         ours = partial(command, text, ".arpa")
         yield beside_kenlm("train to ARPA", "command line", text, ours, to_arpa=True)
+    for text in USUAL, TENFOLD:
+        yield beside_kenlm("lmplz", "adapter", text, partial(as_lmplz, text), to_arpa=True)
     prune = "--prune", "0", "0", "1"
     ours = partial(command, USUAL, ".wv", *prune)
     yield beside_kenlm("train, pruning", "command line", USUAL, ours, *prune)
@@ -228,6 +238,7 @@ THEIR_PREDICTION = """
 m.BeginSentenceWrite(s[0]); m.BaseScore(s[0], "the", s[1])
 sorted(known, key=lambda word: m.BaseScore(s[1], word, s[0]))[-10:]
 """
+THEIR_COMPLETION = THEIR_PREDICTION.replace("(known", "([w for w in known if w.startswith('s')]")
 
 
 def single_calls():
@@ -259,6 +270,10 @@ def single_calls():
         ours = partial(side, "Python", text, "once", "m.predict_next('the')")
         theirs = partial(side, "peer", text, "once", THEIR_PREDICTION, "exec")
         yield case("predict the next word", "Python", text, ours, "kenlm", theirs)
+    for text in USUAL, TENFOLD:
+        ours = partial(side, "Python", text, "once", "m.predict_next('the', prefix='s')")
+        theirs = partial(side, "peer", text, "once", THEIR_COMPLETION, "exec")
+        yield case("complete a word", "Python", text, ours, "kenlm", theirs)
 
 
 def without_peers():
@@ -271,6 +286,7 @@ def without_peers():
 
     jobs = {
         "generate 20 sentences": lambda model, _: model.generate_many(20, seed=0),
+        "restrict to 10,000 words": lambda model, _: model.prune(vocabulary=model.words[:10_000]),
         "prune by entropy": lambda model, _: model.prune(),
         "fit a mix": mix,
         "merge a mix": lambda *models: mix(*models).as_backoff(),

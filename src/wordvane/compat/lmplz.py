@@ -16,7 +16,7 @@ from wordvane.text.sources.blocks import END_OF_SENTENCE, END_OF_TOKEN, Block
 
 LEAST_MEMORY = 1.5  # times the least that counting can do with, so that it is not slow
 SIZE_UNITS = "bKMGTPEZY"
-SPACES_TO_BLANKS = bytes.maketrans(b"\t\r", b"  ")
+PLAIN_SEPARATORS = bytes.maketrans(b"\t\r", b" \n")
 TO_TOKENS = bytes.maketrans(b"\n ", END_OF_SENTENCE + END_OF_TOKEN)
 MARKER = re.compile(rb"<(?<![^ \n]<)(?:/?s|unk)>(?![^ \n])")
 
@@ -161,15 +161,15 @@ def _folder(prefix: str | None) -> Path | None:
 
 
 def _blocks(location: str, encoding: str, skip_symbols: bool) -> Iterator[Block]:
-    """Tokens end at a space, a tab or a carriage return. An empty line is a sentence too."""
+    """Tokens end at a space, a tab or a stray carriage return. An empty line is a sentence too."""
     from wordvane.storage.reader import open_inputs
     from wordvane.text.sources.blocks import count_byte
-    from wordvane.text.sources.lines import utf8_chunks, whole_lines
+    from wordvane.text.sources.lines import utf8_chunks, whole_lines, without_returns
 
     for file in open_inputs(location):
-        chunks = utf8_chunks(file, file.name, encoding)
+        chunks = without_returns(utf8_chunks(file, file.name, encoding))
         line = 1
-        for data in whole_lines((each.translate(SPACES_TO_BLANKS) for each in chunks), file.name):
+        for data in whole_lines((each.translate(PLAIN_SEPARATORS) for each in chunks), file.name):
             if skip_symbols:
                 data = MARKER.sub(b"", data)
             elif found := MARKER.search(data):

@@ -101,9 +101,11 @@ class MarkedVocabulary:
             raise WordvaneError(f"prefix is {prefix!r:.40}; give the start of a word, as text")
         if len(prefix.split()) > 1 and not self.tokenizer.phrases:
             raise WordvaneError(f"prefix is {prefix!r:.40}; put its whole words in the history")
-        spellings = {prefix.strip(), str(self.tokenizer.normalize(prefix))}
-        ids = np.unique(np.concatenate(list(map(self.words.starting_with, spellings))))
-        return ids[ids >= len(MARKERS)]
+        matches = np.zeros(len(self.words), bool)
+        for spelling in {prefix.strip(), str(self.tokenizer.normalize(prefix))}:
+            matches[self.words.starting_with(spelling)] = True
+        matches[: len(MARKERS)] = False
+        return np.flatnonzero(matches)
 
     def tokens_of(self, sentence: Sentence, known: Container[Key] | None = None) -> list[Key]:
         """The tokens of a line, with `</s>` between its sentences. `known` holds the words."""

@@ -82,7 +82,8 @@ def write_scores(
     with contextlib.ExitStack() as stack:
         stack.enter_context(one_blas_thread())
         file = stack.enter_context(open_output(output))
-        stack.enter_context(showing_progress(settings.progress))
+        # A bar would be drawn among records that go to the terminal.
+        stack.enter_context(showing_progress(False if file.isatty() else settings.progress))
         # A pipe or a compressed file does not tell how much is left.
         is_measured = first.total > 1 or first.file.size is not None
         bar = stack.enter_context(progress_bar(first.total if is_measured else None))
