@@ -48,7 +48,8 @@ class WordSort:
             rows, place = block
             with self._rows.filling(place) as grouped:
                 starts = _group(rows, column, part_of_word, len(sizes), grouped)
-            return starts + int(place.start)
+            starts += place.start
+            return starts
 
         placed = ((rows, self._rows.reserve(len(rows))) for rows in blocks)
         bounds = list(in_order(spool, placed, threads))

@@ -167,7 +167,8 @@ class PackedLevel:
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        return cls(**record.values | {name: read_only(record.arrays[name]) for name in ARRAYS})
+        arrays: dict[str, Any] = {name: read_only(record.arrays[name]) for name in ARRAYS}
+        return cls(**record.values, **arrays)
 
     def _numbers(self) -> dict[str, int]:
         names = (each.name for each in fields(self))
