@@ -46,7 +46,9 @@ def term_list(words: Any, encoding: str = "utf-8") -> dict[str, int | None]:
     damaged: dict[int, str] = {}
     for number, line in lines.items():
         if (match := DICTIONARY_LINE.fullmatch(str(line))) and UNDECODABLE not in match[0]:
-            terms[match[1]] = int(match[2]) if match[2] else None
+            # Nor does jieba take a number after a tab: THUOCL's are counts on another scale.
+            is_frequency = match[2] and "\t" not in match[0][: match.start(2)]
+            terms[match[1]] = int(match[2]) if is_frequency else None
         else:
             damaged[number] = str(line)
     undecodable = [number for number, line in damaged.items() if UNDECODABLE in line]
