@@ -5,13 +5,16 @@
 Both sides read JSON Lines, score each document's lines with the same model of order 5, and write
 every record back in order with its perplexity. KenLM has its hash tables, the faster of its two
 forms, opened once before the pool forks, so `build_binary` must be on PATH. The documents are new
-to the model, and are repeated COPIES times (5 by default) to make a job of some length.
+to the model, and are repeated COPIES times (10 by default: 100 million tokens) to make a job of
+some length. The ratio is of whole processes' times, and the error is the median relative difference
+between the two sides' perplexities.
 """
 
 import json
 import multiprocessing
 import re
 import resource
+import statistics
 import subprocess
 import sys
 
@@ -90,29 +93,30 @@ def perplexities(path):
         return [json.loads(line)["perplexity"] or 1 for line in lines]
 
 
-def main(copies=5):
+def main(copies=10):
     from wordvane.machine import usable_cores
 
-    cores, outputs = usable_cores(), [WORK / f"filtering-{side}.jsonl" for side in "ab"]
-    titles = "seconds", "processor seconds", "peak MB"
-    print_header("text", "MB", *titles, "KenLM's pool", *titles[1:2], "ratio", "median difference")
+    ours, theirs, small = (WORK / f"filtering-{name}.jsonl" for name in ("ours", "theirs", "small"))
+    times = "seconds", "processor seconds"
+    print_header("text", "MB", "our model", *times, "peak MB", "KenLM", times[1], "ratio", "error")
     for name, style, share, repeats in (
         ("en_wikipedia", "tokenised", 0.41, int(copies)),
-        ("en_novels", "raw", 0.5, 10 * int(copies)),
+        ("en_novels", "raw", 0.5, 20 * int(copies)),
     ):
-        ours, binary, documents = inputs(name, share, repeats)
-        command = "-m", "wordvane", "lm", "score", ours
-        small = WORK / "filtering-small.jsonl"
+        own_model, binary, documents = inputs(name, share, repeats)
         with documents.open("rb") as lines:
             small.write_bytes(b"".join(lines.readlines(3 * CHUNK_BYTES)))
-        run_python(*command, small, "--column", "text")  # fills the compile cache
-        own = measured(*command, documents, "--column", "text", "-o", outputs[0])
-        theirs = measured(__file__, "--pool", binary, documents, outputs[1], style, cores)
-        pairs = zip(*map(perplexities, outputs), strict=True)
-        differences = sorted(abs(one / other - 1) for one, other in pairs)
-        median, size = differences[len(differences) // 2], documents.stat().st_size / 1e6
-        print_row(style, size, *own, *theirs[:2], theirs[0] / own[0], f"{median:.0e}")
-        for path in *outputs, documents, small:
+        pool = measured(__file__, "--pool", binary, documents, theirs, style, usable_cores())
+        # KenLM's file holds no tokenizer, so it serves only for tokenised text.
+        for path in (own_model, binary) if style == "tokenised" else (own_model,):
+            command = "-m", "wordvane", "lm", "score", path
+            run_python(*command, small, "--column", "text")  # fills the compile cache
+            own = measured(*command, documents, "--column", "text", "-o", ours)
+            pairs = zip(perplexities(ours), perplexities(theirs), strict=True)
+            error = statistics.median(abs(one / other - 1) for one, other in pairs)
+            size, ratio = documents.stat().st_size / 1e6, pool[0] / own[0]
+            print_row(style, size, path.suffix, *own, *pool[:2], ratio, f"{error:.0e}")
+        for path in ours, theirs, documents, small:
             path.unlink()
 
 
