@@ -127,7 +127,7 @@ def many():
 
 def models():
     header()
-    for model in ({"architecture": "cbow"}, {"loss": "hierarchical"}):
+    for model in ({"architecture": "cbow"}, {"loss": "hierarchical", "negatives": None}):
         for workers in (None, 2, 8):
             run(f"{next(iter(model.values()))}, workers {workers}", workers=workers, **model)
 

@@ -56,7 +56,7 @@ def classic(architecture, loss="negative", dim=100):
         "loss": loss,
         "dim": dim,
         "window": 5,
-        "negatives": 5,
+        **({"negatives": 5} if loss == "negative" else {}),
         "min_count": 5,
         "subsample": 1e-3,
         "epochs": 5,
@@ -76,7 +76,7 @@ def gensim_options(options):
     return {
         "sg": int(options["architecture"] == "skipgram"),
         "hs": int(is_tree),
-        "negative": 0 if is_tree else options["negatives"],
+        "negative": options.get("negatives", 0),
         "vector_size": options["dim"],
         "window": options["window"],
         "min_count": options["min_count"],

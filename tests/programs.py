@@ -8,20 +8,33 @@ from pathlib import Path
 import numpy as np
 
 TOPIC_WORDS = 10
+
+
+class _Options(dict):
+    def __or__(self, changes):
+        """Without the options of negative sampling, where another loss would refuse them."""
+        options = {**self, **changes}
+        if "negative" not in options.get("loss", "negative"):
+            options.pop("negatives", None), options.pop("noise_exponent", None)
+        return _Options(options)
+
+
 # Each architecture, loss, width and number of negatives is compiled apart, so tests share these.
-SMALL = {
-    "architecture": "skipgram",
-    "dim": 16,
-    "window": 3,
-    "negatives": 5,
-    "epochs": 3,
-    "min_count": 1,
-    "subsample": 0,
-    "learning_rate": 0.025,
-    "add_output_vectors": False,
-    "center": False,
-    "threads": 1,
-}
+SMALL = _Options(
+    {
+        "architecture": "skipgram",
+        "dim": 16,
+        "window": 3,
+        "negatives": 5,
+        "epochs": 3,
+        "min_count": 1,
+        "subsample": 0,
+        "learning_rate": 0.025,
+        "add_output_vectors": False,
+        "center": False,
+        "threads": 1,
+    }
+)
 
 
 def topic_text(sentences=1000, topics="abcd", seed=0):

@@ -23,7 +23,7 @@ from wordvane.training.schedule import Epoch
 from wordvane.training.state import State
 from wordvane.vectors.lookup import require_finite
 from wordvane.vectors.query_parsing import marked_context
-from wordvane.vectors.saving import output_format
+from wordvane.vectors.saving import checked_format
 from wordvane.vectors.table import Vectors
 
 if TYPE_CHECKING:
@@ -128,16 +128,18 @@ class Model(Stored):
 
     @method_with_options(UpdateOptions)
     def update(
-        self, _make: Callable[P, UpdateOptions], corpus: Any, *_: P.args, **options: P.kwargs
+        self, make: Callable[P, UpdateOptions], corpus: Any, *_: P.args, **options: P.kwargs
     ) -> Update:
         """Trains on more text, adding its new words. If that fails, the model stays as it was.
 
         The model's own settings replace the defaults below, and those that define it, such as
         `dim`, `window` and `tokenizer`, cannot change.
         """
+        from wordvane.text.sources.files import refuse_unused_reading
         from wordvane.training.word2vec import update_model
 
         run, changes = RunOptions.split_from(options)
+        refuse_unused_reading(make(*_, **options), corpus, run.validation)
         old = self.state
         if self.vectors.subwords is not None:  # perhaps fitted after training
             changes.setdefault("subwords", True)
@@ -158,13 +160,15 @@ class Model(Stored):
     def save(
         self, make: Callable[P, SaveSettings], path: Location, *_: P.args, **options: P.kwargs
     ) -> None:
-        """Writes the whole model as .wv; any other suffix writes its vectors in that format."""
+        """Writes the whole model as .wv; any other suffix, or `bits`, writes only its vectors."""
         settings = make(*_, **options)
-        if (settings.format or output_format(path)) == "wordvane":
+        if checked_format(path, settings) == "wordvane" and not settings.bits:
             require_finite(self.vectors.matrix, self.vectors.words)
             save_record(path, self.to_record())
         else:
             self.vectors.save(path, **settings.as_options())
+            if settings.bits:
+                log.info(f"With bits, {path} holds only the vectors, so it cannot be updated.")
 
     def describe(self) -> dict[str, Any]:
         return {

@@ -121,9 +121,8 @@ def test_given_settings_stand_and_chosen_ones_are_named(caplog):
     ids=str,
 )
 def test_the_other_defaults_make_room_for_a_given_setting(options):
-    model = wordvane.train(
-        TEXT, dim=SMALL["dim"], negatives=SMALL["negatives"], threads=1, **options
-    )
+    negatives = (SMALL | options).get("negatives")
+    model = wordvane.train(TEXT, dim=SMALL["dim"], negatives=negatives, threads=1, **options)
     assert topic_purity(model.vectors) > 0.9
 
 

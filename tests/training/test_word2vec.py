@@ -111,7 +111,8 @@ def test_long_vectors_as_glove_has_them_are_fine_tuned_by_default(loss):
     learned = train().vectors
     long = 8 * learned.matrix / np.linalg.norm(learned.matrix, axis=1, keepdims=True)
     given = wordvane.Vectors(learned.words, long)
-    model = wordvane.train(TEXT, init=given, loss=loss, negatives=SMALL["negatives"])
+    negatives = (SMALL | {"loss": loss}).get("negatives")
+    model = wordvane.train(TEXT, init=given, loss=loss, negatives=negatives)
     assert topic_purity(model.vectors) > 0.95
 
 

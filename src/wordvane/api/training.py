@@ -17,9 +17,9 @@ from wordvane.settings.language_model import (
 )
 from wordvane.settings.run import LocalRunOptions, RunOptions
 from wordvane.settings.signatures import P, with_options
-from wordvane.settings.text import WORD_LISTS, ReadingSettings
+from wordvane.settings.text import ReadingSettings
 from wordvane.settings.training import Settings, TrainOptions
-from wordvane.storage.files import Location, is_file_source
+from wordvane.storage.files import Location, is_file_source, local_path
 from wordvane.storage.keys import KeyTable
 from wordvane.storage.overwriting import check_checkpoint
 from wordvane.storage.scratch import limit_memory
@@ -35,7 +35,8 @@ def prepare(
     make: Callable[P, ReadingSettings], source: Any, *_: P.args, **options: P.kwargs
 ) -> Corpus:
     """Reads and tokenises text. `train` and `train_lm` take the result, or its saved file."""
-    corpus = read_corpus(source, make(*_, **options))
+    refuse_unused_reading(settings := make(*_, **options), source)
+    corpus = read_corpus(source, settings)
     corpus.require_tokens()
     return corpus
 
@@ -54,6 +55,12 @@ def train_vectors(
 ) -> Model:
     """`train`, for a caller that must be able to refuse the vocabulary before training starts."""
     _check_checkpoint(corpus, given)
+    refuse_unused_reading(given, corpus, given.validation)
+    # A checkpoint resumes only with the options that it was started with.
+    is_resuming = given.checkpoint is not None and local_path(given.checkpoint).exists()
+    if "negative" not in given.losses and not is_resuming:
+        reason = f"is for negative sampling, and loss is {given.loss}"
+        given.refuse_given(["negatives", "noise_exponent"], reason)
     settings, run, init = given.part(Settings), given.part(RunOptions), given.init
     if isinstance(init, Model):
         init = init.vectors
@@ -75,8 +82,7 @@ def train_lm(
     """Estimates a language model from files, tables, or any iterable of texts or of token lists."""
     given = make(*_, **options)
     _check_checkpoint(source, given)
-    if not any(isinstance(getattr(given, name), str) for name in WORD_LISTS):
-        refuse_unused_reading(given, source, given.validation)
+    refuse_unused_reading(given, source, given.validation)
     settings = given.part(LanguageModelSettings)
     run = RunOptions(**given.part(LocalRunOptions).as_options())
     if settings.method == "neural":

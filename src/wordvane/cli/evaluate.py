@@ -24,10 +24,9 @@ def evaluate(
     sets
         Files of analogies (four words a line) or of word pairs (two words and a score).
     """
-    import wordvane
+    from wordvane.evaluation.evaluate import evaluate_sets
 
-    vectors, options = wordvane.load_vectors(model), (settings or EvaluationSettings()).as_options()
-    results = [wordvane.evaluate(vectors, each, **options) for each in sets]
+    results = evaluate_sets(model, sets, settings or EvaluationSettings())
     if as_json:
         print_json(results)
         return

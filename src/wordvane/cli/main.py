@@ -25,6 +25,7 @@ NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)(e-?\d+)?")
 COMMANDS: dict[str, tuple[str, str]] = {
     "demo": ("demo:demo", "Train on Python's own documentation and show the result."),
     "train": ("train:train", "Learn word vectors from text."),
+    "update": ("update:update", "Train a model on more text."),
     "nearest": ("query:nearest", "List the words closest to a word."),
     "analogy": ("query:analogy", "A is to B as C is to what?"),
     "predict": ("query:predict", "Predict a word from its context, or the context of a word."),

@@ -5,7 +5,7 @@ import dataclasses
 import json
 import secrets
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -20,6 +20,13 @@ Overwrite = Annotated[
 ]
 
 
+def refuse_flags(reason: str, flags: Mapping[str, object]) -> None:
+    """Fails for the first of some flags that was given and does not apply."""
+    for flag, given in flags.items():
+        if given:
+            raise WordvaneError(f"{flag} {reason}; leave it out")
+
+
 def keep_clear(output: Path) -> None:
     """If the output is standard output, whatever the command prints goes to standard error."""
     from wordvane.storage.writer import STANDARD_OUTPUT, descriptor_of
@@ -28,10 +35,10 @@ def keep_clear(output: Path) -> None:
         sys.stdout = sys.stderr
 
 
-def save_model(model: Any, output: Path) -> None:
+def save_model(model: Any, output: Path, **options: Any) -> None:
     """A model that the output's format cannot hold is kept as a .wv file."""
     try:
-        model.save(output)
+        model.save(output, **options)
     except WordvaneError as error:
         if isinstance(error.__cause__, OSError):
             raise

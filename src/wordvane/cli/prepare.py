@@ -14,6 +14,7 @@ from wordvane.cli.output import (
     print_fields,
     print_json,
     print_rows,
+    refuse_flags,
 )
 from wordvane.settings.text import PhraseSettings, ReadingSettings
 
@@ -76,6 +77,7 @@ def phrases(
     k
         List only the first k.
     """
+    refuse_flags("is for --output", {"--overwrite": overwrite and output is None})
     prepared = _prepared(corpus, output, settings or PhraseSettings(), overwrite)
     found = prepared.phrases
     log.info("%s phrases in %r", f"{len(found):,}", prepared)

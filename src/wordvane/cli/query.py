@@ -1,11 +1,12 @@
 """`wordvane nearest`, `analogy` and `predict`."""
 
 import logging
+from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from wordvane.cli.output import Json, print_results
+from wordvane.cli.output import Json, Overwrite, print_results, refuse_flags
 from wordvane.errors import WordvaneError
 from wordvane.settings.vectors import LoadSettings, Method
 
@@ -20,31 +21,56 @@ log = logging.getLogger(__name__)
 
 def nearest(
     model: VectorFile,
-    positive: list[str],
+    positive: list[str] | None = None,
     /,
     *,
+    queries: str | None = None,
+    all_words: Annotated[bool, Parameter(name="--all", negative=())] = False,
+    output: Annotated[Path | None, Parameter(alias="-o")] = None,
     negative: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
     among: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
     k: Count = 10,
     top: Top = None,
     method: AnalogyMethod = "additive",
     loading: Loading = None,
+    progress: bool | None = None,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """List the words closest to a word.
+    """List the words closest to a word, or write a table of the neighbours of many.
 
     Parameters
     ----------
     positive
         A word, or several to add up.
+    queries
+        A file with one word a line, for a table of their neighbours.
+    all_words
+        Make that table for every word.
+    output
+        Where to write the table: .csv or .parquet. By default, CSV on standard output.
     negative
         Words to subtract.
     among
         Search only these words.
+    progress
+        Draw a progress bar for a table. By default one is drawn if standard error is a terminal.
     """
     from wordvane.vectors.loading import load_vectors
 
-    vectors = load_vectors(model, **(loading or LoadSettings()).as_options())
+    loading = loading or LoadSettings()
+    if bool(positive or negative) + (queries is not None) + all_words != 1:
+        raise WordvaneError("give one of these: some words, --queries FILE or --all")
+    if queries is not None or all_words:
+        multiplies = method != "additive"
+        refuse_flags("is not for a table", {"--method": multiplies, "--json": as_json})
+        refuse_flags("is for --output", {"--overwrite": overwrite and output is None})
+        _write_table(model, queries, output, loading, overwrite, k, among, top, progress)
+        return
+    unused = {"--output": output, "--overwrite": overwrite, "--progress": progress}
+    refuse_flags("is for the table of --queries or --all", unused)
+    positive = positive or []
+    vectors = load_vectors(model, **loading.as_options())
     neighbors = vectors.nearest(
         map(vectors.key_for, positive),
         k,
@@ -56,6 +82,33 @@ def nearest(
     for word in filter(vectors.is_composed, [*positive, *(negative or ())]):
         log.info(f"{word!r} is not in the vocabulary; its vector is composed from its subwords.")
     print_results(neighbors, as_json=as_json)
+
+
+def _write_table(
+    model: str,
+    queries: str | None,
+    output: Path | None,
+    loading: LoadSettings,
+    overwrite: bool,
+    k: int,
+    among: list[str] | None,
+    top: int | None,
+    progress: bool | None,
+) -> None:
+    from wordvane.storage.overwriting import check_output
+    from wordvane.text.tokenize.wordlists import word_list
+    from wordvane.vectors import neighbor_table
+    from wordvane.vectors.loading import load_vectors
+
+    output = output or Path("-")
+    neighbor_table.table_suffix(output)
+    check_output(output, model, queries, loading, kind=neighbor_table.is_table, overwrite=overwrite)
+    typed = None if queries is None else list(map(str, word_list(queries, loading.encoding)))
+    if typed == []:
+        raise WordvaneError(f"{queries} is empty; give one word a line")
+    vectors = load_vectors(model, **loading.as_options())
+    asked, wanted = (each and list(map(vectors.key_for, each)) for each in (typed, among))
+    vectors.save_neighbors(output, asked, k, among=wanted, top=top, progress=progress)
 
 
 def analogy(
@@ -92,7 +145,7 @@ def predict(
     words: list[str],
     /,
     *,
-    k: Count = 10,
+    k: Annotated[int | None, Parameter(name=("-k", "--k"))] = None,
     by: Literal["probability", "association"] = "probability",
     all_words: Annotated[bool, Parameter(name="--all", negative=())] = False,
     as_json: Json = False,
@@ -105,6 +158,8 @@ def predict(
         A .wv file made by `wordvane train`.
     words
         One word, for its context; or the words around a gap, which _ may mark.
+    k
+        How many words to list: 10 by default.
     by
         Rank by probability, where function words lead, or by association, for related words.
     all_words
@@ -112,10 +167,12 @@ def predict(
     """
     import wordvane
 
+    refuse_flags("limits the list, and --all gives the whole", {"-k": all_words and k is not None})
     loaded = wordvane.load(model)
     if not isinstance(loaded, wordvane.Model):
         raise WordvaneError(
             f"{model} has no network that predicts contexts; that takes a .wv file from "
             "`wordvane train` (for a language model, use `wordvane lm next`)"
         )
-    print_results(loaded.predict(words, None if all_words else k, by=by), as_json=as_json)
+    count = 10 if k is None and not all_words else k
+    print_results(loaded.predict(words, count, by=by), as_json=as_json)

@@ -10,6 +10,7 @@ from wordvane.cli.prepare import Sources
 from wordvane.errors import WordvaneError
 from wordvane.settings.run import LocalRunOptions
 from wordvane.settings.training import TrainOptions
+from wordvane.settings.vectors import SaveSettings
 
 # A flag for each field, except the one that only Python can give.
 TRAINING_FLAGS = Parameter(name="*", parse=r"^(?!callback$)")
@@ -21,6 +22,7 @@ def train(
     *,
     output: Annotated[Path, Parameter(alias="-o")],
     settings: Annotated[TrainOptions | None, TRAINING_FLAGS] = None,
+    bits: int | None = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
@@ -30,18 +32,21 @@ def train(
     ----------
     output
         Where to write: .wv for the whole model; .bin, .vec or .txt for word2vec's formats.
+    bits
+        16, 8 or 4: write a small .wv file of the vectors alone, with so many bits a number.
     """
     from wordvane.api.training import train_vectors
     from wordvane.text.sources.files import Files
-    from wordvane.vectors.saving import check_keys, check_vector_output
+    from wordvane.vectors.saving import check_keys, check_vector_output, checked_format
 
     settings = settings or TrainOptions()
     inputs = corpus, settings.validation, settings
-    check_vector_output(output, None, *inputs, overwrite=overwrite, is_model=True)
+    kind = checked_format(output, SaveSettings(bits=bits), subwords=settings.subwords)
+    check_vector_output(output, kind, *inputs, overwrite=overwrite, is_model=not bits)
     keep_clear(output)
     options = TrainOptions(**training_options(settings, output))
     model = train_vectors(Files(corpus), options, lambda words: check_keys(words, output))
-    save_model(model, output)
+    save_model(model, output, bits=bits)
     if as_json:
         print_json(model.describe())
 

@@ -103,11 +103,22 @@ def evaluate(
     **options: P.kwargs,
 ) -> Evaluation:
     """Scores vectors, a model or a vector file on a set of analogies or of word pairs."""
-    settings = make(*_, **options)
-    items, name = read_set(test_set, settings.encoding, settings.columns), os.fspath(test_set)
-    if isinstance(items, Questions):
-        return _evaluate_analogies(name, items, as_vectors(vectors), settings)
-    return _evaluate_pairs(name, items, as_vectors(vectors), settings)
+    return evaluate_sets(vectors, [test_set], make(*_, **options))[0]
+
+
+def evaluate_sets(
+    source: VectorSource, test_sets: Sequence[Location], settings: EvaluationSettings
+) -> list[Evaluation]:
+    sets = [read_set(each, settings.encoding, settings.columns) for each in test_sets]
+    if not any(isinstance(items, Questions) for items in sets):
+        settings.refuse_given(["method"], "is for analogies, and these are word pairs")
+    vectors = as_vectors(source)
+    return [
+        _evaluate_analogies(name, items, vectors, settings)
+        if isinstance(items, Questions)
+        else _evaluate_pairs(name, items, vectors, settings)
+        for name, items in zip(map(os.fspath, test_sets), sets, strict=True)
+    ]
 
 
 def as_vectors(source: VectorSource) -> Vectors:

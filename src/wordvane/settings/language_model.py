@@ -10,7 +10,14 @@ from wordvane.errors import WordvaneError
 from wordvane.settings.base import Options, Validated, option
 from wordvane.settings.memory import MemoryOptions
 from wordvane.settings.run import LocalRunOptions
-from wordvane.settings.text import DECODING, TextSettings, TokenizerChoice, Undecodable, Words
+from wordvane.settings.text import (
+    DECODING,
+    PHRASE_OPTIONS,
+    TextSettings,
+    TokenizerChoice,
+    Undecodable,
+    Words,
+)
 from wordvane.settings.training import MAX_DIM, MAX_EPOCHS, MAX_NEGATIVES
 
 History = Literal["positional", "sum"]
@@ -80,13 +87,6 @@ class ChosenNeuralSettings:
         return self.history == "sum"
 
 
-PHRASE_OPTIONS = (
-    "phrase_score",
-    "phrase_threshold",
-    "phrase_min_count",
-    "phrase_delimiter",
-    "connector_words",
-)
 NEURAL_ONLY = tuple(field.name for field in fields(NeuralSettings) if field.default is None)
 
 
@@ -167,8 +167,6 @@ class TrainLanguageModelOptions(LocalRunOptions, StorageOptions, LanguageModelSe
         super().__post_init__()
         if not self.phrases:
             self.refuse_given(PHRASE_OPTIONS, "is for finding phrases; give phrases too")
-        if self.checkpoint is None:
-            self.refuse_given(["checkpoint_every"], "times checkpoints; give checkpoint too")
         for name, value in self.part(StorageOptions).as_options().items():
             if value is not None and self.method == "neural":
                 raise WordvaneError(f"{name} is for count models, and method is neural")

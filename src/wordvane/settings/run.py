@@ -38,6 +38,8 @@ class LocalRunOptions(Validated):
         super().__post_init__()
         if not self.checkpoint_every >= 0:  # infinity is allowed: only Ctrl-C then saves
             raise WordvaneError(f"checkpoint_every is {self.checkpoint_every!r}; give seconds")
+        if self.checkpoint is None:
+            self.refuse_given(["checkpoint_every"], "is for checkpoint, which is not given")
         if not (self.callback is None or callable(self.callback)):
             raise WordvaneError(f"callback is {self.callback!r}; give a function")
         if not isinstance(self.checkpoint, str | os.PathLike | None):

@@ -24,6 +24,10 @@ else:
     Words = Columns = str | None
 
 DECODING = "encoding", "undecodable"
+PHRASE_OPTIONS = (
+    *("phrase_score", "phrase_threshold", "phrase_min_count", "phrase_delimiter"),
+    "connector_words",
+)
 WORD_LISTS = ("stop_words", "user_words", "keep_words", "connector_words", "vocabulary")
 
 
@@ -103,6 +107,8 @@ class ReadingSettings(Options):
                 "order_by orders the rows of each group; also give --group-by (group_by= in "
                 "Python), with the column of the user, the session or the basket"
             )
+        if not self.order_columns:
+            self.refuse_given(["date_order"], "is for the dates of order_by, which is not given")
         try:
             io.TextIOWrapper(io.BytesIO(), self.encoding)
         except (LookupError, ValueError):

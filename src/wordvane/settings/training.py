@@ -12,6 +12,19 @@ MAX_DIM = 8192
 MAX_WINDOW = 100_000
 MAX_NEGATIVES = 1000
 MAX_EPOCHS = 100_000
+# What an update may set. The first few belong to one run, so they are not carried over either.
+TABLE_OPTIONS = ("column", "group_by", "order_by", "date_order")
+PER_RUN = ("threads", "encoding", "undecodable", *TABLE_OPTIONS, "patience", "max_vocabulary")
+CHOSEN_AFRESH = ("epochs", "learning_rate", "final_learning_rate")
+ADJUSTABLE = (
+    *PER_RUN,
+    *CHOSEN_AFRESH,
+    "min_count",
+    "seed",
+    "deterministic",
+    "user_words",
+    "subwords",
+)
 
 
 @dataclass(frozen=True, kw_only=True)

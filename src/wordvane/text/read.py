@@ -13,7 +13,7 @@ import numpy as np
 
 from wordvane.errors import WordvaneError
 from wordvane.parallel import in_order
-from wordvane.settings.text import ReadingSettings, sentencepiece_file
+from wordvane.settings.text import PHRASE_OPTIONS, ReadingSettings, sentencepiece_file
 from wordvane.storage.keys import INTEGER_MARK, KeyTable
 from wordvane.text.collocations import apply_phrases, learn_phrases
 from wordvane.text.corpus import SENTENCE_END, Corpus, ShardedSource
@@ -83,12 +83,13 @@ def read_corpus(
             return _finished(source, tokenizer, settings.threads)
         return _read_for_model(source, settings, tokenizer, known, for_language_model)
 
+    joined = len(source.tokenizer.phrases) if isinstance(source, Corpus) else 0
+    if (passes := settings.phrases - joined) <= 0:
+        settings.refuse_given(PHRASE_OPTIONS, "is for finding phrases, and `phrases` asks for none")
     # Read now, so that a wrong name is found before the corpus is.
     stop_words = word_list(settings.stop_words, settings.encoding)
     connectors = connector_list(settings.connector_words, settings.encoding)
     settings = replace(settings, connector_words=connectors)
-    joined = len(source.tokenizer.phrases) if isinstance(source, Corpus) else 0
-    passes = settings.phrases - joined
     if passes > 0 and is_sharded:
         raise WordvaneError(
             "finding phrases takes the whole corpus, and this run reads it in shards; save it "
@@ -126,6 +127,8 @@ def _read_for_training(source: Any, settings: ReadingSettings, for_language_mode
         corpus = read(tokenizer, None if is_split_later else tokenizer.segmenter)
     if settings.chinese_script and (head is None or tokenizer.name in ("custom", "sentencepiece")):
         raise WordvaneError("chinese_script converts text, and these tokens are taken as given")
+    if head is None and not for_language_model:
+        settings.refuse_given(["split_sentences"], "splits text, and these are lists of tokens")
     if choice == "auto" and is_split_later:
         tokenizer = named(detection.choose_tokenizer(corpus))
     if tokenizer.name == "whitespace":

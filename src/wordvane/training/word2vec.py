@@ -19,7 +19,7 @@ from wordvane.network.parameters import Parameters
 from wordvane.parallel import spans
 from wordvane.settings.run import RunOptions
 from wordvane.settings.text import ReadingSettings
-from wordvane.settings.training import ChosenSettings, Settings
+from wordvane.settings.training import ADJUSTABLE, CHOSEN_AFRESH, PER_RUN, ChosenSettings, Settings
 from wordvane.storage.container import require_intact
 from wordvane.storage.keys import KeyTable
 from wordvane.text.corpus import Corpus
@@ -46,19 +46,6 @@ Callback = Callable[[State], object] | None
 FRESH_LOSS_LIMIT, CONTINUED_LOSS_LIMIT = 1.25, 4.0
 VALIDATED_AT_ONCE = 64  # chunks
 ONE_TOKEN_SHARE = 0.9  # of the sentences
-# What an update may set. The first few belong to one run, so they are not carried over either.
-TABLE_OPTIONS = ("column", "group_by", "order_by", "date_order")
-PER_RUN = ("threads", "encoding", "undecodable", *TABLE_OPTIONS, "patience", "max_vocabulary")
-CHOSEN_AFRESH = ("epochs", "learning_rate", "final_learning_rate")
-ADJUSTABLE = (
-    *PER_RUN,
-    *CHOSEN_AFRESH,
-    "min_count",
-    "seed",
-    "deterministic",
-    "user_words",
-    "subwords",
-)
 
 log = logging.getLogger(__name__)
 

@@ -73,7 +73,7 @@ def convert(
 ) -> None:
     """Writes the vectors of one file in another format, or with fewer bits or dimensions."""
     settings = make(*_, **options)
-    kind = checked_format(output, settings)
+    kind = checked_format(output, settings, subwords=settings.subwords)
     check_vector_output(output, kind, source, settings, overwrite=True)
     vectors = _load(source, settings)[1]
     if settings.dim and settings.dim != vectors.dim:

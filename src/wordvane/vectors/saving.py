@@ -49,11 +49,13 @@ def output_format(path: Location) -> Format:
     return FORMATS[suffix]
 
 
-def checked_format(path: Location, settings: SaveSettings) -> Format:
+def checked_format(path: Location, settings: SaveSettings, *, subwords: bool = False) -> Format:
     """The format to write, if the settings apply to it."""
     kind = settings.format or output_format(path)
     if settings.bits and kind != "wordvane":
         raise WordvaneError(f"{path}: only a .wv file can hold fewer bits; leave bits out")
+    if subwords and kind != "wordvane":
+        raise WordvaneError(f"{path}: only a .wv file can hold subwords; write one, and convert it")
     if settings.blanks is not None and kind in ("wordvane", "parquet"):
         raise WordvaneError(f"{path}: this format keeps the spaces in keys; leave blanks out")
     return kind

@@ -3,18 +3,19 @@
 import copy
 import logging
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from wordvane.errors import WordvaneError
+from wordvane.errors import UnknownWordError, WordvaneError
 from wordvane.notebook import Ranked, description_html
 from wordvane.progress import showing_progress
 from wordvane.settings.signatures import P, method_with_options
 from wordvane.settings.vectors import Method, SubwordSettings
 from wordvane.storage.container import require_intact
+from wordvane.storage.files import Location
 from wordvane.storage.keys import Key
 from wordvane.storage.quantized import first_rows, stored_array
 from wordvane.vectors.cosine import unit
@@ -28,6 +29,8 @@ from wordvane.vectors.search.brute_force import Matches
 from wordvane.vectors.search.exact import Index
 from wordvane.vectors.sentences import SentenceVectors, Weighting, sentence_vectors
 from wordvane.vectors.suggestions import completions
+
+SHOWN_UNKNOWN = 20
 
 log = logging.getLogger(__name__)
 
@@ -82,23 +85,64 @@ class Vectors(LookupTable):
         among: Iterable[Key] | None = None,
         top: int | None = None,
         approximate: bool = False,
+        skip_unknown: bool = False,
     ) -> list[list[Neighbor]]:
-        """`nearest` for each query, or for each row of a matrix, many times faster."""
+        """`nearest` for each query, or for each row of a matrix, many times faster.
+
+        With `skip_unknown`, a query with an unknown word gets no neighbours, and one warning.
+        """
         if hasattr(queries, "columns"):  # iterating a table would give its columns' names
             queries = np.asarray(queries)
-        batch = [
-            read_terms(self, each, 1)
-            for each in ([queries] if isinstance(queries, str) else queries)
-        ]
+        batch, unknown = list[list[Term]](), {}
+        for query in [queries] if isinstance(queries, str) else queries:
+            try:
+                batch.append(read_terms(self, query, 1))
+            except UnknownWordError:
+                if not skip_unknown:
+                    raise
+                unknown[len(batch)] = query
+                batch.append([])
+        _warn_of_unknown(list(unknown.values()), len(batch))
         wanted = positive_count("k", k) + max(map(len, batch), default=0)
         index, subset, end = self._candidates(among, top)
-        directions = enumerate(map(direction, batch))
+        directions = ((at, direction(terms)) for at, terms in enumerate(batch) if at not in unknown)
         usable = {number: query for number, query in directions if _has_direction(query)}
         found = self._search(index, np.array(list(usable.values())), wanted, end, approximate)
         answers: list[list[Neighbor]] = [[] for _ in batch]
         for number, matches in zip(usable, found, strict=True):
             answers[number] = self._neighbors(matches, batch[number], subset, k)
         return answers
+
+    def save_neighbors(
+        self,
+        path: Location,
+        queries: Iterable[Key] | None = None,
+        k: int = 10,
+        *,
+        among: Iterable[Key] | None = None,
+        top: int | None = None,
+        progress: bool | None = None,
+    ) -> list[Key]:
+        """Writes the neighbours of some words, or of all, as .csv or .parquet.
+
+        Unknown words get no rows and one warning, and are returned.
+        """
+        from wordvane.progress import showing_progress
+        from wordvane.vectors.neighbor_table import write_neighbors
+
+        known: Sequence[Key] = self.words
+        unknown = []
+        if queries is not None:
+            listed = dict.fromkeys(as_list(queries))
+            has_vector = {word: word in self or self.is_composed(word) for word in listed}
+            known = [word for word in listed if has_vector[word]]
+            unknown = [word for word in listed if not has_vector[word]]
+            _warn_of_unknown(unknown, len(listed))
+        among = None if among is None else as_list(among)
+        search = partial(self.nearest_batch, k=positive_count("k", k), among=among, top=top)
+        with showing_progress(progress):
+            write_neighbors(path, self.words, known, k, search)
+        return unknown
 
     def analogy(
         self,
@@ -252,6 +296,16 @@ class Vectors(LookupTable):
                 own = ids.index(term.word_id)
                 del ids[own], scores[own]
         return Ranked(map(_neighbor, zip(self.words.keys_at(ids), scores[:k], strict=False)))
+
+
+def _warn_of_unknown(unknown: list[Any], queries: int) -> None:
+    if unknown:
+        shown = ", ".join(f"{query!r:.60}" for query in unknown[:SHOWN_UNKNOWN])
+        log.warning(
+            f"{len(unknown):,} of {queries:,} queries are unknown, and have no neighbours: "
+            + shown
+            + ", ..." * (len(unknown) > SHOWN_UNKNOWN)
+        )
 
 
 def _has_direction(query: np.ndarray) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from wordvane.settings.base import Validated
-from wordvane.settings.text import DECODING
+from wordvane.settings.text import DECODING, WORD_LISTS
 from wordvane.storage.container import is_container_file
 from wordvane.storage.files import (
     Location,
@@ -64,13 +64,16 @@ def refuse_unused_reading(settings: Validated, *sources: Any, also: Iterable[str
     `also` names more options that a prepared corpus has no use for.
     """
     given = [source for source in sources if source is not None]
+    has_list_file = any(isinstance(getattr(settings, name, None), str) for name in WORD_LISTS)
+    decoding = () if has_list_file else DECODING
     is_prepared = [isinstance(each, Corpus) or bool(saved_corpus(each)) for each in given]
     if all(is_prepared):
         settings.refuse_given(
-            [*DECODING, "column", *also], "is for reading text, and a prepared corpus has been read"
+            [*decoding, "column", "group_by", *also],
+            "is for reading text, and a prepared corpus has been read",
         )
     if all(map(_is_in_memory, given)):
-        settings.refuse_given(DECODING, "is for reading files, and this text is in memory")
+        settings.refuse_given(decoding, "is for reading files, and this text is in memory")
 
 
 def _is_in_memory(source: Any) -> bool:
