@@ -25,18 +25,22 @@ def plain_pairs(location: Location, encoding: str, delimiter: str) -> Pairs:
     if not delimiter:
         raise BadValueError("delimiter is empty; give the text that separates the columns")
     pairs, skipped = Pairs([], []), []
-    for number, line in _lines(location, encoding):
+    lines = [(number, line) for number, line in _lines(location, encoding) if line[0] != "#"]
+    for number, line in lines:
         *words, score = map(str.strip, line.split(delimiter))
         try:
             value = float(score.replace(",", "."))
         except ValueError:
             value = math.nan
-        if len(words) == PAIR - 1 and math.isfinite(value) and line[0] != "#":
+        if len(words) == PAIR - 1 and math.isfinite(value):
             pairs.words.append(words)
             pairs.scores.append(value)
-        elif pairs.words and line[0] != "#":  # any before the first pair are its header
+        elif number != lines[0][0]:
             skipped.append(number)
-    _warn_of(skipped, location, "two words and a score")
+        else:
+            log.info(f"{display_name(location)}, line {number}: taken as the header: {line!r:.60}")
+    if pairs.words:
+        _warn_of(skipped, location, "two words and a score")
     return pairs
 
 
