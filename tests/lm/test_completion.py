@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from kenlm_samples import FOLDER
 
 import wordvane
 from wordvane.storage.keys import KeyTable
@@ -22,6 +23,14 @@ def test_every_kind_of_model_completes_as_it_predicts(model, texts):
         assert each.predict_next("w1 w2", None, prefix="w1") == expected
         assert each.predict_next("w1 w2", 3, prefix="W1") == expected[:3]
         assert each.predict_next("w1", prefix="q") == each.predict_next("w1", prefix="<") == []
+
+
+@pytest.mark.parametrize("name", ["probing_6.klm", "trie_4.klm"])
+def test_a_kenlm_file_completes_as_it_predicts(name):
+    model = wordvane.load(FOLDER / name)
+    prefix, every = model.words[5][0], model.predict_next("", None)
+    expected = [each for each in every if each.word.startswith(prefix)]
+    assert model.predict_next("", None, prefix=prefix) == expected != []
 
 
 def test_the_command_completes(command, model, tmp_path):

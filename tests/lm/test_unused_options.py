@@ -17,6 +17,7 @@ TEXT = ["a b", "b c"]
         (lambda model: wordvane.mix([model, model], weights=[1, 2], encoding="gbk"), "encoding"),
         (lambda model: model.perplexity({"text": TEXT}, encoding="gbk"), "encoding"),
         (lambda model: model.perplexity(wordvane.prepare(TEXT), tokenizer="words"), "tokenizer"),
+        (lambda model: model.perplexity("held_out.parquet", encoding="gbk"), "encoding"),
         (lambda model: model.generate(threads=2), "threads"),
     ],
 )

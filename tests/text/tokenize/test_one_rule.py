@@ -9,8 +9,6 @@ from hypothesis import strategies as st
 
 import wordvane
 from wordvane.cli.lm.token_scores import token_rows
-from wordvane.lm.documents.scores import score_documents
-from wordvane.settings.documents import DocumentSettings
 from wordvane.settings.text import ReadingSettings
 from wordvane.text.read import read_corpus
 
@@ -92,7 +90,7 @@ def test_reading_and_every_way_of_scoring_follow_the_rule(model, lines):
     assert model.perplexity(iter(lines)).log10_probability == pytest.approx(sum(with_words))
     documents = [line.replace("\n", " ") for line in lines]
     expected = [total if tokens else 0 for total, tokens in zip(expected, sentences, strict=True)]
-    scores = score_documents(model, documents, DocumentSettings())
+    scores = model.score_documents(documents)
     assert scores.log10_probabilities == pytest.approx(expected)
 
 

@@ -154,6 +154,7 @@ def _events(source: Any, settings: ReadingSettings) -> Iterator[Batch]:
     if column_names(source) is not None:
         yield frame_events(source, "the table", settings)
         return
+    files: Iterable[FileSource] | None
     first, files = None, _files_of(source)
     if files is None and isinstance(source, Iterable):
         first, items, files = _peeked(source)

@@ -74,6 +74,10 @@ def refuse_unused_reading(settings: Validated, *sources: Any, also: Iterable[str
         )
     if all(map(_is_in_memory, given)):
         settings.refuse_given(decoding, "is for reading files, and this text is in memory")
+    if all(
+        format_suffix(name) == ".parquet" for each in given for name in locations_of(each) or [""]
+    ):
+        settings.refuse_given(DECODING, "is for text files; Parquet is always UTF-8")
 
 
 def _is_in_memory(source: Any) -> bool:
