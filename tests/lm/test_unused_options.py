@@ -24,3 +24,7 @@ TEXT = ["a b", "b c"]
 def test_an_option_that_would_change_nothing_is_refused(model, call, name):
     with pytest.raises(wordvane.WordvaneError, match=f"^(there is no option )?{name}"):
         call(model)
+
+
+def test_a_prepared_corpus_is_measured_like_its_text(model):
+    assert model.perplexity(wordvane.prepare(TEXT)) == model.perplexity(TEXT)

@@ -116,6 +116,7 @@ def mix(
     mixed = MixedModel(loaded, given.weights)
     if given.validation is None:
         return mixed
+    refuse_unused_reading(given, given.validation)
     return mixed.fitted(given.validation, given.part(HeldOutSettings))
 
 

@@ -218,16 +218,16 @@ class LanguageModel(abc.ABC):
         self, make: Callable[P, HeldOutSettings], source: Any, *_: P.args, **options: P.kwargs
     ) -> Perplexity:
         """Measures any source that training takes: the sum of `score` over its lines with words."""
-        settings = make(*_, **options)
+        from wordvane.text.sources.files import refuse_unused_reading
+
+        refuse_unused_reading(settings := make(*_, **options), source, also=["tokenizer"])
         streams = self.read_streams(source, settings)
         return measure_perplexity(self.score_stream, self.order, streams, settings.threads)
 
     def read_streams(self, source: Any, settings: HeldOutSettings) -> Iterator[np.ndarray]:
         """Held-out text, with the tokens that `score` would give each line."""
         from wordvane.text.read import read_corpus
-        from wordvane.text.sources.files import refuse_unused_reading
 
-        refuse_unused_reading(settings, source, also=["tokenizer"])
         tokenizer = self.vocabulary.tokenizer.replaced_by(settings.tokenizer, self.words)
         corpus = read_corpus(
             source,

@@ -69,7 +69,7 @@ def refuse_unused_reading(settings: Validated, *sources: Any, also: Iterable[str
     is_prepared = [isinstance(each, Corpus) or bool(saved_corpus(each)) for each in given]
     if all(is_prepared):
         settings.refuse_given(
-            [*decoding, "column", "group_by", *also],
+            [name for name in (*decoding, "column", "group_by", *also) if hasattr(settings, name)],
             "is for reading text, and a prepared corpus has been read",
         )
     if all(map(_is_in_memory, given)):
@@ -77,7 +77,7 @@ def refuse_unused_reading(settings: Validated, *sources: Any, also: Iterable[str
     if all(
         format_suffix(name) == ".parquet" for each in given for name in locations_of(each) or [""]
     ):
-        settings.refuse_given(DECODING, "is for text files; Parquet is always UTF-8")
+        settings.refuse_given(decoding, "is for text files; Parquet is always UTF-8")
 
 
 def _is_in_memory(source: Any) -> bool:
