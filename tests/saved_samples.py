@@ -59,6 +59,7 @@ def make(folder):
         "softmax-model.wv": wordvane.train(SEGMENTED, **SMALL | {"loss": "softmax"}),
         "vectors.wv": model.vectors.subset(["a1", "雪橇", 7]),
         "bare-vectors.wv": wordvane.Vectors(["7", 7, "route 66"], np.eye(3, 2) + 0.5),
+        **{f"vectors-{bits}-bits.wv": model.vectors._rounded(bits, 1) for bits in (16, 8, 4)},
         "language-model.wv": counts,
         "pruned-mle.wv": wordvane.train_lm(SEGMENTED, method="mle", order=3, prune=[0, 0, 1]),
         "quantised.wv": wordvane.train_lm(TEXT, order=3, bits=4),

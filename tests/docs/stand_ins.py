@@ -51,6 +51,7 @@ WRITERS = {
     "wordsim*": lines("cat\tdog\t8", "king\tqueen\t9", "cat\tbank\t1", "apple\tparis\t2"),
     "glove*.txt": lambda path: word_model().vectors.save(path, format="glove"),
     "words.txt": lines(*sorted({word for text in sentences()[:20] for word in text.split()})),
+    "queries.txt": lines("king", "北京", "qzx"),
     "*.jsonl": lines(
         *(json.dumps({"id": at, "text": text}) for at, text in enumerate(sentences()))
     ),
