@@ -22,6 +22,7 @@ TOPICS = (
     "language_models",
     "kenlm_binaries",
     "vectors",
+    "vector_jobs",
     "adapters",
     "explorer",
 )

@@ -5,6 +5,7 @@ import pytest
 from kenlm_samples import FOLDER as KENLM_FILES
 
 import wordvane
+from wordvane.storage.quantized import QuantizedMatrix
 
 
 def pairs(rows, value):
@@ -193,3 +194,33 @@ def test_a_kenlm_binary_is_scored_and_predicts_if_it_can_spell(name):
     expected = [] if "unspelt" in name else model.predict_next("a", 3)
     assert pairs(following["predictions"], "probability") == expected
     assert [bool(each) for each in examples["sentences"]] == [bool(expected)] * 2
+
+
+def test_quantised_vectors_are_explored_as_they_are_stored(explorer, files, tmp_path, monkeypatch):
+    import httpx
+
+    wordvane.load(files["subwords.wv"]).save(path := tmp_path / "small.wv", bits=4)
+    vectors, expand = wordvane.load(path), QuantizedMatrix.__array__
+
+    def expand_only_a_map(matrix, *arguments, **options):
+        assert len(matrix) < len(vectors)
+        return expand(matrix, *arguments, **options)
+
+    monkeypatch.setattr(QuantizedMatrix, "__array__", expand_only_a_map)
+    with (
+        wordvane.explore(path, port=0) as running,
+        httpx.Client(base_url=f"{running.address}api/", timeout=120, trust_env=False) as session,
+    ):
+
+        def ask(question, **parameters):
+            return session.get(question, params=parameters).raise_for_status().json()
+
+        for word in "cat", "rabbitt":
+            assert pairs(ask("nearest", word=word)["neighbors"], "similarity") == vectors.nearest(
+                word
+            )
+        found = ask("analogy", a="cat", b="mice", c="king")["neighbors"]
+        assert pairs(found, "similarity") == vectors.analogy("cat", "mice", "king")
+        assert len(ask("map", around="cat", size=12)["points"]) == 12
+        assert ask("examples")["words"]
+        assert ask("models")["models"][0]["description"]["bits"] == 4
