@@ -107,7 +107,7 @@ def _write_table(
     if typed == []:
         raise WordvaneError(f"{queries} is empty; give one word a line")
     vectors = load_vectors(model, **loading.as_options())
-    asked, wanted = (each and list(map(vectors.key_for, each)) for each in (typed, among))
+    asked, wanted = (list(map(vectors.key_for, each)) if each else None for each in (typed, among))
     vectors.save_neighbors(output, asked, k, among=wanted, top=top, progress=progress)
 
 

@@ -20,7 +20,7 @@ UPDATE_FLAGS = Parameter(name="*", parse=f"^(?!(callback|{'|'.join(FIXED)})$)", 
 class _GivenOptions(UpdateOptions):
     """Remembers which flags were typed, since the model's own settings stand for the others."""
 
-    @functools.wraps(UpdateOptions.__init__)
+    @functools.wraps(UpdateOptions.__init__)  # type: ignore[misc]
     def __init__(self, **given: Any) -> None:
         super().__init__(**given)
         vars(self)["given"] = set(given)

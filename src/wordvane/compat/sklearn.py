@@ -70,8 +70,9 @@ class SentenceVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         texts = _texts(X)
         with raised_as(BadValueError):
             if self.vectors is None:
+                given.setdefault("deterministic", True)
                 # After an empty row, a first text that names a file is still only a text.
-                vectors = train([None, *texts], **{"deterministic": True} | given).vectors
+                vectors = train([None, *texts], **given).vectors
             else:
                 vectors = as_vectors(self.vectors)
             vectors.sentence_vectors([], weighting=self.weighting)  # a wrong one fails now
@@ -99,7 +100,8 @@ class SentenceVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
 
 def _texts(given: Any) -> list[Any]:
     """A table of one column, as `ColumnTransformer` may pass, stands for that column."""
-    if len(shape := getattr(given, "shape", ())) == 2:
+    shape: tuple[int, ...] = getattr(given, "shape", ())
+    if len(shape) == 2:
         if shape[1] != 1:
             raise BadValueError(f"expected one column of texts, found {shape[1]:,} columns")
         given = np.asarray(given, object)[:, 0]

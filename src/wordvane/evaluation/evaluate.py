@@ -117,7 +117,7 @@ def evaluate_sets(
         _evaluate_analogies(name, items, vectors, settings)
         if isinstance(items, Questions)
         else _evaluate_pairs(name, items, vectors, settings)
-        for name, items in zip(map(os.fspath, test_sets), sets, strict=True)
+        for name, items in zip((os.fspath(each) for each in test_sets), sets, strict=True)
     ]
 
 

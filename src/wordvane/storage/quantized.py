@@ -136,7 +136,7 @@ def _level_quads() -> np.ndarray:
     """The four int8 codes of every uint16, as an int32."""
     levels = LEVELS.astype(np.uint8).astype(np.uint32)
     pairs = np.add.outer(levels << 8, levels).ravel()
-    return np.add.outer(pairs << 16, pairs).ravel().view(np.int32)
+    return np.add.outer(pairs << 16, pairs).ravel().view(np.int32)  # type: ignore[no-any-return]
 
 
 Matrix = np.ndarray | QuantizedMatrix
@@ -162,7 +162,7 @@ def stored_array(matrix: Matrix) -> np.ndarray:
 
 
 def nonzero_rows(matrix: Matrix) -> np.ndarray:
-    return matrix.any(axis=1) if isinstance(matrix, np.ndarray) else matrix.steps != 0  # type: ignore[no-any-return]
+    return np.asarray(matrix.any(axis=1) if isinstance(matrix, np.ndarray) else matrix.steps != 0)
 
 
 def with_matrix(record: Record, matrix: Matrix) -> Record:
@@ -177,4 +177,4 @@ def with_matrix(record: Record, matrix: Matrix) -> Record:
 def matrix_of(record: Record) -> Matrix:
     if (part := record.parts.get("matrix")) is None:
         return record.arrays["matrix"]
-    return QuantizedMatrix(**part.values, **part.arrays)
+    return QuantizedMatrix(part.values["bits"], part.values["dim"], **part.arrays)

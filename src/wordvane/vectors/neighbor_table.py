@@ -73,7 +73,12 @@ def _write_csv(
         file.write(codecs.BOM_UTF8)
     file.write(",".join(COLUMNS).encode() + b"\n")
     for queries, ranks, neighbors, similarities in blocks:
-        columns = [cells(queries), np.int32(ranks), cells(neighbors), np.float32(similarities)]
+        columns = [
+            cells(queries),
+            pa.array(ranks),
+            cells(neighbors),
+            np.array(similarities, np.float32),
+        ]
         text = pa.BufferOutputStream()
         csv.write_csv(pa.table(columns, COLUMNS), text, csv.WriteOptions(include_header=False))
         file.write(text.getvalue())

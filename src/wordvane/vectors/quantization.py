@@ -46,7 +46,7 @@ def quantize(
     residuals = np.zeros((count * (bits == 16), dim), np.int8)
 
     def fill(span: slice) -> None:
-        block = read_only(np.require(matrix[span], np.float32, "CA"))
+        block = read_only(np.require(matrix[span], np.float32, ["C", "ALIGNED"]))
         out = panels[span.start // PANEL :], scales[span], steps[span], errors[span]
         quads = np.zeros(panels.shape[1], np.int32)
         scratch = quads, quads.view(np.uint8), np.empty(dim, np.float32)

@@ -50,7 +50,7 @@ def cosines(matrix: Matrix, norms: Norms, query: np.ndarray, zero: float) -> np.
     if not len(norms.extreme):
         found = matrix @ query.astype(np.float32)
         found *= norms.scales[: len(matrix)]
-        return found  # type: ignore[no-any-return]
+        return found
     extreme = norms.extreme[norms.extreme < len(matrix)]
     with np.errstate(all="ignore"):
         found = cosines(matrix, Norms(norms.scales, extreme[:0]), query, zero)

@@ -73,7 +73,7 @@ class Index:
 
     def take(self, ids: Any) -> np.ndarray:
         """One row or several. With `shape`, this spares an index that computes them the rest."""
-        return self.matrix[ids]  # type: ignore[no-any-return]
+        return self.matrix[ids]
 
     @property
     def may_change(self) -> bool:
