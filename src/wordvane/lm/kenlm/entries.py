@@ -65,7 +65,7 @@ def as_float(bits: int) -> Any:
 @inline
 def weight_bits(data: np.ndarray, field: Column, entry: int) -> int:
     bits = read(data, field, entry)
-    return eight_bytes(data, field[3] + 4 * bits) & ALL_32_BITS if field[3] else bits  # type: ignore[no-any-return]
+    return eight_bytes(data, field[3] + 4 * bits) & ALL_32_BITS if field[3] else bits
 
 
 @inline
@@ -95,7 +95,7 @@ def extend(
 
 
 @inline
-def first_bucket(key: int, buckets: int) -> int:
+def first_bucket(key: Any, buckets: int) -> int:
     return np.int64(np.uint64(key) % np.uint64(buckets))  # type: ignore[return-value]
 
 
@@ -139,7 +139,7 @@ def _probe(
             prefetch_byte(data, first + size * (bucket + PROBES_AT_ONCE * (1 + (least > 0))) - 8)
             poke(found, each, hit)
             poke(places, left, each)
-            left += (hit < 0) & (least > 0)
+            left += (hit < 0) & (least > 0)  # type: ignore[assignment]
         if not left:
             return
     raise WordvaneError(DAMAGED)

@@ -115,7 +115,7 @@ class UnspeltWords(KeyTable):
         return row if (row := self.find(key)) >= 0 else default
 
     @property
-    def rows(self) -> Any:  # type: ignore[override]
+    def rows(self) -> Any:
         return self
 
     def __len__(self) -> int:
@@ -130,8 +130,8 @@ class UnspeltWords(KeyTable):
             "text; use its ARPA file, or run build_binary without -v"
         )
 
-    data = offsets = keys = property(_refuse)  # type: ignore[assignment]
-    keys_at = __getitem__ = _refuse
+    data = offsets = keys = property(_refuse)
+    keys_at = __getitem__ = _refuse  # type: ignore[assignment]
 
     def _look_up(self, word: str) -> int:
         spelt = np.frombuffer(encode_key(word), np.uint8)
@@ -142,7 +142,7 @@ class UnspeltVocabulary(MarkedVocabulary):
     words: UnspeltWords
 
     @property
-    def index(self) -> Interner:  # type: ignore[override]
+    def index(self) -> Interner:
         return self.words.hashed_index
 
 
