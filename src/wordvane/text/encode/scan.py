@@ -19,6 +19,7 @@ ROWS = 1  # a line ends at LF alone
 FIELDS = 2  # ASCII whitespace alone, and LF
 TOKENS = 3  # the separators of a block of token lists
 
+LAST_BIT = -1 << WINDOW - 1
 SPACE = ord(" ")
 CARRIAGE_RETURN, LINE_FEED = b"\r\n"
 TOKEN_END, SENTENCE_END = END_OF_TOKEN + END_OF_SENTENCE
@@ -93,7 +94,9 @@ def find_spans(data: Any, mode: int, starts: np.ndarray, ends: np.ndarray) -> in
                 separators |= unicode | between(window, 0, 28, 31)
             if mode == LINES:
                 returns = between(window, 0, CARRIAGE_RETURN, CARRIAGE_RETURN)
-                line_ends |= returns & ~between(window, 1, LINE_FEED, LINE_FEED)
+                # Not a comparison one byte on, which LLVM does a bit at a time on AVX2.
+                before_feed = line_ends >> 1 & ~LAST_BIT | LAST_BIT * (window[WINDOW] == LINE_FEED)
+                line_ends |= returns & ~before_feed
         if in_token and separators:
             poke(ends, spans - 1, at + trailing_zeros(separators))
         span_starts = ~separators & ~(~separators << 1 | in_token) | line_ends
