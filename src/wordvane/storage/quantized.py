@@ -80,14 +80,17 @@ class QuantizedMatrix:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         require_intact(self.panels)
         whole = np.empty(self.shape, dtype or np.float32)
-        for span in self._blocks():
+        for span in spans(len(self), self._block_rows):
             whole[span] = self[span]
         return whole
 
     def __matmul__(self, other: np.ndarray) -> np.ndarray:
         products = np.empty((len(self), *other.shape[1:]), np.result_type(np.float32, other))
-        for span in self._blocks():
-            np.matmul(self._codes(span), other, out=products[span])
+        # One for all blocks: malloc would return a new one's pages to the system every time.
+        scratch = np.empty((min(len(self), self._block_rows), self.dim), np.float32)
+        for span in spans(len(self), self._block_rows):
+            codes = self._codes(span, scratch[: span.stop - span.start])
+            np.matmul(codes, other, out=products[span])
         np.multiply(products.T, self.scales, out=products.T)
         return products
 
@@ -106,8 +109,9 @@ class QuantizedMatrix:
         kept = (each[rows] if len(each) else each for each in arrays)
         return type(self)(self.bits, self.dim, panels, *kept)
 
-    def _blocks(self) -> Any:
-        return spans(len(self), (BLOCK_NUMBERS // self.dim // PANEL + 1) * PANEL)
+    @property
+    def _block_rows(self) -> int:
+        return (BLOCK_NUMBERS // self.dim // PANEL + 1) * PANEL
 
     def _quads(self, ids: Any) -> np.ndarray:
         if isinstance(ids, slice):
@@ -120,15 +124,16 @@ class QuantizedMatrix:
         panel, place = divmod(ids + (ids < 0) * len(self), PANEL)
         return np.ascontiguousarray(self.panels[panel, :, place])
 
-    def _codes(self, ids: Any) -> np.ndarray:
+    def _codes(self, ids: Any, out: np.ndarray | None = None) -> np.ndarray:
         quads = self._quads(ids)
         signed = (_level_quads().take(quads) if self.bits == 4 else quads ^ SIGN_BITS).view(np.int8)
-        if self.bits != 16:
-            return signed[..., : self.dim].astype(np.float32)
-        codes = self.residuals[ids].astype(np.float32)
-        codes *= 1 / RESIDUAL_STEPS
-        codes += signed[..., : self.dim]
-        return codes  # type: ignore[no-any-return]
+        codes = np.empty((*quads.shape[:-1], self.dim), np.float32) if out is None else out
+        if self.bits == 16:
+            np.multiply(self.residuals[ids], np.float32(1 / RESIDUAL_STEPS), out=codes)
+            codes += signed[..., : self.dim]
+        else:
+            codes[...] = signed[..., : self.dim]
+        return codes
 
 
 @functools.cache
