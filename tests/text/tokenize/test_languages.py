@@ -231,6 +231,31 @@ def test_a_sentencepiece_model_is_the_tokenizer_and_is_stored(pieces_file, tmp_p
     assert loaded.vectors["cat"].tolist() == model.vectors["▁cat"].tolist()
 
 
+@pytest.mark.parametrize("kind", ["unigram", "bpe"])
+def test_the_paths_that_a_sentencepiece_model_records_are_not_saved(kind, tmp_path):
+    sentencepiece = pytest.importorskip("sentencepiece")
+    lines = ["The cat sat, we know.", "the cats ran 7 改革"] * 9
+    (tmp_path / "secret.txt").write_bytes("\n".join(lines).encode())
+    (tmp_path / "secret.tsv").write_bytes(b"54\t74\n")
+    sentencepiece.SentencePieceTrainer.train(
+        input=tmp_path / "secret.txt",
+        model_prefix=tmp_path / "secret",
+        normalization_rule_tsv=tmp_path / "secret.tsv",
+        model_type=kind,
+        vocab_size=280,
+        byte_fallback=True,
+        hard_vocab_limit=False,
+        minloglevel=2,
+    )
+    pieces = tmp_path / "secret.model"
+    assert b"secret.txt" in pieces.read_bytes()
+    wordvane.train_lm(lines, tokenizer=pieces, order=2).save(tmp_path / "a.wv")
+    assert b"secret" not in (tmp_path / "a.wv").read_bytes()
+    tokenize = wordvane.load(tmp_path / "a.wv").vocabulary.tokenizer.tokenize
+    expected = sentencepiece.SentencePieceProcessor(str(pieces)).encode("The cät", out_type=str)
+    assert tokenize("The cät") == expected
+
+
 def test_a_sentencepiece_model_can_be_named_for_a_model_of_its_pieces(pieces_file):
     model = wordvane.train_lm(list(prepare(["The cat sat."], tokenizer=pieces_file)))
     assert model.score("The cat sat.", tokenizer=pieces_file).unknown_words == 0
