@@ -3,6 +3,7 @@
 import copy
 import io
 import multiprocessing
+import operator
 import os
 import pickle
 import sys
@@ -114,3 +115,36 @@ def test_the_gensim_adapter_refers_to_a_file_only_if_it_maps_it(path):
     mapped, read = (KeyedVectors.load(path, mmap) for mmap in ("r", None))
     assert len(for_a_pool(read)) - len(for_a_pool(mapped)) > 0.9 * read.vectors.nbytes
     assert pickle.loads(for_a_pool(mapped)).most_similar("a1") == read.most_similar("a1")
+
+
+class RemovesOnArrival:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return os.remove, (self.path,)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks, and removes a mapped file")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_file_that_goes_while_a_task_is_on_its_way_fails_the_task_and_hangs_no_pool(tmp_path):
+    def reopened(kind, load=wordvane.load):
+        KINDS[kind]().save(path)
+        return load(path)
+
+    path = tmp_path / "a.wv"
+    tasks = (
+        lambda: (reopened("vectors").nearest, "a1"),
+        lambda: (len, reopened("vectors")),
+        lambda: (operator.attrgetter("vectors"), reopened("word model")),
+        lambda: (wordvane.mix([reopened("count model")] * 2).score, "a1"),
+        lambda: (reopened("vectors", lambda path: KeyedVectors.load(path, "r")).most_similar, "a1"),
+    )
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        for task in tasks:
+            with pytest.raises(WordvaneError, match=r"a\.wv has changed or gone"):
+                pool.apply_async(call_after, [RemovesOnArrival(path), *task()]).get(20)
+
+
+def call_after(_, function, argument):
+    return function(argument)

@@ -14,6 +14,7 @@ from wordvane.lm.vocabulary import MarkedVocabulary, as_text
 from wordvane.parallel import score_blocks
 from wordvane.settings.language_model import HeldOutSettings
 from wordvane.storage.container import Record
+from wordvane.storage.pickling import reduced
 from wordvane.text.privacy import HashedWords, trimmed
 from wordvane.text.tokenize.tokenizer import Tokenizer
 
@@ -128,7 +129,7 @@ class MixedModel(LanguageModel):
 
     def __reduce__(self) -> tuple[Any, ...]:
         tokenizer = trimmed(self.vocabulary.tokenizer, self.words)
-        return type(self), (self.models, self.weights, tokenizer)
+        return reduced(type(self), self.models, self.weights, tokenizer)
 
     def _details(self) -> dict[str, Any]:
         models = [model.describe() for model in self.models]

@@ -9,10 +9,11 @@ import sys
 import traceback
 from collections.abc import Callable
 from types import FrameType
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
+from wordvane.errors import WordvaneError
 from wordvane.storage.container import MappedFile, Record, file_behind
 
 log = logging.getLogger(__name__)
@@ -29,7 +30,7 @@ class Stored(abc.ABC):
     def from_record(cls, record: Record) -> Any: ...
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self.from_record, (_for_pickle(self._record_to_pickle(), referrer()),)
+        return reduced(self.from_record, _for_pickle(self._record_to_pickle(), referrer()))
 
     def _record_to_pickle(self) -> Record:
         return self.to_record()
@@ -55,23 +56,83 @@ def referrer() -> Callable[[np.ndarray], Any]:
             )
         return may
 
+    reference_to = functools.cache(_FileReference)
+
     def refer(array: np.ndarray) -> Any:
         if array.size and (file := file_behind(array)) and may_refer_to(file):
-            return references.setdefault(id(array), _Reference(array, file))
+            return references.setdefault(id(array), _Reference(array, reference_to(file)))
         return array
 
     return refer
 
 
+def reduced(build: Callable[..., Any], *arguments: Any) -> tuple[Any, ...]:
+    """The result of a `__reduce__` whose arguments may refer to a file."""
+    return _build, (build, *arguments)
+
+
+def _build(build: Callable[..., Any], *arguments: Any) -> Any:
+    missing = _missing_among(arguments)
+    return build(*arguments) if missing is None else missing
+
+
+def _missing_among(held: Any) -> "MissingFile | None":
+    if type(held) is Record:
+        held = *held.arrays.values(), *held.parts.values()
+    if type(held) is tuple:
+        return next((each for each in map(_missing_among, held) if each is not None), None)
+    return held if type(held) is MissingFile else None
+
+
+class MissingFile:
+    """Stands for a model whose file changed on the way to a worker, and fails when it is used.
+
+    `multiprocessing.Pool` reports an error in a task, but waits for ever after one in unpickling.
+    """
+
+    def __init__(self, message: str) -> None:
+        self._message = message
+
+    def __getattr__(self, name: str) -> Any:
+        return self if _is_receiving() else self._fail()  # a task may be one of its methods
+
+    def _fail(self, *_: Any, **__: Any) -> NoReturn:
+        raise WordvaneError(self._message)
+
+    __call__ = __getitem__ = __contains__ = __len__ = __iter__ = __reduce__ = __array__ = _fail
+
+
+def _is_receiving() -> bool:
+    """Whether the caller was called by an unpickler of `multiprocessing`."""
+    return str(sys._getframe(2).f_globals.get("__name__")).startswith("multiprocessing.")
+
+
+class _FileReference:
+    def __init__(self, file: MappedFile) -> None:
+        self.file = file
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _reopen, self.file.__reduce__()
+
+
+def _reopen(reopen: Callable[..., MappedFile], arguments: Any) -> MappedFile | MissingFile:
+    try:
+        return reopen(*arguments)
+    except WordvaneError as error:
+        if _is_receiving():
+            return MissingFile(str(error))
+        raise
+
+
 class _Reference:
     """Is unpickled as the same part of the same file."""
 
-    def __init__(self, array: np.ndarray, file: MappedFile) -> None:
-        offset = array.ctypes.data - np.frombuffer(file, np.uint8).ctypes.data
-        self._arguments = array.shape, array.dtype, file, offset, array.strides
+    def __init__(self, array: np.ndarray, mapped: _FileReference) -> None:
+        offset = array.ctypes.data - np.frombuffer(mapped.file, np.uint8).ctypes.data
+        self._arguments = array.shape, array.dtype, mapped, offset, array.strides
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return np.ndarray, self._arguments
+        return reduced(np.ndarray, *self._arguments)
 
 
 def _for_pickle(record: Record, refer: Callable[[np.ndarray], Any]) -> Record:

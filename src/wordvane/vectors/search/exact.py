@@ -15,7 +15,7 @@ import numpy as np
 
 from wordvane.break_even import Budget, worth_loading
 from wordvane.storage.container import require_intact
-from wordvane.storage.pickling import referrer
+from wordvane.storage.pickling import reduced, referrer
 from wordvane.storage.quantized import Matrix, first_rows, stored_array
 from wordvane.vectors.search import brute_force
 from wordvane.vectors.search.brute_force import Matches
@@ -61,7 +61,7 @@ class Index:
 
     def __reduce__(self) -> tuple[Any, ...]:
         matrix = self.matrix
-        return Index, (referrer()(matrix) if isinstance(matrix, np.ndarray) else matrix,)
+        return reduced(Index, referrer()(matrix) if isinstance(matrix, np.ndarray) else matrix)
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -38,6 +38,7 @@ from wordvane.storage.container import DTYPE_NAMES, Record, read_only, require_i
 from wordvane.storage.files import Location
 from wordvane.storage.formats import WORD2VEC, format_of
 from wordvane.storage.keys import KEY_TYPES, KeyTable
+from wordvane.storage.pickling import MissingFile
 from wordvane.storage.reader import open_input
 from wordvane.storage.writer import open_output
 from wordvane.text.vocabulary import Vocabulary
@@ -120,7 +121,10 @@ class KeyedVectors(SaveLoad):
         if "_index" not in state:  # under `install`, pickle takes this class for gensim's
             raise BadValueError("gensim wrote this pickle; open it with the class's own load")
         vars(self).update(state, _integer_keys=KeyedVectors._integer_keys)
-        self._set_index(self._index)
+        if type(state["_index"]) is MissingFile:
+            vars(self).update(dict.fromkeys([*state, "vector_size"], state["_index"]))
+        else:
+            self._set_index(self._index)
 
     def __getattr__(self, name: str) -> Any:
         raise no_attribute(self, name)
