@@ -15,7 +15,7 @@ from wordvane.settings.signatures import P, method_with_options
 from wordvane.settings.training import ChosenSettings, UpdateOptions
 from wordvane.settings.vectors import SaveSettings
 from wordvane.storage.container import Record, read_only, require_intact, save_record
-from wordvane.storage.files import Location
+from wordvane.storage.files import Location, display_name
 from wordvane.storage.keys import Key
 from wordvane.storage.pickling import Stored
 from wordvane.text.vocabulary import CorpusReport
@@ -168,7 +168,8 @@ class Model(Stored):
         else:
             self.vectors.save(path, **settings.as_options())
             if settings.bits:
-                log.info(f"With bits, {path} holds only the vectors, so it cannot be updated.")
+                name = display_name(path)
+                log.info(f"With bits, {name} holds only the vectors, so it cannot be updated.")
 
     def describe(self) -> dict[str, Any]:
         return {

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from programs import run_python, start_python
 
-from wordvane import WordvaneError
+from wordvane import Vectors, WordvaneError
 from wordvane.compat.gensim import KeyedVectors
 from wordvane.storage.container import Record, load_record, save_record
 from wordvane.storage.files import format_suffix
@@ -215,3 +215,11 @@ def test_the_adapter_saves_to_a_url(bucket):
     assert KeyedVectors.load(io.BytesIO(bucket["mock://models/a.kv"]))["a"].tolist() == [0.5, 1.5]
     with pytest.raises(WordvaneError, match="give a local file"):
         table.save_word2vec_format("mock://models/a.vec", append=True)
+
+
+def test_saving_to_a_url_logs_no_password_and_sends_the_projectors_labels_too(bucket, caplog):
+    caplog.set_level("INFO")
+    Vectors([7, 8], np.eye(2)).save("mock://me:secret@models/v1.0/a.tsv?token=secret.b")
+    assert bucket["mock://me:secret@models/v1.0/a.metadata.tsv?token=secret.b"] == b"7\n8\n"
+    assert "integer keys" in caplog.text
+    assert "secret" not in caplog.text

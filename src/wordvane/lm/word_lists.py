@@ -11,6 +11,7 @@ import numpy as np
 from wordvane.errors import WordvaneError
 from wordvane.lm.markers import MARKERS, UNKNOWN_IN_CAPITALS
 from wordvane.settings.language_model import LanguageModelSettings
+from wordvane.storage.files import display_name
 from wordvane.storage.keys import Key, KeyTable
 from wordvane.text.corpus import Corpus
 from wordvane.text.tokenize.tokenizer import Tokenizer
@@ -50,7 +51,7 @@ def listed_words(
         raise WordvaneError(f"vocabulary is {words!r:.40}; give a file or a list of words")
     given = word_list(words, encoding)
     if isinstance(words, str):
-        given = _words_of_lines(list(map(str, given)), words, bool(tokenizer.phrases))
+        given = _words_of_lines(list(map(str, given)), display_name(words), bool(tokenizer.phrases))
     spelt = (
         word if word in known else tokenizer.item_id(tokenizer.normalize(word), known)
         for word in given

@@ -226,14 +226,15 @@ def _temporary_prefix(target: Path) -> str:
 
 @contextlib.contextmanager
 def _reporting(path: Location, is_upload: bool = False) -> Iterator[None]:
+    name = display_name(path)
     # `Path` makes one slash of two.
     if not is_upload and re.match(r"(?i)[a-z][a-z0-9+]+:/", os.fspath(path)):
-        raise WordvaneError(f"{path}: cannot be written: give a local file, and upload it later")
+        raise WordvaneError(f"{name}: cannot be written: give a local file, and upload it later")
     try:
         yield
     except FileNotFoundError as error:
-        raise WordvaneError(f"{path}: cannot be written: its folder does not exist") from error
+        raise WordvaneError(f"{name}: cannot be written: its folder does not exist") from error
     except OSError as error:
         if isinstance(error, BrokenPipeError) and descriptor_of(path) == STANDARD_OUTPUT:
             raise  # a reader such as `head` has seen enough
-        raise WordvaneError(f"{path}: cannot be written: {error.strerror or error}") from error
+        raise WordvaneError(f"{name}: cannot be written: {error.strerror or error}") from error

@@ -13,7 +13,7 @@ from wordvane.errors import UnknownWordError, WordvaneError
 from wordvane.settings.signatures import P, method_with_options
 from wordvane.settings.vectors import SaveSettings
 from wordvane.storage.container import Record, read_only, require_intact, save_record
-from wordvane.storage.files import Location
+from wordvane.storage.files import Location, display_name
 from wordvane.storage.keys import Key, KeyTable
 from wordvane.storage.pickling import Stored
 from wordvane.storage.quantized import Matrix, bits_of, matrix_of, stored_array, with_matrix
@@ -269,7 +269,8 @@ class LookupTable(Stored):
         if kind != "wordvane":
             export(path, Content(self.words, self.storage, self.counts), kind, settings)
             if self.subwords is not None:
-                log.info(f"{path} holds the words alone; only a .wv file keeps the subwords.")
+                name = display_name(path)
+                log.info(f"{name} holds the words alone; only a .wv file keeps the subwords.")
             return
         saved = self._rounded(settings.bits, settings.threads) if settings.bits else self
         save_record(path, saved.to_record())

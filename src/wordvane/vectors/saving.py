@@ -13,7 +13,7 @@ from wordvane.parallel import in_order, spans
 from wordvane.settings.base import ALL_CORES
 from wordvane.settings.vectors import Format, SaveSettings
 from wordvane.storage.container import require_intact, require_uncompressed
-from wordvane.storage.files import Location, format_suffix
+from wordvane.storage.files import Location, display_name, format_suffix, is_url
 from wordvane.storage.formats import VECTORS, WORD_MODEL
 from wordvane.storage.keys import INTEGER_MARK, KeyTable
 from wordvane.storage.overwriting import check_output
@@ -93,11 +93,13 @@ def check_keys(words: KeyTable, path: Location) -> None:
         _text_keys(words, path, CELL_BREAKS if kind == "projector" else WHITESPACE, None)
 
 
-def _labels_path(path: Location) -> Path:
+def _labels_path(path: Location) -> Location:
     if not format_suffix(path) and output_suffix(path, for_stream=".vec"):
         raise WordvaneError(
             f"{path}: the projector's format is two files; give a name such as a.tsv"
         )
+    if is_url(path):
+        return re.sub(r"(\.\w+)?(?=\?|$)", ".metadata.tsv", str(path), count=1)
     return Path(path).with_suffix(".metadata.tsv")
 
 
@@ -142,7 +144,7 @@ def _write_projector(path: Location, content: Content, settings: SaveSettings) -
         _write_rows(
             file, content.matrix, lambda _, block: text_rows(None, block, b"\t"), settings.threads
         )
-    log.info(f"The projector's labels are in {labels_path}.")
+    log.info(f"The projector's labels are in {display_name(labels_path)}.")
 
 
 def _write_rows(
@@ -164,7 +166,8 @@ def _text_keys(
     if all(keys) and not (INTEGER_MARK in joined or breaks.search(joined) or b"\xed" in joined):
         return keys
     if INTEGER_MARK in joined:
-        log.info(f"{path} holds the integer keys as text; .wv and .parquet keep them as integers.")
+        name = display_name(path)
+        log.info(f"{name} holds the integer keys as text; .wv and .parquet keep them as integers.")
     written: dict[bytes, int] = {}
     for row, key in enumerate(keys):
         key = key.removeprefix(INTEGER_MARK)

@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from wordvane.errors import WordvaneError
+from wordvane.storage.files import display_name
 from wordvane.storage.keys import Key, decode_key, encode_key
 from wordvane.storage.reader import open_input
 
@@ -61,11 +62,11 @@ def term_list(words: Any, encoding: str = "utf-8") -> dict[str, int | None]:
                 f"{where} holds {line!r:.60}; a term cannot hold a space (phrases joins words)"
             )
         log.warning(
-            f"{words}, line {number:,}: left out {line!r:.60}; a line is a term without spaces, "
-            "then perhaps a frequency and a part of speech"
+            f"{display_name(words)}, line {number:,}: left out {line!r:.60}; a line is a term "
+            "without spaces, then perhaps a frequency and a part of speech"
         )
     if len(damaged) > MAX_REPORTED_LINES:
-        log.warning(f"{words}: left out {len(damaged):,} such lines in all")
+        log.warning(f"{display_name(words)}: left out {len(damaged):,} such lines in all")
     return terms
 
 
