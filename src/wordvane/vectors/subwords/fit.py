@@ -36,6 +36,7 @@ LEAST_WHITENED = 1000  # words; the mean of fewer is mostly made of the words th
 LEAST_VARIANCE = 1e-3  # of a direction, beside the largest
 SAMPLE_WORDS = 50_000
 SWEEPS = 4
+SHUFFLED_RUNS = 4096  # of consecutive words: shuffling speeds convergence, and runs suit the cache
 BLOCK_NUMBERS = 1 << 19
 WORKING_BYTES = 1 << 30
 BYTES_PER_WORD = 500  # for its n-grams
@@ -130,8 +131,10 @@ def _solve(problem: Ridge, targets: np.ndarray) -> np.ndarray:
     random = np.random.default_rng(0)
     duals = aligned_zeros(targets.shape, np.float32)
     sums = aligned_zeros((len(problem.strengths), COLUMNS), np.float32)
+    run = len(targets) // SHUFFLED_RUNS + 1
     for _ in range(SWEEPS):
-        sweep(random.permutation(len(targets)), problem, targets, duals, sums)
+        order = (run * random.permutation(SHUFFLED_RUNS)[:, None] + np.arange(run)).ravel()
+        sweep(order[order < len(targets)], problem, targets, duals, sums)
     return sums
 
 

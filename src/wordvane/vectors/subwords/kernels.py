@@ -7,13 +7,14 @@ import numpy as np
 
 from wordvane.jit.compile import inline, kernel
 from wordvane.jit.lanes import FLOAT_BYTES, REGISTER_BYTES, add_to, fma, load, store, zeros
-from wordvane.jit.memory import address_of
+from wordvane.jit.memory import address_of, prefetch, prefetch_address
 from wordvane.vectors.subwords.ngrams import hash_ngrams
 
 # The dimensions are independent, so the fit takes a cache line of them at a time.
 COLUMNS = 16
 ROW_BYTES = COLUMNS * FLOAT_BYTES
 ROW = tuple(range(0, ROW_BYTES, REGISTER_BYTES))
+AHEAD = 32  # rows
 
 _hash_ngrams = inline(hash_ngrams)
 
@@ -84,7 +85,7 @@ def sweep(
     starts, rows = problem.ngrams
     for word in order:
         scale, noise, at = problem.scales[word], problem.noise[word], word * ROW_BYTES
-        explained = _weighted_sum(rows[starts[word] : starts[word + 1]], problem.strengths, sums)
+        explained = _weighted_sum(problem.ngrams, word, problem.strengths, sums)
         residual = load(address_of(targets) + at, ROW) - scale * explained
         change = (residual - noise * load(address_of(duals) + at, ROW)) / (1 + noise)
         add_to(address_of(duals) + at, ROW, change)
@@ -95,15 +96,18 @@ def sweep(
 @kernel
 def weighted_sums(ngrams: Ragged, weights: np.ndarray, matrix: np.ndarray, out: np.ndarray) -> None:
     """For each word, the weighted sum of its rows of a matrix of `COLUMNS` dimensions."""
-    starts, rows = ngrams
     for word in range(len(out)):
-        total = _weighted_sum(rows[starts[word] : starts[word + 1]], weights, matrix)
-        store(address_of(out) + word * ROW_BYTES, ROW, total)
+        store(address_of(out) + word * ROW_BYTES, ROW, _weighted_sum(ngrams, word, weights, matrix))
 
 
 @inline
-def _weighted_sum(rows: np.ndarray, weights: np.ndarray, matrix: np.ndarray) -> Any:
+def _weighted_sum(ngrams: Ragged, word: int, weights: np.ndarray, matrix: np.ndarray) -> Any:
+    """It also fetches the rows of the words that follow, which are usually next."""
+    starts, rows = ngrams
     total = zeros(ROW)
-    for row in rows:
+    for at in range(starts[word], starts[word + 1]):
+        row, ahead = rows[at], rows[min(at + AHEAD, len(rows) - 1)]
+        prefetch_address(address_of(matrix) + ahead * ROW_BYTES)
+        prefetch(weights, ahead)
         total = fma(weights[row], load(address_of(matrix) + row * ROW_BYTES, ROW), total)
     return total
