@@ -1,6 +1,7 @@
 """The words of a language model, and how text becomes a stream of their ids."""
 
 import dataclasses
+import logging
 import re
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import cached_property
@@ -13,7 +14,7 @@ from wordvane.lm.markers import END, MARKERS, UNKNOWN, UNKNOWN_IN_CAPITALS
 from wordvane.lm.word_lists import closed_vocabulary
 from wordvane.settings.language_model import LanguageModelSettings
 from wordvane.storage.container import Record
-from wordvane.storage.keys import INTEGER_MARK, KEY_TYPES, Key, KeyTable
+from wordvane.storage.keys import INTEGER_MARK, KEY_TYPES, TERMINATOR, Key, KeyTable
 from wordvane.text.corpus import SENTENCE_END, Corpus
 from wordvane.text.privacy import trimmed
 from wordvane.text.tokenize.segmentation import WORD_START
@@ -33,6 +34,8 @@ UNSPACED = f"[{HAN}\u0e01-\u0eff\u1000-\u109f\u1780-\u17ff\u2014-\u2026\u3001-\u
 ScoreStream = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 Sentence = str | Iterable[Key]
 """Text, which the model's tokenizer splits, or tokens, which are taken as they are."""
+
+log = logging.getLogger(__name__)
 
 
 class Encoded(NamedTuple):
@@ -209,6 +212,15 @@ class MarkedVocabulary:
 
 def after_markers(words: KeyTable) -> KeyTable:
     return KeyTable.from_keys(MARKERS).joined(words)
+
+
+def warn_of_escapes(name: str, words: KeyTable) -> None:
+    """ARPA and KenLM files name no encoding, so bytes that are not UTF-8 are kept as escapes."""
+    if count := len(re.findall(rb"\\x[89a-f][0-9a-f][^%b]*" % TERMINATOR, words.data.data)):
+        log.warning(
+            f"{name}: {count:,} of its {len(words):,} words are not UTF-8, so text will not match "
+            "them; if the model has another encoding, convert its ARPA file with iconv."
+        )
 
 
 def marked(ids: np.ndarray, sentences: int, bos: bool, eos: bool) -> Encoded:

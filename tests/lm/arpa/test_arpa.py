@@ -1,6 +1,7 @@
 import gzip
 import math
 import random
+import re
 
 import pytest
 import smart_open
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 from reference_ngrams import ArpaReference, sentences_of_letters, spare_bytes, stored, tiny_limits
 
 from wordvane import WordvaneError, mix, train_lm
+from wordvane.compat import kenlm
 from wordvane.lm.loading import load_language_model
 from wordvane.storage.formats import ARPA
 
@@ -164,6 +166,19 @@ def test_shuffled_files_with_holes_follow_the_backoff_rule_under_any_limit(
 def test_a_broken_file_is_an_error_with_its_line(load, old, new, message):
     with pytest.raises(WordvaneError, match=message):
         load(CLEAN.replace(old, new))
+
+
+@pytest.mark.parametrize(
+    "word", ["café".encode("latin-1"), "雪橇".encode("gbk"), "雪".encode()[:2], b"\xff\xfe"]
+)
+def test_words_that_are_not_utf8_keep_their_scores(load, word, tmp_path, caplog):
+    model = load(b"# by Ren\xe9\n" + re.sub(rb"(?<=\s)a(?=\s)", word, CLEAN.encode()), "old.arpa")
+    assert "old.arpa: 1 of its 5 words are not UTF-8" in caplog.text
+    texts = [text.encode().replace(b"a", word) for text in PROBES]
+    expected = load(CLEAN).score(PROBES).log10_probabilities
+    model.save(tmp_path / "new.arpa")
+    for name in "old.arpa", "new.arpa":
+        assert list(map(kenlm.Model(tmp_path / name).score, texts)) == pytest.approx(expected)
 
 
 def test_a_compressed_file_that_claims_more_than_memory_is_found_out(load):

@@ -16,7 +16,7 @@ from wordvane.lm.backoff.building import Ngrams, Table, trie_from_tables
 from wordvane.lm.backoff.level import MAX_NGRAMS
 from wordvane.lm.backoff.model import BackoffModel
 from wordvane.lm.markers import END, MARKERS, UNKNOWN, UNKNOWN_IN_CAPITALS
-from wordvane.lm.vocabulary import MarkedVocabulary, after_markers
+from wordvane.lm.vocabulary import MarkedVocabulary, after_markers, warn_of_escapes
 from wordvane.parallel import in_order
 from wordvane.settings.base import ALL_CORES
 from wordvane.settings.language_model import MAX_ORDER
@@ -71,6 +71,7 @@ def read_arpa(stream: Input, _: LoadSettings) -> BackoffModel:
     file.expect("\\end\\")
     with interpreting(file.name):
         tokenizer = tokenizer_for(preamble, words)
+    warn_of_escapes(file.name, words)
     return BackoffModel(MarkedVocabulary(words, tokenizer), trie, {"method": "arpa"})
 
 
@@ -170,14 +171,14 @@ class _Sections:
 
     def _utf8(self, stream: IO[bytes]) -> Iterator[bytes]:
         try:
-            yield from utf8_chunks(stream, self.name, "utf-8")
+            yield from utf8_chunks(stream, self.name, "utf-8", "backslashreplace")
         except WordvaneError as error:
             problem, _, advice = str(error).partition("; if it is ")
             if not advice:
                 raise
             raise WordvaneError(
                 f"{problem}; a language model must be a .wv file, a KenLM binary, or ARPA text "
-                "in UTF-8 (not the binary form of Sphinx or IRSTLM)"
+                "(not UTF-16, nor the binary form of Sphinx or IRSTLM)"
             ) from None
 
 

@@ -1,7 +1,6 @@
 """The words of a KenLM file, which holds the hash of each, and its spelling unless told not to."""
 
 import functools
-import logging
 from typing import Any, NoReturn
 
 import numpy as np
@@ -12,7 +11,7 @@ from wordvane.jit.memory import eight_bytes, peek, poke
 from wordvane.lm.arpa.header_comment import tokenizer_for
 from wordvane.lm.kenlm.layout import POINTER, Layout
 from wordvane.lm.markers import MARKERS
-from wordvane.lm.vocabulary import MarkedVocabulary, after_markers
+from wordvane.lm.vocabulary import MarkedVocabulary, after_markers, warn_of_escapes
 from wordvane.storage.container import read_only
 from wordvane.storage.keys import TERMINATOR, KeyTable, encode_key
 from wordvane.text.encode.intern import Interner
@@ -21,8 +20,6 @@ from wordvane.text.tokenize.tokenizer import Tokenizer
 MURMUR_MULTIPLIER, MURMUR_SHIFT = np.uint64(0xC6A4A7935BD1E995), np.uint64(47)
 FIRST_SPELLING = b"<unk>\0"
 REMEMBERED_WORDS = 1 << 16
-
-log = logging.getLogger(__name__)
 
 
 def read_words(data: np.ndarray, layout: Layout, name: str) -> tuple[MarkedVocabulary, np.ndarray]:
@@ -41,8 +38,9 @@ def read_words(data: np.ndarray, layout: Layout, name: str) -> tuple[MarkedVocab
     if layout.spellings is None:
         unspelt = UnspeltWords(np.concatenate([marker_hashes, hashes[is_word]]), name)
         return UnspeltVocabulary(unspelt, Tokenizer()), file_ids
-    spelt = _spellings(layout.spellings, layout.hashes, name)
+    spelt = _spellings(layout.spellings, layout.hashes)
     words = after_markers(spelt.take(ids[is_word] - 1))
+    warn_of_escapes(name, words)
     return MarkedVocabulary(words, tokenizer_for(b"", words)), file_ids
 
 
@@ -62,7 +60,7 @@ def _reachable_ids(data: np.ndarray, layout: Layout) -> np.ndarray:
     return np.sort(ids[np.unique(hashes[ids - 1], return_index=True)[1]])
 
 
-def _spellings(text: np.ndarray, hashes: np.ndarray, name: str) -> KeyTable:
+def _spellings(text: np.ndarray, hashes: np.ndarray) -> KeyTable:
     """The words after `<unk>`. Bytes that are not UTF-8 are spelt as escapes, such as `\\xe9`."""
     if text[: len(FIRST_SPELLING)].tobytes() != FIRST_SPELLING:
         raise ValueError("its words are not where they should be")
@@ -72,9 +70,15 @@ def _spellings(text: np.ndarray, hashes: np.ndarray, name: str) -> KeyTable:
     joined = b"\0".join([*spelt, b""])
     if not np.array_equal(_hashes_of(_table(joined)), hashes):
         raise ValueError("its words do not match their hashes")
-    if (escaped := joined.decode(errors="backslashreplace").encode()) != joined:
-        log.warning("%s has words that are not UTF-8, which no text will match.", name)
-    return _table(escaped)
+    if (escaped := joined.decode(errors="backslashreplace").encode()) == joined:
+        return _table(joined)
+    taken, distinct = set(spelt), escaped.split(b"\0")[:-1]
+    for at, word in enumerate(distinct):
+        if word != spelt[at]:
+            while distinct[at] in taken:  # text from the web can hold the escape itself
+                distinct[at] += b"\\"
+            taken.add(distinct[at])
+    return KeyTable.from_encoded(distinct)
 
 
 def _table(terminated: bytes) -> KeyTable:
