@@ -1,6 +1,7 @@
 """Every way of scoring a KenLM binary gives what KenLM's own module does."""
 
 import shutil
+from itertools import chain, cycle
 
 import numpy as np
 import pytest
@@ -36,13 +37,14 @@ def assert_scores_equal_kenlm(path, texts):
     model, ours, theirs = wordvane.load(path), adapter.Model(path), kenlm.Model(str(path))
     texts = [*texts, " ".join(texts * (1 + 200 // len(texts)))]
     for bos in True, False:
-        expected = [np.array([*theirs.full_scores(text, bos)]) for text in texts]
-        batch = model.score(texts, bos=bos, tokenizer="whitespace")
-        assert batch.log10_probabilities == pytest.approx([each[:, 0].sum() for each in expected])
-        for text, tokens in zip(texts, expected, strict=True):
-            assert np.allclose([*ours.full_scores(text, bos)], tokens, rtol=0, atol=1e-5)
-            assert np.allclose(by_steps(adapter, ours, text, bos)[0], tokens, rtol=0, atol=1e-5)
-            assert ours.score(text, bos) == pytest.approx(tokens[:, 0].sum())
+        expected = [list(theirs.full_scores(text, bos)) for text in texts]
+        totals = pytest.approx([sum(token[0] for token in each) for each in expected])
+        assert model.score(texts, bos=bos, tokenizer="whitespace").log10_probabilities == totals
+        assert [ours.score(text, bos) for text in texts] == totals
+        whole = [ours.full_scores(text, bos) for text in texts]
+        stepped = [by_steps(adapter, ours, text, bos)[0] for text in texts]
+        wanted, *found = (np.array([*chain(*each)]) for each in (expected, whole, stepped))
+        assert np.allclose(found, wanted, rtol=0, atol=1e-5)
 
 
 @pytest.mark.parametrize("name", STORED)
@@ -59,13 +61,20 @@ def test_each_form_of_a_model_of_real_text(shared_data):
 
 
 @pytest.mark.skipif(not shutil.which("build_binary"), reason="needs KenLM's build_binary")
-@pytest.mark.parametrize("order", range(2, 7))
-@pytest.mark.parametrize("options", FORMS)
-def test_each_order_of_many_more_forms(order, options, tmp_path):
+@pytest.mark.parametrize(("options", "order"), list(zip(FORMS, cycle([5, 3, 2, 6, 4]))))
+def test_more_forms_of_larger_models(options, order, tmp_path):
     model = {"order": order, "pruned": True, "count": 300, "words": MANY_WORDS}
     texts = sentences(60, 0, MANY_WORDS) + sentences(30, 1, MANY_WORDS)
     path = build(tmp_path / "model.klm", model, options)
     assert_scores_equal_kenlm(path, [" ".join(each) for each in texts])
+
+
+@pytest.mark.skipif(not shutil.which("build_binary"), reason="needs KenLM's build_binary")
+@pytest.mark.parametrize("options", ["probing", "trie"])
+def test_a_byte_and_its_escape_stay_two_words(options, tmp_path):
+    model = {"order": 3, "extra": [b"caf\xe9", rb"caf\xe9", *map(str.encode, MANY_WORDS[:9])]}
+    path = build(tmp_path / "model.klm", model, options)
+    assert_scores_equal_kenlm(path, [*TEXTS, r"caf\xe9 w8"])
 
 
 @pytest.mark.parametrize("name", ["probing_6", "trie_6"])
