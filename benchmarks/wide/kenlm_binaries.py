@@ -7,7 +7,7 @@ from functools import cache, partial
 
 import numpy as np
 from wide.case import Case, kept, process, warm
-from wide.language_models import CALLS, HAS_PROGRAMS, HELD_OUT, TENFOLD, USUAL, close, saved
+from wide.language_models import CALLS, HAS_PROGRAMS, HELD_OUT, SIZES, close, saved
 
 import wordvane
 
@@ -22,7 +22,7 @@ LETTERS = ["", *" abcdefghijklmnopqrstuvwxyz"]
 
 
 def cases():
-    for text in (USUAL, TENFOLD) * HAS_PROGRAMS:
+    for text in SIZES * HAS_PROGRAMS:
         for form in FORMS:
             made = partial(binary, text, form)
             named = partial(Case, size=text.size, input=f"{form}, {text.name}", peer=KENLM)
