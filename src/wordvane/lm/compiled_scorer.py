@@ -73,10 +73,14 @@ class CompiledScorer(Scorer):
         if self._only_splits:
             totals = self._score_short(text, bos, eos, NO_RESULTS)
         elif tokenizer.only_separates:
-            totals = self._score_short(tokenizer.separate(text), bos, eos, NO_RESULTS)
-            if totals and totals[2] and tokenizer.style_of(text):  # unknown words in raw text
-                tokens = " ".join(map(str, self._vocabulary.tokens_of(text)))
-                totals = self._score_short(tokens, bos, eos, NO_RESULTS)
+            separated = tokenizer.separate(text)
+            totals = self._score_short(separated, bos, eos, NO_RESULTS)
+            if totals and totals[2] and tokenizer.resplits:  # unknown words, perhaps in raw text
+                tokens = tokenizer.resplit_if_raw(text, separated, self._vocabulary.words.rows)
+                if tokens is not separated:
+                    totals = self._score_short(tokens, bos, eos, NO_RESULTS)
+        elif sentences := self._vocabulary.separated([text]):
+            totals = self._score_short(sentences, bos, eos, NO_RESULTS)
         return totals or super().totals(text, bos, eos)
 
     def token_results(self, text: str, bos: bool, eos: bool) -> list[TokenResult]:

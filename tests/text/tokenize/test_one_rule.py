@@ -29,6 +29,8 @@ TRAINING = {
     "tagged": (TAGGED, {}),
     "prose": (PROSE, {}),
     "sentences": (PROSE, {"split_sentences": True, **PHRASES}),
+    "bare sentences": (PROSE, {"split_sentences": True, "keep_punctuation": False}),
+    "tokenised hindi": (["है । the cat „ sat “"], {}),
     "tokenised sentences": (ENGLISH, {"split_sentences": True, "stop_words": ["we"]}),
     "segmented": (CHINESE, {}),
     "both": (ENGLISH + CHINESE, {"keep_punctuation": False}),
@@ -46,7 +48,7 @@ TRAINING = {
 }
 PIECES = ["the", "The", "cat", "sat", "N", "don't", "we", "qzx", "7", "20", "3", "-4", "07"]
 PIECES += ["改革", "开放", "雪橇", "好", "。", ".", ".", ",", "!", "<unk>"]
-PIECES += ["開放", "が", "好き", "น้ำ", "है", "।", "I", "İ", "Σ", "ß", "７"]
+PIECES += ["開放", "が", "好き", "น้ำ", "है", "।", "I", "İ", "Σ", "ß", "７", "„", "“"]
 PIECES += [" "] * 12 + ["\t", "\r", "\n", "\u3000", "\xa0", "\ufeff"]
 texts = st.lists(st.lists(st.sampled_from(PIECES), max_size=12).map("".join), max_size=8)
 token_lists = st.lists(st.lists(st.sampled_from([*PIECES, 7, 20, 3, ""]), max_size=6), max_size=5)

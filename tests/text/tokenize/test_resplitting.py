@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 import wordvane
 from wordvane.settings.text import TextSettings
 from wordvane.text.read import read_corpus
+from wordvane.text.tokenize.tokenizer import Tokenizer
 
 ENGLISH = ["the cat sat .", "mr. fox , we do n't know the hen 's name ."]
 NO_PUNCTUATION = ["the cat sat", "we don't know"]
@@ -21,6 +22,13 @@ CASES = [
     (CHINESE, "我们坚持改革开放。", "我们 坚持 改革 开放 。"),
     (CHINESE, "我们坚持改革20年。", "我们 坚持 改革 ２０ 年 。"),
     (CHINESE, "我们坚持社会主义。", "我们 坚持 社会主义 。"),
+    (["वह घर में है ।"], "वह घर में है।", "वह घर में है ।"),
+    (["वह , घर में है ।"], "वह, घर में है ।", "वह , घर में है ।"),
+    (["نعم ، هل هو هنا ؟"], "نعم، هل هو هنا؟", "نعم ، هل هو هنا ؟"),
+    (["նա տանն է ։"], "Նա տանն է։", "նա տանն է ։"),
+    (["er sagt „ ja “ und geht"], "Er sagt „ja“ und geht", "er sagt „ ja “ und geht"),
+    (["кот спит . он устал"], "Кот спит. Он устал", "кот спит . он устал"),
+    (["نعم ، هل هو هنا ؟"], "نعم، هل هو هنا ؟", "نعم، هل هو هنا ؟"),
     (ENGLISH, "the cat. sat , we know .", "the cat. sat , we know ."),
     (CHINESE, "我们 坚持 改革开放 。", "我们 坚持 改革开放 。"),
 ]
@@ -48,6 +56,11 @@ def test_a_language_model_scores_raw_text_as_its_tokens(training, query, expecte
 def test_an_abbreviation_does_not_make_a_sentence_raw():
     corpus = wordvane.prepare(NO_PUNCTUATION)
     assert corpus.tokenizer.tokenize("the cat. sat", corpus.types) == ["the", "cat.", "sat"]
+
+
+def test_a_version_1_model_splits_off_only_the_marks_that_it_did():
+    tokenizer, known = Tokenizer(parts_punctuation=True), {"वह", "है", "।", "cat", ","}
+    assert tokenizer.tokenize("cat, वह है।", known) == ["cat", ",", "वह", "है।"]
 
 
 def test_a_tokenizer_that_was_named_parts_no_punctuation():

@@ -9,7 +9,7 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wordvane.text.tokenize.unspaced import (
     HAN,
@@ -70,17 +70,17 @@ UNFOLDED_RUN = "([{0}][{0}。、“” \n]*)".format("，！？：；（）…\u
 IsKnown = Callable[[str], bool]
 
 OPENING_MARKS, CLOSING_MARKS = "\"'“‘«([¿¡", "\"'”’»)].,;:!?…"
+# Revised rules add those of every script. German and Danish open with the quotes that others close.
+MORE_OPENING = r"[[\p{Ps}\p{Pi}\p{Pf}]--\p{ASCII}]"
+MORE_CLOSING = r"[[\p{Pe}\p{Pi}\p{Pf}\p{Terminal_Punctuation}]--\p{ASCII}]"
 MOST_MARKS = 8
 LONGEST_CHINESE_WORD = 16
 FULL_WIDTH = {code: code + 0xFEE0 for code in range(ord("!"), ord("~") + 1)}
 
 # Each mark comes before the look behind it, so that `re` can skip to it. A full stop before a
 # word in lower case belongs to an abbreviation, which tokenised text has too.
-any_mark = re.compile(f"[{re.escape(OPENING_MARKS + CLOSING_MARKS)}]").search
-_attached_mark = re.compile(
-    rf"[{re.escape(CLOSING_MARKS)}](?<=\w.)(?:(?<=['’])|(?<!\.)(?!\w)|(?!\w| +[^A-Z\s]))"
-).search
-_lone_mark = re.compile(r"[.,;:!?](?<!\S.)(?!\S)").search
+ATTACHED_MARK = r"[{marks}](?<=\w.)(?:(?<=['’])|(?<!\.)(?!\w)|(?!\w| +[^{capitals}\s]))"
+LONE_MARK = r"[{marks}](?<!\S.)(?!\S)"
 _with_clitic = re.compile(r"(\w+?)(n't|'[a-z]{1,2})").fullmatch
 _nfc, _nfkc = partial(unicodedata.normalize, "NFC"), partial(unicodedata.normalize, "NFKC")
 
@@ -91,6 +91,32 @@ def pattern(source: str) -> Any:
     import regex
 
     return regex.compile(source, regex.VERSION1)
+
+
+class Marks(NamedTuple):
+    """The punctuation that is split from the words of raw text, and searches for it."""
+
+    opening: frozenset[str]
+    closing: frozenset[str]
+    every: frozenset[str]
+    attached: Callable[[str], object]
+    lone: Callable[[str], object]
+
+
+@cache
+def punctuation_marks(of_every_script: bool) -> Marks:
+    opening, closing, marks = OPENING_MARKS, CLOSING_MARKS, re.escape(CLOSING_MARKS)
+    attached = re.compile(ATTACHED_MARK.format(marks=marks, capitals="A-Z"))
+    lone = re.compile(LONE_MARK.format(marks=".,;:!?"))
+    if of_every_script:
+        characters = "".join(map(chr, range(0x10000)))
+        opening += "".join(pattern(MORE_OPENING).findall(characters))
+        closing += "".join(pattern(MORE_CLOSING).findall(characters))
+        attached = pattern(ATTACHED_MARK.format(marks=marks + MORE_CLOSING, capitals=r"\p{Lu}"))
+        # Raw Hindi often has a space before its full stop.
+        lone = pattern(LONE_MARK.format(marks=r"\p{Terminal_Punctuation}--।"))
+    sets = frozenset(opening), frozenset(closing), frozenset(opening + closing)
+    return Marks(*sets, attached.search, lone.search)
 
 
 def break_sentences(text: str, revised: bool) -> str:
@@ -239,26 +265,26 @@ def _count_han(text: str) -> int:
     return sum(map(len, re.findall(f"[{HAN}]+", text)))
 
 
-def is_raw_prose(line: str) -> bool:
+def is_raw_prose(line: str, marks: Marks) -> bool:
     """Whether punctuation is attached to a word, in a line with no sign of being tokenised."""
-    if "<unk>" in line or not _attached_mark(line):
+    if "<unk>" in line or not marks.attached(line):
         return False
-    return " n't" not in line and not _lone_mark(line)
+    return " n't" not in line and not marks.lone(line)
 
 
-def part_punctuation(token: str, is_known: IsKnown) -> list[str]:
+def part_punctuation(token: str, is_known: IsKnown, revised: bool = True) -> list[str]:
     """`(mr.),` gives `( mr. ) ,` and `don't` gives `do n't`, less the marks that are unknown."""
-    before: list[str] = []
-    after: list[str] = []
-    while len(token) > 1 and not is_known(token) and len(before + after) < MOST_MARKS:
-        if token[0] in OPENING_MARKS:
-            before, token = [*before, token[0]], token[1:]
-        elif token[-1] in CLOSING_MARKS:
-            token, after = token[:-1], [token[-1], *after]
+    marks = punctuation_marks(revised and not token.isascii())
+    before = after = ""
+    while not (known := is_known(token)) and len(token) > 1 and len(before + after) < MOST_MARKS:
+        if token[0] in marks.opening:
+            before, token = before + token[0], token[1:]
+        elif token[-1] in marks.closing:
+            token, after = token[:-1], token[-1] + after
         else:
             break
     words = [token]
-    if not is_known(token):
+    if not known and ("'" in token or "’" in token):
         plain = token.replace("’", "'")
         if is_known(plain):
             words = [plain]

@@ -10,13 +10,14 @@
 block of text or to each distinct token, and tests/text/tokenize/test_one_rule.py holds it to this.
 """
 
+import contextlib
 import dataclasses
 import enum
 import re
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, filterfalse
+from itertools import chain, filterfalse, islice
 from typing import Any, Self
 
 import numpy as np
@@ -30,13 +31,14 @@ from wordvane.text.phrases import Phrases
 from wordvane.text.privacy import HashedWords
 from wordvane.text.tokenize.segmentation import (
     TOKENS,
+    IsKnown,
     Segmenter,
-    any_mark,
     break_sentences,
     is_raw_chinese,
     is_raw_prose,
     lower_case,
     part_punctuation,
+    punctuation_marks,
     signs_of_raw_chinese,
     split_han,
 )
@@ -105,9 +107,7 @@ class Tokenizer(Stored):
 
     def sentences(self, text: str, known: Container[Key] | None = None) -> list[list[Key]]:
         """The tokens of each sentence of a line, without those that have none."""
-        texts = [text]
-        if self.split_sentences:
-            texts = break_sentences(_one_line(text), self.revised).split("\n")
+        texts = self._broken(text).split("\n") if self.split_sentences else [text]
         return [tokens for each in texts if (tokens := self._sentence_tokens(each, known))]
 
     def _sentence_tokens(self, text: str, known: Container[Key] | None) -> list[Key]:
@@ -117,9 +117,8 @@ class Tokenizer(Stored):
         elif self.ascii_spaces:
             tokens = _split_at_ascii_spaces(self.separate(_one_line(text)))
         else:
-            tokens = self.separate(text).split()
-            if (style := self.style_of(text)) and self._is_raw_for(tokens, known):
-                tokens = self.resplit(text, style, known).split()
+            separated = self.separate(text)
+            tokens = self.resplit_if_raw(text, separated, known).split()
         if known is not None and (self.function or _any_digit(text)):
             tokens = [
                 self.item_id(token, known) if type(token) is str and token[-1] in DIGITS else token
@@ -139,6 +138,16 @@ class Tokenizer(Stored):
             text = text.replace(BYTE_ORDER_MARK, " ")
         return self.fold(text) if self.folds else text
 
+    def separate_sentences(self, lines: Sequence[str], joiner: str) -> Iterator[str]:
+        """`separate` for each sentence of each line. Those that have tokens are joined."""
+        broken = list(map(self._broken, lines))
+        sentences = iter(self.separate("\n".join(broken)).split("\n"))
+        for line in broken:
+            yield joiner.join(filter(str.strip, islice(sentences, line.count("\n") + 1)))
+
+    def _broken(self, line: str) -> str:
+        return break_sentences(_one_line(line), self.revised)
+
     def style_of(self, sentence: str) -> Style:
         """Tells by punctuation and runs of Han, whichever spaces separate them."""
         if not self.resplits:
@@ -146,10 +155,12 @@ class Tokenizer(Stored):
         sentence = sentence.strip()
         if "  " in sentence or not sentence.isprintable():
             sentence = " ".join(sentence.replace(BYTE_ORDER_MARK, " ").split())
-        may_be_chinese = self.chinese_unit and not sentence.isascii()
+        is_ascii = sentence.isascii()
+        may_be_chinese = self.chinese_unit and not is_ascii
         if may_be_chinese and is_raw_chinese(sentence, LONGEST_WORD, shortest_line=1):
             return Style.RAW_CHINESE
-        is_prose = self.parts_punctuation and is_raw_prose(sentence)
+        marks = punctuation_marks(self.revised and not is_ascii)
+        is_prose = self.parts_punctuation and is_raw_prose(sentence, marks)
         return Style.RAW_PROSE if is_prose else Style.TOKENISED
 
     def signs_of_raw_text(self, unknown: Sequence[str], known: Container[Key]) -> Iterator[str]:
@@ -157,8 +168,19 @@ class Tokenizer(Stored):
         if self.chinese_unit:
             yield from filter(signs_of_raw_chinese(LONGEST_WORD), unknown)
         if self.parts_punctuation:
-            marked = filter(any_mark, unknown)
-            yield from (token for token in marked if self._known_parts([token], known) != [token])
+            marks = punctuation_marks(self.revised and not all(map(str.isascii, unknown)))
+            is_known = self._test_of(_quickest(known))
+            for token in filterfalse(marks.every.isdisjoint, unknown):
+                is_at_edge = token[0] in marks.opening or token[-1] in marks.closing
+                is_sure = is_at_edge and len(token) > 1 and not self._finishes  # a short cut
+                if is_sure or self._known_parts(token, is_known) != [token]:
+                    yield token
+
+    def resplit_if_raw(self, text: str, separated: str, known: Container[Key] | None) -> str:
+        """What `separate` made of one sentence, or what `resplit` does if it is raw."""
+        if (style := self.style_of(text)) and self._is_raw_for(separated.split(), known):
+            return self.resplit(text, style, known)
+        return separated
 
     def _is_raw_for(self, tokens: list[str], known: Container[Key] | None) -> bool:
         if known is None:
@@ -184,21 +206,27 @@ class Tokenizer(Stored):
         text = self.separate(text)
         if known is None or style == Style.TOKENISED:
             return text
-        lines = (self._known_parts(line.split(), known) for line in text.split("\n"))
-        return "\n".join(map(" ".join, lines))
+        known = _quickest(known)
+        is_known, lines = self._test_of(known), []
+        for line in text.split("\n"):
+            words: list[str] = []
+            for token in line.split():
+                words += (token,) if token in known else self._known_parts(token, is_known)
+            lines.append(" ".join(words))
+        return "\n".join(lines)
 
-    def _known_parts(self, tokens: Iterable[str], known: Container[Key]) -> list[str]:
-        def is_known(word: str) -> bool:
-            return word in known or self._finish_takes(word)
+    def _known_parts(self, token: str, is_known: IsKnown) -> list[str]:
+        parts = [token]
+        if self.parts_punctuation:
+            parts = part_punctuation(token, is_known, self.revised)
+        if self.chinese_unit:
+            return [word for part in parts for word in split_han(part, is_known)]
+        return parts
 
-        words: list[str] = []
-        for token in tokens:
-            if token in known:
-                words.append(token)
-                continue
-            for part in part_punctuation(token, is_known) if self.parts_punctuation else [token]:
-                words += split_han(part, is_known) if self.chinese_unit else [part]
-        return words
+    def _test_of(self, known: Container[Key]) -> IsKnown:
+        if not self._finishes:
+            return known.__contains__
+        return lambda word: word in known or self._finish_takes(word)
 
     def item_id(self, token: Key, known: Container[Key]) -> Key:
         """The integer that a token spells, if the model has that and not the text."""
@@ -299,12 +327,17 @@ class Tokenizer(Stored):
     @cached_property
     def resplits(self) -> bool:
         """Whether raw sentences are split further than the training text was."""
-        return bool(self.chinese_unit or self.parts_punctuation)
+        return bool(self.chinese_unit or self.parts_punctuation) and not self.ascii_spaces
 
     @cached_property
     def only_separates(self) -> bool:
         """Whether `separate` gives the tokens of every line that is not raw."""
         return not (self._finishes or self.split_sentences or self.name == "custom")
+
+    @cached_property
+    def only_separates_sentences(self) -> bool:
+        """Whether `separate_sentences` gives the tokens of every line."""
+        return bool(self.split_sentences and self.segmenter and not self._finishes)
 
     @cached_property
     def drops_punctuation(self) -> bool:
@@ -398,8 +431,11 @@ WHITESPACE = Tokenizer(ascii_spaces=True)
 """What KenLM does: tokens are whatever stands between ASCII spaces."""
 
 
-def as_given(tokens: Iterable[Key], known: Container[Key]) -> list[Key]:
+def as_given(tokens: list[Any], known: Container[Key]) -> list[Key]:
     """A list of tokens, without the spaces and byte order marks that are no word of the model."""
+    with contextlib.suppress(TypeError):  # a quick look, if they are all text
+        if BYTE_ORDER_MARK not in "".join(tokens) and all(map(str.strip, tokens)):
+            return tokens
     kept = []
     for token in tokens:
         is_odd = isinstance(token, str) and (not token.strip() or token[0] == BYTE_ORDER_MARK)
@@ -409,6 +445,11 @@ def as_given(tokens: Iterable[Key], known: Container[Key]) -> list[Key]:
                 continue
         kept.append(token)
     return kept
+
+
+def _quickest(known: Container[Key]) -> Container[Key]:
+    """A table's dictionary, once it would answer from that anyway."""
+    return known.rows if type(known) is KeyTable and not known.has_stored_index else known
 
 
 def _one_line(text: str) -> str:
