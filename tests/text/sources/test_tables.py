@@ -241,3 +241,11 @@ def test_a_mistake_in_a_later_piece_of_json_lines_is_named(line, message):
     chunks = b'{"text": "red fox"}\n' * 300, b'{"text": "hen"}\n', f"{line}\n".encode()
     with pytest.raises(WordvaneError, match=message):
         list(json_blocks(iter(chunks), "a", "text", may_be_array=False))
+
+
+def test_an_array_that_memory_cannot_hold_is_refused_before_its_end(monkeypatch):
+    monkeypatch.setattr("wordvane.text.sources.jsonl.usable_memory", lambda: 4000)
+    chunks = iter([b"[", *[b'{"text": "red fox"},'] * 100])
+    with pytest.raises(WordvaneError, match=r"a\.json: a JSON array is read whole"):
+        json_blocks(chunks, "a.json", None, may_be_array=True)
+    assert next(chunks)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from wordvane.errors import WordvaneError
+from wordvane.machine import format_size, usable_memory
 from wordvane.parallel import spans
 from wordvane.settings.text import ReadingSettings
 from wordvane.text.sources.arrow import arrow_blocks, frame_events
@@ -37,6 +38,7 @@ from wordvane.text.sources.records import (
 Rows = Iterable[tuple[int, Any]]
 """Records, each after its number."""
 BATCH_RECORDS = 1 << 15
+ARRAY_MEMORY = 4  # times its size, for the text and the Python objects
 
 
 def starts_with_record(head: bytes) -> bool:
@@ -159,12 +161,24 @@ def _first_rows(
     head = next(chunks, b"")
     chunks = itertools.chain([head], chunks)
     if re.match(rb"\s*\[" if may_be_array else rb"\s*\[\s*\{", head):
-        rows, unit = list(enumerate(_parsed(b"".join(chunks).decode(), name, 1), 1)), "item"
+        rows, unit = list(enumerate(_parsed(_whole_array(chunks, name), name, 1), 1)), "item"
     else:
         chunks, rows, unit = whole_lines(chunks, name), [], "line"
         while len(rows) < SAMPLE_ROWS and (piece := next(chunks, None)):
             rows += _parsed_lines(lines_of(piece), name, len(rows))
     return rows, chunks, unit
+
+
+def _whole_array(chunks: Iterator[bytes], name: str) -> str:
+    content, limit = bytearray(), usable_memory() // ARRAY_MEMORY
+    for chunk in chunks:
+        content += chunk
+        if len(content) > limit:
+            raise WordvaneError(
+                f"{name}: a JSON array is read whole, and the free memory allows one of "
+                f"{format_size(limit)}; save it as JSON Lines, with one record on each line"
+            )
+    return content.decode()
 
 
 def _as_columns(rows: list[tuple[int, Any]]) -> dict[str, list[Any]] | None:
