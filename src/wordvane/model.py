@@ -17,6 +17,7 @@ from wordvane.settings.vectors import SaveSettings
 from wordvane.storage.container import Record, read_only, require_intact, save_record
 from wordvane.storage.files import Location, display_name
 from wordvane.storage.keys import Key
+from wordvane.storage.overwriting import check_checkpoint
 from wordvane.storage.pickling import Stored
 from wordvane.text.vocabulary import CorpusReport
 from wordvane.training.schedule import Epoch
@@ -135,11 +136,13 @@ class Model(Stored):
         The model's own settings replace the defaults below, and those that define it, such as
         `dim`, `window` and `tokenizer`, cannot change.
         """
-        from wordvane.text.sources.files import refuse_unused_reading
+        from wordvane.text.sources.files import locations_of, refuse_unused_reading
         from wordvane.training.word2vec import update_model
 
         run, changes = RunOptions.split_from(options)
         refuse_unused_reading(make(*_, **options), corpus, run.validation)
+        if run.checkpoint is not None:
+            check_checkpoint(run.checkpoint, locations_of(corpus), locations_of(run.validation))
         old = self.state
         if self.vectors.subwords is not None:  # perhaps fitted after training
             changes.setdefault("subwords", True)

@@ -35,6 +35,7 @@ def _files(tmp_path, monkeypatch):
         "prepare b.txt -o a.txt",
         "phrases b.txt -o a.wv",
         "lm train b.txt -o a.lm",
+        "lmplz -o 2 --text b.txt --arpa a.lm",
     ],
 )
 def test_an_output_of_another_kind_is_refused_and_a_command_can_be_repeated(command, capsys):
@@ -53,6 +54,7 @@ def test_an_output_of_another_kind_is_refused_and_a_command_can_be_repeated(comm
         f"{TRAIN} --stop-words v.vec -o v.vec",
         "lm train b.txt --stop-words a.lm -o a.lm",
         "lm train *.lm -o a.lm",
+        f"{TRAIN} --init . -o v.vec",
         "convert v.vec --words a.metadata.tsv -o a.tsv",
     ],
 )
@@ -78,6 +80,48 @@ def test_what_cannot_be_saved_is_found_before_training(monkeypatch, capsys):
     assert "cannot hold the key 'new york'" in capsys.readouterr().err
     with pytest.raises(wordvane.WordvaneError, match="checkpoint inside"):
         wordvane.train(".", checkpoint="run.checkpoint")
+
+
+@pytest.mark.parametrize("sources", [["B.txt"], ["0.csv", "b.txt"], ["b.txt"]])
+def test_a_tokenised_corpus_that_a_glob_put_after_o_is_spared(sources, capsys):
+    Path("0.csv").write_bytes(b"text\nred fox\n")
+    for name, end in ("a.txt", "my only copy\n"), (sources[-1], "another end\n"):
+        Path(name).write_bytes((TEXT * 2 + end).encode())
+    assert run(["prepare", "-o", "a.txt", *sources]) == 1
+    assert "--overwrite" in capsys.readouterr().err
+    assert Path("a.txt").read_bytes().endswith(b"my only copy\n")
+
+
+def test_kept_lines_are_replaced_only_if_the_input_holds_them_all(capsys):
+    wordvane.train_lm("b.txt", order=2).save("m.wv")
+    for share in "0.5", "0.5", "0.1":
+        assert run(["lm", "score", "m.wv", "b.txt", "--keep", share, "-o", "a.txt"]) == 0
+    assert len(Path("a.txt").read_bytes().splitlines()) == 6
+    Path("a.txt").write_bytes(TEXT.encode() + b"my only copy\n")
+    assert run(["lm", "score", "m.wv", "b.txt", "--keep", "0.5", "-o", "a.txt"]) == 1
+    assert "--overwrite" in capsys.readouterr().err
+
+
+def test_a_word_that_arpa_cannot_hold_is_found_before_counting(monkeypatch, capsys):
+    monkeypatch.setattr("wordvane.lm.counting.estimation._counted", None)
+    Path("a.jsonl").write_bytes(b'["new york", "paris"]\n' * 30)
+    assert run(["lm", "train", "a.jsonl", "-o", "a.arpa"]) == 1
+    assert "'new york' holds a space" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("output", ["a.arpa", "/dev/stdout"])
+def test_a_model_that_the_format_proves_unable_to_hold_is_kept(output, capfd):
+    wordvane.train_lm([["new york", "paris"]] * 9, order=2).save("m.wv")
+    assert run(["lm", "prune", "m.wv", "-o", output]) == 1
+    (kept,) = Path().glob("*.*.wv")
+    assert f"kept in {kept}" in capfd.readouterr().err
+    assert "new york" in wordvane.load(kept)
+
+
+def test_an_update_refuses_a_checkpoint_inside_its_corpus():
+    model = wordvane.train("b.txt", dim=4, epochs=1, subsample=0)
+    with pytest.raises(wordvane.WordvaneError, match="checkpoint inside"):
+        model.update(".", checkpoint="run.checkpoint")
 
 
 @pytest.mark.parametrize("refused", ["chmod", "replace"])

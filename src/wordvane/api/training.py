@@ -80,7 +80,15 @@ def train_lm(
     make: Callable[P, TrainLanguageModelOptions], source: Any, *_: P.args, **options: P.kwargs
 ) -> LanguageModel:
     """Estimates a language model from files, tables, or any iterable of texts or of token lists."""
-    given = make(*_, **options)
+    return train_language_model(source, make(*_, **options))
+
+
+def train_language_model(
+    source: Any,
+    given: TrainLanguageModelOptions,
+    check_words: Callable[[KeyTable], object] | None = None,
+) -> LanguageModel:
+    """`train_lm`, for a caller that must be able to refuse the vocabulary before counting."""
     _check_checkpoint(source, given)
     refuse_unused_reading(given, source, given.validation)
     settings = given.part(LanguageModelSettings)
@@ -96,7 +104,7 @@ def train_lm(
     with limit_memory(given.memory, given.temporary_folder), showing_progress(given.progress):
         with progress_bar(None, stage="reading the text"):
             corpus = read_corpus(source, settings, for_language_model=True)
-        model = estimate(corpus, settings)
+        model = estimate(corpus, settings, check_words=check_words)
         del corpus
         return model.quantised(given.bits) if given.bits else model
 

@@ -37,12 +37,15 @@ def keep_clear(output: Path) -> None:
 
 def save_model(model: Any, output: Path, **options: Any) -> None:
     """A model that the output's format cannot hold is kept as a .wv file."""
+    from wordvane.storage.writer import descriptor_of
+
     try:
         model.save(output, **options)
     except WordvaneError as error:
         if isinstance(error.__cause__, OSError):
             raise
-        kept = output.with_name(f"{output.name}.{secrets.token_hex(2)}.wv")
+        is_stream = descriptor_of(output) is not None or output.is_char_device()
+        kept = f"{'model' if is_stream else output}.{secrets.token_hex(2)}.wv"
         with contextlib.suppress(WordvaneError):
             model.save(kept)
             error.args = (f"{error}. The model is kept in {kept}",)

@@ -1,7 +1,6 @@
 """`wordvane prepare` and `phrases`."""
 
 import logging
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -23,7 +22,6 @@ if TYPE_CHECKING:
 
 # Lines of tokens with one space between them.
 TOKEN_LINES = rb"(?:\S++(?: \S++)*+\n)*+(?:\S++ ?)*+\Z"
-COMPARED_LINES = 100
 Sources = Annotated[
     list[str],
     Parameter(help="Files, folders, globs or URLs; - is standard input."),
@@ -97,9 +95,9 @@ def _prepared(
     from wordvane.text.corpus import corpus_suffix
     from wordvane.text.sources.files import Files
 
-    def starts_alike(file: Input) -> bool:
-        ours = (" ".join(map(str, tokens)).encode() for tokens in islice(corpus, COMPARED_LINES))
-        return all(line == file.readline(len(line) + 1).rstrip(b"\n") for line in ours)
+    def is_written_again(file: Input) -> bool:
+        ours = (" ".join(map(str, tokens)).encode(errors="replace") + b"\n" for tokens in corpus)
+        return all(file.read(len(line)) in (line, b"") for line in ours) and not file.read(1)
 
     is_text = output is not None and corpus_suffix(output) == ".txt"
     if output:
@@ -108,9 +106,9 @@ def _prepared(
         keep_clear(output)
     corpus = wordvane.prepare(Files(sources), **settings.as_options())
     if output:
-        # `-o *.txt` makes the first of some tokenised texts the output. Only its words tell it
-        # from the output of an earlier run.
-        if is_text and all(output < Path(each) and output.suffix in each for each in sources):
-            check_output(output, kind=starts_alike, overwrite=overwrite)
+        # `-o *.txt` makes one of some tokenised texts the output; which, the locale decides. Only
+        # its words tell it from the output of an earlier run.
+        if is_text and any(Path(each).suffix == output.suffix for each in sources):
+            check_output(output, kind=is_written_again, overwrite=overwrite)
         corpus.save(output)
     return corpus

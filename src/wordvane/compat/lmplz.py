@@ -65,6 +65,7 @@ def parser() -> argparse.ArgumentParser:
     add("--interpolate_unigrams", nargs="?", default="1", const="1", help="can only be 1")
     add("--vocab_pad", type=int, default=0, help="can only be 0")
     add("--encoding", default="utf-8", help="the encoding of the text; lmplz has no such flag")
+    add("--overwrite", action="store_true", help="replace --arpa even if it is no language model")
     for flag in REFUSED:
         add(flag, nargs="?", const="", help=argparse.SUPPRESS)
     return flags
@@ -89,7 +90,7 @@ def run(arguments: Sequence[str]) -> None:
     memory: float | None = None if flags.memory is None else _bytes(flags.memory)
     # Up to three are given, and the last serves for the rest.
     discounts = (*flags.discount_fallback, *flags.discount_fallback[-1:] * 2)[:3] or FALLBACK
-    check_output(flags.arpa, flags.text, kind=LANGUAGE_MODEL)
+    check_output(flags.arpa, flags.text, kind=LANGUAGE_MODEL, overwrite=flags.overwrite)
     with limit_memory(None, settings.temporary_folder), showing_progress(None):
         blocks = _blocks(flags.text, settings.encoding, flags.skip_symbols)
         corpus = encode(blocks, None, settings.threads)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from wordvane.errors import WordvaneError
+from wordvane.settings.text import WORD_LISTS
 from wordvane.storage.files import STANDARD_STREAM, Location, files_at, is_url, local_path
 from wordvane.storage.formats import content_of
 from wordvane.storage.reader import Input, open_inputs
@@ -16,6 +17,8 @@ from wordvane.storage.writer import check_writable, descriptor_of
 
 Kind = str | bytes | Callable[[Input], object]
 """What an output holds: a name from `formats`, a pattern for its first bytes, or a test."""
+# The options that may name a folder with their file in it.
+FILE_OPTIONS = (*WORD_LISTS, "words", "init", "against")
 
 
 def check_output(
@@ -99,9 +102,11 @@ def _names(inputs: Iterable[Any]) -> Iterator[Path | str | int]:
         elif isinstance(each, list | tuple):
             yield from _names(each)
         elif dataclasses.is_dataclass(each):
-            for value in vars(each).values():
+            for name, value in vars(each).items():
                 if isinstance(value, str | os.PathLike):
-                    yield 0 if value == STANDARD_STREAM else local_path(value)
+                    is_folder = name in FILE_OPTIONS and os.path.isdir(local_path(value))  # noqa: PTH112
+                    is_listed = is_folder or value == STANDARD_STREAM
+                    yield os.fspath(value) if is_listed else local_path(value)
         elif hasattr(each, "fileno"):
             with contextlib.suppress(OSError, ValueError):
                 yield each.fileno()

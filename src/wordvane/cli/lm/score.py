@@ -2,10 +2,12 @@
 
 import contextlib
 import dataclasses
+import functools
 import itertools
 import logging
+import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -59,7 +61,8 @@ def score(
     prints = descriptor_of(target) == STANDARD_OUTPUT
     if overwrite and prints:
         raise WordvaneError("--overwrite is for a file; name one with -o")
-    check_output(target, model, sources, settings, kind=_may_be_replaced, overwrite=overwrite)
+    kind = functools.partial(_may_be_replaced, sources, settings)
+    check_output(target, model, sources, settings, kind=kind, overwrite=overwrite)
     form = None
     if not prints:
         from wordvane.lm.documents.writing import format_of
@@ -89,17 +92,38 @@ def score(
         log.info(f"Kept {report.written:,} of {report.documents:,} documents.")
 
 
-def _may_be_replaced(file: "Input") -> bool:
+def _may_be_replaced(sources: list[str], settings: DocumentFileSettings, file: "Input") -> bool:
     """Only an earlier output is: a data set without scores may be the only copy."""
+    from wordvane.storage.files import format_suffix
     from wordvane.storage.formats import PARQUET
     from wordvane.text.sources.blocks import MAX_LINE_BYTES
 
+    if format_suffix(file.name) == ".txt":
+        return _is_excerpt(file, sources, settings)
     if PARQUET.matches(file.head):
         import pyarrow.parquet
 
         with contextlib.suppress(pyarrow.ArrowException), file.random_access() as local:
             return ADDED in " ".join(pyarrow.parquet.read_schema(local).names).encode()
     return ADDED in file.readline(MAX_LINE_BYTES)
+
+
+def _is_excerpt(file: "Input", sources: list[str], settings: DocumentFileSettings) -> bool:
+    """Whether the sources hold all of a file's lines, in order. No pipe is read to find out."""
+    from wordvane.storage.files import files_at
+    from wordvane.text.sources.dispatch import Files, open_files
+    from wordvane.text.sources.lines import whole_lines, without_returns
+
+    def lines(name: str, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        for piece in whole_lines(without_returns(chunks), name):
+            yield from piece.splitlines()
+
+    if not all(os.path.isfile(name) for each in sources for name in files_at(each)):  # noqa: PTH113
+        return False
+    files = open_files(Files(sources), settings.for_reading(), streaming=False)
+    with contextlib.closing(files):
+        theirs = (line for each in files for line in lines(each.file.name, each.chunks))
+        return all(line in theirs for line in lines(file.name, iter(file.read1, b"")))
 
 
 def _print_lines(

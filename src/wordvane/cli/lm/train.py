@@ -35,7 +35,8 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Estimate a language model from text."""
-    import wordvane
+    from wordvane.api.training import train_language_model
+    from wordvane.lm.arpa.write import arpa_spellings
     from wordvane.lm.model import names_arpa
     from wordvane.text.sources.files import Files
 
@@ -43,9 +44,10 @@ def train(
     _check(output, overwrite, corpus, settings.validation, settings)
     if settings.method == "neural" and names_arpa(output):
         raise WordvaneError(f"{output}: ARPA cannot hold a neural model; save it as .wv")
-    options = training_options(settings, output)
+    options = TrainLanguageModelOptions(**training_options(settings, output))
+    check_words = arpa_spellings if names_arpa(output) else None
     with _within(settings, output, settings.progress):
-        _save(wordvane.train_lm(Files(corpus), **options), output, as_json)
+        _save(train_language_model(Files(corpus), options, check_words), output, as_json)
 
 
 def mix(

@@ -23,7 +23,7 @@ LOG_ZERO = -99.0
 
 
 def write_arpa(path: Location, vocabulary: MarkedVocabulary, trie: Trie) -> None:
-    words, orders = _spellings(vocabulary.words), len(trie.counts)
+    words, orders = arpa_spellings(vocabulary.words), len(trie.counts)
     with open_output(path) as file, progress_bar(sum(trie.counts)) as bar:
         file.write(tokenizer_comment(vocabulary.tokenizer, words) + b"\\data\\\n")
         file.write(b"".join(b"ngram %d=%d\n" % each for each in enumerate(trie.counts, 1)))
@@ -52,7 +52,7 @@ def _text(words: KeyTable, above: PackedLevel | None, block: Block) -> tuple[int
     return len(ids), text[: print_lines(words.data, words.offsets, ids, first, last, text)]
 
 
-def _spellings(words: KeyTable) -> KeyTable:
+def arpa_spellings(words: KeyTable) -> KeyTable:
     """The words as the file spells them, which must keep them whole and distinct."""
     for word in filter(re.compile(rb"[ \t\r\n\0]").search, words.encoded()):
         raise WordvaneError(

@@ -7,7 +7,7 @@ changes the model.
 """
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ from wordvane.lm.sorting import WordSort
 from wordvane.lm.vocabulary import MarkedVocabulary
 from wordvane.progress import Bar, progress_bar
 from wordvane.settings.language_model import LanguageModelSettings
+from wordvane.storage.keys import KeyTable
 from wordvane.storage.scratch import Scratch
 from wordvane.text.corpus import Corpus
 
@@ -33,10 +34,15 @@ log = logging.getLogger(__name__)
 
 
 def estimate(
-    corpus: Corpus, settings: LanguageModelSettings, fallback: tuple[float, ...] = FALLBACK
+    corpus: Corpus,
+    settings: LanguageModelSettings,
+    fallback: tuple[float, ...] = FALLBACK,
+    check_words: Callable[[KeyTable], object] | None = None,
 ) -> BackoffModel:
     """`fallback` is the discounts of an order whose own cannot be estimated."""
     vocabulary = MarkedVocabulary.from_corpus(corpus, settings)
+    if check_words:
+        check_words(vocabulary.words)
     word_counts = _word_counts(corpus, vocabulary)
     with Scratch(len(vocabulary), int(word_counts.sum()), len(corpus.types)) as scratch:
         check_disk_space(
