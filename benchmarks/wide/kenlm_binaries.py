@@ -8,6 +8,7 @@ from functools import cache, partial
 import numpy as np
 from wide.case import Case, kept, process, warm
 from wide.language_models import CALLS, HAS_PROGRAMS, HELD_OUT, SIZES, close, saved
+from wide.texts import TINY
 
 import wordvane
 
@@ -99,9 +100,10 @@ def decoding(made, text, module):
     known = list(wordvane.load(made()).words)
     language_model = package.LanguageModel(kenlm.Model(made()), known)
     decoder = package.BeamSearchDecoderCTC(package.Alphabet.build_alphabet(LETTERS), language_model)
-    heard = list(utterances([line for line in HELD_OUT[text].lines() if len(line) > 200][:5]))
+    lines = [line for line in HELD_OUT[text].lines() if len(line) > 200]
+    heard = list(utterances(lines[: 1 if text is TINY else 5]))
     decoder.decode(heard[0][:20])
-    return warm(lambda: list(map(decoder.decode, heard)), budget=3)
+    return warm(lambda: list(map(decoder.decode, heard)), budget=0.3 if text is TINY else 3)
 
 
 def same_transcripts(ours, theirs):
