@@ -1,16 +1,19 @@
-"""Mapping another tool's model file, so that a pickle can refer to it as it does to ours."""
+"""Another tool's binary model file, mapped and read in place."""
 
 import contextlib
 import os
+import struct
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from wordvane.errors import WordvaneError
 from wordvane.storage.container import MappedFile
 
 
 class ForeignFile(MappedFile):
-    """It has no checksums, so its size and its time of change tell whether it is the same."""
+    """A pickle refers to it as to ours. Its size and time of change stand in for checksums."""
 
     _is_verified = True
 
@@ -38,3 +41,23 @@ def _reopened(name: str, stamp: tuple[int, int]) -> ForeignFile:
         if _stamp(os.fstat(file.fileno())) == stamp:
             return ForeignFile(file, name, Path(name))
     raise WordvaneError(f"{name} has changed or gone since the model was opened; load it again")
+
+
+class Cursor:
+    """Moves through a file's bytes, and raises ValueError rather than pass their end."""
+
+    def __init__(self, data: Any) -> None:
+        self.data, self.at = data, 0
+
+    def skip(self, size: int) -> int:
+        """Returns where the skipped bytes start."""
+        start, self.at = self.at, self.at + size
+        if self.at > len(self.data):
+            raise ValueError(f"it has {len(self.data):,} bytes and needs at least {self.at:,}")
+        return start
+
+    def read(self, pattern: str) -> tuple[Any, ...]:
+        return struct.unpack_from(pattern, self.data, self.skip(struct.calcsize(pattern)))
+
+    def array(self, dtype: Any, count: int) -> np.ndarray:
+        return np.frombuffer(self.data, dtype, count, self.skip(count * np.dtype(dtype).itemsize))

@@ -6,12 +6,13 @@ perhaps the spellings. The file stores no offsets: they all follow from the coun
 
 import math
 import struct
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from wordvane.errors import WordvaneError
 from wordvane.settings.language_model import MAX_ORDER
+from wordvane.storage.foreign import Cursor
 
 SIGNATURE = b"mmap lm http://kheafield.com/code "
 VERSION = b"format version 5\n"
@@ -24,7 +25,7 @@ MAX_WORDS = 1 << 30
 PROBABILITY_BITS, BACKOFF_BITS = 31, 32
 WORD_BUCKET = np.dtype([("hash", "<u8"), ("id", "<u4")])
 
-# The columns of `Layout.levels`, which has a row for each order. Entries are STRIDE bits apart.
+# The columns of `KenlmLayout.levels`, which has a row for each order. Entries are STRIDE bits apart.
 # Each of their four fields has three columns: its first bit in the file, its width, and the byte at
 # which its table lies, or 0. A weight's table holds its quantised values. A pointer's table has
 # HIGH_VALUES items: for each value of the bits left out, the first entry that reaches it.
@@ -34,7 +35,7 @@ WIDTH, TABLE = 1, 2
 HASH_BITS = 64
 
 
-class Layout(NamedTuple):
+class KenlmLayout(NamedTuple):
     structure: str
     """`probing` or `trie`."""
     levels: np.ndarray
@@ -43,34 +44,15 @@ class Layout(NamedTuple):
     spellings: np.ndarray | None
 
 
-class _Field(NamedTuple):
+class _BitField(NamedTuple):
     offset: int = 0
     width: int = 0
     table: int = 0
 
 
-class _Cursor:
-    """Moves through the file, and never past its end."""
-
-    def __init__(self, data: np.ndarray) -> None:
-        self.data, self.at = data, 0
-
-    def skip(self, size: int) -> int:
-        start, self.at = self.at, self.at + size
-        if self.at > len(self.data):
-            raise ValueError(f"it has {len(self.data):,} bytes and needs at least {self.at:,}")
-        return start
-
-    def read(self, pattern: str) -> tuple[Any, ...]:
-        return struct.unpack_from(pattern, self.data.data, self.skip(struct.calcsize(pattern)))
-
-    def array(self, dtype: Any, count: int) -> np.ndarray:
-        return np.frombuffer(self.data, dtype, count, self.skip(count * np.dtype(dtype).itemsize))
-
-
-def read_layout(data: np.ndarray, name: str) -> Layout:
+def read_layout(data: np.ndarray, name: str) -> KenlmLayout:
     """Raises ValueError unless every table lies inside the file."""
-    cursor = _Cursor(data)
+    cursor = Cursor(data)
     _check_version(data[: len(PREAMBLE)].tobytes(), name)
     cursor.skip(len(PREAMBLE))
     order, multiplier, kind, has_spellings, version = cursor.read("<B3xfI?3xI")
@@ -89,7 +71,9 @@ def read_layout(data: np.ndarray, name: str) -> Layout:
         hashes = _probing_hashes(cursor, counts[0], buckets[0])
         levels = _probing_levels(cursor, counts, buckets, kind)
     spellings = data[cursor.at :] if has_spellings else None
-    return Layout("trie" if is_trie else "probing", np.array(levels, np.int64), hashes, spellings)
+    return KenlmLayout(
+        "trie" if is_trie else "probing", np.array(levels, np.int64), hashes, spellings
+    )
 
 
 def _check_version(start: bytes, name: str) -> None:
@@ -106,9 +90,9 @@ def _check_version(start: bytes, name: str) -> None:
 
 
 def _level(
-    cursor: _Cursor, count: int, entries: int, stride: int, *fields: _Field, high_values: int = 0
+    cursor: Cursor, count: int, entries: int, stride: int, *fields: _BitField, high_values: int = 0
 ) -> list[int]:
-    """A row of `Layout.levels`, for entries that start at the cursor."""
+    """A row of `KenlmLayout.levels`, for entries that start at the cursor."""
     row = [count, entries, stride, high_values]
     for offset, width, table in fields:
         row += 8 * cursor.at + offset, width, table
@@ -121,7 +105,7 @@ def _buckets(count: int, multiplier: float) -> int:
     return max(count + 1, math.floor(np.float32(multiplier) * np.float32(count)))
 
 
-def _probing_hashes(cursor: _Cursor, count: int, buckets: int) -> np.ndarray:
+def _probing_hashes(cursor: Cursor, count: int, buckets: int) -> np.ndarray:
     version, words = cursor.read("<II")
     table = cursor.array(WORD_BUCKET, buckets)
     used = table[table["hash"] != 0]
@@ -133,7 +117,7 @@ def _probing_hashes(cursor: _Cursor, count: int, buckets: int) -> np.ndarray:
 
 
 def _probing_levels(
-    cursor: _Cursor, counts: tuple[int, ...], buckets: list[int], kind: int
+    cursor: Cursor, counts: tuple[int, ...], buckets: list[int], kind: int
 ) -> list[list[int]]:
     """An entry is a hash, a probability, a back-off, and perhaps a rest cost, which is unused."""
     levels = []
@@ -141,14 +125,14 @@ def _probing_levels(
         is_top = order == len(counts)
         key, entries = (0, count + 1) if order == 1 else (HASH_BITS, buckets[order - 1])
         stride = key + (32 if is_top else 96 if kind == REST_PROBING else 64)
-        fields = [_Field(0, key), _Field(key, PROBABILITY_BITS)]
-        fields += [] if is_top else [_Field(key + 32, BACKOFF_BITS)]
+        fields = [_BitField(0, key), _BitField(key, PROBABILITY_BITS)]
+        fields += [] if is_top else [_BitField(key + 32, BACKOFF_BITS)]
         levels.append(_level(cursor, count, entries, stride, *fields))
         cursor.skip(entries * stride // 8)
     return levels
 
 
-def _trie_hashes(cursor: _Cursor, count: int) -> np.ndarray:
+def _trie_hashes(cursor: Cursor, count: int) -> np.ndarray:
     (words,) = cursor.read("<Q")
     hashes = cursor.array("<u8", count)[:words]
     if words >= count or (hashes[1:] < hashes[:-1]).any():
@@ -156,17 +140,22 @@ def _trie_hashes(cursor: _Cursor, count: int) -> np.ndarray:
     return hashes
 
 
-def _trie_levels(cursor: _Cursor, counts: tuple[int, ...], kind: int) -> list[list[int]]:
+def _trie_levels(cursor: Cursor, counts: tuple[int, ...], kind: int) -> list[list[int]]:
     """An entry is an n-gram's first word, its weights, and a pointer to those that end with it."""
-    word = _Field(0, counts[0].bit_length())
+    word = _BitField(0, counts[0].bit_length())
     weights = _weight_fields(cursor, len(counts), word.width, kind)
-    unigram = _Field(), _Field(0, PROBABILITY_BITS), _Field(32, BACKOFF_BITS), _Field(64, 56)
+    unigram = (
+        _BitField(),
+        _BitField(0, PROBABILITY_BITS),
+        _BitField(32, BACKOFF_BITS),
+        _BitField(64, 56),
+    )
     levels = [_level(cursor, counts[0], counts[0], 128, *unigram)]
     cursor.skip(16 * (counts[0] + 2))
     for count, longer, fields in zip(counts[1:], [*counts[2:], None], weights, strict=True):
         stride, high_values = word.width + sum(each.width for each in fields), 0
         if longer is not None:
-            pointer = _Field(stride, longer.bit_length())
+            pointer = _BitField(stride, longer.bit_length())
             if kind >= ARRAY_TRIE:
                 pointer, high_values = _compressed(cursor, pointer, count + 1, longer)
             fields.append(pointer)
@@ -176,17 +165,20 @@ def _trie_levels(cursor: _Cursor, counts: tuple[int, ...], kind: int) -> list[li
     return levels
 
 
-def _weight_fields(cursor: _Cursor, order: int, offset: int, kind: int) -> list[list[_Field]]:
+def _weight_fields(cursor: Cursor, order: int, offset: int, kind: int) -> list[list[_BitField]]:
     """From the bigrams up: the probability, and below the top order the back-off."""
     if kind not in (QUANTIZED_TRIE, QUANTIZED_ARRAY_TRIE):
-        both = _Field(offset, PROBABILITY_BITS), _Field(offset + PROBABILITY_BITS, BACKOFF_BITS)
+        both = (
+            _BitField(offset, PROBABILITY_BITS),
+            _BitField(offset + PROBABILITY_BITS, BACKOFF_BITS),
+        )
         return [*(list(both) for _ in range(order - 2)), [both[0]]]
     version, probability, backoff = cursor.read("<3B5x")
     if version != 2 or not all(0 < bits <= MAX_QUANTIZED_BITS for bits in (probability, backoff)):
         raise ValueError(f"KenLM has no quantisation {version} of {probability} and {backoff} bits")
 
-    def quantized(at: int, bits: int) -> _Field:
-        return _Field(at, bits, cursor.skip(4 << bits))
+    def quantized(at: int, bits: int) -> _BitField:
+        return _BitField(at, bits, cursor.skip(4 << bits))
 
     middle = [
         [quantized(offset + backoff, probability), quantized(offset, backoff)]
@@ -195,7 +187,9 @@ def _weight_fields(cursor: _Cursor, order: int, offset: int, kind: int) -> list[
     return [*middle, [quantized(offset, probability)]]
 
 
-def _compressed(cursor: _Cursor, plain: _Field, pointers: int, largest: int) -> tuple[_Field, int]:
+def _compressed(
+    cursor: Cursor, plain: _BitField, pointers: int, largest: int
+) -> tuple[_BitField, int]:
     """Pointers rise, so their high bits go in a table (Raj and Whittaker, 2003).
 
     The file says how many bits may go. As many went as made it smallest.
@@ -208,4 +202,4 @@ def _compressed(cursor: _Cursor, plain: _Field, pointers: int, largest: int) -> 
     width = min(widths, key=lambda each: 64 * (largest >> each) + pointers * each)
     high_values = (largest >> width) + 1
     cursor.skip(8 * high_values + 13)  # the rest of 8 bytes of header, and 7 for alignment
-    return _Field(plain.offset, width, table), high_values
+    return _BitField(plain.offset, width, table), high_values

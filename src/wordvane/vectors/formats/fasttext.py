@@ -7,7 +7,6 @@ fields that serve quantisation.
 
 import math
 import re
-import struct
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -20,7 +19,7 @@ from wordvane.machine import require_memory
 from wordvane.parallel import in_order, spans
 from wordvane.settings.vectors import LoadSettings
 from wordvane.storage.container import interpreting
-from wordvane.storage.foreign import ForeignFile
+from wordvane.storage.foreign import Cursor, ForeignFile
 from wordvane.storage.formats import FASTTEXT_SIGNATURE
 from wordvane.storage.keys import TERMINATOR, KeyTable, encode_key
 from wordvane.storage.reader import Input
@@ -66,26 +65,13 @@ class Arguments(NamedTuple):
     t: float
 
 
-class _Cursor:
-    def __init__(self, content: ForeignFile) -> None:
-        self.content, self.at = content, 0
-
-    def skip(self, size: int) -> int:
-        """Where the skipped bytes start."""
-        start, self.at = self.at, self.at + size
-        if self.at > len(self.content):
-            raise ValueError(f"it has {len(self.content):,} bytes and needs {self.at:,} or more")
-        return start
-
-    def read(self, layout: str) -> tuple[Any, ...]:
-        return struct.unpack_from(layout, self.content, self.skip(struct.calcsize(layout)))
-
+class _BinCursor(Cursor):
     def entries(
         self, count: int, are_labels: bool = False
     ) -> Iterator[tuple[list[bytes], np.ndarray]]:
         """The dictionary's words and what follows each, a block at a time."""
         while count:
-            chunk = self.content[self.at : self.at + CHUNK_BYTES]
+            chunk = self.data[self.at : self.at + CHUNK_BYTES]
             parts = ENTRY_END.split(chunk, count)
             words, entries = parts[:-1:2], np.frombuffer(b"".join(parts[1::2]), ENTRY)
             if not words or (entries["is_label"] != are_labels).any() or entries["count"].min() < 0:
@@ -97,19 +83,18 @@ class _Cursor:
     def matrix(self) -> np.ndarray:
         if min(shape := self.read("<2q")) < 0:
             raise ValueError(f"a matrix has the shape {shape}")
-        start = self.skip(4 * math.prod(shape))
-        return np.frombuffer(self.content, np.float32, math.prod(shape), start).reshape(shape)
+        return self.array(np.float32, math.prod(shape)).reshape(shape)
 
 
 def read_fasttext(file: Input, settings: LoadSettings) -> Vectors:
     with file.random_access() as local:
-        cursor = _Cursor(ForeignFile(local, file.name, file.path))
+        cursor = _BinCursor(ForeignFile(local, file.name, file.path))
     with interpreting(file.name):
         return _read(cursor, file.name, settings)
 
 
-def _read(cursor: _Cursor, name: str, settings: LoadSettings) -> Vectors:
-    is_signed = cursor.content[:4] == FASTTEXT_SIGNATURE
+def _read(cursor: _BinCursor, name: str, settings: LoadSettings) -> Vectors:
+    is_signed = cursor.data[:4] == FASTTEXT_SIGNATURE
     if is_signed and (version := cursor.read("<2i")[1]) > NEWEST_VERSION:
         raise WordvaneError(f"{name}: fastText's format {version} is newer than {NEWEST_VERSION}")
     arguments = Arguments(*cursor.read("<12id"))
@@ -171,7 +156,9 @@ class _Dictionary(NamedTuple):
     bounds: np.ndarray
 
     @classmethod
-    def read(cls, cursor: _Cursor, count: int, name: str, settings: LoadSettings) -> "_Dictionary":
+    def read(
+        cls, cursor: _BinCursor, count: int, name: str, settings: LoadSettings
+    ) -> "_Dictionary":
         spelt, encoded, counted, undecodable = [b""], [], [], 0
         are_same = True  # the keys and the spellings
         for words, counts in cursor.entries(count):
