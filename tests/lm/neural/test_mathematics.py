@@ -8,7 +8,7 @@ from wordvane import train_lm
 from wordvane.lm.markers import END, NO_CONTEXT, START
 from wordvane.lm.neural import losses as outputs
 from wordvane.lm.neural import optimizers
-from wordvane.lm.neural.losses import Batch
+from wordvane.lm.neural.losses import Minibatch
 from wordvane.lm.neural.network import NgramNetwork, histories_at, is_predicted
 from wordvane.lm.neural.ngram import Gradient, Ngram
 from wordvane.lm.neural.stepper import Batches
@@ -85,7 +85,9 @@ def test_gradients_match_finite_differences(positional, units, dropout):
 
     def learn():
         made = architecture.forward(matrices, histories, mask if dropout else None)
-        return made, output.learn(matrices["input"], Batch(made.hidden, stream[places], 1, random))
+        return made, output.learn(
+            matrices["input"], Minibatch(made.hidden, stream[places], 1, random)
+        )
 
     made, lesson = learn()
     found = {name: np.zeros(shape) for name, shape in shapes.items()}
@@ -112,7 +114,7 @@ def test_sampled_softmax_points_the_way_of_the_full_one():
     for _ in range(300):
         targets = random.choice(400, 32, p=counts / counts.sum())
         exact, drawn = (
-            each.learn(rows, Batch(hidden, targets, 1, random))
+            each.learn(rows, Minibatch(hidden, targets, 1, random))
             for each in (outputs.Softmax("input", log_prior), sampled)
         )
         assert len(drawn.gradients[0].rows) < 100
@@ -134,7 +136,7 @@ def test_tiles_take_the_hierarchical_steps_one_example_after_another(texts):
             gain = 1 - code - 1 / (1 + np.exp(-expected[child] @ row))
             error += gain * expected[child]
             expected[child] += 0.1 * gain * row
-    lesson = network.output.learn(network.outputs, Batch(hidden, targets, 0.1, random))
+    lesson = network.output.learn(network.outputs, Minibatch(hidden, targets, 0.1, random))
     np.testing.assert_allclose(lesson.errors, errors, atol=1e-3)
     np.testing.assert_allclose(network.outputs, expected, atol=1e-3)
 

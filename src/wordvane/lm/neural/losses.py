@@ -28,7 +28,7 @@ UNSEEN_COUNT = 0.5
 MEASURE_EVERY = 8
 
 
-class Batch(NamedTuple):
+class Minibatch(NamedTuple):
     hidden: np.ndarray
     targets: np.ndarray
     rate: float
@@ -54,7 +54,7 @@ class OutputLayer(abc.ABC):
         return math.log(self.rows + 1)
 
     @abc.abstractmethod
-    def learn(self, outputs: np.ndarray, batch: Batch) -> LossResult:
+    def learn(self, outputs: np.ndarray, batch: Minibatch) -> LossResult:
         """A sparse loss moves `outputs` itself; others only give the gradient."""
 
     @abc.abstractmethod
@@ -77,7 +77,7 @@ class Softmax(OutputLayer):
         self._prior = np.exp(self._log_prior).astype(np.float32)
         self._loss = FullSoftmax(self.rows)
 
-    def learn(self, outputs: np.ndarray, batch: Batch) -> LossResult:
+    def learn(self, outputs: np.ndarray, batch: Minibatch) -> LossResult:
         hidden, targets = batch.hidden, batch.targets
         words, corrections = self._candidates(targets, batch.random)
         columns = words.searchsorted(targets)
@@ -151,7 +151,7 @@ class Negative(Softmax):
     def untrained_loss(self) -> float:
         return self._sampling.untrained_loss(self._prior)
 
-    def learn(self, outputs: np.ndarray, batch: Batch) -> LossResult:
+    def learn(self, outputs: np.ndarray, batch: Minibatch) -> LossResult:
         return _learn_sparse(self._sampling, outputs, batch)
 
 
@@ -163,7 +163,7 @@ class Hierarchical(OutputLayer):
     def __init__(self, tree: np.ndarray) -> None:
         self.rows, self._loss, self._parents = len(tree), HierarchicalSoftmax(tree), parents(tree)
 
-    def learn(self, outputs: np.ndarray, batch: Batch) -> LossResult:
+    def learn(self, outputs: np.ndarray, batch: Minibatch) -> LossResult:
         return _learn_sparse(self._loss, outputs, batch._replace(targets=_leaves(batch.targets)))
 
     def log_distribution(self, outputs: np.ndarray, hidden: np.ndarray) -> np.ndarray:
@@ -196,7 +196,7 @@ def _leaves(ids: np.ndarray) -> np.ndarray:
     return ids - (ids > START)  # type: ignore[no-any-return]
 
 
-def _learn_sparse(loss: SparseLoss, outputs: np.ndarray, batch: Batch) -> LossResult:
+def _learn_sparse(loss: SparseLoss, outputs: np.ndarray, batch: Minibatch) -> LossResult:
     """Moves `outputs`, whose rows are padded in memory, by word2vec's kernel.
 
     The loss is estimated from a sample of the batch.

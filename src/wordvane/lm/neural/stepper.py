@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from wordvane.lm.markers import NO_CONTEXT
-from wordvane.lm.neural.losses import Batch
+from wordvane.lm.neural.losses import Minibatch
 from wordvane.lm.neural.network import NgramNetwork, histories_at, is_predicted
 from wordvane.lm.neural.ngram import Matrices
 from wordvane.lm.neural.optimizers import AdaptiveOptimizer, Sgd
@@ -61,7 +61,7 @@ class NgramStepper:
             self._matrices, histories, mask if settings.dropout else None
         )
         sparse_rate = rate if settings.is_textbook else rate * SPARSE_RATE
-        batch = Batch(forward.hidden, self._stream[indices], sparse_rate, random)
+        batch = Minibatch(forward.hidden, self._stream[indices], sparse_rate, random)
         errors, gradients, loss = network.output.learn(self._matrices[network.output.matrix], batch)
         gradients += architecture.backward(self._matrices, forward, errors)
         self._optimizer.apply(gradients, rate, epoch * self.steps + step)

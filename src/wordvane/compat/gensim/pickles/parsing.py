@@ -45,8 +45,8 @@ class Name:
     path: str
 
 
-class Table:
-    """A dictionary, as its keys and values in turn."""
+class Dictionary:
+    """Its keys and values in turn."""
 
     __slots__ = ("entries",)
 
@@ -101,7 +101,7 @@ class Values:
         return value if isinstance(value, str) else value.decode(errors="backslashreplace")
 
     def dictionary(self, value: Any) -> dict[Any, Any]:
-        self.spend(len(entries := expect(value, Table).entries))
+        self.spend(len(entries := expect(value, Dictionary).entries))
         return dict(zip(self.keys(entries[::2]), entries[1::2], strict=True))
 
     def array(self, value: Any) -> np.ndarray:
@@ -144,7 +144,7 @@ class Values:
             return value
         if isinstance(value, list | tuple):
             return type(value)(self.plain(each, depth + 1) for each in value)
-        if isinstance(value, Table):
+        if isinstance(value, Dictionary):
             return {k: self.plain(each, depth + 1) for k, each in self.dictionary(value).items()}
         if isinstance(value, Name) or not value.path.startswith("numpy._"):
             raise RefusedError(repr(value.path))
@@ -167,20 +167,25 @@ def expect(value: Any, kind: Any) -> Any:
 
 
 def described(kind: type) -> str:
-    names = {Name: "a function", Table: "a dictionary", Instance: "an object", int: "an integer"}
+    names = {
+        Name: "a function",
+        Dictionary: "a dictionary",
+        Instance: "an object",
+        int: "an integer",
+    }
     return names.get(kind, f"a {kind.__name__}")
 
 
 def parse(data: Any) -> Parsed:
     """`data` is bytes or a mapped file, with a pickle of protocol 2 to 5."""
-    parser = _Parser(data)
+    parser = _PickleParser(data)
     try:
         return Parsed(parser.run(), parser.values)
     except (IndexError, struct.error) as error:
         raise ValueError("its pickle breaks off") from error
 
 
-class _Parser:
+class _PickleParser:
     """The pickle machine, whose operations `pickletools` documents.
 
     Each operation takes the position after its code, and returns that of the next code.
@@ -296,7 +301,7 @@ class _Parser:
             b"]": making(list),
             b"\x8f": making(list),  # a set
             b"\x91": making(list, None),  # a frozenset
-            b"}": making(lambda _: Table()),
+            b"}": making(lambda _: Dictionary()),
             b"a": adding(_extend, 1),
             b"e": adding(_extend, None),
             b"\x90": adding(_extend, None),
@@ -403,9 +408,9 @@ class _Parser:
             return expect(arguments[0], list) if arguments else []
         # Python 3.4 misnamed the module of defaultdict.
         if path in ("collections.defaultdict", "UserString.defaultdict", "collections.OrderedDict"):
-            return Table()
+            return Dictionary()
         if path == "collections.Counter":
-            return expect(arguments[0], Table)
+            return expect(arguments[0], Dictionary)
         if IGNORED_CALLS.fullmatch(path):
             return Instance(path, arguments)
         raise RefusedError(f"a call of {path!r}")
@@ -443,7 +448,7 @@ def _extend(target: Any, values: list[Any]) -> None:
 def _update(target: Any, entries: list[Any]) -> None:
     if len(entries) % 2:
         raise ValueError("a key has no value")
-    expect(target, Table).entries += entries
+    expect(target, Dictionary).entries += entries
 
 
 def _set_state(target: Any, values: list[Any]) -> None:
