@@ -42,7 +42,7 @@ def _is_word2vec(head: bytes) -> bool:
 
 
 WORDVANE = Format(None, is_container, "wordvane.storage.container:read_record")
-PARQUET = Format(VECTORS, re.compile(rb"PAR1\x15").match, "wordvane.vectors.loading:read_table")
+PARQUET = Format(VECTORS, re.compile(rb"PAR1\x15").match, "wordvane.vectors.loading:read_parquet")
 ARPA = Format(
     LANGUAGE_MODEL,  # comments may come before the header, and ours can be longer than the head
     re.compile(
@@ -64,7 +64,7 @@ KENLM = Format(
 GENSIM = Format(  # any pickle; the reader refuses those that are not gensim's
     None, re.compile(rb"\x80[\2-\5]").match, "wordvane.compat.gensim.pickles.models:read_record"
 )
-WORD2VEC = Format(VECTORS, _is_word2vec, "wordvane.vectors.loading:read_rows")
+WORD2VEC = Format(VECTORS, _is_word2vec, "wordvane.vectors.loading:read_word2vec")
 # The first that matches counts, so formats with a signature come first.
 FORMATS = [WORDVANE, PARQUET, KENLM, FASTTEXT, GENSIM, ARPA, WORD2VEC]
 

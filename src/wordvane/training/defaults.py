@@ -68,7 +68,7 @@ def choose_settings(
     if not is_text and len(counts) and settings.loss != "softmax" and settings.combine != "sum":
         context = context_in_sentence(window, settings.fixed_window, tokens / corpus.sentences)
         work = _item_work(corpus, counts, _slowness(context, is_skipgram), effort.epochs)
-        effort = _spread(work, settings.epochs)
+        effort = _effort_for(work, settings.epochs)
     choose("epochs", math.ceil(effort.epochs * max(share, LEAST_EPOCHS_SHARE)))
     rate = effort.rate_share * (0.025 if is_skipgram else 0.05)
     rate = rate if is_skipgram else min(rate, _cbow_rate(settings, window, corpus, kept))
@@ -128,7 +128,7 @@ def _slowness(context: float, is_skipgram: bool) -> float:
     return math.sqrt(min(max(context, 4), 11) / context)
 
 
-def _spread(work: float, given_epochs: int | None) -> Effort:
+def _effort_for(work: float, given_epochs: int | None) -> Effort:
     """Little work takes a lower rate. More epochs than that, given by the user, add to the work."""
     epochs = max(round(work), FEWEST_ITEM_EPOCHS)
     return Effort(epochs, min(work / min(given_epochs or epochs, FEWEST_ITEM_EPOCHS), 1))

@@ -111,13 +111,13 @@ def _refuse_decoding(name: str, settings: LoadSettings) -> None:
         raise WordvaneError(f"{name} always has its keys in UTF-8; leave undecodable out")
 
 
-def read_table(file: Input, settings: LoadSettings) -> Vectors:
+def read_parquet(file: Input, settings: LoadSettings) -> Vectors:
     _refuse_decoding(file.name, settings)
     with file.random_access() as local:
         return Vectors.sharing(*parquet.read_parquet(local, file.name))
 
 
-def read_rows(stream: Input, settings: LoadSettings) -> Vectors:
+def read_word2vec(stream: Input, settings: LoadSettings) -> Vectors:
     return Vectors.sharing(*read_content(stream, settings))
 
 

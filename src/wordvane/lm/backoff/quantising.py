@@ -22,8 +22,8 @@ from wordvane.storage.scratch import Scratch
 # Logarithms are first rounded to bins. Counts of those add up the same in blocks of any size.
 BINS_PER_UNIT = 2048
 # A logarithm this far below 0 is that of 0: the first bin.
-REACH = 128
-BINS, ZERO = 2 * REACH * BINS_PER_UNIT, REACH * BINS_PER_UNIT
+LOG_RANGE = 128
+BINS, ZERO = 2 * LOG_RANGE * BINS_PER_UNIT, LOG_RANGE * BINS_PER_UNIT
 REFINEMENTS = 20
 
 
@@ -91,7 +91,7 @@ def _coded(
 
 
 def _bins(logarithms: np.ndarray) -> np.ndarray:
-    within = np.fmin(np.fmax(logarithms, -REACH), REACH - 1)
+    within = np.fmin(np.fmax(logarithms, -LOG_RANGE), LOG_RANGE - 1)
     return np.rint(within * BINS_PER_UNIT).astype(np.intp) + ZERO  # type: ignore[no-any-return]
 
 
@@ -110,20 +110,20 @@ def k_means(values: np.ndarray, counts: np.ndarray, k: int) -> tuple[np.ndarray,
         return (sums[end] - sums[start]) / (weights[end] - weights[start])  # type: ignore[no-any-return]
 
     def offer(start: int, end: int) -> None:
-        cuts = np.arange(start + 1, end)
-        left, right = weights[cuts] - weights[start], weights[end] - weights[cuts]
-        gains = (mean(start, cuts) - mean(cuts, end)) ** 2 * left * right / (left + right)
-        if len(cuts):
-            heapq.heappush(splits, (-gains.max(), start, int(cuts[gains.argmax()]), end))
+        edges = np.arange(start + 1, end)
+        left, right = weights[edges] - weights[start], weights[end] - weights[edges]
+        gains = (mean(start, edges) - mean(edges, end)) ** 2 * left * right / (left + right)
+        if len(edges):
+            heapq.heappush(splits, (-gains.max(), start, int(edges[gains.argmax()]), end))
 
     splits: list[tuple[float, int, int, int]] = []
     chosen = [0, len(values)]
     offer(*chosen)
     while len(chosen) <= k:
-        _, start, cut, end = heapq.heappop(splits)
-        chosen.append(cut)
-        offer(start, cut)
-        offer(cut, end)
+        _, start, edge, end = heapq.heappop(splits)
+        chosen.append(edge)
+        offer(start, edge)
+        offer(edge, end)
     bounds = np.sort(chosen)
     for _ in range(REFINEMENTS):
         means = mean(bounds[:-1], bounds[1:])
