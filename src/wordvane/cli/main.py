@@ -37,8 +37,8 @@ COMMANDS: dict[str, tuple[str, str]] = {
     "phrases": ("prepare:phrases", "Find phrases such as new_york."),
     "explore": ("explore:explore", "Look at models in the browser."),
     "plot": ("explore:plot", "Draw a map of words, or the loss curve."),
-    "word2vec": ("word2vec:app", "Train with the flags of word2vec.c."),
-    "lmplz": ("lmplz:app", "Estimate a language model with the flags of KenLM's lmplz."),
+    "word2vec": ("compat:word2vec", "Train with the flags of word2vec.c."),
+    "lmplz": ("compat:lmplz", "Estimate a language model with the flags of KenLM's lmplz."),
     "lm": ("lm:app", "Train and use language models."),
 }
 
