@@ -108,7 +108,7 @@ def run(arguments: Sequence[str]) -> int:
     library_log.setLevel(logging.INFO)
     library_log.addHandler(notes)
     try:
-        with contextlib.redirect_stdout(sys.stdout):  # undoes `keep_clear`
+        with contextlib.redirect_stdout(sys.stdout):  # undoes `redirect_prints`
             app(with_lists_ended(arguments), exit_on_error=False, print_error=False)
         sys.stdout.flush()
     except (WordvaneError, CycloptsError) as error:

@@ -27,7 +27,7 @@ def refuse_flags(reason: str, flags: Mapping[str, object]) -> None:
             raise WordvaneError(f"{flag} {reason}; leave it out")
 
 
-def keep_clear(output: Path) -> None:
+def redirect_prints(output: Path) -> None:
     """If the output is standard output, whatever the command prints goes to standard error."""
     from wordvane.storage.writer import STANDARD_OUTPUT, descriptor_of
 

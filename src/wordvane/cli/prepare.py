@@ -9,10 +9,10 @@ from cyclopts import Parameter, validators
 from wordvane.cli.output import (
     Json,
     Overwrite,
-    keep_clear,
     print_fields,
     print_json,
     print_rows,
+    redirect_prints,
     refuse_flags,
 )
 from wordvane.settings.text import PhraseSettings, ReadingSettings
@@ -103,7 +103,7 @@ def _prepared(
     if output:
         kind = TOKEN_LINES if is_text else CORPUS
         check_output(output, sources, settings, kind=kind, overwrite=overwrite)
-        keep_clear(output)
+        redirect_prints(output)
     corpus = wordvane.prepare(Files(sources), **settings.as_options())
     if output:
         # `-o *.txt` makes one of some tokenised texts the output; which, the locale decides. Only

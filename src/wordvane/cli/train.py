@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from wordvane.cli.output import Json, Overwrite, keep_clear, print_json, save_model
+from wordvane.cli.output import Json, Overwrite, print_json, redirect_prints, save_model
 from wordvane.cli.prepare import Sources
 from wordvane.errors import WordvaneError
 from wordvane.settings.run import LocalRunOptions
@@ -43,7 +43,7 @@ def train(
     inputs = corpus, settings.validation, settings
     kind = checked_format(output, SaveSettings(bits=bits), subwords=settings.subwords)
     check_vector_output(output, kind, *inputs, overwrite=overwrite, is_model=not bits)
-    keep_clear(output)
+    redirect_prints(output)
     options = TrainOptions(**training_options(settings, output))
     model = train_vectors(Files(corpus), options, lambda words: check_keys(words, output))
     save_model(model, output, bits=bits)

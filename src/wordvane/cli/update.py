@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from wordvane.cli.output import Json, Overwrite, keep_clear, print_json, save_model
+from wordvane.cli.output import Json, Overwrite, print_json, redirect_prints, save_model
 from wordvane.cli.prepare import Sources
 from wordvane.cli.train import training_options
 from wordvane.errors import WordvaneError
@@ -52,7 +52,7 @@ def update(
     settings = settings or _GivenOptions()
     inputs = model, corpus, settings.validation, settings
     check_vector_output(output, None, *inputs, overwrite=overwrite, is_model=True)
-    keep_clear(output)
+    redirect_prints(output)
     options = training_options(settings, output)
     loaded = wordvane.load(model)
     if not isinstance(loaded, wordvane.Model):

@@ -14,7 +14,7 @@ from wordvane.settings.text import TokenizerName
 if TYPE_CHECKING:
     from wordvane.lm.model import LanguageModel
 
-ModelFile = Annotated[str, Parameter(help="A language model: our .wv file, or ARPA.")]
+ModelFile = Annotated[str, Parameter(help="A language model: a .wv, ARPA or KenLM binary file.")]
 HeldOut = Annotated[HeldOutSettings | None, Parameter(name="*")]
 TokenizerFlag = Annotated[
     TokenizerName,

@@ -55,7 +55,8 @@ def score(
     """
     from wordvane.storage.overwriting import check_output
     from wordvane.storage.writer import STANDARD_OUTPUT, descriptor_of
-    from wordvane.text.sources.dispatch import Files, open_files
+    from wordvane.text.sources.dispatch import open_files
+    from wordvane.text.sources.files import Files
 
     settings, sources, target = settings or DocumentFileSettings(), [*text] or ["-"], output or "-"
     prints = descriptor_of(target) == STANDARD_OUTPUT
@@ -95,23 +96,21 @@ def score(
 def _may_be_replaced(sources: list[str], settings: DocumentFileSettings, file: "Input") -> bool:
     """Only an earlier output is: a data set without scores may be the only copy."""
     from wordvane.storage.files import format_suffix
-    from wordvane.storage.formats import PARQUET
+    from wordvane.storage.formats import PARQUET, parquet_columns
     from wordvane.text.sources.blocks import MAX_LINE_BYTES
 
     if format_suffix(file.name) == ".txt":
         return _is_excerpt(file, sources, settings)
     if PARQUET.matches(file.head):
-        import pyarrow.parquet
-
-        with contextlib.suppress(pyarrow.ArrowException), file.random_access() as local:
-            return ADDED in " ".join(pyarrow.parquet.read_schema(local).names).encode()
+        return ADDED in " ".join(parquet_columns(file)).encode()
     return ADDED in file.readline(MAX_LINE_BYTES)
 
 
 def _is_excerpt(file: "Input", sources: list[str], settings: DocumentFileSettings) -> bool:
     """Whether the sources hold all of a file's lines, in order. No pipe is read to find out."""
     from wordvane.storage.files import files_at
-    from wordvane.text.sources.dispatch import Files, open_files
+    from wordvane.text.sources.dispatch import open_files
+    from wordvane.text.sources.files import Files
     from wordvane.text.sources.lines import whole_lines, without_returns
 
     def lines(name: str, chunks: Iterator[bytes]) -> Iterator[bytes]:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-from wordvane.cli.lm.query import HeldOut, ModelFile, TokenizerFlag
-from wordvane.cli.output import Json, Overwrite, keep_clear, print_fields, save_model
+from wordvane.cli.lm.query import HeldOut, ModelFile, TokenizerFlag, load_model
+from wordvane.cli.output import Json, Overwrite, print_fields, redirect_prints, save_model
 from wordvane.cli.prepare import Sources
 from wordvane.cli.train import TRAINING_FLAGS, training_options
 from wordvane.errors import WordvaneError
@@ -109,7 +109,8 @@ def prune(
         Keep only the words of this file, and their n-grams. Alone, it drops nothing else.
     """
     with _within(storage, output):
-        loaded = _load(model, output, overwrite, vocabulary).with_tokenizer(tokenizer)
+        _check(output, overwrite, model, vocabulary)
+        loaded = load_model(model, tokenizer)
         pruned = loaded.prune(threshold, size=size, vocabulary=vocabulary)
         _save(pruned, output, as_json, storage)
 
@@ -128,7 +129,8 @@ def convert(
     from wordvane.lm.model import names_arpa
 
     with _within(storage, output):
-        loaded = _load(model, output, overwrite).with_tokenizer(tokenizer)
+        _check(output, overwrite, model)
+        loaded = load_model(model, tokenizer)
         # Refused here, a model that ARPA cannot hold is not copied to keep it safe.
         _save(loaded.as_backoff() if names_arpa(output) else loaded, output, as_json, storage)
 
@@ -154,14 +156,7 @@ def _check(output: Path, overwrite: bool, *inputs: Any) -> None:
 
     names_arpa(output)
     check_output(output, *inputs, kind=LANGUAGE_MODEL, overwrite=overwrite)
-    keep_clear(output)
-
-
-def _load(location: str, output: Path, overwrite: bool, *others: Any) -> "LanguageModel":
-    from wordvane.lm.loading import load_language_model
-
-    _check(output, overwrite, location, *others)
-    return load_language_model(location)
+    redirect_prints(output)
 
 
 def _save(

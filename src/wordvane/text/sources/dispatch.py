@@ -52,8 +52,6 @@ from wordvane.text.sources.jsonl import (
 from wordvane.text.sources.lines import in_full_blocks, utf8_chunks, whole_lines, without_returns
 from wordvane.text.sources.records import Pending, Records, one_column, text_array
 
-__all__ = ["Files", "file_blocks", "holds_lines", "plain_blocks", "source_blocks"]
-
 VECTOR_FILE = re.compile(rb"(?:\d+ \d+ ?\r?\n)?(?:\S+(?: -?\d+\.\d+(?:e-?\d+)?){2,} ?\r?\n){2}")
 WIKI_START = re.compile(rb'\s*<doc id="')
 # Each begins with its text, not with what must precede it, so that `re` can skip to it.
