@@ -25,7 +25,7 @@ MAX_WORDS = 1 << 30
 PROBABILITY_BITS, BACKOFF_BITS = 31, 32
 WORD_BUCKET = np.dtype([("hash", "<u8"), ("id", "<u4")])
 
-# The columns of `KenlmLayout.levels`, which has a row for each order. Entries are STRIDE bits apart.
+# The columns of `Layout.levels`, which has a row for each order. Entries are STRIDE bits apart.
 # Each of their four fields has three columns: its first bit in the file, its width, and the byte at
 # which its table lies, or 0. A weight's table holds its quantised values. A pointer's table has
 # HIGH_VALUES items: for each value of the bits left out, the first entry that reaches it.
@@ -35,7 +35,7 @@ WIDTH, TABLE = 1, 2
 HASH_BITS = 64
 
 
-class KenlmLayout(NamedTuple):
+class Layout(NamedTuple):
     structure: str
     """`probing` or `trie`."""
     levels: np.ndarray
@@ -44,13 +44,13 @@ class KenlmLayout(NamedTuple):
     spellings: np.ndarray | None
 
 
-class _BitField(NamedTuple):
+class _Bits(NamedTuple):
     offset: int = 0
     width: int = 0
     table: int = 0
 
 
-def read_layout(data: np.ndarray, name: str) -> KenlmLayout:
+def read_layout(data: np.ndarray, name: str) -> Layout:
     """Raises ValueError unless every table lies inside the file."""
     cursor = Cursor(data)
     _check_version(data[: len(PREAMBLE)].tobytes(), name)
@@ -71,9 +71,7 @@ def read_layout(data: np.ndarray, name: str) -> KenlmLayout:
         hashes = _probing_hashes(cursor, counts[0], buckets[0])
         levels = _probing_levels(cursor, counts, buckets, kind)
     spellings = data[cursor.at :] if has_spellings else None
-    return KenlmLayout(
-        "trie" if is_trie else "probing", np.array(levels, np.int64), hashes, spellings
-    )
+    return Layout("trie" if is_trie else "probing", np.array(levels, np.int64), hashes, spellings)
 
 
 def _check_version(start: bytes, name: str) -> None:
@@ -90,9 +88,9 @@ def _check_version(start: bytes, name: str) -> None:
 
 
 def _level(
-    cursor: Cursor, count: int, entries: int, stride: int, *fields: _BitField, high_values: int = 0
+    cursor: Cursor, count: int, entries: int, stride: int, *fields: _Bits, high_values: int = 0
 ) -> list[int]:
-    """A row of `KenlmLayout.levels`, for entries that start at the cursor."""
+    """A row of `Layout.levels`, for entries that start at the cursor."""
     row = [count, entries, stride, high_values]
     for offset, width, table in fields:
         row += 8 * cursor.at + offset, width, table
@@ -125,8 +123,8 @@ def _probing_levels(
         is_top = order == len(counts)
         key, entries = (0, count + 1) if order == 1 else (HASH_BITS, buckets[order - 1])
         stride = key + (32 if is_top else 96 if kind == REST_PROBING else 64)
-        fields = [_BitField(0, key), _BitField(key, PROBABILITY_BITS)]
-        fields += [] if is_top else [_BitField(key + 32, BACKOFF_BITS)]
+        fields = [_Bits(0, key), _Bits(key, PROBABILITY_BITS)]
+        fields += [] if is_top else [_Bits(key + 32, BACKOFF_BITS)]
         levels.append(_level(cursor, count, entries, stride, *fields))
         cursor.skip(entries * stride // 8)
     return levels
@@ -142,20 +140,15 @@ def _trie_hashes(cursor: Cursor, count: int) -> np.ndarray:
 
 def _trie_levels(cursor: Cursor, counts: tuple[int, ...], kind: int) -> list[list[int]]:
     """An entry is an n-gram's first word, its weights, and a pointer to those that end with it."""
-    word = _BitField(0, counts[0].bit_length())
+    word = _Bits(0, counts[0].bit_length())
     weights = _weight_fields(cursor, len(counts), word.width, kind)
-    unigram = (
-        _BitField(),
-        _BitField(0, PROBABILITY_BITS),
-        _BitField(32, BACKOFF_BITS),
-        _BitField(64, 56),
-    )
+    unigram = (_Bits(), _Bits(0, PROBABILITY_BITS), _Bits(32, BACKOFF_BITS), _Bits(64, 56))
     levels = [_level(cursor, counts[0], counts[0], 128, *unigram)]
     cursor.skip(16 * (counts[0] + 2))
     for count, longer, fields in zip(counts[1:], [*counts[2:], None], weights, strict=True):
         stride, high_values = word.width + sum(each.width for each in fields), 0
         if longer is not None:
-            pointer = _BitField(stride, longer.bit_length())
+            pointer = _Bits(stride, longer.bit_length())
             if kind >= ARRAY_TRIE:
                 pointer, high_values = _compressed(cursor, pointer, count + 1, longer)
             fields.append(pointer)
@@ -165,20 +158,17 @@ def _trie_levels(cursor: Cursor, counts: tuple[int, ...], kind: int) -> list[lis
     return levels
 
 
-def _weight_fields(cursor: Cursor, order: int, offset: int, kind: int) -> list[list[_BitField]]:
+def _weight_fields(cursor: Cursor, order: int, offset: int, kind: int) -> list[list[_Bits]]:
     """From the bigrams up: the probability, and below the top order the back-off."""
     if kind not in (QUANTIZED_TRIE, QUANTIZED_ARRAY_TRIE):
-        both = (
-            _BitField(offset, PROBABILITY_BITS),
-            _BitField(offset + PROBABILITY_BITS, BACKOFF_BITS),
-        )
+        both = (_Bits(offset, PROBABILITY_BITS), _Bits(offset + PROBABILITY_BITS, BACKOFF_BITS))
         return [*(list(both) for _ in range(order - 2)), [both[0]]]
     version, probability, backoff = cursor.read("<3B5x")
     if version != 2 or not all(0 < bits <= MAX_QUANTIZED_BITS for bits in (probability, backoff)):
         raise ValueError(f"KenLM has no quantisation {version} of {probability} and {backoff} bits")
 
-    def quantized(at: int, bits: int) -> _BitField:
-        return _BitField(at, bits, cursor.skip(4 << bits))
+    def quantized(at: int, bits: int) -> _Bits:
+        return _Bits(at, bits, cursor.skip(4 << bits))
 
     middle = [
         [quantized(offset + backoff, probability), quantized(offset, backoff)]
@@ -187,9 +177,7 @@ def _weight_fields(cursor: Cursor, order: int, offset: int, kind: int) -> list[l
     return [*middle, [quantized(offset, probability)]]
 
 
-def _compressed(
-    cursor: Cursor, plain: _BitField, pointers: int, largest: int
-) -> tuple[_BitField, int]:
+def _compressed(cursor: Cursor, plain: _Bits, pointers: int, largest: int) -> tuple[_Bits, int]:
     """Pointers rise, so their high bits go in a table (Raj and Whittaker, 2003).
 
     The file says how many bits may go. As many went as made it smallest.
@@ -202,4 +190,4 @@ def _compressed(
     width = min(widths, key=lambda each: 64 * (largest >> each) + pointers * each)
     high_values = (largest >> width) + 1
     cursor.skip(8 * high_values + 13)  # the rest of 8 bytes of header, and 7 for alignment
-    return _BitField(plain.offset, width, table), high_values
+    return _Bits(plain.offset, width, table), high_values

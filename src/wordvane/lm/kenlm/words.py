@@ -9,7 +9,7 @@ from wordvane.errors import WordvaneError
 from wordvane.jit.compile import inline, kernel
 from wordvane.jit.memory import eight_bytes, peek, poke
 from wordvane.lm.arpa.header_comment import tokenizer_for
-from wordvane.lm.kenlm.layout import POINTER, KenlmLayout
+from wordvane.lm.kenlm.layout import POINTER, Layout
 from wordvane.lm.markers import MARKERS
 from wordvane.lm.vocabulary import MarkedVocabulary, after_markers, warn_of_escapes
 from wordvane.storage.container import read_only
@@ -22,9 +22,7 @@ FIRST_SPELLING = b"<unk>\0"
 REMEMBERED_WORDS = 1 << 16
 
 
-def read_words(
-    data: np.ndarray, layout: KenlmLayout, name: str
-) -> tuple[MarkedVocabulary, np.ndarray]:
+def read_words(data: np.ndarray, layout: Layout, name: str) -> tuple[MarkedVocabulary, np.ndarray]:
     """The vocabulary, with the markers first as in every model, and the file's id for each word.
 
     KenLM takes a sentence marker that the file lacks for `<unk>`.
@@ -46,7 +44,7 @@ def read_words(
     return MarkedVocabulary(words, tokenizer_for(b"", words)), file_ids
 
 
-def _reachable_ids(data: np.ndarray, layout: KenlmLayout) -> np.ndarray:
+def _reachable_ids(data: np.ndarray, layout: Layout) -> np.ndarray:
     """Of a word that the ARPA file listed twice, only one id is used.
 
     A probing file uses the first. A trie uses either, and its bigrams show which.

@@ -45,8 +45,8 @@ class Name:
     path: str
 
 
-class Dictionary:
-    """Its keys and values in turn."""
+class Pairs:
+    """A dictionary, as its keys and values in turn."""
 
     __slots__ = ("entries",)
 
@@ -101,7 +101,7 @@ class Values:
         return value if isinstance(value, str) else value.decode(errors="backslashreplace")
 
     def dictionary(self, value: Any) -> dict[Any, Any]:
-        self.spend(len(entries := expect(value, Dictionary).entries))
+        self.spend(len(entries := expect(value, Pairs).entries))
         return dict(zip(self.keys(entries[::2]), entries[1::2], strict=True))
 
     def array(self, value: Any) -> np.ndarray:
@@ -144,7 +144,7 @@ class Values:
             return value
         if isinstance(value, list | tuple):
             return type(value)(self.plain(each, depth + 1) for each in value)
-        if isinstance(value, Dictionary):
+        if isinstance(value, Pairs):
             return {k: self.plain(each, depth + 1) for k, each in self.dictionary(value).items()}
         if isinstance(value, Name) or not value.path.startswith("numpy._"):
             raise RefusedError(repr(value.path))
@@ -167,12 +167,7 @@ def expect(value: Any, kind: Any) -> Any:
 
 
 def described(kind: type) -> str:
-    names = {
-        Name: "a function",
-        Dictionary: "a dictionary",
-        Instance: "an object",
-        int: "an integer",
-    }
+    names = {Name: "a function", Pairs: "a dictionary", Instance: "an object", int: "an integer"}
     return names.get(kind, f"a {kind.__name__}")
 
 
@@ -301,7 +296,7 @@ class _PickleParser:
             b"]": making(list),
             b"\x8f": making(list),  # a set
             b"\x91": making(list, None),  # a frozenset
-            b"}": making(lambda _: Dictionary()),
+            b"}": making(lambda _: Pairs()),
             b"a": adding(_extend, 1),
             b"e": adding(_extend, None),
             b"\x90": adding(_extend, None),
@@ -408,9 +403,9 @@ class _PickleParser:
             return expect(arguments[0], list) if arguments else []
         # Python 3.4 misnamed the module of defaultdict.
         if path in ("collections.defaultdict", "UserString.defaultdict", "collections.OrderedDict"):
-            return Dictionary()
+            return Pairs()
         if path == "collections.Counter":
-            return expect(arguments[0], Dictionary)
+            return expect(arguments[0], Pairs)
         if IGNORED_CALLS.fullmatch(path):
             return Instance(path, arguments)
         raise RefusedError(f"a call of {path!r}")
@@ -448,7 +443,7 @@ def _extend(target: Any, values: list[Any]) -> None:
 def _update(target: Any, entries: list[Any]) -> None:
     if len(entries) % 2:
         raise ValueError("a key has no value")
-    expect(target, Dictionary).entries += entries
+    expect(target, Pairs).entries += entries
 
 
 def _set_state(target: Any, values: list[Any]) -> None:
