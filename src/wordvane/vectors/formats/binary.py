@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from wordvane.errors import WordvaneError
-from wordvane.vectors.formats.layout import Layout
+from wordvane.vectors.formats.layout import RowLayout
 from wordvane.vectors.formats.rows import ParsedRows, RowCountError, first_bad_row
 
 BLOCK_BYTES = 1 << 19
@@ -18,7 +18,9 @@ FLOAT = np.dtype("<f4")
 PLAUSIBLE = 1e9
 
 
-def read_binary(head: bytes, stream: BinaryIO, name: str, layout: Layout) -> Generator[ParsedRows]:
+def read_binary(
+    head: bytes, stream: BinaryIO, name: str, layout: RowLayout
+) -> Generator[ParsedRows]:
     width = FLOAT.itemsize * layout.dim
     # The second branch swallows an unfinished row, which would otherwise be searched for rows.
     row_pattern = re.compile(rb"([^ ]*+ ).{%d}|.+" % width, re.DOTALL)

@@ -32,7 +32,7 @@ FOREIGN = {
 }
 
 
-class Layout(NamedTuple):
+class RowLayout(NamedTuple):
     binary: bool
     dim: int
     rows: int | None
@@ -50,13 +50,13 @@ def is_decimal(field: bytes) -> bool:
     return bool(NUMBER.fullmatch(field)) and not field.isdigit() and not field.isalpha()
 
 
-def detect_layout(head: bytes, name: str, dim: int | None) -> Layout:
+def detect_layout(head: bytes, name: str, dim: int | None) -> RowLayout:
     for signatures, what in FOREIGN.items():
         if head.startswith(signatures):
             raise WordvaneError(f"{name} is {what.format(path=name)}")
     start = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
     if columns := _numbered_columns(head[start:]):
-        return Layout(False, dim or columns, None, head.index(b"\n") + 1)
+        return RowLayout(False, dim or columns, None, head.index(b"\n") + 1)
     header = HEADER.match(head, start)
     if header is not None:
         lines = _sample(head[header.end() :])
@@ -68,10 +68,10 @@ def detect_layout(head: bytes, name: str, dim: int | None) -> Layout:
             binary = not _is_text(head[header.end() :], lines)
             if not binary and dim is None:
                 _check_stated_dim(name, stated, lines)
-            return Layout(binary, stated, rows, header.end())
+            return RowLayout(binary, stated, rows, header.end())
         if dim is not None and dim != len(header[0].split()) - 1:
             raise WordvaneError(f"{name}, line 1: the header says {stated} dimensions, not {dim}")
-    return Layout(False, dim or _usual_dim(head[start:], name), None, start)
+    return RowLayout(False, dim or _usual_dim(head[start:], name), None, start)
 
 
 def has_more_dimensions(head: bytes, name: str, dim: int) -> bool:

@@ -12,7 +12,7 @@ from wordvane.parallel import spans
 from wordvane.settings.vectors import LoadSettings
 from wordvane.storage.keys import Key, KeyTable, decode_key
 from wordvane.storage.quantized import Matrix
-from wordvane.vectors.formats.layout import Layout
+from wordvane.vectors.formats.layout import RowLayout
 
 LARGE_BYTES = 1 << 28
 BLOCK_NUMBERS = 1 << 17
@@ -42,7 +42,7 @@ class Content(NamedTuple):
 def gather(
     blocks: Iterable[ParsedRows],
     name: str,
-    layout: Layout,
+    layout: RowLayout,
     settings: LoadSettings,
     wanted: set[Key] | None,
     expected_rows: int,
@@ -89,7 +89,7 @@ def warn_of_undecodable(name: str, count: int, settings: LoadSettings) -> None:
         )
 
 
-def count_mismatch(name: str, layout: Layout, seen: int) -> WordvaneError:
+def count_mismatch(name: str, layout: RowLayout, seen: int) -> WordvaneError:
     advice = f"; if it is an excerpt, limit={seen} reads it" if seen else ""
     return RowCountError(
         f"{name}, line 1: the header says {layout.rows:,} rows and the file has {seen:,}{advice}"

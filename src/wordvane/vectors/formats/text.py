@@ -10,7 +10,7 @@ from wordvane.break_even import worth_loading
 from wordvane.errors import WordvaneError
 from wordvane.parallel import in_order
 from wordvane.settings.vectors import LoadSettings
-from wordvane.vectors.formats.layout import NUMBER, Layout, is_decimal
+from wordvane.vectors.formats.layout import NUMBER, RowLayout, is_decimal
 from wordvane.vectors.formats.rows import ParsedRows
 
 BLOCK_BYTES = 1 << 21
@@ -34,7 +34,7 @@ def read_text(
     head: bytes,
     stream: BinaryIO,
     name: str,
-    layout: Layout,
+    layout: RowLayout,
     settings: LoadSettings,
     size: int,
     dtype: Any = np.float32,
