@@ -45,7 +45,7 @@ class Name:
     path: str
 
 
-class Pairs:
+class PyDict:
     """A dictionary, as its keys and values in turn."""
 
     __slots__ = ("entries",)
@@ -101,7 +101,7 @@ class Values:
         return value if isinstance(value, str) else value.decode(errors="backslashreplace")
 
     def dictionary(self, value: Any) -> dict[Any, Any]:
-        self.spend(len(entries := expect(value, Pairs).entries))
+        self.spend(len(entries := expect(value, PyDict).entries))
         return dict(zip(self.keys(entries[::2]), entries[1::2], strict=True))
 
     def array(self, value: Any) -> np.ndarray:
@@ -144,7 +144,7 @@ class Values:
             return value
         if isinstance(value, list | tuple):
             return type(value)(self.plain(each, depth + 1) for each in value)
-        if isinstance(value, Pairs):
+        if isinstance(value, PyDict):
             return {k: self.plain(each, depth + 1) for k, each in self.dictionary(value).items()}
         if isinstance(value, Name) or not value.path.startswith("numpy._"):
             raise RefusedError(repr(value.path))
@@ -167,7 +167,7 @@ def expect(value: Any, kind: Any) -> Any:
 
 
 def described(kind: type) -> str:
-    names = {Name: "a function", Pairs: "a dictionary", Instance: "an object", int: "an integer"}
+    names = {Name: "a function", PyDict: "a dictionary", Instance: "an object", int: "an integer"}
     return names.get(kind, f"a {kind.__name__}")
 
 
@@ -296,7 +296,7 @@ class _PickleParser:
             b"]": making(list),
             b"\x8f": making(list),  # a set
             b"\x91": making(list, None),  # a frozenset
-            b"}": making(lambda _: Pairs()),
+            b"}": making(lambda _: PyDict()),
             b"a": adding(_extend, 1),
             b"e": adding(_extend, None),
             b"\x90": adding(_extend, None),
@@ -403,9 +403,9 @@ class _PickleParser:
             return expect(arguments[0], list) if arguments else []
         # Python 3.4 misnamed the module of defaultdict.
         if path in ("collections.defaultdict", "UserString.defaultdict", "collections.OrderedDict"):
-            return Pairs()
+            return PyDict()
         if path == "collections.Counter":
-            return expect(arguments[0], Pairs)
+            return expect(arguments[0], PyDict)
         if IGNORED_CALLS.fullmatch(path):
             return Instance(path, arguments)
         raise RefusedError(f"a call of {path!r}")
@@ -443,7 +443,7 @@ def _extend(target: Any, values: list[Any]) -> None:
 def _update(target: Any, entries: list[Any]) -> None:
     if len(entries) % 2:
         raise ValueError("a key has no value")
-    expect(target, Pairs).entries += entries
+    expect(target, PyDict).entries += entries
 
 
 def _set_state(target: Any, values: list[Any]) -> None:
