@@ -7,10 +7,10 @@ import numpy as np
 from wordvane.jit.compile import inline, kernel
 from wordvane.jit.memory import eight_bytes, peek, poke, trailing_zeros
 
-NEWLINE, BLANK, TAB, RETURN, PLUS, MINUS, POINT, ZERO, LETTER_E = b"\n \t\r+-.0e"
+NEWLINE, SPACE, TAB, RETURN, PLUS, MINUS, POINT, ZERO, LETTER_E = b"\n \t\r+-.0e"
 LOWER_CASE = 0x20
-REACH = 80
-POWERS = np.array([float(f"1e{exponent}") for exponent in range(-REACH, REACH + 1)])
+MAX_POWER = 80
+POWERS = np.array([float(f"1e{exponent}") for exponent in range(-MAX_POWER, MAX_POWER + 1)])
 # The distance between neighbouring float32s, for each value of the exponent field.
 SPACINGS = 2.0 ** (np.arange(256).clip(1) - 150.0)
 TRIPLES = np.frombuffer(b"".join(b"%03d" % number for number in range(1000)), np.uint8)
@@ -26,7 +26,7 @@ def parse_rows(text: Any, at: int, end: int, matrix: Any, key_spans: Any) -> tup
     rows, dim = 0, matrix.shape[1]
     while at < end and rows < len(matrix):
         cursor = at
-        while peek(text, cursor) > BLANK:
+        while peek(text, cursor) > SPACE:
             cursor += 1
         if cursor == at:
             break
@@ -54,7 +54,7 @@ def parse_rows(text: Any, at: int, end: int, matrix: Any, key_spans: Any) -> tup
 
 @inline
 def _is_blank(byte: int) -> bool:
-    return (byte == BLANK) | (byte == TAB)
+    return (byte == SPACE) | (byte == TAB)
 
 
 @inline
@@ -68,7 +68,7 @@ def parse_number(text: Any, at: int) -> tuple[float, int]:
         # Sixteen digits without a branch: their number varies, and a wrong guess is dear.
         first, count = _leading_digits(eight_bytes(text, at + 1))
         second, more = _leading_digits(eight_bytes(text, at + 9) if count == 8 else 0)
-        value = (value * POWERS[REACH + count] + first) * POWERS[REACH + more] + second
+        value = (value * POWERS[MAX_POWER + count] + first) * POWERS[MAX_POWER + more] + second
         value, stop = _more_digits(text, at + 1 + count + more, value)
         digits, exponent, at = digits + stop - at - 1, at + 1 - stop, stop
     if peek(text, at) | LOWER_CASE == LETTER_E:
@@ -78,9 +78,9 @@ def parse_number(text: Any, at: int) -> tuple[float, int]:
         if not 0 < at - start < 4:
             return np.nan, at
         exponent += -int(stated) if sign == MINUS else int(stated)
-    if digits == 0 or abs(exponent) > REACH:
+    if digits == 0 or abs(exponent) > MAX_POWER:
         return np.nan, at
-    return np.copysign(value * peek(POWERS, REACH + exponent), 0.5 - negative), at
+    return np.copysign(value * peek(POWERS, MAX_POWER + exponent), 0.5 - negative), at
 
 
 @inline
@@ -153,10 +153,10 @@ def _fewest_digits(bits: int) -> tuple[int, int, int]:
     spacing = peek(SPACINGS, field)
     value = (fraction + ((field > 0) << 23)) * spacing
     exponent = (field - 127) * 1233 >> 12  # log10(2) is 1233 / 4096
-    exponent += value >= peek(POWERS, REACH + exponent + 1)
-    while value < peek(POWERS, REACH + exponent):
+    exponent += value >= peek(POWERS, MAX_POWER + exponent + 1)
+    while value < peek(POWERS, MAX_POWER + exponent):
         exponent -= 1
-    scale = peek(POWERS, REACH + 8 - exponent)
+    scale = peek(POWERS, MAX_POWER + 8 - exponent)
     value *= scale
     # A decimal this close reads back the same. Below a power of two, the spacing halves.
     slack = spacing * scale * (0.499 if fraction else 0.249)
