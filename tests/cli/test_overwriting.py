@@ -54,6 +54,7 @@ def test_an_output_of_another_kind_is_refused_and_a_command_can_be_repeated(comm
         f"{TRAIN} --stop-words v.vec -o v.vec",
         "lm train b.txt --stop-words a.lm -o a.lm",
         "lm train *.lm -o a.lm",
+        "convert file://v.vec --limit 1 -o v.vec",
         f"{TRAIN} --init . -o v.vec",
         "convert v.vec --words a.metadata.tsv -o a.tsv",
     ],

@@ -89,7 +89,7 @@ def _files(inputs: Iterable[Any]) -> Iterator[Path | str | int]:
         if name == STANDARD_STREAM:
             yield 0
         elif isinstance(name, str):
-            yield from files_at(name)
+            yield from (file.removeprefix("file://") for file in files_at(name))
         else:
             yield name
 
