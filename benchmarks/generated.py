@@ -17,7 +17,7 @@ TABLE_WORDS = 1 << 17
 
 
 def generated_corpus(tokens, seed=0):
-    """The path of a blank-separated corpus. A shorter one is the start of a longer one."""
+    """The path of a space-separated corpus. A shorter one is the start of a longer one."""
     random = np.random.default_rng(seed)
     return _written(f"generated-{tokens}-{seed}", tokens, lambda _: _ranks(random), random)
 
