@@ -122,7 +122,7 @@ def test_sentences_are_drawn_as_often_as_they_are_likely():
     assert Counter(model.generate_many(300, seed=0, temperature=50))["d"] > 110
 
 
-def test_raw_chinese_is_cut_and_generated_without_blanks():
+def test_raw_chinese_is_segmented_and_generated_without_spaces():
     model = train_lm(["小明打翻了桌上的牛奶。"] * 3, order=3)
     assert model.generate(temperature=0) == "小明打翻了桌上的牛奶。"
     assert model.score("小明打翻了牛奶").unknown_words == 0
@@ -201,12 +201,12 @@ def test_bad_calls_are_named(model, call, message):
         call(model)
 
 
-def test_a_history_given_as_text_is_cut_into_words():
+def test_a_history_given_as_text_is_tokenised():
     model = train_lm(["the cat sat", "the dog sat"], order=3)
     assert model.score_word("<s> the", "cat") == model.per_token("the cat")[1]
 
 
-def test_perplexity_cuts_a_long_sentence_without_changing_a_score(any_model, monkeypatch):
+def test_perplexity_splits_a_long_sentence_without_changing_a_score(any_model, monkeypatch):
     monkeypatch.setattr("wordvane.lm.scoring.IDS_PER_STREAM", 3)
     sentences = [list(any_model.words[3:12]) * 5, any_model.words[3:7], any_model.words[5:6]]
     expected = any_model.score(sentences).log10_probabilities.sum()

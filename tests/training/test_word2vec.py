@@ -72,7 +72,7 @@ def test_an_update_keeps_the_vectors_that_the_user_added():
     assert model.predict_context("e1")[0].word[0] == "e"
 
 
-def test_an_update_cuts_text_as_the_model_did():
+def test_an_update_tokenises_text_as_the_model_did():
     model = train(["The Fox runs, the Hen sits."] * 20)
     assert model.update(["THE OWL sits!"] * 20).added_words == ["owl"]
 

@@ -65,7 +65,7 @@ def test_the_layout_is_told_from_the_content(written, content, name):
 
 
 @pytest.mark.parametrize("header", ["", "6 2\n"])
-def test_keys_may_hold_blanks_and_digits(written, header):
+def test_keys_may_hold_spaces_and_digits(written, header):
     keys = ["route 66", "月", "月\u3000", ". . .", "3.14", " "]
     path = written(header + "".join(f"{key} 0.5 {row}\n" for row, key in enumerate(keys)))
     assert rows_of(load_vectors(path)) == {key: [0.5, row] for row, key in enumerate(keys)}

@@ -25,7 +25,7 @@ def test_typed_text_becomes_keys_around_its_gap(texts, keys, position):
     assert marked_context(texts, tokenizer, WORDS) == (keys, position)
 
 
-def test_blanks_cut_only_where_the_users_function_is_lost():
+def test_spaces_split_only_where_the_users_function_is_lost():
     assert sentence_keys("the cat", Tokenizer("custom"), WORDS) == ["the", "cat"]
     assert sentence_keys(
         "7|a b", Tokenizer("custom", function=lambda text: text.split("|")), WORDS

@@ -48,7 +48,7 @@ def test_a_key_that_a_format_cannot_hold_is_refused_and_nothing_is_lost(written,
     assert path.read_text() == "precious"
 
 
-def test_blanks_are_replaced_on_request_unless_keys_would_merge(tmp_path):
+def test_spaces_are_replaced_on_request_unless_keys_would_merge(tmp_path):
     Vectors(["new york", 7], np.eye(2)).save(tmp_path / "a.txt", blanks="_")
     assert (tmp_path / "a.txt").read_text() == "2 2\nnew_york 1.0 0.0\n7 0.0 1.0\n"
     with pytest.raises(WordvaneError, match="written alike"):

@@ -94,7 +94,7 @@ def test_a_subclass_of_a_file_is_iterated_its_own_way(sentences, tmp_path):
     assert "A0" in Word2Vec(Shouted(written(tmp_path / "text8", sentences))).wv
 
 
-def test_chinese_without_blanks_is_segmented(tmp_path):
+def test_chinese_without_spaces_is_segmented(tmp_path):
     (tmp_path / "raw.txt").write_text("我们今天去北京看朋友\n" * 20, encoding="utf-8")
     assert "北京" in Word2Vec(LineSentence(tmp_path / "raw.txt")).wv
 

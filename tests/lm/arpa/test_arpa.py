@@ -233,7 +233,7 @@ def test_zero_is_written_as_minus_99(tmp_path):
     )
 
 
-def test_an_arpa_file_remembers_how_raw_text_is_cut(tmp_path):
+def test_an_arpa_file_remembers_how_raw_text_is_tokenised(tmp_path):
     model = train_lm(["Hello, world!", "Hello there."], tokenizer="words", order=2)
     model.save(tmp_path / "model.arpa")
     assert ARPA.matches((tmp_path / "model.arpa").read_bytes())

@@ -49,7 +49,7 @@ def cut(text, **options):
         ("it is . so it is .", {"split_sentences": True}, "it is . / so it is ."),
     ],
 )
-def test_text_is_cut_as_the_options_say(text, options, expected):
+def test_text_is_tokenised_as_the_options_say(text, options, expected):
     assert cut(text, **options) == expected
 
 
@@ -106,7 +106,7 @@ def test_language_models_keep_punctuation_by_default():
         (["Yes, it is."], "NO, it’s not", "no it's not"),
     ],
 )
-def test_queries_and_later_text_are_cut_to_match_the_training_text(
+def test_queries_and_later_text_are_tokenised_to_match_the_training_text(
     training, query, expected, tmp_path
 ):
     prepare(training).save(tmp_path / "a.wv")
@@ -123,7 +123,7 @@ def test_a_word_is_normalised_as_the_vocabulary_spells_it():
     assert prepare(LOWER_CASE, keep_case=True).tokenizer.normalize("The") == "The"
 
 
-def test_token_lists_are_never_cut_again():
+def test_token_lists_are_never_tokenised_again():
     assert list(prepare([["Yes,", "It is."]], tokenizer="words")) == [["Yes,", "It is."]]
 
 
@@ -135,7 +135,7 @@ lines = st.lists(st.sampled_from(pieces), max_size=25).map("".join)
 
 @pytest.mark.parametrize("name", ["whitespace", "words", "chinese", "icu", "characters"])
 @given(st.lists(lines, max_size=8), st.booleans(), st.sampled_from([(), ("c++", "明了")]))
-def test_a_corpus_is_cut_as_each_of_its_lines_would_be(name, texts, punctuation, terms):
+def test_a_corpus_is_tokenised_as_each_of_its_lines_would_be(name, texts, punctuation, terms):
     options = {"keep_punctuation": punctuation, "user_words": terms, "stop_words": ["a"]}
     texts = ["Z z", *texts]
     corpus = prepare(texts, tokenizer=name, phrases=1, phrase_min_count=1, **options)
@@ -198,14 +198,14 @@ def test_heavy_libraries_are_imported_only_when_needed(script, unwanted):
         ["我们使用 Python 训练一个 CBOW 模型，在 Apple 手机 App 上面运行 10 小时。"],
     ],
 )
-def test_chinese_mixed_with_english_is_cut_into_words(lines):
+def test_chinese_mixed_with_english_is_segmented_into_words(lines):
     corpus = prepare(lines)
     assert corpus.tokenizer.name == "chinese"
     assert {"一个", "手机"} <= set(corpus.types)
 
 
 @pytest.mark.parametrize("line", ["101, 202, 303", "SKU-12,SKU-7,SKU-9", "['red', 'fox']"])
-def test_auto_refuses_items_that_are_parted_by_commas(line):
+def test_auto_refuses_items_that_are_separated_by_commas(line):
     with pytest.raises(WordvaneError, match="separated by commas"):
         prepare([line] * 3)
     assert prepare([line] * 3, tokenizer="whitespace").sentences == 3

@@ -79,7 +79,7 @@ def test_a_folder_is_sharded_across_its_files(tmp_path):
     assert all(assert_read_alike(tmp_path, workers=5))
 
 
-def test_another_encoding_is_not_cut_within_a_character(tmp_path):
+def test_another_encoding_is_not_split_within_a_character(tmp_path):
     (tmp_path / "wide.txt").write_text(TEXT, "utf-16")
     assert all(assert_read_alike(tmp_path / "wide.txt", encoding="utf-16"))
 
@@ -93,7 +93,7 @@ def test_no_line_is_skipped_or_read_twice(tmp_path_factory, text, workers, packi
 
 
 @pytest.mark.parametrize("packing", ["", ".gz"])
-def test_a_corpus_of_one_long_line_is_cut_at_spaces(tmp_path, monkeypatch, packing):
+def test_a_corpus_of_one_long_line_is_split_at_spaces(tmp_path, monkeypatch, packing):
     for module in lines, sharded_corpus:
         monkeypatch.setattr(module, "BLOCK_BYTES", 256)
     path, line = tmp_path / f"line.txt{packing}", " ".join(LINES).encode()
