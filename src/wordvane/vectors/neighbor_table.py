@@ -1,7 +1,6 @@
 """The neighbours of many words as a CSV or Parquet table, written a block of queries at a time."""
 
 import codecs
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, BinaryIO
 
@@ -15,13 +14,12 @@ from wordvane.storage.formats import parquet_columns
 from wordvane.storage.keys import Key, KeyTable
 from wordvane.storage.reader import Input
 from wordvane.storage.writer import descriptor_of, open_output, output_suffix
+from wordvane.text.sources.dialect import FORMULA
 from wordvane.vectors.formats.parquet import parquet_keys
 
 COLUMNS = ("query", "rank", "neighbor", "similarity")
 BLOCK_QUERIES = 4096
 BLOCK_ROWS = 1 << 17
-# What a spreadsheet would run. Apostrophes may come first, so that escaping can be undone.
-FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[-=+@])")
 
 Search = Callable[[Sequence[Key]], Iterable[Sequence[tuple[Key, float]]]]
 

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -31,7 +32,7 @@ def records(draw_texts):
     texts = draw_texts(900, seed=2)
     records = [{"id": f"{at:04}", "text": "\n".join(texts[at : at + 2])} for at in range(0, 900, 2)]
     records[3]["text"] = records[400]["text"] = ""
-    records[5]["text"] = records[401]["text"] = '=w1, "w2"\t雪'
+    records[5]["text"] = records[401]["text"] = 'w1, "w2"\t雪'
     return records
 
 
@@ -126,6 +127,30 @@ def test_a_csv_keeps_its_separator_and_its_cells_as_typed(model):
     model.score_file("in.csv", "out.csv")
     rows = [line.split(";")[:2] for line in Path("out.csv").read_text("utf-8").splitlines()]
     assert rows == [["id", "text"], ["007", "w1, w2"], ["1.50", ""]]
+
+
+@pytest.mark.parametrize("target", FORMATS)
+@pytest.mark.parametrize("source", FORMATS)
+def test_text_that_is_new_to_a_spreadsheet_is_no_formula(model, source, target):
+    texts = ["=1+1", "+w1", "-1+w2", "@w1", " =w1", "\tw1", "'=w1", "w1 =w2", "'w1"]
+    write(f"in.{source}", [{"=n": -1.5, "text": text} for text in texts])
+    model.score_file(f"in.{source}", f"out.{target}", column="text")
+    rows = read(f"out.{target}")
+    mark = "'" * (target.endswith("sv") and not source.endswith("sv"))
+    assert [row["text"] for row in rows] == [mark + text for text in texts[:-2]] + texts[-2:]
+    assert {str(row[f"{mark}=n"]) for row in rows} == {"-1.5"}
+    found = [float(row["log10_probability"]) for row in rows]
+    assert found == pytest.approx(model.score_documents(texts).log10_probabilities)
+
+
+def test_the_text_of_a_workbook_is_no_formula_in_csv(model):
+    book = openpyxl.Workbook()
+    for row in ["n", "text"], [-2, "=w1"]:
+        book.active.append(row)
+    book.active["B2"].data_type = "s"
+    book.save("in.xlsx")
+    model.score_file("in.xlsx", "out.csv", column="text")
+    assert [(row["n"], row["text"]) for row in read("out.csv")] == [("-2", "'=w1")]
 
 
 def test_parquet_keeps_its_types_and_json_spells_them(model):

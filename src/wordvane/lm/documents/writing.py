@@ -1,7 +1,7 @@
 """Writing records back with more columns, as JSON Lines, CSV, Parquet or plain lines.
 
 Within one format a record keeps what it had: its bytes in JSON Lines, its cells' text in CSV, and
-its types in Parquet.
+its types in Parquet. Text that is new to CSV is escaped, so that no spreadsheet runs it.
 """
 
 import json
@@ -17,7 +17,8 @@ from wordvane.errors import WordvaneError
 from wordvane.lm.documents.scores import with_columns
 from wordvane.storage.files import Location, is_compressed
 from wordvane.storage.writer import output_suffix
-from wordvane.text.sources.dialect import Dialect
+from wordvane.text.sources.dialect import FORMULA, Dialect
+from wordvane.text.sources.excel import is_sheet
 from wordvane.text.sources.records import Records, offsets_of, one_column, text_array, text_scalar
 
 Format = Literal["jsonl", "csv", "tsv", "parquet", "txt"]
@@ -29,6 +30,7 @@ FORMATS: dict[str, Format] = {
     ".txt": "txt",
 }
 ROW_GROUP_BYTES = 1 << 25
+NEGATIVE_NUMBER = r"^-(\d+\.?\d*([eE][-+]?\d+)?|inf)$"
 
 
 def format_of(output: Location) -> Format | None:
@@ -57,7 +59,11 @@ def prepared(records: Records, scores: Any, form: Format) -> Any:
         table = _from_json(table[0], records.where, is_typed=form == "parquet")
     if form != "parquet":
         cells = [_as_text(column, records.where) for column in table.columns]
-        table = pa.Table.from_arrays(cells, table.column_names)
+        names = table.column_names
+        if records.kind != "table" or is_sheet(records.where):
+            cells = list(map(_without_formulas, cells))
+            names = _without_formulas(_spelt(names, records.where)).to_pylist()
+        table = pa.Table.from_arrays(cells, names)
     return with_columns(table, scores)
 
 
@@ -214,6 +220,14 @@ def _spelt(cells: list[Any], where: str) -> Any:
             for cell in cells
         ]
     )
+
+
+def _without_formulas(cells: Any) -> Any:
+    is_formula = pc.and_not(
+        pc.match_substring_regex(cells, f"^{FORMULA.pattern}"),
+        pc.match_substring_regex(cells, NEGATIVE_NUMBER),
+    )
+    return pc.if_else(is_formula, _joined("'", cells), cells)
 
 
 def _rows(columns: list[Any], form: Format, dialect: Dialect | None) -> Any:

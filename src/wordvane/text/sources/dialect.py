@@ -14,6 +14,8 @@ SEPARATORS = ",;\t|"
 MAX_TITLE_ROWS = 30
 SAMPLE_BYTES = 128_000  # under the csv module's limit on a field
 NAME = rf"[{HAN}]{{0,4}}|[^\W\d{HAN}][^\W{HAN}]*|Unnamed: \d+"
+# What a spreadsheet would run. Apostrophes may come first, so that escaping can be undone.
+FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[-=+@])")
 
 
 class Dialect(NamedTuple):

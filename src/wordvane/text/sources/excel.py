@@ -22,6 +22,11 @@ def is_workbook(file: Input) -> bool:
     return suffix in SUFFIXES if suffix else bool(OFFICE.match(file.head))
 
 
+def is_sheet(name: str) -> bool:
+    """Whether `sheets_of` gave a CSV file this name."""
+    return format_suffix(name.rpartition("/")[0]) in SUFFIXES
+
+
 def sheets_of(file: Input, column: str | None) -> Iterator[io.StringIO]:
     """The visible sheets; if some have a column of that name, only those."""
     sheets = _rows_by_sheet(file)
