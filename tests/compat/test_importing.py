@@ -39,6 +39,7 @@ import wordvane.compat.gensim as adapter
 assert gensim is adapter and kenlm is wordvane.compat.kenlm
 assert KeyedVectors is adapter.KeyedVectors and phrases.Phrases is adapter.Phrases
 assert gensim.models.word2vec.Word2Vec is adapter.Word2Vec
+assert gensim.models.word2vec.FAST_VERSION > -1
 assert adapter.models.__name__ == adapter.models.__spec__.name == "wordvane.compat.gensim.models"
 assert type(pickle.loads(pickle.dumps(KeyedVectors(3)))) is KeyedVectors
 assert gensim.__version__ == importlib.metadata.version("gensim") == "4.4.0"

@@ -54,6 +54,8 @@ from wordvane.training.state import State
 
 __all__ = ["MAX_WORDS_IN_BATCH", "LineSentence", "PathLineSentences", "Text8Corpus", "Word2Vec"]
 
+# Programs assert that this is above -1, which would mean that training is not compiled.
+FAST_VERSION = 1
 # A `sample` of 1 or more is the count where subsampling starts: √x + x is 1 at x = 1 / this.
 SUBSAMPLING_ONSET = (3 + math.sqrt(5)) / 2
 GENSIM_NAMES = {
