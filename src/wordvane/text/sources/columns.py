@@ -85,3 +85,10 @@ def is_text(cell: Any) -> bool:
     if isinstance(cell, str):
         return not NOT_TEXT.fullmatch(cell.strip())
     return isinstance(cell, Iterable) and not isinstance(cell, Mapping | bytes)
+
+
+def unwrapped(cells: Any) -> Any:
+    """The values of a categorical Arrow column, or of an extension type such as a tensor."""
+    if hasattr(cells.type, "index_type"):
+        cells = cells.cast(cells.type.value_type)
+    return cells.cast(cells.type.storage_type) if hasattr(cells.type, "storage_type") else cells

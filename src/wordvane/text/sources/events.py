@@ -1,7 +1,6 @@
 """A log with one event a row becomes a sentence of items for each user, session or basket."""
 
 import contextlib
-import itertools
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -11,10 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wordvane.errors import WordvaneError
+from wordvane.parallel import weighted_spans
 from wordvane.settings.text import ReadingSettings
 from wordvane.storage.keys import encode_key
 from wordvane.text.sources.blocks import END_OF_SENTENCE, END_OF_TOKEN, Block, is_missing
-from wordvane.text.sources.columns import Batch
+from wordvane.text.sources.columns import Batch, unwrapped
 from wordvane.text.sources.dates import sortable
 
 BLOCK_EVENTS = 1 << 17
@@ -67,11 +67,7 @@ def arrow_column(cells: Any) -> Any:
 
 def _normalised(cells: Any, missing: list[str], where: str) -> Any:
     """Texts without surrounding spaces, whole numbers as integers, and null for an empty cell."""
-    cells = arrow_column(cells)
-    if pa.types.is_dictionary(cells.type):
-        cells = cells.cast(cells.type.value_type)
-    if isinstance(cells.type, pa.BaseExtensionType):
-        cells = cells.cast(cells.type.storage_type)
+    cells = unwrapped(arrow_column(cells))
     if pa.types.is_nested(cells.type):
         raise WordvaneError(
             f"{where} holds lists or records, and a log has one value in each cell; "
@@ -142,9 +138,9 @@ def _sentences(items: Any, order: np.ndarray, ends: np.ndarray) -> Iterator[Bloc
         raise WordvaneError("an item of the log holds a NUL character; is this binary data?")
     spellings = pa.array([*tokens, END_OF_SENTENCE], pa.large_binary())
     stream = np.insert(codes[order], ends, len(tokens))
-    ends = ends + np.arange(1, len(ends) + 1)
-    cuts = np.unique(ends[ends.searchsorted(np.arange(1, ends[-1], BLOCK_EVENTS))])
-    for start, stop in itertools.pairwise(dict.fromkeys([0, *cuts.tolist(), len(stream)])):
+    bounds = np.append(0, ends) + np.arange(len(ends) + 1)
+    for span in weighted_spans(bounds, BLOCK_EVENTS):
+        start, stop = bounds[span.start], bounds[span.stop]
         _, offsets, data = spellings.take(stream[start:stop]).buffers()
         size = np.frombuffer(offsets, np.int64)[stop - start]
         yield Block(data[:size].to_pybytes(), is_text=False)

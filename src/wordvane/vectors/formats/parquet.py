@@ -7,6 +7,7 @@ import numpy as np
 from wordvane.errors import WordvaneError
 from wordvane.parallel import spans
 from wordvane.storage.keys import KeyTable, encode_key
+from wordvane.text.sources.columns import unwrapped
 from wordvane.vectors.formats.rows import Content, first_bad_row, first_occurrences
 
 ROW_GROUP_NUMBERS = 1 << 22
@@ -47,7 +48,7 @@ def read_parquet(file: IO[bytes], name: str) -> Content:
 
     try:
         table = pq.ParquetFile(file, page_checksum_verification=True).read()
-        table = pa.Table.from_arrays(list(map(_plain, table.columns)), table.column_names)
+        table = pa.Table.from_arrays(list(map(unwrapped, table.columns)), table.column_names)
         lists = [field.name for field in table.schema if hasattr(field.type, "value_type")]
         others = [column for column in table.column_names if column not in (*lists, "count")]
         words, vectors = _column(table, name, "word", others), _column(table, name, "vector", lists)
@@ -60,15 +61,6 @@ def read_parquet(file: IO[bytes], name: str) -> Content:
     except (pa.ArrowException, UnicodeError) as error:
         raise WordvaneError(f"{name}: cannot be read as a table of vectors: {error}") from error
     return Content(KeyTable.from_encoded(keys), matrix[rows], counts)
-
-
-def _plain(column: Any) -> Any:
-    """The values of a categorical column, or of an extension type such as a tensor."""
-    import pyarrow as pa
-
-    if pa.types.is_dictionary(column.type):
-        return column.cast(column.type.value_type)
-    return column.cast(column.type.storage_type) if hasattr(column.type, "storage_type") else column
 
 
 def _column(table: Any, name: str, usual: str, candidates: list[str]) -> Any:
