@@ -35,10 +35,10 @@ class LookupTable(Stored):
     words: KeyTable
     counts: np.ndarray | None
     """How often each word was seen, if that is known."""
-    tokenizer: Tokenizer | None
+    tokenizer: Tokenizer | None = None
     subwords: Subwords | None = None
     """The n-gram vectors from which an unknown word's vector is composed, if there are any."""
-    _vocabulary: Vocabulary | None
+    _vocabulary: Vocabulary | None = None
     _index: Index
 
     def __init__(
@@ -49,7 +49,8 @@ class LookupTable(Stored):
         counted = None if counts is None else np.array(counts, np.int64)
         if counted is not None and counted.shape != (len(keys),):
             raise WordvaneError(f"there are {len(keys):,} words and {counted.size:,} counts")
-        self._set_fields(keys, Index(as_matrix(matrix, keys), owned=True), counted, None, None)
+        self.words, self.counts = keys, counted
+        self._index = Index(as_matrix(matrix, keys), owned=True)
 
     @classmethod
     def sharing(
@@ -66,9 +67,8 @@ class LookupTable(Stored):
             raise WordvaneError(
                 f"expected {len(words):,} rows of float32, found {matrix.shape} of {matrix.dtype}"
             )
-        table = cls.__new__(cls)
-        table._set_fields(words, Index(matrix), counts, tokenizer, vocabulary)
-        table.subwords = subwords
+        table = cls.of_index(words, Index(matrix), counts, subwords)
+        table.tokenizer, table._vocabulary = tokenizer, vocabulary
         return table
 
     @classmethod
@@ -76,8 +76,7 @@ class LookupTable(Stored):
         cls, words: KeyTable, index: Index, counts: np.ndarray | None, subwords: Subwords | None
     ) -> Self:
         table = cls.__new__(cls)
-        table._set_fields(words, index, counts, None, None)
-        table.subwords = subwords
+        table.words, table._index, table.counts, table.subwords = words, index, counts, subwords
         return table
 
     @classmethod
@@ -101,17 +100,6 @@ class LookupTable(Stored):
         """A model's vectors. Copies nothing, so make new ones whenever training has gone on."""
         words, counts = vocabulary.words, vocabulary.counts
         return cls.sharing(words, matrix, counts, tokenizer, vocabulary, subwords)
-
-    def _set_fields(
-        self,
-        words: KeyTable,
-        index: Index,
-        counts: np.ndarray | None,
-        tokenizer: Tokenizer | None,
-        vocabulary: Vocabulary | None,
-    ) -> None:
-        self.words, self._index, self.counts = words, index, counts
-        self.tokenizer, self._vocabulary = tokenizer, vocabulary
 
     @property
     def matrix(self) -> np.ndarray:

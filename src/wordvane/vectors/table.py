@@ -127,7 +127,6 @@ class Vectors(LookupTable):
 
         Unknown words get no rows and one warning, and are returned.
         """
-        from wordvane.progress import showing_progress
         from wordvane.vectors.neighbor_table import write_neighbors
 
         known: Sequence[Key] = self.words
