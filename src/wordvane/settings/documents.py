@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from wordvane.settings.base import Options, option
+from wordvane.settings.language_model import HeldOutSettings
 from wordvane.settings.run import FileOrObject
-from wordvane.settings.text import ReadingSettings, TokenizerChoice, Undecodable
+from wordvane.settings.text import TokenizerChoice
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,19 +34,10 @@ class DocumentSettings(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class DocumentFileSettings(DocumentSettings):
+class DocumentFileSettings(DocumentSettings, HeldOutSettings):
     """The same for files, of which the best share may be kept."""
 
     keep: float | None = option(None, positive=True, most=1)
     """Write only this share of the documents, the best; 0.3 keeps three in ten."""
-    encoding: str = "utf-8"
-    """The encoding of the files."""
-    undecodable: Undecodable = "strict"
-    """What becomes of bytes that are not in that encoding; strict makes them an error."""
     progress: bool | None = None
     """Draw a progress bar. By default one is drawn if standard error is a terminal."""
-
-    def for_reading(self) -> ReadingSettings:
-        return ReadingSettings(
-            encoding=self.encoding, undecodable=self.undecodable, column=self.column
-        )

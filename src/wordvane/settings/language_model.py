@@ -186,7 +186,7 @@ class HeldOutSettings(Options):
     """The column of a table, or the field of JSON Lines, that holds the text."""
 
     def for_text(self) -> TextSettings:
-        return TextSettings(**self.as_options())
+        return TextSettings(**self.part(HeldOutSettings).as_options())
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -73,7 +73,7 @@ def score(
     if settings.against is not None:
         settings = dataclasses.replace(settings, against=load_model(settings.against))
     asks_for_records = any([output, settings.column, settings.keep, settings.against is not None])
-    files = open_files(Files(sources), settings.for_reading(), streaming=not asks_for_records)
+    files = open_files(Files(sources), settings.for_text(), streaming=not asks_for_records)
     with contextlib.closing(files):
         first = list(itertools.islice(files, 1))
         every = itertools.chain(first, files)
@@ -119,7 +119,7 @@ def _is_excerpt(file: "Input", sources: list[str], settings: DocumentFileSetting
 
     if not all(os.path.isfile(name) for each in sources for name in files_at(each)):  # noqa: PTH113
         return False
-    files = open_files(Files(sources), settings.for_reading(), streaming=False)
+    files = open_files(Files(sources), settings.for_text(), streaming=False)
     with contextlib.closing(files):
         theirs = (line for each in files for line in lines(each.file.name, each.chunks))
         return all(line in theirs for line in lines(file.name, iter(file.read1, b"")))

@@ -57,7 +57,7 @@ def score_file(
     """`LanguageModel.score_file`."""
     check_output(output, locations_of(source) or source, settings)
     form = writing.format_of(output)
-    with contextlib.closing(open_files(source, settings.for_reading(), streaming=False)) as files:
+    with contextlib.closing(open_files(source, settings.for_text(), streaming=False)) as files:
         return write_scores(model, files, output, form, settings)
 
 
