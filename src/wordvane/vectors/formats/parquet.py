@@ -7,7 +7,6 @@ import numpy as np
 from wordvane.errors import WordvaneError
 from wordvane.parallel import spans
 from wordvane.storage.keys import KeyTable, encode_key
-from wordvane.text.sources.columns import unwrapped
 from wordvane.vectors.formats.rows import Content, first_bad_row, first_occurrences
 
 ROW_GROUP_NUMBERS = 1 << 22
@@ -45,6 +44,8 @@ def write_parquet(file: BinaryIO, name: str, content: Content) -> None:
 def read_parquet(file: IO[bytes], name: str) -> Content:
     import pyarrow as pa
     import pyarrow.parquet as pq
+
+    from wordvane.text.sources.columns import unwrapped
 
     try:
         table = pq.ParquetFile(file, page_checksum_verification=True).read()
