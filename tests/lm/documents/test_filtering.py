@@ -153,6 +153,17 @@ def test_the_text_of_a_workbook_is_no_formula_in_csv(model):
     assert [(row["n"], row["text"]) for row in read("out.csv")] == [("-2", "'=w1")]
 
 
+@pytest.mark.parametrize("source", ["shards", "shards/*", "shards/a.pq"])
+def test_training_refuses_an_encoding_for_parquet_however_it_is_named(source):
+    Path("shards").mkdir()
+    for name in "shards/a.pq", "shards/b.parquet":
+        pq.write_table(pa.table({"text": ["w1 w2"]}), name)
+    with pytest.raises(wordvane.WordvaneError, match="always UTF-8"):
+        wordvane.train_lm(source, encoding="cp1252")
+    Path("shards/c.txt").write_bytes(b"caf\xe9")
+    assert "café" in wordvane.train_lm("shards", encoding="cp1252", order=2)
+
+
 def test_parquet_keeps_its_types_and_json_spells_them(model):
     columns = {"day": [datetime.date(2020, 1, 2)], "n": pa.array([1], pa.int8()), "x": [np.nan]}
     table = pa.table(columns | {"o": [{"a": [1]}], "text": ["w1"]}, metadata={"note": "kept"})

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from wordvane.settings.base import Validated
-from wordvane.settings.text import DECODING, WORD_LISTS
+from wordvane.settings.text import DECODING, WORD_LISTS, ReadingSettings
 from wordvane.storage.container import is_container_file
 from wordvane.storage.files import (
     Location,
+    files_at,
     format_suffix,
     glob_matches,
     is_file_object,
@@ -74,10 +75,16 @@ def refuse_unused_reading(settings: Validated, *sources: Any, also: Iterable[str
         )
     if all(map(_is_in_memory, given)):
         settings.refuse_given(decoding, "is for reading files, and this text is in memory")
-    if all(
-        format_suffix(name) == ".parquet" for each in given for name in locations_of(each) or [""]
-    ):
+    # Only then are folders listed, which may be slow.
+    is_given = any(getattr(settings, name) != getattr(ReadingSettings, name) for name in decoding)
+    if is_given and all(map(_is_all_parquet, given)):
         settings.refuse_given(decoding, "is for text files; Parquet is always UTF-8")
+
+
+def _is_all_parquet(source: Any) -> bool:
+    files = (file for location in locations_of(source) or () for file in files_at(location))
+    suffixes = set(map(format_suffix, [source] if is_file_object(source) else files))
+    return bool(suffixes) and suffixes <= {".parquet", ".pq"}
 
 
 def _is_in_memory(source: Any) -> bool:
