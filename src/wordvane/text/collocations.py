@@ -4,7 +4,7 @@ A candidate is a run of ids (a word, any connectors, a word), and its bytes are 
 """
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -120,7 +120,13 @@ def apply_phrases(corpus: Corpus, phrases: Phrases, threads: int) -> Corpus:
     """The corpus with its phrases joined, as `Phrases.join` would join each sentence."""
     tokenizer = dataclasses.replace(corpus.tokenizer, phrases=(*corpus.tokenizer.phrases, phrases))
     types = _interned(corpus.types)
-    # A word that this corpus lacks gets an id of its own_roles, which never occurs.
+    join = phrase_joiner(types, phrases)
+    joined = rewritten(corpus, in_order(join, corpus.blocks(), threads), types.keys())
+    return dataclasses.replace(joined, tokenizer=tokenizer)
+
+
+def phrase_joiner(types: Interner, phrases: Phrases) -> Callable[[np.ndarray], np.ndarray]:
+    """`Phrases.join` for blocks of ids. `types` gains the words and the phrases that it lacks."""
     rows = types.rows_of_keys(phrases.words)[phrases.rows]
     roles = np.zeros(len(types) + 1, np.uint8)
     roles[rows[phrases.offsets[:-1]]] |= FIRST
@@ -136,8 +142,7 @@ def apply_phrases(corpus: Corpus, phrases: Phrases, threads: int) -> Corpus:
         joined = np.empty(len(block), np.int32)
         return joined[: _join(read_only(block), starts, ends, found, tokens, joined)]
 
-    joined = rewritten(corpus, in_order(join, corpus.blocks(), threads), types.keys())
-    return dataclasses.replace(joined, tokenizer=tokenizer)
+    return join
 
 
 def _has_letters(word: Key) -> bool:

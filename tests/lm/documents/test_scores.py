@@ -42,6 +42,21 @@ def test_many_blocks_on_threads_and_a_cache_that_fills_change_nothing(texts, mon
     assert rows(model.score_documents(documents, threads=6)) == pytest.approx(np.array(expected))
 
 
+@pytest.mark.parametrize("markers", [{}, {"bos": False}, {"eos": False}])
+@pytest.mark.parametrize("mark", ["", ",", " <unk>"])
+def test_stop_words_phrases_and_sentences_are_as_for_single_lines(texts, mark, markers):
+    options = {"phrases": 2, "phrase_min_count": 1, "phrase_threshold": 0.1, "min_count": 2}
+    lines = [f"{text}{mark} of New York{mark} the end" for text in texts[:100]]
+    model = wordvane.train_lm(lines, order=2, stop_words=["the"], split_sentences=True, **options)
+    assert model.piece_encoder
+    lines = [f"{line}. The. Qzx of New York qzx!\r{line}" for line in lines[::3]]
+    found = model.score_documents([f"{line}\n\nthe\n{line}" for line in lines], **markers)
+    expected = model.score(lines, **markers)
+    assert found.log10_probabilities == pytest.approx(2 * expected.log10_probabilities)
+    assert (found.unknown_words == 2 * expected.unknown_words).all()
+    assert (found.tokens == 2 * expected.tokens).all()
+
+
 def test_every_kind_of_column_gives_the_same_scores(model):
     pandas = pytest.importorskip("pandas")
     expected, cells = rows(model.score_documents(DOCUMENTS)), pa.array(DOCUMENTS)

@@ -3,6 +3,7 @@
 Kernels do all the rest, so threads seldom wait for the GIL.
 """
 
+import dataclasses
 import threading
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -12,10 +13,11 @@ import numpy as np
 
 from wordvane.jit.compile import kernel
 from wordvane.jit.memory import peek, poke
-from wordvane.lm.encoding import scan_mode
+from wordvane.lm.encoding import Spans, scan_mode
 from wordvane.lm.markers import UNKNOWN
 from wordvane.lm.vocabulary import MarkedVocabulary
 from wordvane.storage.keys import TERMINATOR, KeyTable
+from wordvane.text.collocations import phrase_joiner
 from wordvane.text.corpus import SENTENCE_END
 from wordvane.text.encode.intern import Interner, enlarged
 from wordvane.text.encode.scan import LINE_FEED, Scanner
@@ -23,10 +25,12 @@ from wordvane.text.tokenize.tokenizer import Style, Tokenizer
 
 MAX_CACHED_BYTES = 1 << 24  # of spellings: about 1.5 million pieces
 KNOWN, IS_UNKNOWN, SIGN_OF_RAW_TEXT = range(3)
+DROPPED = -2
+SPARE = 2  # ids that are copied for every piece, so that few pieces take a branch
 
 
 class _Expansions(NamedTuple):
-    """Piece i stands for the word ids `ids[starts[i]:ends[i]]`."""
+    """Piece i stands for `ids[starts[i + 1]:ends[i + 1]]`, so that SENTENCE_END is one too."""
 
     ids: np.ndarray
     starts: np.ndarray
@@ -36,16 +40,49 @@ class _Expansions(NamedTuple):
 
     def applied_to(self, pieces: np.ndarray) -> np.ndarray:
         ids = np.empty(2 * len(pieces), np.int32)
-        while (length := _expand(pieces, self.ids, self.starts, self.ends, ids)) > len(ids):
-            ids = np.empty(length, np.int32)
+        while (length := _expand(pieces, self.ids, self.starts, self.ends, ids)) + SPARE > len(ids):
+            ids = np.empty(length + SPARE, np.int32)
         return ids[:length]
+
+
+class _Finisher:
+    """`Tokenizer.finish` on ids. Words that only phrases hold get ids after the model's own."""
+
+    def __init__(self, vocabulary: MarkedVocabulary) -> None:
+        self._vocabulary, self._types = vocabulary, Interner(len(vocabulary))
+        self._types.rows_of_keys(vocabulary.words)
+        passes = vocabulary.tokenizer.phrases
+        for each in passes:  # first, since each pass must know every id
+            more = [*each.words, *each.connectors, *each.spellings.values()]
+            self._types.rows_of_keys(KeyTable.from_keys(more))
+        self._joiners = [phrase_joiner(self._types, each) for each in passes]
+
+    def ids_of(self, spans: Spans) -> np.ndarray:
+        """DROPPED for a stop word. An unknown word has the last id: a phrase may hold `<unk>`."""
+        tokenizer, known = self._vocabulary.tokenizer, self._vocabulary.words.rows
+        distinct = Interner(len(spans.ids))
+        which = distinct.rows(spans.data, spans.starts, spans.ends)
+        tokens = [tokenizer.item_id(token, known) for token in distinct.keys()]
+        ids = self._types.rows_of_keys(KeyTable.from_keys(tokens), add=False)
+        ids[ids < 0] = len(self._types)
+        ids[np.fromiter(map(tokenizer.drops, tokens), bool, len(tokens))] = DROPPED
+        return np.append(ids, np.int32(SENTENCE_END))[which]  # type: ignore[no-any-return]
+
+    def word_ids(self, ids: np.ndarray) -> np.ndarray:
+        for join in self._joiners:
+            ids = join(ids)
+        ids[ids >= len(self._vocabulary)] = UNKNOWN
+        return ids
 
 
 class _PieceCache:
     """The word ids that `split` gives each piece. It starts afresh when it is full."""
 
-    def __init__(self, vocabulary: MarkedVocabulary, split: Callable[[str], str]) -> None:
-        self._vocabulary, self._split, self._lock = vocabulary, split, threading.Lock()
+    def __init__(
+        self, vocabulary: MarkedVocabulary, split: Callable[[str], str], finisher: _Finisher | None
+    ) -> None:
+        self._vocabulary, self._split, self._finisher = vocabulary, split, finisher
+        self._lock = threading.Lock()
         self._clear()
 
     def look_up(self, pieces: KeyTable) -> _Expansions:
@@ -55,11 +92,12 @@ class _PieceCache:
             rows = self._pieces.rows_of_keys(pieces, add=False)
             if len(missing := np.flatnonzero(rows < 0)):
                 rows[missing] = self._add(pieces.take(missing))
-            return _Expansions(self._ids, self._ends[rows], self._ends[rows + 1], self._kinds[rows])
+            starts, ends = np.append(0, self._ends[rows]), np.append(1, self._ends[rows + 1])
+            return _Expansions(self._ids, starts, ends, self._kinds[rows])
 
     def _clear(self) -> None:
-        self._pieces, self._ids = Interner(), np.empty(0, np.int32)
-        self._ends, self._kinds = np.zeros(1, np.int64), np.empty(0, np.int8)
+        self._pieces, self._ids = Interner(), np.full(1 + SPARE, SENTENCE_END, np.int32)
+        self._ends, self._kinds = np.ones(1, np.int64), np.empty(0, np.int8)
 
     def _add(self, pieces: KeyTable) -> np.ndarray:
         text = pieces.data[:-1].tobytes().replace(TERMINATOR, b"\n").decode()
@@ -72,8 +110,9 @@ class _PieceCache:
             signs = set(tokenizer.signs_of_raw_text(unknown, self._vocabulary.words))
             is_sign = np.fromiter(map(signs.__contains__, unknown), bool, len(unknown))
             kinds[owners[places]] = np.where(is_sign[which], SIGN_OF_RAW_TEXT, IS_UNKNOWN)
-        ends = used + np.flatnonzero(is_end) - np.arange(len(pieces))
-        self._ids = _written_at(self._ids, used, spans.ids[~is_end])
+        ids = self._finisher.ids_of(spans) if self._finisher else spans.ids
+        ends = used + (ids >= 0).cumsum()[is_end]
+        self._ids = _written_at(self._ids, used, ids[ids >= 0])
         self._ends = _written_at(self._ends, first + 1, ends)
         self._kinds = _written_at(self._kinds, first, kinds)
         return self._pieces.rows_of_keys(pieces)  # last, so that Ctrl-C leaves the cache right
@@ -81,7 +120,7 @@ class _PieceCache:
 
 def _written_at(array: np.ndarray, start: int, values: np.ndarray) -> np.ndarray:
     end = start + len(values)
-    array = array if end <= len(array) else enlarged(array, 2 * end)
+    array = array if end + SPARE <= len(array) else enlarged(array, 2 * end + SPARE)
     array[start:end] = values
     return array
 
@@ -99,13 +138,15 @@ class PieceEncoder:
         elif segmenter := tokenizer.segmenter:
             splits[Style.TOKENISED] = segmenter.split_pieces
             self._insert_spaces = None if tokenizer.name == "words" else segmenter.insert_spaces
-        self._caches = [_PieceCache(vocabulary, split) for split in splits]
+        finishes = not dataclasses.replace(tokenizer, split_sentences=False).only_separates
+        self._finisher = _Finisher(vocabulary) if finishes else None
+        self._caches = [_PieceCache(vocabulary, split, self._finisher) for split in splits]
         self._scanner = Scanner()
 
     @staticmethod
     def suits(tokenizer: Tokenizer) -> bool:
-        """Whether a piece's tokens do not depend on the pieces beside it."""
-        return tokenizer.only_separates and not (tokenizer.segmenter and tokenizer.resplits)
+        """Whether the way that a piece is split does not depend on the pieces beside it."""
+        return tokenizer.name != "custom" and not (tokenizer.segmenter and tokenizer.resplits)
 
     def encode(self, data: np.ndarray) -> Iterator[tuple[np.ndarray | slice, np.ndarray]]:
         """For each style: which lines have it, and their ids, with SENTENCE_END after each."""
@@ -114,7 +155,7 @@ class PieceEncoder:
         numbers, pieces = self._scanner.scan_bytes(data, scan_mode(self._tokenizer))
         plain = self._caches[Style.TOKENISED].look_up(pieces)
         if (styles := self._styles(data, numbers, plain.kinds)) is None:
-            yield slice(None), plain.applied_to(numbers)
+            yield slice(None), self._word_ids(plain, numbers)
             return
         lengths = np.diff(np.flatnonzero(numbers == SENTENCE_END), prepend=-1)
         for style in np.unique(styles):
@@ -122,7 +163,11 @@ class PieceEncoder:
             occurs = np.bincount(own + 1, minlength=len(pieces) + 1)[1:] > 0
             renumbered = np.append(occurs.cumsum() - 1, SENTENCE_END).astype(np.int32)
             expansions = self._caches[style].look_up(pieces.take(np.flatnonzero(occurs)))
-            yield np.flatnonzero(styles == style), expansions.applied_to(renumbered[own])
+            yield np.flatnonzero(styles == style), self._word_ids(expansions, renumbered[own])
+
+    def _word_ids(self, expansions: _Expansions, pieces: np.ndarray) -> np.ndarray:
+        ids = expansions.applied_to(pieces)
+        return self._finisher.word_ids(ids) if self._finisher else ids
 
     def _styles(
         self, data: np.ndarray, numbers: np.ndarray, kinds: np.ndarray
@@ -146,9 +191,14 @@ def _expand(
     """Writes as much as fits, and returns the whole length."""
     length = 0
     for piece in pieces:
-        at, end = (0, 1) if piece == SENTENCE_END else (peek(starts, piece), peek(ends, piece))
-        while at < end:
-            if length < len(out):
-                poke(out, length, SENTENCE_END if piece == SENTENCE_END else peek(ids, at))
-            at, length = at + 1, length + 1
+        at = peek(starts, piece + 1)
+        count = peek(ends, piece + 1) - at
+        if length + count + SPARE <= len(out):
+            for each in range(SPARE):
+                poke(out, length + each, peek(ids, at + each))
+            each = SPARE
+            while each < count:
+                poke(out, length + each, peek(ids, at + each))
+                each += 1
+        length += count
     return length

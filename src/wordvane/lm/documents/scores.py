@@ -19,10 +19,11 @@ from wordvane.parallel import in_order, one_blas_thread, spans
 from wordvane.settings.documents import DocumentSettings
 from wordvane.storage.container import read_only
 from wordvane.text.corpus import SENTENCE_END
-from wordvane.text.encode.scan import LINE_FEED
+from wordvane.text.encode.scan import CARRIAGE_RETURN, LINE_FEED
 from wordvane.text.sources.arrow import column_names, frame_column
 from wordvane.text.sources.blocks import BLOCK_BYTES
 from wordvane.text.sources.records import check_free, documents_of, offsets_of
+from wordvane.text.tokenize.segmentation import break_sentences
 
 if TYPE_CHECKING:
     from wordvane.lm.model import LanguageModel
@@ -177,15 +178,32 @@ class DocumentScorer:
         if isinstance(lines, list):
             tokens = list(map(model.vocabulary.tokens_of, lines))
             return model.scorer.block_totals(tokens, bos, eos)
-        if encoder is None:
+        tokenizer = model.vocabulary.tokenizer
+        # Without `bos` or `eos`, only a line's first or last sentence lacks its marker.
+        if encoder is None or (tokenizer.split_sentences and not (bos and eos)):
             return model.scorer.block_totals(str(lines.data, "utf-8").split("\n")[:-1], bos, eos)
+        if tokenizer.split_sentences:
+            lines, firsts, count = _sentences_of(lines, tokenizer.revised)
         totals = np.empty((TOTALS - 1, count))
         for which, ids in encoder.encode(lines):
             stream, ends = marked(ids, int(np.count_nonzero(ids == SENTENCE_END)), bos, eos)
             some = np.empty((TOTALS - 1, len(ends)))
             add_up_sentences(stream, model.score_stream(stream)[0], ends, some)
             totals[:, which] = some
+        if tokenizer.split_sentences:
+            return np.add.reduceat(np.where(totals[1] > eos, totals, 0), firsts, axis=1)
         return totals
+
+
+def _sentences_of(lines: np.ndarray, revised: bool) -> tuple[np.ndarray, np.ndarray, int]:
+    """Some lines' sentences as lines, the first sentence of each, and how many there are."""
+    # Meanwhile a return marks the end of a line, and a line feed a break within one.
+    text = str(lines.data, "utf-8").replace("\r", " ").replace("\n", "\r")
+    broken = break_sentences(text, revised).encode()
+    data = np.frombuffer(broken, np.uint8)
+    ends = data[(data == LINE_FEED) | (data == CARRIAGE_RETURN)]
+    firsts = np.append(0, np.flatnonzero(ends == CARRIAGE_RETURN)[:-1] + 1)
+    return np.frombuffer(broken.replace(b"\r", b"\n"), np.uint8), firsts, len(ends)
 
 
 def _lines_of(texts: Any) -> tuple[np.ndarray, np.ndarray]:
