@@ -62,7 +62,7 @@ class _Finisher:
         tokenizer, known = self._vocabulary.tokenizer, self._vocabulary.words.rows
         distinct = Interner(len(spans.ids))
         which = distinct.rows(spans.data, spans.starts, spans.ends)
-        tokens = [tokenizer.item_id(token, known) for token in distinct.keys()]
+        tokens = [tokenizer.item_id(token, known) for token in distinct.keys().keys]
         ids = self._types.rows_of_keys(KeyTable.from_keys(tokens), add=False)
         ids[ids < 0] = len(self._types)
         ids[np.fromiter(map(tokenizer.drops, tokens), bool, len(tokens))] = DROPPED

@@ -14,12 +14,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wordvane.errors import WordvaneError
+from wordvane.jit.compile import inline, kernel
+from wordvane.jit.memory import peek, poke
 from wordvane.lm.documents.scores import with_columns
+from wordvane.storage.container import read_only
 from wordvane.storage.files import Location, is_compressed
 from wordvane.storage.writer import output_suffix
 from wordvane.text.sources.dialect import FORMULA, Dialect
 from wordvane.text.sources.excel import is_sheet
-from wordvane.text.sources.records import Records, offsets_of, one_column, text_array, text_scalar
+from wordvane.text.sources.records import (
+    Records,
+    offsets_of,
+    one_array,
+    one_column,
+    split_text,
+    text_array,
+    text_scalar,
+)
 
 Format = Literal["jsonl", "csv", "tsv", "parquet", "txt"]
 FORMATS: dict[str, Format] = {
@@ -30,6 +41,7 @@ FORMATS: dict[str, Format] = {
     ".txt": "txt",
 }
 ROW_GROUP_BYTES = 1 << 25
+OPENING_BRACE, CLOSING_BRACE = b"{}"
 NEGATIVE_NUMBER = r"^-(\d+\.?\d*([eE][-+]?\d+)?|inf)$"
 
 
@@ -54,7 +66,7 @@ def prepared(records: Records, scores: Any, form: Format) -> Any:
         return one_column(_joined(_text(table[0]), "\n"))
     if form == "jsonl":
         objects = table[0] if records.kind == "records" else _as_json(table, records.where)
-        return one_column(_with_fields(objects.combine_chunks(), scores))
+        return one_column(_with_fields(one_array(objects), scores))
     if records.kind == "records":
         table = _from_json(table[0], records.where, is_typed=form == "parquet")
     if form != "parquet":
@@ -100,7 +112,7 @@ def encoded(table: Any, form: Format, dialect: Dialect | None) -> Any:
         return table
     if form in ("csv", "tsv"):
         return _bytes(_rows(list(map(_text, table.columns)), form, dialect))
-    return _bytes(table[0].combine_chunks())
+    return _bytes(one_array(table[0]))
 
 
 def write(
@@ -139,16 +151,34 @@ def _write_parquet(file: BinaryIO, tables: Iterable[Any], schema: Any) -> None:
 
 def _with_fields(objects: Any, scores: Any) -> Any:
     """Each object's text, with the scores before its closing brace and a line feed after it."""
-    trimmed = pc.ascii_rtrim_whitespace(objects).view(pa.large_binary())
-    opened = pc.binary_slice(trimmed, 0, -1).view(pa.large_string())
-    is_empty = pc.ends_with(opened, "{")
-    parts, before = [opened, pc.if_else(is_empty, text_scalar(""), text_scalar(", "))], ""
+    parts: list[Any] = []
     for name, values in zip(scores.column_names, scores.columns, strict=True):
         numbers, null = values.combine_chunks(), text_scalar("null")  # JSON has no infinity
         spelt = pc.if_else(pc.is_finite(numbers), _text(numbers), null).fill_null(null)
-        parts += f"{before}{json.dumps(name, ensure_ascii=False)}: ", spelt
-        before = ", "
-    return _joined(*parts, "}\n")
+        parts += f", {json.dumps(name, ensure_ascii=False)}: ", spelt
+    (data, offsets), (fields, bounds) = _buffers(objects), _buffers(_joined(*parts, "}\n"))
+    out, ends = np.empty(len(data) + len(fields), np.uint8), np.zeros_like(offsets)
+    _insert_fields(data, offsets, fields, bounds, out, ends)
+    return split_text(out.data, ends)
+
+
+@kernel
+def _insert_fields(data: Any, offsets: Any, fields: Any, bounds: Any, out: Any, ends: Any) -> None:
+    """Copies the records once, where Arrow would to trim, to cut and to join them."""
+    for row in range(len(offsets) - 1):
+        start, brace = offsets[row], offsets[row + 1] - 1
+        while brace > start + 1 and data[brace] != CLOSING_BRACE:
+            brace -= 1
+        first = bounds[row] + 2 * (data[brace - 1] == OPENING_BRACE)  # `{}` needs no comma
+        middle = _copy(data, start, brace, out, ends[row])
+        ends[row + 1] = _copy(fields, first, bounds[row + 1], out, middle)
+
+
+@inline
+def _copy(source: Any, start: int, end: int, out: Any, to: int) -> int:
+    for at in range(end - start):
+        poke(out, to + at, peek(source, start + at))
+    return to + end - start
 
 
 def _as_json(table: Any, where: str) -> Any:
@@ -248,8 +278,7 @@ def _rows(columns: list[Any], form: Format, dialect: Dialect | None) -> Any:
 
 
 def _text(cells: Any) -> Any:
-    spelt = cells.cast(pa.large_string())
-    return spelt.combine_chunks() if isinstance(spelt, pa.ChunkedArray) else spelt
+    return one_array(cells.cast(pa.large_string()))
 
 
 def _joined(*parts: Any) -> Any:
@@ -258,5 +287,9 @@ def _joined(*parts: Any) -> Any:
 
 
 def _bytes(texts: Any) -> Any:
-    offsets = offsets_of(texts)
-    return np.frombuffer(texts.buffers()[2] or b"", np.uint8)[offsets[0] : offsets[-1]].data
+    data, offsets = _buffers(texts)
+    return data[offsets[0] : offsets[-1]].data
+
+
+def _buffers(texts: Any) -> tuple[np.ndarray, np.ndarray]:
+    return read_only(np.frombuffer(texts.buffers()[2] or b"", np.uint8)), offsets_of(texts)

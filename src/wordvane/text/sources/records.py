@@ -49,8 +49,7 @@ def documents_of(cells: Any, where: str) -> Any:
         cells = pa.array(cells) if cells.dtype != object else cells
     if isinstance(cells, pa.Array | pa.ChunkedArray):
         if str(cells.type) in ("string", "large_string", "string_view"):
-            cells = cells.cast(pa.large_string())
-            cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+            cells = one_array(cells.cast(pa.large_string()))
             return cells.fill_null(text_scalar("")) if cells.null_count else cells
         cells = cells.to_pylist()
     cells = list(cells)
@@ -75,7 +74,7 @@ def text_array(texts: Sequence[bytes]) -> Any:
     return split_text(b"".join(texts), np.cumsum([0, *map(len, texts)], dtype=np.int64))
 
 
-def split_text(data: bytes, offsets: np.ndarray) -> Any:
+def split_text(data: bytes | memoryview, offsets: np.ndarray) -> Any:
     """The Arrow strings between some int64 offsets, without a copy."""
     import pyarrow as pa
 
@@ -92,6 +91,12 @@ def offsets_of(texts: Any) -> np.ndarray:
     if not len(texts):
         return np.zeros(1, np.int64)
     return np.frombuffer(texts.buffers()[1], np.int64)[texts.offset :][: len(texts) + 1].copy()
+
+
+def one_array(cells: Any) -> Any:
+    """A column as an array. `combine_chunks` would copy even a single chunk."""
+    chunks = getattr(cells, "chunks", [cells])
+    return chunks[0] if len(chunks) == 1 else cells.combine_chunks()
 
 
 def one_column(cells: Any) -> Any:
