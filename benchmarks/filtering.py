@@ -4,17 +4,25 @@
 
 Both sides read JSON Lines, score each document's lines with the same model of order 5, and write
 every record back in order with its perplexity. KenLM has its hash tables, the faster of its two
-forms, opened once before the pool forks, so `build_binary` must be on PATH. The documents are new
-to the model, and are repeated COPIES times (10 by default: 100 million tokens) to make a job of
-some length. The ratio is of whole processes' times, and the error is the median relative difference
-between the two sides' perplexities.
+forms, opened once before the pool forks, so `build_binary` must be on PATH.
+
+The documents are new to the model, and are repeated COPIES times, with about 10 million tokens in
+a copy. The default of 4 is for a run of about a minute, after the first has made the models. Real
+text keeps bringing new words, which cost us more than those that we have seen. So each copy
+respells the unknown words that occur only once, which by Good-Turing is the rate of new ones.
+
+The ratios are of whole processes' times, with start-up. The error is the median relative difference
+between the two sides' perplexities; it is larger for raw text, which they tokenise differently.
 """
 
+import collections
+import itertools
 import json
 import multiprocessing
 import re
 import resource
 import statistics
+import string
 import subprocess
 import sys
 
@@ -24,6 +32,8 @@ LINES_PER_DOCUMENT = 8
 CHUNK_BYTES = 1 << 20
 # Raw text must be tokenised for KenLM. This is about the least that does it.
 find_tokens = re.compile(r"\w+(?:['.]\w+)*|[^\w\s]").findall
+words_in = re.compile(r"\w+(?:[-'.,]\w+)*").findall
+NEW = "\ue000"
 model = is_raw = None
 
 
@@ -69,16 +79,32 @@ def inputs(name, trained_share, copies):
         wordvane.load(ours).save(arpa)
         subprocess.run(["build_binary", arpa, binary], check=True, capture_output=True)
         arpa.unlink()
-    starts = range(split, len(lines), LINES_PER_DOCUMENT)
+    text = with_new_words_marked("\n".join(lines[split:]), wordvane.load(ours))
+    lines = text.split("\n")
     records = (
         {"id": at, "url": f"page/{at}", "text": "\n".join(lines[at : at + LINES_PER_DOCUMENT])}
-        for at in starts
+        for at in range(0, len(lines), LINES_PER_DOCUMENT)
     )
     documents = WORK / "filtering.jsonl"
     data = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records).encode()
+    endings = itertools.product(string.ascii_lowercase, repeat=3)
     with documents.open("wb") as file:
-        file.writelines([data] * copies)
+        for ending in itertools.islice(endings, copies):
+            file.write(data.replace(NEW.encode(), "".join(ending).encode()))
     return ours, binary, documents
+
+
+def with_new_words_marked(text, known):
+    """Puts NEW after the first letter of each unknown word that occurs once."""
+    counts = collections.Counter(text.split())
+    rare = (piece for piece, count in counts.items() if count == 1)
+    new = {piece for piece in rare if not any(map(known.__contains__, words_in(piece.lower())))}
+    return "\n".join(
+        " ".join(
+            [f"{piece[0]}{NEW}{piece[1:]}" if piece in new else piece for piece in line.split()]
+        )
+        for line in text.split("\n")
+    )
 
 
 def measured(*arguments):
@@ -93,12 +119,12 @@ def perplexities(path):
         return [json.loads(line)["perplexity"] or 1 for line in lines]
 
 
-def main(copies=10):
+def main(copies=4):
     from wordvane.machine import usable_cores
 
     ours, theirs, small = (WORK / f"filtering-{name}.jsonl" for name in ("ours", "theirs", "small"))
-    times = "seconds", "processor seconds"
-    print_header("text", "MB", "our model", *times, "peak MB", "KenLM", times[1], "ratio", "error")
+    times, ratios = ("seconds", "processor seconds"), ("ratio", "processor ratio")
+    print_header("text", "MB", "our model", *times, "peak MB", "KenLM", times[1], *ratios, "error")
     for name, style, share, repeats in (
         ("en_wikipedia", "tokenised", 0.41, int(copies)),
         ("en_novels", "raw", 0.5, 20 * int(copies)),
@@ -106,6 +132,7 @@ def main(copies=10):
         own_model, binary, documents = inputs(name, share, repeats)
         with documents.open("rb") as lines:
             small.write_bytes(b"".join(lines.readlines(3 * CHUNK_BYTES)))
+        run_python(__file__, "--pool", binary, small, theirs, style, 1)  # fills the page cache
         pool = measured(__file__, "--pool", binary, documents, theirs, style, usable_cores())
         # KenLM's file holds no tokenizer, so it serves only for tokenised text.
         for path in (own_model, binary) if style == "tokenised" else (own_model,):
@@ -114,8 +141,8 @@ def main(copies=10):
             own = measured(*command, documents, "--column", "text", "-o", ours)
             pairs = zip(perplexities(ours), perplexities(theirs), strict=True)
             error = statistics.median(abs(one / other - 1) for one, other in pairs)
-            size, ratio = documents.stat().st_size / 1e6, pool[0] / own[0]
-            print_row(style, size, path.suffix, *own, *pool[:2], ratio, f"{error:.0e}")
+            size, ratios = documents.stat().st_size / 1e6, (pool[0] / own[0], pool[1] / own[1])
+            print_row(style, size, path.suffix, *own, *pool[:2], *ratios, f"{error:.0e}")
         for path in ours, theirs, documents, small:
             path.unlink()
 
