@@ -53,7 +53,7 @@ class SentencePiece:
 
 def _without_private_fields(message: bytes, within: tuple[int, ...] = ()) -> bytes:
     """Walks protobuf's wire format, which the library has already found to be valid."""
-    parents, kept, at = {each[:-1] for each in PRIVATE_FIELDS}, [], 0
+    parents, kept, at = {each[:-1] for each in PRIVATE_FIELDS}, list[bytes](), 0
     while (start := at) < len(message):
         tag, at = _read_varint(message, at)
         numbers, wire_type, after_tag = (*within, tag >> 3), tag & 7, at
