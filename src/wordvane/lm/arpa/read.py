@@ -46,26 +46,25 @@ def read_arpa(stream: Input, _: LoadSettings) -> BackoffModel:
     counts = file.counts()
     _check_counts(file, header_line, counts, stream.size)
     index = Interner()
-    unigrams = _Table(
-        *map(np.concatenate, zip(NO_UNIGRAMS, *_section(file, 1, counts[0], index), strict=True))
-    )
+    unigrams = zip(NO_UNIGRAMS, *_section(file, 1, counts[0], index), strict=True)
+    listed, their_probabilities, their_backoffs, _lines = map(np.concatenate, unigrams)
     words, ids = _marked_words(file, index)
-    listed = ids.take(unigrams.ngrams[:, 0])
+    listed = ids.take(listed[:, 0])
     # As in KenLM, a word's first line counts, but the unknown word's last.
     found, rows = np.unique(listed, return_index=True)
     rows[found == UNKNOWN] = np.flatnonzero(listed == UNKNOWN).max(initial=0)
     probabilities = np.full(len(words), LOG10_OF_MISSING, np.float32)
     backoffs = np.zeros(len(words), np.float32)
-    probabilities[found], backoffs[found] = unigrams.probabilities[rows], unigrams.backoffs[rows]
+    probabilities[found], backoffs[found] = their_probabilities[rows], their_backoffs[rows]
 
     def blocks(order: int) -> Iterator[Ngrams]:
         if order == 1:
             yield Ngrams(np.arange(len(words))[:, np.newaxis], probabilities, backoffs)
         else:
             for block in _section(file, order, counts[order - 1], index):
-                yield Ngrams(ids.take(block.ngrams), *block[1:])
+                yield block._replace(ids=ids.take(block.ids))
 
-    del unigrams, listed, found, rows
+    del unigrams, their_probabilities, their_backoffs, _lines, listed, found, rows
     sizes = enumerate([len(words), *counts[1:]], 1)
     trie = trie_from_tables(len(words), [Table(size, blocks(order)) for order, size in sizes])
     file.expect("\\end\\")
@@ -75,16 +74,7 @@ def read_arpa(stream: Input, _: LoadSettings) -> BackoffModel:
     return BackoffModel(MarkedVocabulary(words, tokenizer), trie, {"method": "arpa"})
 
 
-class _Table(NamedTuple):
-    ngrams: np.ndarray
-    probabilities: np.ndarray
-    backoffs: np.ndarray
-    lines: np.ndarray
-
-
-NO_UNIGRAMS = _Table._make(
-    (np.empty((0, 1), np.int32), *np.empty((2, 0), np.float32), np.empty(0, int))
-)
+NO_UNIGRAMS = np.empty((0, 1), np.int32), *np.empty((2, 0), np.float32), np.empty(0, int)
 
 
 class _Chunk(NamedTuple):
@@ -207,13 +197,13 @@ def _check_counts(file: _Sections, line: int, counts: list[int], size: int | Non
         raise file.error(line, f"declares over {MAX_NGRAMS:,} n-grams of an order, the most read")
 
 
-def _section(file: _Sections, order: int, count: int, words: Interner) -> Iterator[_Table]:
+def _section(file: _Sections, order: int, count: int, words: Interner) -> Iterator[Ngrams]:
     """The n-grams of one order, a block at a time, as ids in `words`, which the 1-grams fill."""
     empty_and_left_out = not count and file.current and file.current.text.lower() == b"\\end\\"
     line = 0 if empty_and_left_out else file.expect(f"\\{order}-grams:")
     parse, found = functools.partial(_parse, file, order, words), 0
     for block in in_order(parse, file.body(), 1 if order == 1 else ALL_CORES):
-        found += len(block.lines)
+        found += len(block.ids)
         if found <= count:
             yield block
     # A common edit by hand deletes the line of <unk> and leaves the count as it was.
@@ -229,7 +219,7 @@ def _lacks_unknown(words: Interner) -> bool:
     return bool(words.rows_of_keys(spellings, add=False).max() < 0)
 
 
-def _parse(file: _Sections, order: int, words: Interner, chunk: _Chunk) -> _Table:
+def _parse(file: _Sections, order: int, words: Interner, chunk: _Chunk) -> Ngrams:
     text = plain = chunk.text
     if b"\f" in text or b"\v" in text:  # part of a word, as in KenLM, unless they start a line
         text = re.sub(rb"(?m)^[ \t\f\v]+", b"", text)
@@ -256,7 +246,7 @@ def _parse(file: _Sections, order: int, words: Interner, chunk: _Chunk) -> _Tabl
         at = ids.argmin()
         word = _shown(text[starts[at] : ends[at]])
         raise file.error(chunk.line + lines[at // order], f"{word} is not among the 1-grams")
-    return _Table(ids.reshape(count, order), numbers[0], numbers[1], chunk.line + lines)
+    return Ngrams(ids.reshape(count, order), numbers[0], numbers[1], chunk.line + lines)
 
 
 def _numbers_of(text: bytes, order: int) -> tuple[float, float]:
