@@ -4,7 +4,6 @@ import math
 import numbers
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from wordvane.jit.compile import kernel
 from wordvane.jit.memory import peek, poke
 from wordvane.lm.encoding import add_up_sentences
 from wordvane.lm.vocabulary import marked
-from wordvane.parallel import in_order, one_blas_thread, spans
+from wordvane.parallel import in_order, one_blas_thread, spans, weighted_spans
 from wordvane.settings.documents import DocumentSettings
 from wordvane.storage.container import read_only
 from wordvane.text.corpus import SENTENCE_END
@@ -268,8 +267,7 @@ def _in_blocks(documents: Any) -> Iterator[Sequence[Any]]:
     if isinstance(documents, list):
         return (documents[span] for span in spans(len(documents), TOKEN_LISTS_PER_BLOCK))
     sizes = offsets_of(documents) + np.arange(len(documents) + 1)
-    starts = np.flatnonzero(np.diff(sizes[:-1] // BLOCK_BYTES, prepend=-1)).tolist()
-    return (documents[start:end] for start, end in pairwise([*starts, len(documents)]))
+    return (documents[span] for span in weighted_spans(sizes, BLOCK_BYTES))
 
 
 @kernel
