@@ -3,6 +3,7 @@
 speed       two one-thread workers against one thread: the median of five runs each, in turn
 killed      two threads; two workers on two nodes; and the same with one killed in mid-run
 eight       eight workers on four nodes
+seeds       one thread, 2 and 8 workers in this process: the mean of three seeds, on two corpora
 many        4 and 32 workers, in this process
 models      CBOW and hierarchical softmax with 2 and 8 workers, in this process
 rounds      whether quality follows the length of a round or the number of rounds, in this process
@@ -23,7 +24,7 @@ from unittest import mock
 import numpy as np
 import psutil
 from harness import corpus, print_header, print_row
-from scores import scores, shown
+from scores import CHINESE, ENGLISH, scores, shown
 
 import wordvane
 from wordvane.network.windows import STREAMS, keep_probabilities
@@ -119,6 +120,16 @@ def eight():
         run("8 workers on 4 nodes", workers=8, ray_address=cluster.address)
 
 
+def seeds():
+    print_header("Corpus", "Workers", "Quality")
+    for name, sets in ("en_wikipedia", ENGLISH), ("zh_news", CHINESE):
+        for workers in (None, 2, 8):
+            options = RECIPE | {"workers": workers}
+            runs = (wordvane.train(corpus(name), seed=seed, **options) for seed in (1, 2, 3))
+            mean = np.mean([scores(model.vectors, sets) for model in runs], axis=0)
+            print_row(name, workers or "one thread", shown(mean, sets))
+
+
 def many():
     header()
     for workers in (4, 32):
@@ -147,7 +158,8 @@ def expected_traffic(counts, subsample, dim, epochs, workers, threads):
     per_epoch = stepper.rounds_per_epoch(int(counts.sum()), epochs, workers, threads)
     inputs, noise = counts * keep_probabilities(counts, subsample), counts**0.75
     outputs = inputs + noise / noise.sum() * inputs.sum() * RECIPE["negatives"] / STREAMS
-    merges = [min(BETWEEN_MACHINES.rows(step), len(counts)) for step in range(1, per_epoch)]
+    schedule = BETWEEN_MACHINES.for_replicas(workers)
+    merges = [min(schedule.rows(step), len(counts)) for step in range(1, per_epoch)]
     last_merged, rows_sent = np.zeros(len(counts)), 0.0
     for step, rows in enumerate([*merges, len(counts)], 1):
         share, last_merged[:rows] = (step - last_merged[:rows]) / per_epoch, step
@@ -177,7 +189,7 @@ def projection():
 
 
 if __name__ == "__main__":
-    every = speed, killed, eight, many, models, rounds, projection
+    every = speed, killed, eight, seeds, many, models, rounds, projection
     parts = {part.__name__: part for part in every}
     for name in sys.argv[1:] or parts:
         parts[name]()

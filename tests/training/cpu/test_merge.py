@@ -5,7 +5,13 @@ from hypothesis import strategies as st
 
 import wordvane
 from wordvane.network.kernels.rows import padded_copy, padded_zeros
-from wordvane.training.cpu.merge import BETWEEN_THREADS, axis_shares, common_axis, merge_replicas
+from wordvane.training.cpu.merge import (
+    BETWEEN_MACHINES,
+    BETWEEN_THREADS,
+    axis_shares,
+    common_axis,
+    merge_replicas,
+)
 
 DIM = 20
 
@@ -75,6 +81,12 @@ def test_rarer_rows_are_merged_less_often():
         1,
         512,
     ]
+
+
+def test_the_longer_rounds_of_fewer_workers_take_more_rows():
+    two = BETWEEN_MACHINES.for_replicas(2)
+    assert [two.rows(2**power) for power in range(5)] == [2048, 4096, 8192, 16384, 32768]
+    assert BETWEEN_MACHINES.for_replicas(8) == BETWEEN_MACHINES.for_replicas(99) == BETWEEN_MACHINES
 
 
 @pytest.mark.parametrize("deterministic", [False, True])

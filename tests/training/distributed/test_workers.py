@@ -197,7 +197,7 @@ def test_more_workers_than_lines_is_no_error(tmp_path):
 
 def test_rare_rows_are_sent_less_often(corpus, monkeypatch, caplog):
     def bytes_per_word(first_rows):
-        monkeypatch.setattr(stepper, "BETWEEN_MACHINES", SyncSchedule(512, 2, first_rows, 4))
+        monkeypatch.setattr(stepper, "BETWEEN_MACHINES", SyncSchedule(72, 0, first_rows, 4))
         with caplog.at_level(logging.INFO, "wordvane"):
             train(corpus)
         return caplog.records[-1].bytes_per_word / caplog.records[-1].rounds

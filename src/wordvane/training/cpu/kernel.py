@@ -39,7 +39,7 @@ def merge_hot_rows(hot: HotRows, zero_row: np.ndarray) -> None:
         shared, private = address_of(hot.rows.shared) + at, address_of(hot.rows.private) + at
         base = address_of(hot.base) + at
         prefetch_bytes(shared + ROWS_AHEAD * row_bytes, row_bytes)
-        merge_row(shared, private, base, row_bytes, address_of(zero_row), ONE)
+        merge_row(shared, private, base, row_bytes, address_of(zero_row), ONE, ONE)
         for offset in range(0, row_bytes, REGISTER_BYTES):
             merged = load(shared, offset)
             store(private, offset, merged)

@@ -4,13 +4,16 @@ Changes that have nothing in common should add up, as they would have in turn. C
 correct the same error should count once. So each change is weighted by the part of it that the
 others have not already made:
 
-    merged += clip(1 − change · (merged − base) / |change|², 0, 1) · change
+    merged += clip(1 − discount · change · (merged − base) / |change|², 0, 1) · change
+
+The discount is 1, except between a few workers.
 
 Between replicas, one direction is set apart. A matrix's rows all lean toward a common axis, along
 which the opposite matrix settles many times faster than along any other. Left in, it makes every
 two changes look alike, which costs skip-gram four points on the analogies with eight replicas.
 """
 
+import math
 import sys
 from typing import Any, NamedTuple, TypeVar
 
@@ -37,12 +40,21 @@ class SyncSchedule(NamedTuple):
     leeway: int
     """Half as many replicas bear rounds that are longer by two to this power."""
     first_rows: int
-    growth: int
+    growth: float
 
     def round_ids(self, replicas: int, run_ids: int) -> int:
         """The length of a round, over all replicas."""
         tuned, replicas = run_ids // self.fewest_rounds, min(max(replicas, 2), TUNED_REPLICAS)
         return int(tuned * TUNED_REPLICAS**self.leeway // replicas**self.leeway)
+
+    def for_replicas(self, replicas: int) -> "SyncSchedule":
+        """Longer rounds take more rows, or those of middling frequency would drift apart.
+
+        The rows that wait for half of the longest cycle or more stay the same.
+        """
+        longer = (TUNED_REPLICAS / min(max(replicas, 2), TUNED_REPLICAS)) ** self.leeway
+        growth = self.growth / longer ** (1 / math.log2(LONGEST_CYCLE / 2))
+        return self._replace(first_rows=round(self.first_rows * longer), growth=growth)
 
     def rows(self, round_number: int) -> int:
         """Every second round takes more rows, every fourth more again, and so on."""
@@ -74,7 +86,9 @@ class Axis(NamedTuple):
 
 
 @inline
-def merge_row(merged: int, own: int, base: int, row_bytes: int, axis: int, share: Any) -> None:
+def merge_row(
+    merged: int, own: int, base: int, row_bytes: int, axis: int, share: Any, discount: Any
+) -> None:
     """Adds the change from `base` to `own`. Its part along the unit `axis` counts as `share`."""
     overlaps = sizes = own_along = others_along = zeros(0)
     for offset in range(0, row_bytes, REGISTER_BYTES):
@@ -85,7 +99,7 @@ def merge_row(merged: int, own: int, base: int, row_bytes: int, axis: int, share
         others_along = fma(others, direction, others_along)
     along = total(own_along)
     overlap, size = total(overlaps) - along * total(others_along), total(sizes) - along * along
-    weight = min(max(ONE - overlap / size, ZERO), ONE) if size > 0 else ONE
+    weight = min(max(ONE - discount * overlap / size, ZERO), ONE) if size > 0 else ONE
     for offset in range(0, row_bytes, REGISTER_BYTES):
         change = load(own, offset) - load(base, offset)
         value = fma(load(axis, offset), along * (share - weight), load(merged, offset))
@@ -117,7 +131,7 @@ def merge_replicas(
             _copy(merged, address_of(base), row_bytes)
             for turn in range(count):
                 own, share = changed[turn], shares[count - 1]
-                merge_row(merged, own, address_of(base), row_bytes, address_of(axis), share)
+                merge_row(merged, own, address_of(base), row_bytes, address_of(axis), share, ONE)
         for turn in range(len(replicas) if count else 0):
             _copy(merged, replicas[turn] + at, row_bytes)
 
@@ -134,6 +148,12 @@ def in_turn(replicas: list[Item], round_number: int) -> list[Item]:
     """The first replica's change counts most, so each has its turn at being first."""
     first = round_number % len(replicas)
     return replicas[first:] + replicas[:first]
+
+
+def overlap_discount(workers: int) -> float:
+    """In the long rounds of a few workers, changes also agree because each goes only part of the
+    way. Counted once, that would slow learning, so two workers' common change counts 1.5 times."""
+    return 1 - 1 / workers if workers < TUNED_REPLICAS else 1
 
 
 def axis_shares(replicas: int, *, is_output: bool) -> np.ndarray:

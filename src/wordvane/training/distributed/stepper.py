@@ -175,8 +175,9 @@ def open_cluster(
     if pool.is_local:
         require_replicas(settings, len(counts), pool.count)
     rounds = rounds_per_epoch(corpus.length, settings.epochs, pool.count, pool.threads)
+    sync_schedule = BETWEEN_MACHINES.for_replicas(pool.count)
     config = WorkerConfig(
-        settings, counts, keep, frozen, order.tree, earlier_epochs, BETWEEN_MACHINES, rounds
+        settings, counts, keep, frozen, order.tree, earlier_epochs, sync_schedule, rounds
     )
     pool.call_and_log("prepare", [(config, word_ids[shard.types]) for shard in corpus.shards])
     stepper = DistributedStepper(pool, network, order, config)

@@ -18,7 +18,7 @@ from wordvane.network.kernels.rows import padded_copy, padded_zeros
 from wordvane.network.network import Network
 from wordvane.parallel import even_part, spans
 from wordvane.storage.container import read_only
-from wordvane.training.cpu.merge import Axis, axes_of, differs, in_turn, merge_row
+from wordvane.training.cpu.merge import Axis, axes_of, differs, in_turn, merge_row, overlap_discount
 from wordvane.training.distributed.transport import Transport
 
 # A bucket is the rows of a matrix that are exchanged at one time.
@@ -41,12 +41,14 @@ class Changes(NamedTuple):
         return out._first(_pack(base, own, rows.start, rows.stop, *out))
 
     @classmethod
-    def merged(cls, replicas: Sequence[Self], axis: Axis) -> Self:
+    def merged(cls, replicas: Sequence[Self], axis: Axis, discount: float = 1) -> Self:
         """The changes of several replicas as one, taken in the given order."""
         rows, values = map(np.concatenate, zip(*replicas, strict=True))
         order, dim = np.argsort(rows, kind="stable"), values.shape[1]
         out = cls._empty(min(len(rows), int(np.ptp(rows)) + 1) if len(rows) else 0, dim)
-        return out._first(_merge(rows, values, order, *axis, padded_zeros(3, dim), *out))
+        return out._first(
+            _merge(rows, values, order, *axis, np.float32(discount), padded_zeros(3, dim), *out)
+        )
 
     def within(self, rows: range) -> Self:
         start, stop = self.rows.searchsorted([rows.start, rows.stop])
@@ -148,8 +150,9 @@ class Replica:
         return {name: Changes.between(self._base[name], own[name], part[name], dim) for name in own}
 
     def _merged(self, replicas: list[Changes], rows: range, axis: Axis) -> Iterable[Changes]:
+        discount = overlap_discount(len(replicas))
         return self._map(
-            lambda some: Changes.merged([each.within(some) for each in replicas], axis),
+            lambda some: Changes.merged([each.within(some) for each in replicas], axis, discount),
             [even_part(rows, thread, self._threads) for thread in range(self._threads)],
         )
 
@@ -211,6 +214,7 @@ def _merge(
     order: np.ndarray,
     direction: np.ndarray,
     shares: np.ndarray,
+    discount: np.float32,
     scratch: np.ndarray,
     merged_rows: np.ndarray,
     merged_values: np.ndarray,
@@ -229,7 +233,15 @@ def _merge(
             for column in range(dim):
                 poke(scratch, width + column, _from_bfloat16(peek(values, at + column)))
             share = shares[stop - start - 1]
-            merge_row(merged, merged + size, merged + 2 * size, size, address_of(direction), share)
+            merge_row(
+                merged,
+                merged + size,
+                merged + 2 * size,
+                size,
+                address_of(direction),
+                share,
+                discount,
+            )
         for column in range(dim):
             poke(merged_values, count * dim + column, _to_bfloat16(peek(scratch, column)))
         merged_rows[count] = row
