@@ -1,5 +1,6 @@
 """Linear interpolation of any language models."""
 
+import logging
 import math
 import numbers
 from collections.abc import Callable, Iterable, Sequence
@@ -11,6 +12,7 @@ from wordvane.errors import WordvaneError
 from wordvane.lm.markers import MARKERS, NO_CONTEXT, START, UNKNOWN
 from wordvane.lm.model import LanguageModel
 from wordvane.lm.vocabulary import MarkedVocabulary, as_text
+from wordvane.network.prediction import top_rows
 from wordvane.parallel import score_blocks
 from wordvane.settings.language_model import HeldOutSettings
 from wordvane.storage.container import Record
@@ -22,6 +24,10 @@ MAX_FITTING_ROUNDS = 1000
 FITTING_TOLERANCE = 1e-6
 LN_10 = math.log(10)
 SAMPLE_WORDS = 1000
+# Of a model's probability, the share on words that the mix's tokenizer never gives.
+MOST_LOST, NOTABLE_LOSS = 0.5, 0.05
+
+log = logging.getLogger(__name__)
 
 
 class _Component(NamedTuple):
@@ -196,6 +202,7 @@ def _shared_tokenizer(models: Sequence[LanguageModel]) -> Tokenizer:
             fields[name] = distinct.pop() if distinct else default
     shared = Tokenizer(**fields)
     _check_spellings(models, shared)
+    _check_tokenised(models, shared)
     return shared
 
 
@@ -216,6 +223,38 @@ def _check_spellings(models: Sequence[LanguageModel], shared: Tokenizer) -> None
             "these models cannot be mixed: one spells its words in capitals and another in lower "
             "case, so no text suits both; train them on text in the same case"
         )
+
+
+def _check_tokenised(models: Sequence[LanguageModel], shared: Tokenizer) -> None:
+    """A tokenizer of raw text may fold or split the words of a model whose text came tokenised."""
+    if shared.name in ("whitespace", "custom"):
+        return
+    raw = [model for model in models if model.vocabulary.tokenizer.name != "whitespace"]
+    losses = [_lost_words(model, shared, raw) for model in models if model not in raw]
+    share, word = max(losses, default=(0, ""))
+    cause = (
+        f"the tokenizer {shared.name} makes {' '.join(shared.separate(word).split())!r:.40} of "
+        f"{word!r:.40}, and so would leave {share:.0%} of one model unused"
+    )
+    if share > MOST_LOST:
+        raise _cannot_mix(cause)
+    if share > NOTABLE_LOSS:
+        log.warning(f"{cause}; train the models alike, or name one tokenizer for all")
+
+
+def _lost_words(
+    model: LanguageModel, shared: Tokenizer, raw: Sequence[LanguageModel]
+) -> tuple[float, str]:
+    """The share of a model's commonest words that no text would give, and the first of them."""
+    probabilities = model.distribution(np.array([NO_CONTEXT], np.int32))[len(MARKERS) :]
+    common, share, first = top_rows(probabilities, 10 * SAMPLE_WORDS), 0.0, ""
+    words = list(map(str, model.words.take(common + len(MARKERS))))
+    lines = shared.separate("\n".join(words)).split("\n")
+    for word, line, probability in zip(words, lines, probabilities[common], strict=False):
+        # Alone, a word may be split otherwise than in a sentence.
+        if word not in line.split() and not any(word in other for other in raw):
+            share, first = share + probability, first or word
+    return share and share / probabilities[common].sum(), first
 
 
 def _sample(model: LanguageModel) -> list[str]:

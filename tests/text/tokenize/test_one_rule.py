@@ -48,7 +48,25 @@ TRAINING = {
 }
 PIECES = ["the", "The", "cat", "sat", "N", "don't", "we", "qzx", "7", "20", "3", "-4", "07"]
 PIECES += ["改革", "开放", "雪橇", "好", "。", ".", ".", ",", "!", "<unk>"]
-PIECES += ["開放", "が", "好き", "น้ำ", "है", "।", "I", "İ", "Σ", "ß", "７", "„", "“"]
+PIECES += [
+    "開放",
+    "が",
+    "好き",
+    "น้ำ",
+    "है",
+    "।",
+    "I",
+    "İ",
+    "Σ",
+    "ß",
+    "７",
+    "„",
+    "“",
+    "T",
+    "恤",
+    "卡拉",
+    "ok",
+]
 PIECES += [" "] * 12 + ["\t", "\r", "\n", "\u3000", "\xa0", "\ufeff"]
 texts = st.lists(st.lists(st.sampled_from(PIECES), max_size=12).map("".join), max_size=8)
 token_lists = st.lists(st.lists(st.sampled_from([*PIECES, 7, 20, 3, ""]), max_size=6), max_size=5)
@@ -167,6 +185,9 @@ def test_integer_ids_mix_with_the_same_ids_as_text():
     ("source", "options", "cause"),
     [
         (["THE CAT SAT"], {}, "in capitals and another in lower case"),
+        (["Ann Lee", "Bo Lee"], {}, "makes 'lee' of 'Lee', and so would leave 100% of one model"),
+        (["sku-1 sku-2", "sku-3 sku-2"], {}, "makes 'sku - 2' of 'sku-2'"),
+        (CHINESE, {}, "the tokenizer words makes '改 革' of '改革'"),
         (PROSE, PHRASES, "different phrases"),
         (PROSE, {"tokenizer": at_commas}, "custom and words"),
     ],
@@ -174,6 +195,13 @@ def test_integer_ids_mix_with_the_same_ids_as_text():
 def test_models_whose_spellings_cannot_be_reconciled_are_refused(source, options, cause):
     with pytest.raises(wordvane.WordvaneError, match=cause):
         wordvane.mix([wordvane.train_lm(PROSE), wordvane.train_lm(source, **options)])
+
+
+def test_a_mix_says_if_lower_case_hides_some_of_a_models_words(caplog):
+    wordvane.mix([wordvane.train_lm(PROSE), wordvane.train_lm(["we went to london"])])
+    assert "unused" not in caplog.text
+    wordvane.mix([wordvane.train_lm(PROSE), wordvane.train_lm(["we went to London"])])
+    assert "makes 'london' of 'London', and so would leave 25% of one model unused" in caplog.text
 
 
 def test_whitespace_changes_nothing_and_writes_no_comment(tmp_path):
