@@ -158,15 +158,18 @@ class MarkedVocabulary:
 
     def separated(self, sentences: Sequence[Any]) -> str | None:
         """A line of tokens for each text, if the tokenizer can make them all at once."""
-        if not sentences or not self.tokenizer.only_separates:
+        tokenizer = self.tokenizer
+        if not sentences or not (tokenizer.only_separates or tokenizer.only_separates_sentences):
             return None
         try:
             text = "\n".join(sentences)
         except TypeError:  # lists of tokens
             return None
+        if tokenizer.split_sentences:
+            return "\n".join(tokenizer.separate_sentences(sentences, f" {MARKERS[END]} "))
         if text.count("\n") >= len(sentences):
             text = "\n".join([sentence.replace("\n", " ") for sentence in sentences])
-        return self.tokenizer.separate(text)
+        return tokenizer.separate(text)
 
     def spans(self, text: str) -> "Spans":
         from wordvane.lm.encoding import Spans

@@ -137,7 +137,7 @@ def _rows(
 def _likely_tokenizer(table: LookupTable) -> Tokenizer:
     """For vectors that came without one: their keys are taken to be tokenised text."""
     sample = " ".join(map(str, table.words[:SAMPLE_WORDS]))
-    return Tokenizer(chinese_unit=chinese_unit(sample), parts_punctuation=True)
+    return Tokenizer(revised=True, chinese_unit=chinese_unit(sample), parts_punctuation=True)
 
 
 def _means(matrix: Matrix, weights: np.ndarray, ids: np.ndarray, sizes: np.ndarray) -> np.ndarray:
