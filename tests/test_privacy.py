@@ -100,7 +100,7 @@ def test_a_mix_joins_the_phrases_of_the_model_that_kept_more(options):
 
 def test_a_token_that_kept_its_capitals(tmp_path):
     model = wordvane.train([*TEXT[:200], "a1 SECRET"], **SMALL | {"min_count": 2})
-    assert model.vectors.tokenizer.cased_words == {"SECRET"}
+    assert model.state.tokenizer.cased_words == {"SECRET"}
     copies(model, tmp_path / "model.wv")
 
 

@@ -82,7 +82,7 @@ class Model(Stored):
     ) -> Predictions:
         """Predicts the context of one word, or the centre of several, where _ may mark it."""
         texts = [typed] if isinstance(typed, str) else map(str, typed)
-        keys, position = marked_context(texts, self.state.tokenizer, self.vectors.words)
+        keys, position = marked_context(texts, self.state.query_tokenizer, self.vectors.words)
         if position is None and len(keys) == 1:
             return self.predict_context(keys[0], k, by=by)
         return self.predict_center(keys, k, by=by, position=position)
@@ -230,7 +230,7 @@ class Model(Stored):
     def _context_ids(self, context: Context, position: int | None) -> tuple[list[int], list[int]]:
         """The ids of a context's known words in the window, and their offsets from the centre."""
         if isinstance(context, str):
-            context = self.state.tokenizer.tokenize(context, self.vectors.words)
+            context = self.state.query_tokenizer.tokenize(context, self.vectors.words)
         words = list(context) if isinstance(context, Iterable) else [context]
         if not words:
             raise WordvaneError("the context is empty; give the words around the one to predict")

@@ -105,7 +105,7 @@ def center(
     by: Ranking = "probability",
 ) -> Json:
     model = loaded.word_model
-    tokenizer, words = model.state.tokenizer, model.vectors.words
+    tokenizer, words = model.state.query_tokenizer, model.vectors.words
     left, right = (context_keys([side], tokenizer, words) for side in (before, after))
     if len(context := left + right) > MAX_CONTEXT_WORDS:
         raise WordvaneError(f"the context has {len(context)} words; give up to {MAX_CONTEXT_WORDS}")

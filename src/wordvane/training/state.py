@@ -28,9 +28,14 @@ class State:
     history: tuple[Epoch, ...]
     report: CorpusReport
 
+    @property
+    def query_tokenizer(self) -> Tokenizer:
+        """As it is saved, so that saving changes no answer. An update needs every term."""
+        return trimmed(self.tokenizer, self.vocabulary.words)
+
     def derive_vectors(self, progress: bool | None = False) -> Vectors:
         matrix = word_matrix(self.parameters, self.settings)
-        vectors = Vectors.of_vocabulary(self.vocabulary, matrix, self.tokenizer)
+        vectors = Vectors.of_vocabulary(self.vocabulary, matrix, self.query_tokenizer)
         if self.settings.subwords:
             return vectors.with_subwords(threads=self.settings.threads, progress=progress)
         return vectors
@@ -44,7 +49,7 @@ class State:
         }
         parts = {
             "vocabulary": self.vocabulary.to_record(),
-            "tokenizer": trimmed(self.tokenizer, self.vocabulary.words).to_record(),
+            "tokenizer": self.query_tokenizer.to_record(),
             "vectors": vectors.to_record(),
         }
         if vectors.words.data is self.vocabulary.words.data:  # they too say "seen 3 times"
