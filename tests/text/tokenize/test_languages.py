@@ -167,6 +167,33 @@ def test_jieba_weighs_the_users_terms(terms, text, expected):
     assert words(["我爱中国"]) == "我 爱 中国"
 
 
+@pytest.mark.parametrize("terms", [None, ["C++"]])
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("我买了T恤和t恤衫", "我 买 了 t恤 和 t恤衫"),
+        ("Ａ股市场，A股上涨", "a股 市场 a股 上涨"),
+        ("去4S店找阿Q吧", "去 4s店 找 阿q 吧"),
+        ("這是X光", "這是 x光"),
+        ("新CPU盘点和café股", "新 cpu 盘点 和 café 股"),
+    ],
+)
+def test_jiebas_words_with_latin_letters_stay_whole(text, expected, terms):
+    assert words([text], tokenizer="chinese", user_words=terms) == expected
+    assert Tokenizer("chinese").tokenize("买T恤") == ["买", "T", "恤"]
+
+
+def test_saving_changes_no_answer_of_a_model_with_terms_that_it_lacks(tmp_path):
+    lines, query = ["We like c, and we like tea."] * 9, "we like C++"
+    model = wordvane.train(lines, user_words=["C++"], dim=4, epochs=1, subsample=0)
+    model.save(tmp_path / "a.wv")
+    saved = wordvane.load(tmp_path / "a.wv")
+    means = [each.vectors.sentence_vectors([query]).matrix.tolist() for each in (model, saved)]
+    assert means[0] == means[1]
+    assert model.predict(query) == saved.predict(query)
+    assert model.update([query] * 9).added_words == ["c++"]
+
+
 def test_terms_hold_in_traditional_chinese_and_in_japanese():
     assert "雲原生" in prepare(["我們採用雲原生架構。"], user_words=["雲原生"]).types
     assert words(["私は鬼滅の刃が好き。"], user_words=["鬼滅の刃"]) == "私 は 鬼滅の刃 が 好き"

@@ -14,11 +14,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from wordvane.text.tokenize.unspaced import (
     HAN,
     HAN_RUN,
+    LATIN,
     UNSPACED_LETTER,
     change_runs,
     icu_words,
     in_script,
     jieba_words,
+    with_mixed_words,
 )
 
 if TYPE_CHECKING:
@@ -48,6 +50,8 @@ TOKENS = {
     "icu": WORD.replace(HAN, ""),  # a Japanese word may hold Han and kana
     "characters": f"{MARKER}|{CHARACTER}",
 }
+# Once jieba has put in its spaces, letters touch Han only within one of its words.
+MIXED_WORD = rf"[{HAN}]++(?:{LATIN})?|{LATIN}[{HAN}]+"
 PUNCTUATION = r"\.{2,}|[^\s\p{C}\p{M}]"
 CLOSERS = r"""["'”’»)\]」』）]*+"""
 SENTENCE_BREAK = (
@@ -179,7 +183,9 @@ class Segmenter:
 
     def _split_han(self, text: str) -> str:
         """Segments the Han runs alone: rjieba would split `café` in two."""
-        return change_runs(re.split(HAN_RUN, text), self._jieba_words)
+        parts = re.split(HAN_RUN, text)
+        parts = with_mixed_words(parts) if self.rules.revised else parts
+        return change_runs(parts, self._jieba_words)
 
     def _jieba_words(self, runs: str) -> str:
         return jieba_words(runs, self.rules.user_frequencies, both_scripts=self.rules.revised)
@@ -188,6 +194,8 @@ class Segmenter:
     def _find(self) -> Callable[[str], list[str]]:
         more = MORE_LETTERS if self.rules.revised else "(?!)"
         kept = [r"\n", TOKENS[self.rules.name].replace("MORE", more)]
+        if self.rules.name == "chinese" and self.rules.revised:
+            kept.insert(1, MIXED_WORD)
         kept += [WORD_START] if self.rules.word_boundaries else []
         kept += [PUNCTUATION] if self.rules.keep_punctuation else []
         return pattern("|".join(kept)).findall  # type: ignore[no-any-return]

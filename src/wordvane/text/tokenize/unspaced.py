@@ -4,8 +4,10 @@ The libraries get runs of their own script, one a line, so a run is split alike 
 """
 
 import re
+import unicodedata
 from collections.abc import Callable, Mapping
 from functools import cache, lru_cache
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -18,8 +20,14 @@ HAN = "\u3005\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
 HAN_RUN = f"([{HAN}][{HAN}，。、！？；：“”]*)"
 # Line_Break=SA is Unicode's class for the scripts of Southeast Asia that need a dictionary.
 UNSPACED_LETTER = rf"[[{HAN}\p{{scx=Hira}}\p{{scx=Kana}}\p{{Line_Break=SA}}]&&[\p{{L}}\p{{M}}]]"
+# The letters in words of jieba's dictionary such as T恤, 4S店 and 阿Q, in either width.
+LATIN = "[0-9０-９]?[A-Za-zＡ-Ｚａ-ｚ]{1,4}"
 RUNS_PER_CALL = 512  # rjieba is fastest on about this much, which fits the cache
 CONVERSIONS = {"simplified": ("t2s",), "traditional": ("t2s", "s2tw")}
+
+_any_letter = re.compile("[A-Za-zＡ-Ｚａ-ｚ]").search
+_first_letters = re.compile(rf"{LATIN}(?!\w)").match
+_last_letters = re.compile(rf"(?<!\w){LATIN}\Z").search
 
 Frequencies = frozenset[tuple[str, int]]
 """A user's Chinese terms for jieba. The empty term has their total, which outlasts any of them."""
@@ -31,6 +39,20 @@ def change_runs(parts: list[str], change: Callable[[str], str], joiner: str = " 
         runs = slice(start, start + 2 * RUNS_PER_CALL, 2)
         parts[runs] = change("\n".join(parts[runs])).split("\n")
     return joiner.join(parts)
+
+
+def with_mixed_words(parts: list[str]) -> list[str]:
+    """Moves letters into the Han run beside them, where jieba has a word that holds both."""
+    for at in compress(range(0, len(parts), 2), map(_any_letter, parts[::2])):
+        if at + 1 < len(parts) and (last := _last_letters(parts[at][-6:])):
+            words = (last[0] + parts[at + 1][:size] for size in (1, 2, 3))
+            if any(map(is_common_word, words)):
+                parts[at : at + 2] = parts[at].removesuffix(last[0]), last[0] + parts[at + 1]
+        if at and (first := _first_letters(parts[at])):
+            words = (parts[at - 1][-size:] + first[0] for size in (1, 2))
+            if any(map(is_common_word, words)):
+                parts[at - 1 : at + 1] = parts[at - 1] + first[0], parts[at][first.end() :]
+    return parts
 
 
 def icu_words(runs: str) -> str:
@@ -91,6 +113,7 @@ def with_frequencies(earlier: Frequencies, terms: Mapping[str, int | None]) -> F
     return frozenset({**known, "": max(total, sum(known.values()))}.items())
 
 
+@lru_cache(1 << 12)
 def is_common_word(term: str) -> bool:
     """Whether jieba's own dictionary has it."""
     return bool(_jieba(frozenset()).has_word(_for_jieba(term)))
@@ -104,7 +127,8 @@ def in_script(text: str, script: str) -> str:
 
 
 def _for_jieba(runs: str) -> str:
-    """The runs, with those that hold a traditional character simplified, to the same length."""
+    """The runs as jieba's dictionary spells them, to the same length: simplified, in capitals."""
+    runs = re.sub("[a-z０-９Ａ-Ｚａ-ｚ]", _narrow_capital, runs)
     find_traditional, parts, done = _traditional_finder(), list[str](), 0
     while found := find_traditional(runs, done):
         start, end = runs.rfind("\n", 0, found.start()) + 1, found.end()
@@ -112,6 +136,10 @@ def _for_jieba(runs: str) -> str:
         parts += runs[done:start], new if len(new) == end - start else runs[start:end]
         done = end
     return "".join([*parts, runs[done:]])
+
+
+def _narrow_capital(letter: re.Match[str]) -> str:
+    return unicodedata.normalize("NFKC", letter[0]).upper()
 
 
 @cache
