@@ -7,7 +7,7 @@ every record back in order with its perplexity. KenLM has its hash tables, the f
 forms, opened once before the pool forks, so `build_binary` must be on PATH.
 
 The documents are new to the model, and are repeated COPIES times, with about 10 million tokens in
-a copy. The default of 4 is for a run of about a minute, after the first has made the models. Real
+a copy. The default of 5 is for a run of about a minute, after the first has made the models. Real
 text keeps bringing new words, which cost us more than those that we have seen. So each copy
 respells the unknown words that occur only once, which by Good-Turing is the rate of new ones.
 
@@ -116,10 +116,11 @@ def measured(*arguments):
 
 def perplexities(path):
     with path.open("rb") as lines:
-        return [json.loads(line)["perplexity"] or 1 for line in lines]
+        ends = (line[line.rindex(b'"perplexity"') :] for line in lines)
+        return [json.loads(b"{" + end)["perplexity"] or 1 for end in ends]
 
 
-def main(copies=4):
+def main(copies=5):
     from wordvane.machine import usable_cores
 
     ours, theirs, small = (WORK / f"filtering-{name}.jsonl" for name in ("ours", "theirs", "small"))
