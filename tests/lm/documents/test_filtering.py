@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import sys
+import uuid
 from pathlib import Path
 
 import numpy as np
@@ -52,7 +53,7 @@ def write(name, records):
 def read(name):
     if name.endswith(".parquet"):
         return pq.read_table(name).to_pylist()
-    with Path(name).open(encoding="utf-8", newline="") as file:
+    with Path(name).open(encoding="utf-8-sig", newline="") as file:
         if name.endswith(".jsonl"):
             return list(map(json.loads, file))
         return list(csv.DictReader(file, delimiter="\t" if "tsv" in name else ","))
@@ -162,6 +163,30 @@ def test_training_refuses_an_encoding_for_parquet_however_it_is_named(source):
         wordvane.train_lm(source, encoding="cp1252")
     Path("shards/c.txt").write_bytes(b"caf\xe9")
     assert "café" in wordvane.train_lm("shards", encoding="cp1252", order=2)
+
+
+@pytest.mark.parametrize(
+    ("saved", "given", "start"),
+    [
+        ("utf-8", "utf-8", "text"),
+        ("utf-8-sig", "utf-8", "\ufefftext"),
+        ("gbk", "gbk", "\ufefftext"),
+    ],
+)
+def test_a_csv_from_excel_still_opens_in_it(model, saved, given, start):
+    Path("in.csv").write_text("text\n雪 w1\n", saved)
+    model.score_file("in.csv", "out.csv", column="text", encoding=given)
+    assert Path("out.csv").read_text("utf-8").startswith(start)
+    assert read("out.csv")[0]["text"] == "雪 w1"
+
+
+def test_uuids_and_tensors_are_spelt_in_csv(model):
+    name, tensors = uuid.UUID(int=255), pa.FixedShapeTensorArray.from_numpy_ndarray(np.eye(2))
+    columns = {"id": pa.array([name.bytes, None], pa.uuid()), "v": tensors, "text": ["w1", "w2"]}
+    pq.write_table(pa.table(columns), "in.parquet")
+    model.score_file("in.parquet", "out.csv", column="text")
+    rows = [(row["id"], row["v"]) for row in read("out.csv")]
+    assert rows == [(str(name), "[1.0, 0.0]"), ("", "[0.0, 1.0]")]
 
 
 def test_parquet_keeps_its_types_and_json_spells_them(model):

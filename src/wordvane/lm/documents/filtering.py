@@ -4,6 +4,7 @@ Threads parse, score and format blocks, which are written in order. A job that m
 first, for a share or for the columns of JSON records, keeps its blocks in a temporary file.
 """
 
+import codecs
 import contextlib
 import itertools
 import math
@@ -27,6 +28,7 @@ from wordvane.storage.overwriting import check_output
 from wordvane.storage.writer import descriptor_of, open_output
 from wordvane.text.sources.dialect import Dialect
 from wordvane.text.sources.dispatch import OpenFile, open_files
+from wordvane.text.sources.excel import is_sheet
 from wordvane.text.sources.files import locations_of
 from wordvane.text.sources.records import Pending
 
@@ -82,6 +84,12 @@ def write_scores(
     with contextlib.ExitStack() as stack:
         stack.enter_context(one_blas_thread())
         file = stack.enter_context(open_output(output))
+        if (
+            form in ("csv", "tsv")
+            and descriptor_of(output) is None
+            and _is_for_excel(first, settings)
+        ):
+            file.write(codecs.BOM_UTF8)
         # A bar would be drawn among records that go to the terminal.
         stack.enter_context(showing_progress(False if file.isatty() else settings.progress))
         # A pipe or a compressed file does not tell how much is left.
@@ -98,6 +106,12 @@ def write_scores(
         else:
             job.write(file, blocks)
     return job.report
+
+
+def _is_for_excel(first: OpenFile, settings: DocumentFileSettings) -> bool:
+    """Excel saves such tables, and reads UTF-8 only after a byte order mark."""
+    is_marked = first.file.head.startswith(codecs.BOM_UTF8) or settings.encoding != "utf-8"
+    return first.kind == "table" and (is_marked or is_sheet(first.file.name))
 
 
 class _Job:

@@ -236,7 +236,10 @@ def _no_one_type(where: str, error: Exception) -> WordvaneError:
 
 
 def _as_text(cells: Any, where: str) -> Any:
-    is_plain = not (pa.types.is_nested(cells.type) or "binary" in str(cells.type))
+    if cells.type == pa.uuid():
+        return _spelt([cell and str(cell) for cell in cells.to_pylist()], where)
+    stored = getattr(cells.type, "storage_type", cells.type)
+    is_plain = not (pa.types.is_nested(stored) or "binary" in str(stored))
     return _text(cells) if is_plain else _spelt(cells.to_pylist(), where)
 
 
