@@ -21,7 +21,7 @@ from wordvane.storage.overwriting import check_checkpoint
 from wordvane.storage.pickling import Stored
 from wordvane.text.vocabulary import CorpusReport
 from wordvane.training.schedule import Epoch
-from wordvane.training.state import State
+from wordvane.training.state import ModelState
 from wordvane.vectors.lookup import require_finite
 from wordvane.vectors.query_parsing import marked_context
 from wordvane.vectors.saving import checked_format
@@ -46,10 +46,10 @@ class Update(NamedTuple):
 class Model(Stored):
     """Made by `wordvane.train` or `wordvane.load`."""
 
-    state: State
+    state: ModelState
     vectors: Vectors
 
-    def __init__(self, state: State, vectors: Vectors | None = None) -> None:
+    def __init__(self, state: ModelState, vectors: Vectors | None = None) -> None:
         self.state = state
         self.vectors = state.derive_vectors() if vectors is None else vectors
         self._cached_distributions: Distributions | None = None
@@ -189,10 +189,10 @@ class Model(Stored):
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        return cls(State.from_record(record), Vectors.from_record(record.parts["vectors"]))
+        return cls(ModelState.from_record(record), Vectors.from_record(record.parts["vectors"]))
 
     @classmethod
-    def observer(cls, run: RunOptions) -> Callable[[State], object] | None:
+    def observer(cls, run: RunOptions) -> Callable[[ModelState], object] | None:
         """The user's callback, as training calls it."""
         callback = run.callback
         return callback and (lambda state: callback(cls(state), state.history[-1]))

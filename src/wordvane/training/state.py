@@ -18,7 +18,7 @@ KIND = "word-model"
 
 
 @dataclass(frozen=True, eq=False)
-class State:
+class ModelState:
     settings: ChosenSettings
     chosen: tuple[str, ...]
     """The names of the settings that followed from the corpus."""

@@ -36,11 +36,11 @@ from wordvane.training.epoch_plan import EpochPlan, TrainingData, sentence_lengt
 from wordvane.training.loop import Stepper
 from wordvane.training.run import check_before_reading, log_chosen, run
 from wordvane.training.schedule import Epoch, Schedule
-from wordvane.training.state import State
+from wordvane.training.state import ModelState
 from wordvane.vectors.subwords.ngrams import require_spellings
 from wordvane.vectors.table import Vectors
 
-Callback = Callable[[State], object] | None
+Callback = Callable[[ModelState], object] | None
 
 # Times the loss of an untrained network. A trained one can be confidently wrong on new text.
 FRESH_LOSS_LIMIT, CONTINUED_LOSS_LIMIT = 1.25, 4.0
@@ -82,7 +82,7 @@ def train_model(
     init: Vectors | None,
     freeze: bool,
     check_words: Callable[[KeyTable], object] | None = None,
-) -> State:
+) -> ModelState:
     """`check_words` may refuse the vocabulary before any training."""
     if init is not None:
         if settings.dim not in (None, init.dim):
@@ -105,8 +105,12 @@ def train_model(
 
 
 def update_model(
-    state: State, source: Any, changes: Mapping[str, Any], options: RunOptions, callback: Callback
-) -> State:
+    state: ModelState,
+    source: Any,
+    changes: Mapping[str, Any],
+    options: RunOptions,
+    callback: Callback,
+) -> ModelState:
     carried = {
         name: value for name, value in state.settings.as_options().items() if name not in PER_RUN
     }
@@ -135,7 +139,7 @@ def fit(
     start: Start,
     chosen: Sequence[str] = (),
     callback: Callback = None,
-) -> State:
+) -> ModelState:
     """Trains with a vocabulary and settings that are already decided."""
     data = TrainingData.of(corpus, vocabulary, settings.subsample)
     kept_share = data.kept.sum() / max(data.counts.sum(), 1)
@@ -154,7 +158,7 @@ def fit(
     parameters = initial_parameters(settings, vocabulary.counts, start.parameters)
     if start.pretrained:
         parameters.input[start.pretrained.word_ids, : settings.dim] = start.pretrained.vectors
-    untrained = State(
+    untrained = ModelState(
         settings, tuple(chosen), corpus.tokenizer, vocabulary, parameters, start.history, report
     )
     state = run(Word2VecTask(untrained, data, start, options), options, callback)
@@ -169,7 +173,9 @@ def fit(
 class Word2VecTask:
     """A word model's side of a run; `run.Task` describes the methods."""
 
-    def __init__(self, state: State, data: TrainingData, start: Start, options: RunOptions) -> None:
+    def __init__(
+        self, state: ModelState, data: TrainingData, start: Start, options: RunOptions
+    ) -> None:
         """The padded parameters of `state` are trained in place."""
         self._state, self._data, self._start, self._options = state, data, start, options
         self._settings = settings = state.settings
@@ -230,7 +236,7 @@ class Word2VecTask:
             return open_cluster(self._network, self._data, self._settings, len(self._start.history))
         return open_stepper(self._network, self._plan, self._settings, self._options.device)
 
-    def model(self, history: list[Epoch], *, copy: bool) -> State:
+    def model(self, history: list[Epoch], *, copy: bool) -> ModelState:
         state, earlier = self._state, self._start.history
         parameters = state.parameters.unpadded(self._settings.dim)
         numbered = (epoch._replace(epoch=len(earlier) + epoch.epoch) for epoch in history)

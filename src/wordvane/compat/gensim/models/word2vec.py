@@ -50,7 +50,7 @@ from wordvane.storage.keys import Key
 from wordvane.text.corpus import Corpus
 from wordvane.text.vocabulary import CorpusReport, Vocabulary, corpus_report, select_vocabulary
 from wordvane.training.schedule import Epoch
-from wordvane.training.state import State
+from wordvane.training.state import ModelState
 
 __all__ = ["MAX_WORDS_IN_BATCH", "LineSentence", "PathLineSentences", "Text8Corpus", "Word2Vec"]
 
@@ -490,11 +490,13 @@ class Word2Vec(SaveLoad):
             return default_subsample(counts)
         return sample
 
-    def _state(self) -> State:
+    def _state(self) -> ModelState:
         """The model as wordvane holds it, over the arrays that users may have changed."""
         vocabulary, parameters = self._parameters()
         settings = self._settings(vocabulary)
-        return State(settings, (), TOKENIZER, vocabulary, parameters, self._history, self._report)
+        return ModelState(
+            settings, (), TOKENIZER, vocabulary, parameters, self._history, self._report
+        )
 
     def _parameters(self) -> tuple[Vocabulary, Parameters]:
         """Checked, since kernels trust their shapes."""
@@ -567,7 +569,7 @@ class Word2Vec(SaveLoad):
         extras, vectors = extras_of(record, "Word2Vec"), KeyedVectors._from_record(record, mapped)
         if extras is None or vectors is None:
             return None
-        model, state = cls.__new__(cls), State.from_record(record)
+        model, state = cls.__new__(cls), ModelState.from_record(record)
         vars(model).update(extras.values, wv=vectors, hashfxn=hash, load=_load_on_instance)
         model._vocabulary = vectors._vocabulary = state.vocabulary
         model._history, model._report = state.history, state.report
