@@ -11,7 +11,7 @@ from wordvane import WordvaneError, prepare
 from wordvane.settings.text import TextSettings
 from wordvane.storage.container import load_record, save_record
 from wordvane.storage.keys import KeyTable
-from wordvane.text.vocabulary import Vocabulary, corpus_report, rows_in, select_vocabulary
+from wordvane.text.vocabulary import Vocabulary, corpus_report, ids_in, select_vocabulary
 
 
 def select(source, **options):
@@ -29,7 +29,7 @@ def test_words_are_the_commonest_with_ties_by_first_appearance(tokens, min_count
     chosen = select_vocabulary(corpus, TextSettings(min_count=min_count, max_vocabulary=cap))
     assert entries(chosen) == [entry for entry in counts.most_common(cap) if entry[1] >= min_count]
     rows = [chosen.words.find(key) for key in corpus.types]
-    assert chosen.rows_of(corpus).tolist() == chosen.rows_of(prepare([tokens])).tolist() == rows
+    assert chosen.ids_of(corpus).tolist() == chosen.ids_of(prepare([tokens])).tolist() == rows
     assert all(chosen.rare_count(key) == counts[key] for key in counts if key not in chosen.words)
 
 
@@ -83,7 +83,7 @@ def test_the_report_says_what_was_read_and_dropped():
 
 def test_keys_are_found_in_a_table_that_holds_an_empty_one_and_integers():
     table, keys = KeyTable.from_keys(["b", "", 7, "a"]), KeyTable.from_keys(["a", "7", 7, "c", "b"])
-    assert rows_in(table, keys).tolist() == [3, -1, 2, -1, 0]
+    assert ids_in(table, keys).tolist() == [3, -1, 2, -1, 0]
 
 
 def test_a_version_1_vocabulary_adds_tied_words_in_the_order_that_its_checkpoints_hold():

@@ -144,7 +144,7 @@ class MixedModel(LanguageModel):
     def _component(self, model: LanguageModel) -> _Component:
         own = model.vocabulary
         index = own.index if self.words.has_integers else own.text_index
-        ids = np.maximum(index.rows_of_keys(self.words, add=False), UNKNOWN)
+        ids = np.maximum(index.ids_of_keys(self.words, add=False), UNKNOWN)
         sharers = int(np.count_nonzero(ids == UNKNOWN))
         return _Component(model, np.append(ids, np.int32(NO_CONTEXT)), sharers)
 
@@ -160,7 +160,7 @@ def _union(models: Sequence[LanguageModel], tokenizer: Tokenizer) -> MarkedVocab
     first, *others = tables if all(each.has_integers for each in tables) else map(as_text, tables)
     union = MarkedVocabulary(first, tokenizer)
     for words in others:
-        new = words.take(np.flatnonzero(union.index.rows_of_keys(words, add=False) < 0))
+        new = words.take(np.flatnonzero(union.index.ids_of_keys(words, add=False) < 0))
         if len(new):
             union = MarkedVocabulary(union.words.joined(new), tokenizer)
     return union

@@ -88,9 +88,9 @@ class MarkedVocabulary:
 
     def find_all(self, keys: KeyTable) -> np.ndarray:
         """The id of each key, or -1. Like `ids_of`, it takes an integer for its digits."""
-        ids = self.index.rows_of_keys(keys, add=False)
+        ids = self.index.ids_of_keys(keys, add=False)
         if ids.min(initial=0) < 0 and keys.has_integers:
-            ids = np.where(ids < 0, self.index.rows_of_keys(_as_digits(keys), add=False), ids)
+            ids = np.where(ids < 0, self.index.ids_of_keys(_as_digits(keys), add=False), ids)
         return ids
 
     def ids_of(self, tokens: Iterable[Key]) -> list[int]:
@@ -254,5 +254,5 @@ def _index(words: KeyTable) -> "Interner":
     from wordvane.text.encode.intern import Interner
 
     index = Interner(len(words))
-    index.rows_of_keys(words)
+    index.ids_of_keys(words)
     return index

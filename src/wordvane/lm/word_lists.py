@@ -16,7 +16,7 @@ from wordvane.storage.keys import Key, KeyTable
 from wordvane.text.corpus import Corpus
 from wordvane.text.tokenize.tokenizer import Tokenizer
 from wordvane.text.tokenize.wordlists import word_list
-from wordvane.text.vocabulary import rows_in
+from wordvane.text.vocabulary import ids_in
 
 # The empty label and the disambiguation symbols of Kaldi's words.txt, and CMUdict's comments.
 NOT_A_WORD = re.compile(r"<eps>|#\d+|;;;.*")
@@ -30,7 +30,7 @@ def closed_vocabulary(corpus: Corpus, settings: LanguageModelSettings) -> KeyTab
     corpus.require_tokens()
     listed = listed_words(settings.vocabulary, corpus.tokenizer, corpus.types, settings.encoding)
     words = KeyTable.from_keys(listed)
-    counts = np.append(corpus.counts, 0)[rows_in(corpus.types, words)]
+    counts = np.append(corpus.counts, 0)[ids_in(corpus.types, words)]
     log.info(
         f"The text lacks {np.count_nonzero(counts == 0):,} of the vocabulary's {len(words):,} "
         f"words, and {1 - counts.sum() / corpus.counts.sum():.1%} of its tokens count as <unk>."

@@ -127,14 +127,14 @@ def apply_phrases(corpus: Corpus, phrases: Phrases, threads: int) -> Corpus:
 
 def phrase_joiner(types: Interner, phrases: Phrases) -> Callable[[np.ndarray], np.ndarray]:
     """`Phrases.join` for blocks of ids. `types` gains the words and the phrases that it lacks."""
-    rows = types.rows_of_keys(phrases.words)[phrases.rows]
+    rows = types.ids_of_keys(phrases.words)[phrases.rows]
     roles = np.zeros(len(types) + 1, np.uint8)
     roles[rows[phrases.offsets[:-1]]] |= FIRST
     roles[rows[phrases.offsets[1:] - 1]] |= LAST
     roles[_type_ids(types, phrases.connectors)] = CONNECTOR
     table, bounds = Interner(len(phrases)), phrases.offsets * ID_BYTES
     table.rows(rows.view(np.uint8), bounds[:-1], bounds[1:])
-    tokens = types.rows_of_keys(KeyTable.from_keys(phrases.spellings.values()))
+    tokens = types.ids_of_keys(KeyTable.from_keys(phrases.spellings.values()))
 
     def join(block: np.ndarray) -> np.ndarray:
         starts, ends = _candidate_spans(block, roles)
@@ -151,12 +151,12 @@ def _has_letters(word: Key) -> bool:
 
 def _interned(types: KeyTable) -> Interner:
     table = Interner(len(types))
-    table.rows_of_keys(types)
+    table.ids_of_keys(types)
     return table
 
 
 def _type_ids(types: Interner, words: Iterable[Key]) -> np.ndarray:
-    rows = types.rows_of_keys(KeyTable.from_keys(words), add=False)
+    rows = types.ids_of_keys(KeyTable.from_keys(words), add=False)
     return rows[rows >= 0]
 
 

@@ -46,7 +46,7 @@ from wordvane.text.tokenize.segmentation import (
 from wordvane.text.tokenize.sentencepiece import SentencePiece
 from wordvane.text.tokenize.tokenizer import Style, Tokenizer, is_integer
 from wordvane.text.tokenize.wordlists import connector_list, term_list, word_list
-from wordvane.text.vocabulary import rows_in
+from wordvane.text.vocabulary import ids_in
 
 Encode = Callable[[Tokenizer, Segmenter | None], Corpus]
 
@@ -247,7 +247,7 @@ def _styles(
     pieces: Corpus, folded: Corpus, tokenizer: Tokenizer, known: KeyTable
 ) -> Iterator[np.ndarray]:
     """The style of each sentence, a block at a time. Folding has kept each piece in its place."""
-    is_unknown = np.append(rows_in(known, folded.types) < 0, False)
+    is_unknown = np.append(ids_in(known, folded.types) < 0, False)
     unknown: list[Any] = folded.types.take(np.flatnonzero(is_unknown)).keys
     signs, is_sign = set(tokenizer.signs_of_raw_text(unknown, known)), is_unknown.copy()
     is_sign[is_unknown] = list(map(signs.__contains__, unknown))

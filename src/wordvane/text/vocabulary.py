@@ -30,9 +30,9 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self.words)
 
-    def rows_of(self, corpus: Corpus) -> np.ndarray:
-        """The row of each of the corpus's types, or -1, as int32."""
-        return rows_in(self.words, corpus.types)
+    def ids_of(self, corpus: Corpus) -> np.ndarray:
+        """The id of each of the corpus's types, or -1, as int32."""
+        return ids_in(self.words, corpus.types)
 
     def rare_count(self, key: Key) -> int:
         """How often a word that was left out was seen; 0 if it is not remembered."""
@@ -46,20 +46,20 @@ class Vocabulary:
         max_vocabulary: int | None = None,
         keep_words: Iterable[Key] = (),
     ) -> Self:
-        """This vocabulary after more text. Old words keep their rows; new ones follow them."""
+        """This vocabulary after more text. Old words keep their ids; new ones follow them."""
         min_count = min_count or self.min_count
-        rows, counts = self.rows_of(corpus), self.counts.copy()
-        counts[rows[rows >= 0]] += corpus.counts[rows >= 0]
+        ids, counts = self.ids_of(corpus), self.counts.copy()
+        counts[ids[ids >= 0]] += corpus.counts[ids >= 0]
 
         # Only words of the new text: any other would get a row and no training.
-        unknown = np.flatnonzero((rows < 0) & (corpus.counts > 0))
+        unknown = np.flatnonzero((ids < 0) & (corpus.counts > 0))
         if self.format_1_rare_words is not None:
-            listed_at = rows_in(self.format_1_rare_words, corpus.types.take(unknown))
+            listed_at = ids_in(self.format_1_rare_words, corpus.types.take(unknown))
             unknown = unknown[np.argsort(listed_at.view(np.uint32), kind="stable")]  # -1 goes last
         waiting = corpus.types.take(unknown)
         totals = corpus.counts[unknown] + self.rare.counts_of(waiting)
         ready = totals >= min_count
-        ready[[row for row in map(waiting.find, keep_words) if row >= 0]] = True
+        ready[[at for at in map(waiting.find, keep_words) if at >= 0]] = True
         room = None if max_vocabulary is None else max(0, max_vocabulary - len(self))
         added = _commonest(totals, np.flatnonzero(ready), room)
         words, counts = self.words.joined(waiting.take(added)), np.append(counts, totals[added])
@@ -120,22 +120,22 @@ def _kept_types(corpus: Corpus, settings: TextSettings) -> np.ndarray:
     spellings = corpus.tokenizer.spellings(word_list(settings.keep_words, settings.encoding))
     if not spellings:
         return np.empty(0, np.intp)
-    return np.flatnonzero(rows_in(KeyTable.from_keys(spellings), corpus.types) >= 0)
+    return np.flatnonzero(ids_in(KeyTable.from_keys(spellings), corpus.types) >= 0)
 
 
-def _commonest(counts: np.ndarray, rows: np.ndarray, limit: int | None) -> np.ndarray:
-    """At most `limit` of some rising rows, by falling count; ties keep their order."""
-    return rows[np.argsort(-counts[rows], kind="stable")[:limit]]
+def _commonest(counts: np.ndarray, ids: np.ndarray, limit: int | None) -> np.ndarray:
+    """At most `limit` of some rising ids, by falling count; ties keep their order."""
+    return ids[np.argsort(-counts[ids], kind="stable")[:limit]]
 
 
-def rows_in(table: KeyTable, keys: KeyTable) -> np.ndarray:
-    """The row of each key in a table, or -1, as int32."""
+def ids_in(table: KeyTable, keys: KeyTable) -> np.ndarray:
+    """The id of each key in a table, or -1, as int32."""
     from wordvane.text.encode.intern import Interner
 
-    index, rows = Interner(len(table)), np.full(len(table) + 1, -1, np.int32)
-    numbers = index.rows_of_keys(table)  # an empty key gets none
-    rows[numbers[numbers >= 0]] = np.flatnonzero(numbers >= 0)
-    return rows[index.rows_of_keys(keys, add=False)]  # type: ignore[no-any-return]
+    index, ids = Interner(len(table)), np.full(len(table) + 1, -1, np.int32)
+    numbers = index.ids_of_keys(table)  # an empty key gets none
+    ids[numbers[numbers >= 0]] = np.flatnonzero(numbers >= 0)
+    return ids[index.ids_of_keys(keys, add=False)]  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True)
@@ -165,11 +165,11 @@ class CorpusReport:
 
 
 def corpus_report(
-    corpus: Corpus, vocabulary: Vocabulary, kept_share: float = 1.0, rows: np.ndarray | None = None
+    corpus: Corpus, vocabulary: Vocabulary, kept_share: float = 1.0, ids: np.ndarray | None = None
 ) -> CorpusReport:
-    """`rows` is `vocabulary.rows_of(corpus)`, if that is at hand."""
-    rows = vocabulary.rows_of(corpus) if rows is None else rows
-    rare_tokens = int(corpus.counts[rows < 0].sum())
+    """`ids` is `vocabulary.ids_of(corpus)`, if that is at hand."""
+    ids = vocabulary.ids_of(corpus) if ids is None else ids
+    rare_tokens = int(corpus.counts[ids < 0].sum())
     return CorpusReport(
         sentences=corpus.sentences,
         tokens=corpus.tokens,

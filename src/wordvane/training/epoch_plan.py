@@ -40,7 +40,7 @@ class TrainingData:
 
     @classmethod
     def of(cls, corpus: Corpus, vocabulary: Vocabulary, subsample: float) -> Self:
-        word_ids, counts = vocabulary.rows_of(corpus), np.zeros(len(vocabulary), np.int64)
+        word_ids, counts = vocabulary.ids_of(corpus), np.zeros(len(vocabulary), np.int64)
         counts[word_ids[word_ids >= 0]] = corpus.counts[word_ids >= 0]
         return cls(corpus, word_ids, counts, keep_probabilities(vocabulary.counts, subsample))
 

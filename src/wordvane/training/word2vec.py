@@ -26,7 +26,7 @@ from wordvane.text.corpus import Corpus
 from wordvane.text.read import read_corpus
 from wordvane.text.tokenize.tokenizer import Tokenizer
 from wordvane.text.tokenize.wordlists import term_list
-from wordvane.text.vocabulary import Vocabulary, corpus_report, rows_in, select_vocabulary
+from wordvane.text.vocabulary import Vocabulary, corpus_report, ids_in, select_vocabulary
 from wordvane.training.backends import check_device, check_memory, open_stepper
 from wordvane.training.checkpoint import describe_corpus, fingerprint
 from wordvane.training.defaults import choose_settings
@@ -284,7 +284,7 @@ def _is_cased(init: Vectors) -> bool:
 def _covered_types(init: Vectors, corpus: Corpus) -> np.ndarray:
     """For each of the corpus's types, whether it has a pretrained vector."""
     require_intact(init.words.data)
-    covered: np.ndarray = rows_in(init.words, corpus.types) >= 0
+    covered: np.ndarray = ids_in(init.words, corpus.types) >= 0
     if not covered.any():
         raise WordvaneError(
             f"init has none of the corpus's words: its keys are like {init.words[:3]}, and the "
@@ -299,7 +299,7 @@ def _pretrained_start(
     """A vocabulary of the corpus's words and those of `init`, and a start from their vectors."""
     cap = settings.max_vocabulary
     seen = select_vocabulary(corpus, settings, None if cap else covered)
-    ids = rows_in(seen.words, init.words)
+    ids = ids_in(seen.words, init.words)
     unseen = np.flatnonzero(ids < 0)[: cap and cap - len(seen)]
     ids[unseen] = len(seen) + np.arange(len(unseen))
     words = seen.words.joined(init.words.take(unseen))

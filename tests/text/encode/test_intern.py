@@ -21,7 +21,7 @@ def test_strings_with_one_fingerprint_stay_apart():
 def test_a_growing_table_keeps_its_rows():
     words = KeyTable.from_keys(f"{number}{'y' * (number % 40)}" for number in range(30_000))
     table = intern.Interner()
-    assert table.rows_of_keys(words).tolist() == list(range(30_000))
-    assert table.rows_of_keys(words, add=False).tolist() == list(range(30_000))
-    assert table.rows_of_keys(KeyTable.from_keys(["absent"]), add=False).tolist() == [-1]
+    assert table.ids_of_keys(words).tolist() == list(range(30_000))
+    assert table.ids_of_keys(words, add=False).tolist() == list(range(30_000))
+    assert table.ids_of_keys(KeyTable.from_keys(["absent"]), add=False).tolist() == [-1]
     assert list(table.keys()) == list(words)

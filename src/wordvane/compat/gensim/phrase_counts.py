@@ -45,7 +45,7 @@ class PhraseCounts:
         if len(parts) == 1:
             return parts[0]
         types, table = Interner(), Interner()
-        renamed = [types.rows_of_keys(part.types) for part in parts]
+        renamed = [types.ids_of_keys(part.types) for part in parts]
         counts = np.zeros(len(types), np.int64)
         for new, part in zip(renamed, parts, strict=True):
             counts[new] += part.counts

@@ -216,7 +216,7 @@ def _section(file: _Sections, order: int, count: int, words: Interner) -> Iterat
 
 def _lacks_unknown(words: Interner) -> bool:
     spellings = KeyTable.from_keys([MARKERS[UNKNOWN], UNKNOWN_IN_CAPITALS])
-    return bool(words.rows_of_keys(spellings, add=False).max() < 0)
+    return bool(words.ids_of_keys(spellings, add=False).max() < 0)
 
 
 def _parse(file: _Sections, order: int, words: Interner, chunk: _Chunk) -> Ngrams:
@@ -267,7 +267,7 @@ def _marked_words(file: _Sections, index: Interner) -> tuple[KeyTable, np.ndarra
     """The vocabulary with the markers first, and the id there of each word as listed."""
     listed = index.keys()
     names = KeyTable.from_keys([*MARKERS, UNKNOWN_IN_CAPITALS, "<S>", "</S>"])
-    found = index.rows_of_keys(names, add=False).reshape(2, -1)
+    found = index.ids_of_keys(names, add=False).reshape(2, -1)
     markers = np.where(found[0] >= 0, found[0], found[1])
     if markers[UNKNOWN] < 0:
         log.info("%s has no <unk>; unknown words get a log10 probability of -100.", file.name)

@@ -50,11 +50,11 @@ class _Finisher:
 
     def __init__(self, vocabulary: MarkedVocabulary) -> None:
         self._vocabulary, self._types = vocabulary, Interner(len(vocabulary))
-        self._types.rows_of_keys(vocabulary.words)
+        self._types.ids_of_keys(vocabulary.words)
         passes = vocabulary.tokenizer.phrases
         for each in passes:  # first, since each pass must know every id
             more = [*each.words, *each.connectors, *each.spellings.values()]
-            self._types.rows_of_keys(KeyTable.from_keys(more))
+            self._types.ids_of_keys(KeyTable.from_keys(more))
         self._joiners = [phrase_joiner(self._types, each) for each in passes]
 
     def ids_of(self, spans: Spans) -> np.ndarray:
@@ -63,7 +63,7 @@ class _Finisher:
         distinct = Interner(len(spans.ids))
         which = distinct.rows(spans.data, spans.starts, spans.ends)
         tokens = [tokenizer.item_id(token, known) for token in distinct.keys().keys]
-        ids = self._types.rows_of_keys(KeyTable.from_keys(tokens), add=False)
+        ids = self._types.ids_of_keys(KeyTable.from_keys(tokens), add=False)
         ids[ids < 0] = len(self._types)
         ids[np.fromiter(map(tokenizer.drops, tokens), bool, len(tokens))] = DROPPED
         return np.append(ids, np.int32(SENTENCE_END))[which]  # type: ignore[no-any-return]
@@ -89,7 +89,7 @@ class _PieceCache:
         with self._lock:
             if len(self._pieces.keys().data) > MAX_CACHED_BYTES:
                 self._clear()
-            rows = self._pieces.rows_of_keys(pieces, add=False)
+            rows = self._pieces.ids_of_keys(pieces, add=False)
             if len(missing := np.flatnonzero(rows < 0)):
                 rows[missing] = self._add(pieces.take(missing))
             starts, ends = np.append(0, self._ends[rows]), np.append(1, self._ends[rows + 1])
@@ -115,7 +115,7 @@ class _PieceCache:
         self._ids = _written_at(self._ids, used, ids[ids >= 0])
         self._ends = _written_at(self._ends, first + 1, ends)
         self._kinds = _written_at(self._kinds, first, kinds)
-        return self._pieces.rows_of_keys(pieces)  # last, so that Ctrl-C leaves the cache right
+        return self._pieces.ids_of_keys(pieces)  # last, so that Ctrl-C leaves the cache right
 
 
 def _written_at(array: np.ndarray, start: int, values: np.ndarray) -> np.ndarray:

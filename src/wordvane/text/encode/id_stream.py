@@ -56,7 +56,7 @@ def encode(blocks: Iterable[Block], change: Callable[[str], str] | None, threads
     scanner, types = Scanner(), Interner()
     with _stream_writer() as writer:
         for ids, keys in in_order(encode_block, blocks, threads):
-            targets = types.rows_of_keys(keys)
+            targets = types.ids_of_keys(keys)
             writer.write(ids, Rewrite(targets, np.arange(len(targets) + 1)), len(types))
         return writer.finish(types.keys(), Tokenizer())
 
@@ -110,7 +110,7 @@ def _rewrite_to(texts: Iterable[str]) -> tuple[KeyTable, Rewrite]:
     scanner, types, targets = Scanner(), Interner(), [np.empty(0, np.int32)]
     for text in texts:
         ids, keys = scanner.scan(Block(text.encode(), is_text=True))
-        targets.append(np.append(types.rows_of_keys(keys), np.int32(SENTENCE_END))[ids])
+        targets.append(np.append(types.ids_of_keys(keys), np.int32(SENTENCE_END))[ids])
     flat = np.concatenate(targets)
     ends = np.flatnonzero(flat == SENTENCE_END)
     offsets = np.concatenate([[0], ends - np.arange(len(ends))])
@@ -142,8 +142,8 @@ def with_spellings(corpus: Corpus, spellings: Mapping[int, Key]) -> Corpus:
     if not spellings:
         return corpus
     types = Interner(len(corpus.types))
-    targets = types.rows_of_keys(corpus.types)
-    targets[list(spellings)] = types.rows_of_keys(KeyTable.from_keys(spellings.values()))
+    targets = types.ids_of_keys(corpus.types)
+    targets[list(spellings)] = types.ids_of_keys(KeyTable.from_keys(spellings.values()))
     return rewritten(corpus, [corpus.ids], types.keys(), Rewrite.one_to_one(targets))
 
 

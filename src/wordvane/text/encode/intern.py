@@ -48,7 +48,7 @@ class Interner:
                 return rows
             self._grow(int(ends[done] - starts[done]))
 
-    def rows_of_keys(self, keys: KeyTable, *, add: bool = True) -> np.ndarray:
+    def ids_of_keys(self, keys: KeyTable, *, add: bool = True) -> np.ndarray:
         return self.rows(keys.data, keys.offsets[:-1], keys.offsets[1:] - 1, add=add)
 
     @property

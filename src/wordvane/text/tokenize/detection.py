@@ -13,7 +13,7 @@ from wordvane.text.corpus import Corpus
 from wordvane.text.sources.blocks import Block
 from wordvane.text.tokenize.segmentation import ABBREVIATIONS
 from wordvane.text.tokenize.unspaced import HAN, jieba_words
-from wordvane.text.vocabulary import rows_in
+from wordvane.text.vocabulary import ids_in
 
 MAX_CASED_WORDS = 8
 # A piece's shape has a class for each character, by its Unicode name or category: h is Han, k kana,
@@ -85,7 +85,7 @@ def choose_tokenizer(corpus: Corpus) -> str:
 
 
 def _occurrences(corpus: Corpus, words: list[str]) -> int:
-    return int(corpus.counts[rows_in(KeyTable.from_keys(words), corpus.types) >= 0].sum())
+    return int(corpus.counts[ids_in(KeyTable.from_keys(words), corpus.types) >= 0].sum())
 
 
 def _holds_clauses(corpus: Corpus) -> bool:

@@ -54,7 +54,7 @@ class ShardedCorpus(Corpus):
     def gather(cls, pool: WorkerPool) -> "ShardedCorpus":
         """Types are merged in the order of the shards, so their ids are as in one process."""
         summaries, types = pool.map_shards([_summary] * pool.count), Interner()
-        shards = tuple(Shard(length, types.rows_of_keys(each.types)) for length, each in summaries)
+        shards = tuple(Shard(length, types.ids_of_keys(each.types)) for length, each in summaries)
         counts, skipped = np.zeros(len(types), np.int64), 0
         for shard, (_, summary) in zip(shards, summaries, strict=True):
             counts[shard.types] += summary.counts

@@ -255,7 +255,7 @@ class Word2Vec(SaveLoad):
         with raised_as(NotReadyError, GENSIM_NAMES):
             vocabulary = _choose_vocabulary(corpus, self._settings(), rule or self._trim_rule, old)
         if not (self.sorted_vocab or update):
-            ids = vocabulary.rows_of(corpus)
+            ids = vocabulary.ids_of(corpus)
             ids = ids[ids >= 0]  # in the order of first appearance
             words, counts = vocabulary.words.take(ids), vocabulary.counts[ids]
             vocabulary = Vocabulary(words, counts, vocabulary.min_count, vocabulary.rare)
