@@ -186,7 +186,7 @@ class ShardedSource(ABC):
         self,
         function: Callable[[Iterator[Block]], Result],
         settings: ReadingSettings,
-        cut_long_lines: bool,
+        split_if_long: bool,
     ) -> Result:
         """Calls a function on the blocks of the whole text, of which it should take only a few."""
 
@@ -196,7 +196,7 @@ class ShardedSource(ABC):
         encode: Callable[..., Corpus],
         tokenizer: Tokenizer,
         settings: ReadingSettings,
-        cut_long_lines: bool,
+        split_if_long: bool,
     ) -> Corpus:
         """Calls `encode(blocks, tokenizer=tokenizer)` on each shard, and joins the results."""
 

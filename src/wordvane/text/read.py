@@ -279,18 +279,18 @@ def _opened(
     source: Any, settings: ReadingSettings, tokenizer: Tokenizer, known: KeyTable | None
 ) -> Iterator[tuple[str | None, Encode]]:
     """The start of the text, or None if the source holds token lists; and a way to read it all."""
-    cut_long_lines = not (tokenizer.split_sentences or tokenizer.name == "custom")
+    split_if_long = not (tokenizer.split_sentences or tokenizer.name == "custom")
     encode_blocks = partial(_encode_blocks, known=known, threads=settings.threads)
     if isinstance(source, ShardedSource):
-        head = source.peek(lambda blocks: _head(blocks)[0], settings, cut_long_lines)
+        head = source.peek(lambda blocks: _head(blocks)[0], settings, split_if_long)
 
         def read(tokenizer: Tokenizer, segmenter: Segmenter | None) -> Corpus:
             encode_shard = partial(encode_blocks, is_text=head is not None, segmenter=segmenter)
-            return source.read(encode_shard, tokenizer, settings, cut_long_lines)
+            return source.read(encode_shard, tokenizer, settings, split_if_long)
 
         yield head, read
         return
-    with contextlib.closing(source_blocks(source, settings, cut_long_lines=cut_long_lines)) as rest:
+    with contextlib.closing(source_blocks(source, settings, split_if_long=split_if_long)) as rest:
         head, first = _head(rest)
         yield head, partial(encode_blocks, itertools.chain(first, rest), head is not None)
 

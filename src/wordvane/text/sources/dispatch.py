@@ -65,7 +65,7 @@ log = logging.getLogger(__name__)
 
 
 def source_blocks(
-    source: Any, settings: ReadingSettings, *, cut_long_lines: bool
+    source: Any, settings: ReadingSettings, *, split_if_long: bool
 ) -> Generator[Block, None, None]:
     """Reads any source, once."""
     if settings.group_columns:
@@ -75,11 +75,11 @@ def source_blocks(
     elif (files := _files_of(source)) is not None:
         plain = isinstance(source, Files) and source.plain
         for file in files:
-            yield from file_blocks(file, settings, cut_long_lines, plain=plain)
+            yield from file_blocks(file, settings, split_if_long, plain=plain)
     elif (blocks := frame_blocks(source, settings.column)) is not None:
         yield from within_limits(blocks, "the table")
     elif isinstance(source, Iterable) and not isinstance(source, bytes | bytearray):
-        yield from within_limits(_iterable_blocks(source, settings, cut_long_lines), "the corpus")
+        yield from within_limits(_iterable_blocks(source, settings, split_if_long), "the corpus")
     else:
         raise WordvaneError(
             f"cannot read text from {type(source).__name__} {source!r:.40}; "
@@ -88,15 +88,15 @@ def source_blocks(
 
 
 def file_blocks(
-    source: FileSource, settings: ReadingSettings, cut_long_lines: bool, *, plain: bool
+    source: FileSource, settings: ReadingSettings, split_if_long: bool, *, plain: bool
 ) -> Generator[Block, None, None]:
     with contextlib.closing(_inputs(source, settings)) as files:
         for file in files:
             own = _for_file(settings, file)
             if plain:
-                blocks = plain_blocks(file.name, file, own, cut_long_lines)
+                blocks = plain_blocks(file.name, file, own, split_if_long)
             else:
-                blocks = _input_blocks(file, own, cut_long_lines)
+                blocks = _input_blocks(file, own, split_if_long)
             yield from within_limits(blocks, file.name)
 
 
@@ -235,11 +235,11 @@ def _for_file(settings: ReadingSettings, file: Input) -> ReadingSettings:
 
 
 def _iterable_blocks(
-    source: Any, settings: ReadingSettings, cut_long_lines: bool
+    source: Any, settings: ReadingSettings, split_if_long: bool
 ) -> Iterator[Block]:
     first, items, files = _peeked(source)
     if files is not None:
-        blocks = (file_blocks(file, settings, cut_long_lines, plain=False) for file in files)
+        blocks = (file_blocks(file, settings, split_if_long, plain=False) for file in files)
         return itertools.chain.from_iterable(blocks)
     if isinstance(first, Mapping):
         return record_blocks(enumerate(items, 1), "the corpus", "item", settings.column)
@@ -252,14 +252,14 @@ def _iterable_blocks(
 
 
 def plain_blocks(
-    name: str, stream: IO[bytes], settings: ReadingSettings, cut_long_lines: bool
+    name: str, stream: IO[bytes], settings: ReadingSettings, split_if_long: bool
 ) -> Iterator[Block]:
     chunks = utf8_chunks(stream, name, settings.encoding, settings.undecodable)
-    return _line_blocks(chunks, name, cut_long_lines)
+    return _line_blocks(chunks, name, split_if_long)
 
 
-def _line_blocks(chunks: Iterable[bytes], name: str, cut_long_lines: bool) -> Iterator[Block]:
-    for data in whole_lines(chunks, name, cut_long_lines=cut_long_lines):
+def _line_blocks(chunks: Iterable[bytes], name: str, split_if_long: bool) -> Iterator[Block]:
+    for data in whole_lines(chunks, name, split_if_long=split_if_long):
         yield Block(data, is_text=True)
 
 
@@ -267,7 +267,7 @@ def _is_parquet(file: Input) -> bool:
     return bool(PARQUET.matches(file.head)) or format_suffix(file.name) in (".parquet", ".pq")
 
 
-def _input_blocks(file: Input, settings: ReadingSettings, cut_long_lines: bool) -> Iterator[Block]:
+def _input_blocks(file: Input, settings: ReadingSettings, split_if_long: bool) -> Iterator[Block]:
     name, suffix = file.name, format_suffix(file.name)
     if _is_parquet(file):
         with file.random_access() as local:
@@ -280,7 +280,7 @@ def _input_blocks(file: Input, settings: ReadingSettings, cut_long_lines: bool) 
         yield from delimited_blocks(chunks, name, settings.column, tabs=suffix == ".tsv")
     else:
         head = next(chunks)
-        blocks = _line_blocks(itertools.chain([head], chunks), name, cut_long_lines)
+        blocks = _line_blocks(itertools.chain([head], chunks), name, split_if_long)
         yield from map(_without_wiki_markup, blocks) if WIKI_START.match(head) else blocks
 
 

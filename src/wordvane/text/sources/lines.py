@@ -59,22 +59,22 @@ def utf8_chunks(
 
 
 def whole_lines(
-    chunks: Iterable[bytes], name: str, *, cut_long_lines: bool = False
+    chunks: Iterable[bytes], name: str, *, split_if_long: bool = False
 ) -> Iterator[bytes]:
     """The same bytes, split after line ends, or if need be between tokens. The last line ends."""
     held: list[bytes | memoryview] = []
     size, line_is_open = 0, False
     for chunk in filter(None, chunks):
         end = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
-        for ends in ((b" ", b"\t"), CHINESE_STOPS) if cut_long_lines else ():
+        for ends in ((b" ", b"\t"), CHINESE_STOPS) if split_if_long else ():
             end = end or max(chunk.rfind(each) + len(each) if each in chunk else 0 for each in ends)
         if end:
             yield b"".join([*held, memoryview(chunk)[:end]])
             held, size = [], 0
         held.append(chunk[end:])
         size, line_is_open = size + len(chunk) - end, not chunk.endswith(b"\n")
-        if size > (MAX_TOKEN_BYTES if cut_long_lines else MAX_LINE_BYTES):
-            raise too_long(name, "token" if cut_long_lines else "line")
+        if size > (MAX_TOKEN_BYTES if split_if_long else MAX_LINE_BYTES):
+            raise too_long(name, "token" if split_if_long else "line")
     if line_is_open:
         yield b"".join([*held, b"\n"])
 

@@ -130,9 +130,9 @@ class ShardedFiles(ShardedSource):
         self,
         function: Callable[[Iterator[Block]], Result],
         settings: ReadingSettings,
-        cut_long_lines: bool,
+        split_if_long: bool,
     ) -> Result:
-        blocks = partial(source_blocks, self.files, settings, cut_long_lines=cut_long_lines)
+        blocks = partial(source_blocks, self.files, settings, split_if_long=split_if_long)
         return self.pool.run_on_one(lambda: function(blocks()))
 
     def read(
@@ -140,13 +140,13 @@ class ShardedFiles(ShardedSource):
         encode: Callable[..., Corpus],
         tokenizer: Tokenizer,
         settings: ReadingSettings,
-        cut_long_lines: bool,
+        split_if_long: bool,
     ) -> ShardedCorpus:
         function = tokenizer.function  # which a pickled tokenizer may leave behind
         files, plain, count = self.files, self.files.plain, self.pool.count
 
         def read_shard(shard: list[FileRange]) -> Corpus:
-            blocks = _shard_blocks(shard, settings, cut_long_lines, plain)
+            blocks = _shard_blocks(shard, settings, split_if_long, plain)
             return encode(blocks, tokenizer=replace(tokenizer, function=function))
 
         def read_groups(rank: int) -> Corpus:
@@ -211,7 +211,7 @@ def _file_size(file: str) -> int:
 
 
 def _shard_blocks(
-    shard: list[FileRange], settings: ReadingSettings, cut_long_lines: bool, plain: bool
+    shard: list[FileRange], settings: ReadingSettings, split_if_long: bool, plain: bool
 ) -> Iterator[Block]:
     for part in shard:
         if (size := _file_size(part.file)) != part.size:
@@ -220,35 +220,35 @@ def _shard_blocks(
                 "all workers must see the same file, and it must not change during a run"
             )
         if part.stop - part.start == part.size:
-            yield from file_blocks(part.file, settings, cut_long_lines, plain=plain)
+            yield from file_blocks(part.file, settings, split_if_long, plain=plain)
         elif holds_lines(part.file, settings, plain=plain):
-            yield from _seekable_blocks(part, settings, cut_long_lines)
+            yield from _seekable_blocks(part, settings, split_if_long)
         else:
-            yield from _streamed_blocks(part, settings, cut_long_lines, plain)
+            yield from _streamed_blocks(part, settings, split_if_long, plain)
 
 
 def _share_of_log(
     files: Files, settings: ReadingSettings, rank: int, count: int
 ) -> Iterator[Block]:
     """A group's rows may lie anywhere, so every worker reads the whole log."""
-    blocks = list(source_blocks(files, settings, cut_long_lines=False))
+    blocks = list(source_blocks(files, settings, split_if_long=False))
     length = sum(len(block.data) for block in blocks)
     return _between(blocks, length * rank // count, length * (rank + 1) // count)
 
 
 def _seekable_blocks(
-    part: FileRange, settings: ReadingSettings, cut_long_lines: bool
+    part: FileRange, settings: ReadingSettings, split_if_long: bool
 ) -> Iterator[Block]:
     with open_input(part.file) as file:
         name = file.name
-        start, stop = (_boundary(file, part, at, cut_long_lines) for at in (part.start, part.stop))
+        start, stop = (_boundary(file, part, at, split_if_long) for at in (part.start, part.stop))
         file.seek(start)
         limited: Any = SimpleNamespace(read=lambda most: file.read(min(most, stop - file.tell())))
         name = f"{name} from byte {start:,}" if start else name
-        yield from plain_blocks(name, limited, settings, cut_long_lines)
+        yield from plain_blocks(name, limited, settings, split_if_long)
 
 
-def _boundary(file: IO[bytes], part: FileRange, offset: int, cut_long_lines: bool) -> int:
+def _boundary(file: IO[bytes], part: FileRange, offset: int, split_if_long: bool) -> int:
     """The first line end after an offset, or the first space a whole block after it.
 
     A later offset never gives an earlier boundary, or two shards would share some text.
@@ -260,17 +260,17 @@ def _boundary(file: IO[bytes], part: FileRange, offset: int, cut_long_lines: boo
     while chunk := file.read(BLOCK_BYTES):
         if found := ends.search(chunk + file.read(chunk.endswith(b"\r"))):  # CRLF stays whole
             return offset + found.end()
-        offset, ends = offset + len(chunk), TOKEN_END if cut_long_lines else LINE_END
+        offset, ends = offset + len(chunk), TOKEN_END if split_if_long else LINE_END
     return part.size
 
 
 def _streamed_blocks(
-    part: FileRange, settings: ReadingSettings, cut_long_lines: bool, plain: bool
+    part: FileRange, settings: ReadingSettings, split_if_long: bool, plain: bool
 ) -> Iterator[Block]:
     """A file that can only be read from its start is read twice: first, for its length."""
     blocks = partial(file_blocks, part.file, settings, plain=plain)
     length = unended = 0
-    for block in blocks(cut_long_lines):
+    for block in blocks(split_if_long):
         length, unended = length + len(block.data), unended + _ends_mid_line(block)
     start, stop = (length * at // part.size for at in (part.start, part.stop))
     with contextlib.closing(blocks(unended > 1)) as whole:  # one is a last line left unended
