@@ -19,3 +19,14 @@ def test_rows_come_back_as_a_stable_sort_leaves_them(count, width, seed, limit):
         found = list(WordSort(scratch, blocks, counts, rows.shape, 2, column))
     assert all(0 < len(block) <= size for block in found)
     assert np.vstack([rows[:0], *found]).tolist() == rows[words.argsort(kind="stable")].tolist()
+
+
+@given(st.integers(1, 5), st.integers(0, 99), st.sampled_from([9_000, 30_000]))
+def test_frequent_words_that_are_grouped_as_they_arrive_are_sorted_too(width, seed, size):
+    random = np.random.default_rng(seed)
+    rows = random.integers(0, 2**30, (40_000, width), np.int32)
+    rows[:, 0] = random.choice(12, len(rows), p=[0.11] * 8 + [0.03] * 4)
+    blocks = (rows[start : start + size] for start in range(0, len(rows), size))
+    with Scratch(12, len(rows)) as scratch:
+        sort = WordSort(scratch, blocks, np.bincount(rows[:, 0]), rows.shape, 1, block_rows=size)
+        assert np.array_equal(np.vstack(list(sort)), rows[rows[:, 0].argsort(kind="stable")])

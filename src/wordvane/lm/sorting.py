@@ -3,21 +3,24 @@
 The vocabulary is divided into parts: ranges of words whose rows fit in one block. Each block that
 arrives is spooled with its rows grouped by part. A part is then gathered from all the blocks, and
 sorted in memory. A word too frequent for one block is a part by itself, so its rows are in order
-already and can pass a block at a time.
+already and can pass a block at a time. A part of a few frequent words is spooled grouped by word,
+so gathering it sorts it.
 """
 
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from wordvane.jit.compile import kernel
+from wordvane.jit.compile import inline, kernel
 from wordvane.jit.memory import copy_items, peek, poke, prefetch
 from wordvane.parallel import in_order, weighted_spans
-from wordvane.storage.scratch import Scratch
+from wordvane.storage.scratch import CACHED_ROWS, Scratch
 
 # The two bits above these are the caller's.
 WORD_MASK = (1 << 30) - 1
 AHEAD = 48
+# Gathering a run of rows costs as much as sorting some hundreds.
+LEAST_RUN = 1024
 
 
 class WordSort:
@@ -39,22 +42,32 @@ class WordSort:
     ) -> None:
         self._column, self._threads = column, threads
         self._block_rows = block_rows or scratch.block_rows(4 * shape[1])
-        self._words = list(weighted_spans(np.append(0, np.cumsum(counts + 1)), self._block_rows))
-        sizes = [words.stop - words.start for words in self._words]
-        part_of_word = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+        starts = np.append(0, np.cumsum(counts + 1))
+        self._words = list(weighted_spans(starts, self._block_rows))
+        opens_group = np.zeros(len(counts), bool)
+        for words in self._words:
+            mean_share = (counts[words].mean() + 1) / starts[-1]
+            opens_group[words] = mean_share * min(self._block_rows, CACHED_ROWS) >= LEAST_RUN
+            opens_group[words.start] = True
+        group_of_word = opens_group.cumsum(dtype=np.int32) - 1
+        self._groups = [
+            slice(group_of_word.item(words.start), group_of_word.item(words.stop - 1) + 1)
+            for words in self._words
+        ]
+        groups = self._groups[-1].stop
         self._rows = scratch.spool(shape[0], np.int32, shape[1])
 
         def spool(block: tuple[np.ndarray, slice]) -> np.ndarray:
             rows, place = block
             with self._rows.filling(place) as grouped:
-                starts = _group(rows, column, part_of_word, len(sizes), grouped)
+                starts = _group(rows, column, group_of_word, groups, grouped)
             starts += place.start
             return starts
 
         placed = ((rows, self._rows.reserve(len(rows))) for rows in blocks)
         bounds = list(in_order(spool, placed, threads))
-        # For each block that arrived, where each part starts in the spool.
-        self._bounds = np.array(bounds, np.int64).reshape(-1, len(sizes) + 1)
+        # For each block that arrived, where each group starts in the spool.
+        self._bounds = np.array(bounds, np.int64).reshape(-1, groups + 1)
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -67,7 +80,8 @@ class WordSort:
 
         def sort(piece: tuple[int, slice]) -> np.ndarray:
             rows, words = self._gather(*piece), self._words[piece[0]]
-            if words.stop - words.start == 1:
+            groups = self._groups[piece[0]]
+            if words.stop - words.start == groups.stop - groups.start:
                 return rows
             grouped = np.empty_like(rows)
             _group(rows, self._column, place_in_part, words.stop - words.start, grouped)
@@ -83,7 +97,7 @@ class WordSort:
                 yield length, map(self._gather, [part] * len(runs := self._runs(part)), runs)
 
     def _lengths(self, part: int) -> np.ndarray:
-        return self._bounds[:, part + 1] - self._bounds[:, part]
+        return self._bounds[:, self._groups[part].stop] - self._bounds[:, self._groups[part].start]
 
     def _runs(self, part: int) -> list[slice]:
         """Runs of the blocks that arrived, in each of which the part has a block's worth."""
@@ -92,16 +106,20 @@ class WordSort:
         return [run for run in runs if starts[run.stop] > starts[run.start]]
 
     def _gather(self, part: int, run: slice) -> np.ndarray:
-        return self._rows.gather(self._bounds[run, part], self._lengths(part)[run])
+        bounds = self._bounds[run, self._groups[part].start : self._groups[part].stop + 1].T
+        return self._rows.gather(bounds[:-1].ravel(), (bounds[1:] - bounds[:-1]).ravel())
 
 
 def _group(
     rows: np.ndarray, column: int, group_of_word: np.ndarray, groups: int, grouped: np.ndarray
 ) -> np.ndarray:
     """Copies the rows into `grouped` by group, and returns where each group starts."""
-    starts = np.zeros(groups + 2, np.int64)
-    _counting_sort(rows, column, group_of_word, np.empty(len(rows), np.int32), starts, grouped)
-    return starts[:-1]
+    if groups == 1:
+        grouped[...] = rows
+        return np.array([0, len(rows)], np.int64)
+    starts = np.zeros(groups + 1, np.int64)
+    _counting_sort(rows, column, group_of_word, np.empty((len(rows), 2), np.int32), starts, grouped)
+    return starts
 
 
 @kernel
@@ -109,20 +127,36 @@ def _counting_sort(
     rows: np.ndarray,
     column: int,
     group_of_word: np.ndarray,
-    groups: np.ndarray,
+    places: np.ndarray,
     starts: np.ndarray,
     grouped: np.ndarray,
 ) -> None:
+    """`places` is room for each row's group and its rank there."""
     count, width = rows.shape
     for row in range(count):
         group = peek(group_of_word, peek(rows, row * width + column) & WORD_MASK)
-        poke(groups, row, group)
-        poke(starts, group + 2, peek(starts, group + 2) + 1)
-    for at in range(2, len(starts)):
+        rank = peek(starts, group + 1)
+        poke(starts, group + 1, rank + 1)
+        poke(places, 2 * row, group)
+        poke(places, 2 * row + 1, rank)
+    for at in range(1, len(starts)):
         starts[at] += starts[at - 1]
-    for row in range(count):  # moves each start on to that of the next group, which is its place
-        at = peek(groups, row) + 1
-        place = peek(starts, at)
-        poke(starts, at, place + 1)
+    # The commonest widths get loops of their own, in which a row is one or two moves.
+    if width == 1:
+        _scatter(rows, np.intp(1), places, starts, grouped)
+    elif width == 2:
+        _scatter(rows, np.intp(2), places, starts, grouped)
+    elif width == 3:
+        _scatter(rows, np.intp(3), places, starts, grouped)
+    else:
+        _scatter(rows, width, places, starts, grouped)
+
+
+@inline
+def _scatter(
+    rows: np.ndarray, width: int, places: np.ndarray, starts: np.ndarray, grouped: np.ndarray
+) -> None:
+    for row in range(len(rows)):
+        place = peek(starts, peek(places, 2 * row)) + peek(places, 2 * row + 1)
         prefetch(grouped, place * width + AHEAD)
         copy_items(grouped, place * width, rows, row * width, width)

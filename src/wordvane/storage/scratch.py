@@ -34,7 +34,7 @@ LEAST_BYTES_FOR_BLOCKS = 400
 # Threads read, sort and write at once, and together hold at most this many blocks.
 BLOCKS_AT_ONCE = 32
 # Blocks are as small as suits the processor's cache, unless that would make too many.
-CACHED_ROWS, MANY_BLOCKS = 1 << 18, 256
+CACHED_ROWS, MANY_BLOCKS = 1 << 17, 256
 
 
 @dataclass(frozen=True)
@@ -118,13 +118,17 @@ class Scratch:
         """An empty spool for at most `capacity` rows."""
         no_rows = np.empty((0, *columns), dtype)
         size = capacity * no_rows.itemsize * math.prod(columns)
-        if not size or size + sum(list(self._held.values())) <= self.spool_bytes:
+        if not size or size <= self.free_spool_bytes:
             rows = np.empty((capacity, *columns), dtype)
             self._held[id(rows)] = size
             weakref.finalize(rows, self._held.pop, id(rows), None)
             return Spool(rows, self.block_rows(8))
         self._spools.add(spool := _FileSpool(no_rows, self.block_rows(8), self.folder, self._trim))
         return spool
+
+    @property
+    def free_spool_bytes(self) -> int:
+        return self.spool_bytes - sum(list(self._held.values()))
 
     @functools.cached_property
     def _trim(self) -> HeapTrimmer:
