@@ -27,12 +27,14 @@ class Bar:
     def __init__(self, update: Callable[..., Any] = lambda **_: None) -> None:
         self.update = update
 
-    def track(self, stage: str, blocks: Iterable[Block], rows: int) -> Iterator[Block]:
+    def track(
+        self, stage: str, blocks: Iterable[Block], rows: int, length: Callable[[Block], int] = len
+    ) -> Iterator[Block]:
         """Passes blocks on. The stage, of `rows` rows in all, counts as 1 of the bar's total."""
         self.update(description=stage)
         for block in blocks:
             yield block
-            self.update(advance=len(block) / max(rows, 1))
+            self.update(advance=length(block) / max(rows, 1))
 
 
 @contextlib.contextmanager

@@ -32,7 +32,11 @@ def test_a_pruned_model_sums_to_one(sentences, threshold, smooth):
 def test_pruning_and_merging_give_the_same_bytes_under_any_limit(sentences, order, size, limit):
     model = train_lm(sentences, order=order)
     mixed = mix([model, train_lm(["a b x", "c a"], order=3)])
+    with spare_bytes(1):
+        mapped = train_lm(sentences, order=order)
+    assert mapped.trie.mapped_bytes > model.trie.mapped_bytes == 0
     with spare_bytes(limit):
+        assert stored(mapped.prune(1e-3)) == stored(model.prune(1e-3))
         limited = model.prune(1e-3), model.prune(size=size), mixed.as_backoff()
     free = model.prune(1e-3), model.prune(size=size), mixed.as_backoff()
     assert list(map(stored, limited)) == list(map(stored, free))

@@ -6,10 +6,12 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from wordvane.jit.compile import kernel
+from wordvane.jit.memory import peek, pick, poke
 from wordvane.lm.backoff.packing import LevelWriter
 from wordvane.lm.backoff.trie import Trie, score_last_words
 from wordvane.lm.sorting import WordSort
-from wordvane.parallel import in_order
+from wordvane.parallel import in_order, weighted_spans
 from wordvane.progress import Bar, progress_bar
 from wordvane.settings.base import ALL_CORES
 from wordvane.storage.scratch import Scratch, Spool
@@ -63,19 +65,46 @@ def block_rows(scratch: Scratch, order: int) -> int:
 
 def spooled(scratch: Scratch, order: int, table: Table, bar: Bar) -> Spool:
     spool = scratch.spool(table.most, np.int32, order + OTHER_COLUMNS)
-    for rows in bar.track(f"reading {order}-grams", map(_to_rows, table.blocks), table.most):
-        spool.append(rows)
+    for ngrams in _tracked(order, table, bar):
+        with spool.filling(spool.reserve(len(ngrams.ids))) as rows:
+            _fill_rows(rows, ngrams)
     return spool
 
 
-def sorted_by_word(scratch: Scratch, rows: Spool, column: int) -> WordSort:
-    counts, size = (
-        np.zeros(scratch.words, np.int64),
-        block_rows(scratch, rows.columns - OTHER_COLUMNS),
-    )
-    for block in rows.blocks(size):
-        np.add.at(counts, block[:, column], 1)
-    shape = len(rows), rows.columns
+def by_word(
+    scratch: Scratch, order: int, table: Table, column: int, bar: Bar, *, is_sorted: bool
+) -> Iterator[Ngrams]:
+    """A table's n-grams, stably sorted by one of their words only if that `is_sorted`."""
+    if not is_sorted:
+        return _tracked(order, table, bar)
+    rows = spooled(scratch, order, table, bar)
+    return map(from_rows, _word_sort(scratch, rows, column, _word_counts(scratch, rows, column)[0]))
+
+
+def _tracked(order: int, table: Table, bar: Bar) -> Iterator[Ngrams]:
+    return bar.track(f"reading {order}-grams", table.blocks, table.most, lambda each: len(each.ids))
+
+
+def _word_counts(scratch: Scratch, rows: Spool, column: int) -> tuple[np.ndarray, bool]:
+    """How many rows have each word in a column, and whether they are in that order already."""
+    counts, last = np.zeros(scratch.words, np.int64), 0
+    for block in rows.blocks(block_rows(scratch, rows.columns - OTHER_COLUMNS)):
+        last = _tally(block, column, last, counts)
+    return counts, last < len(counts)
+
+
+@kernel
+def _tally(rows: np.ndarray, column: int, last: int, counts: np.ndarray) -> int:
+    """Returns the last word, or one past the vocabulary once the words have failed to rise."""
+    for row in range(len(rows)):
+        word = peek(rows, row * rows.shape[1] + column)
+        poke(counts, word, peek(counts, word) + 1)
+        last = pick(word < last, len(counts), word)
+    return last
+
+
+def _word_sort(scratch: Scratch, rows: Spool, column: int, counts: np.ndarray) -> WordSort:
+    size, shape = block_rows(scratch, rows.columns - OTHER_COLUMNS), (len(rows), rows.columns)
     return WordSort(scratch, rows.blocks(size), counts, shape, ALL_CORES, column, size)
 
 
@@ -126,7 +155,7 @@ def _by_leading_words(
     if len(rows) <= size or not columns:
         yield from rows.blocks(max(len(rows), 1))
         return
-    for length, blocks in sorted_by_word(scratch, rows, columns[0]).parts():
+    for length, blocks in _parts(scratch, rows, columns[0], size):
         if length <= size:
             yield from blocks
             continue
@@ -134,6 +163,21 @@ def _by_leading_words(
         for block in blocks:
             one_word.append(block)
         yield from _by_leading_words(scratch, one_word, columns[1:], size)
+
+
+def _parts(
+    scratch: Scratch, rows: Spool, column: int, size: int
+) -> Iterator[tuple[int, Iterator[np.ndarray]]]:
+    """`WordSort.parts`. Most tools write n-grams in order, and those are only cut into parts."""
+    counts, is_in_order = _word_counts(scratch, rows, column)
+    if not is_in_order:
+        yield from _word_sort(scratch, rows, column, counts).parts()
+        return
+    starts = np.append(0, counts.cumsum())
+    for words in weighted_spans(starts, size):
+        first, end = starts.item(words.start), starts.item(words.stop)
+        blocks = (slice(start, min(start + size, end)) for start in range(first, end, size))
+        yield end - first, map(rows.read, blocks)
 
 
 def _extended(
@@ -189,13 +233,12 @@ def _with_histories(
     return _extended(scratch, Trie(trie.levels[:-1]), lower_backoffs, rows, Bar())
 
 
-def _to_rows(ngrams: Ngrams) -> np.ndarray:
-    count, order = ngrams.ids.shape
-    rows = np.zeros((count, order + OTHER_COLUMNS), np.int32)
-    for column, values in zip(from_rows(rows), ngrams, strict=True):
-        if values is not None:
-            column[...] = values  # type: ignore[index]
-    return rows
+def _fill_rows(rows: np.ndarray, ngrams: Ngrams) -> None:
+    ids, *others = from_rows(rows)
+    for at in range(ids.shape[1]):  # NumPy is slow to copy short rows
+        ids[:, at] = ngrams.ids[:, at]
+    for column, values in zip(others, ngrams[1:], strict=True):
+        column[...] = 0 if values is None else values  # type: ignore[index]
 
 
 def from_rows(rows: np.ndarray) -> Ngrams:

@@ -6,7 +6,7 @@ a pruned one they have none. Only the others are listed, and a bit for each hist
 """
 
 import functools
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -23,9 +23,11 @@ from wordvane.jit.memory import (
     to_fixed_tuple,
 )
 from wordvane.lm.backoff.bits import field, packed_length, prefetch_field, unpack, width_for
+from wordvane.parallel import spans
 from wordvane.settings.language_model import LEAST_BITS, MOST_BITS
 from wordvane.storage.container import Record, read_only
 from wordvane.storage.mapping import mapping_behind, release_pages
+from wordvane.storage.scratch import Scratch
 
 EXACT = 32
 MAX_NGRAMS = 2**48
@@ -155,12 +157,25 @@ class PackedLevel:
         return probabilities
 
     def release_pages(self) -> None:
-        for array in self._mapped_arrays:
+        for array in self.mapped_arrays.values():
             release_pages(array)
 
     @functools.cached_property
-    def _mapped_arrays(self) -> list[np.ndarray]:
-        return [array for array in self.arrays.values() if mapping_behind(array) is not None]
+    def mapped_arrays(self) -> dict[str, np.ndarray]:
+        return {
+            name: each for name, each in self.arrays.items() if mapping_behind(each) is not None
+        }
+
+    def in_memory(self, scratch: Scratch) -> Self:
+        """The level with a copy of each array that is mapped."""
+        copies: dict[str, Any] = {}
+        for name, array in self.mapped_arrays.items():
+            spool = scratch.spool(len(array), array.dtype, *array.shape[1:])
+            for span in spans(len(array), scratch.block_rows(16)):
+                spool.append(array[span])
+                release_pages(array[span])
+            copies[name] = spool.array()
+        return replace(self, **copies)
 
     def to_record(self) -> Record:
         return Record("trie-level", self._numbers(), self.arrays)
@@ -231,14 +246,14 @@ def _read_histories(
     layout: np.ndarray, first: int, starts: np.ndarray, backoffs: np.ndarray
 ) -> bool:
     """Returns whether the starts rise."""
-    rises, last = True, 0
+    rises, last, level = True, 0, in_registers(layout)
     for at in range(len(starts)):
-        before, through = find_in_list(layout, first + at)
-        start = first_child(layout, first + at, before)
+        before, through = find_in_list(level, first + at)
+        start = first_child(level, first + at, before)
         poke(starts, at, start)
         rises, last = rises & (start >= last), start
         if at < len(backoffs):
-            poke(backoffs, at, weight(layout, True, backoff_place(before, through)))
+            poke(backoffs, at, weight(level, True, backoff_place(before, through)))
     return rises
 
 

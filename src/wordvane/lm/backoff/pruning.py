@@ -7,14 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from wordvane.errors import WordvaneError
-from wordvane.lm.backoff.building import (
-    Ngrams,
-    Table,
-    block_rows,
-    from_rows,
-    sorted_by_word,
-    spooled,
-)
+from wordvane.lm.backoff.building import Ngrams, Table, block_rows, by_word
 from wordvane.lm.backoff.level import Level
 from wordvane.lm.backoff.normalising import LEAST_MASS, masses, normalised_trie
 from wordvane.lm.backoff.suffixes import with_suffixes
@@ -22,7 +15,7 @@ from wordvane.lm.backoff.trie import Block, Trie, from_log10
 from wordvane.lm.markers import END, START
 from wordvane.parallel import in_order
 from wordvane.progress import Bar, progress_bar
-from wordvane.storage.mapping import release_pages
+from wordvane.storage.mapping import mapping_behind, release_pages
 from wordvane.storage.scratch import Scratch, Spool
 
 DEFAULT_THRESHOLD = 1e-8
@@ -34,6 +27,8 @@ def prune(trie: Trie, threshold: float | None, size: int | None) -> Trie:
     counts = trie.counts
     _check(threshold, size, counts[0])
     with Scratch(counts[0], max(counts)) as scratch:
+        if trie.mapped_bytes <= scratch.free_spool_bytes:  # it can then be read in any order
+            trie = Trie(level.in_memory(scratch) for level in trie.levels)
         losses = pruning_losses(scratch, trie)
         if size is None:
             least = np.float32(math.log1p(DEFAULT_THRESHOLD if threshold is None else threshold))
@@ -42,8 +37,8 @@ def prune(trie: Trie, threshold: float | None, size: int | None) -> Trie:
 
         def kept(order: int) -> Iterator[Ngrams]:
             for block in trie.blocks(order, block_rows(scratch, order)):
-                keep = losses[order - 1].read(block.places) >= least
-                yield Ngrams(block.ngrams[keep], block.level.probabilities[keep])
+                keep = np.flatnonzero(losses[order - 1].read(block.places) >= least)
+                yield Ngrams(block.ngrams.take(keep, axis=0), block.level.probabilities[keep])
 
         tables = [Table(count, kept(order)) for order, count in enumerate(counts, 1)]
         return normalised_trie(counts[0], tables)
@@ -72,20 +67,25 @@ def pruning_losses(scratch: Scratch, trie: Trie) -> list[Spool]:
     own = masses(unigrams.probabilities, unigrams.words)
     own[START] = own[END]  # as many sentences start as end
     joint.append(own)
+    suffixes = []
     with progress_bar(2 * orders - 3) as bar:
         for order in range(2, orders + 1):
-            loss, joint = _own_losses(scratch, trie, order, joint, bar)
+            places, shorter = _suffixes(scratch, trie, order, bar)
+            loss, joint = _own_losses(scratch, trie, order, joint, shorter)
             losses.append(loss)
+            suffixes.append(places)
+            del places, shorter
+        del joint
         for order in range(orders, 2, -1):
-            _pass_down(scratch, trie, order, losses[order - 1], losses[order - 2], bar)
+            _pass_down(scratch, trie, order, losses, suffixes.pop(), bar)
     return losses
 
 
 def _own_losses(
-    scratch: Scratch, trie: Trie, order: int, joint: Spool, bar: Bar
+    scratch: Scratch, trie: Trie, order: int, joint: Spool, shorter: Spool
 ) -> tuple[Spool, Spool]:
     """An order's losses. `joint` has how often each history occurs; so does the second result."""
-    count, shorter = trie.counts[order - 1], _shorter_probabilities(scratch, trie, order, bar)
+    count = trie.counts[order - 1]
 
     def measure(block: Block) -> tuple[np.ndarray, np.ndarray]:
         level, histories = block.level, block.level.histories()
@@ -101,19 +101,21 @@ def _own_losses(
     return losses, next_joint
 
 
-def _shorter_probabilities(scratch: Scratch, trie: Trie, order: int, bar: Bar) -> Spool:
-    """For each n-gram of an order, the probability of its last word after its suffix's others."""
+def _suffixes(scratch: Scratch, trie: Trie, order: int, bar: Bar) -> tuple[Spool, Spool]:
+    """The place of the suffix of each n-gram of an order, and the suffix's probability."""
     count, blocks = trie.counts[order - 1], trie.blocks(order, block_rows(scratch, order))
     table = Table(count, (Ngrams(block.ngrams, block.level.probabilities) for block in blocks))
     found = (
-        Ngrams(each.ngrams.ids[:, :1], each.probabilities)
+        Ngrams(each.ngrams.ids[:, :1], each.probabilities, lines=each.places)
         for each in with_suffixes(scratch, trie, order, table, bar)
     )
+    places = scratch.spool(count, np.int32 if trie.counts[order - 2] < 2**31 else np.int64)
     shorter = scratch.spool(count, np.float32)
-    # They come sorted by all but the first word, so this restores the trie's order.
-    for rows in sorted_by_word(scratch, spooled(scratch, 1, Table(count, found), Bar()), column=0):
-        shorter.append(from_rows(rows).probabilities)
-    return shorter
+    # If they come sorted by all but the first word, this restores the trie's order.
+    for each in by_word(scratch, 1, Table(count, found), 0, Bar(), is_sorted=trie.mapped_bytes > 0):
+        places.append(each.lines)  # type: ignore[arg-type]
+        shorter.append(each.probabilities)
+    return places, shorter
 
 
 def _relative_entropies(
@@ -129,21 +131,23 @@ def _relative_entropies(
 
 
 def _pass_down(
-    scratch: Scratch, trie: Trie, order: int, losses: Spool, lower: Spool, bar: Bar
+    scratch: Scratch, trie: Trie, order: int, losses: list[Spool], suffixes: Spool, bar: Bar
 ) -> None:
     """Raises the losses of each n-gram's history and suffix to its own."""
-    raised = lower.array(writable=True)
+    raised = losses[order - 2].array(writable=True)
 
     def raise_histories() -> Iterator[Ngrams]:
         for block in trie.blocks(order, block_rows(scratch, order)):
-            own = losses.read(block.places)
+            own = losses[order - 1].read(block.places)
             np.maximum.at(raised[block.histories], block.level.histories(), own)
             release_pages(raised, is_shared=True)
-            yield Ngrams(block.ngrams, own)
+            yield Ngrams(block.ngrams[:, 1:2], own, lines=suffixes.read(block.places))
 
-    table = Table(len(losses), raise_histories())
-    for ngrams, places, _ in with_suffixes(scratch, trie, order, table, bar):
-        np.maximum.at(raised, places[places >= 0], ngrams.probabilities[places >= 0])
+    # Sorted by second word, the n-grams go through a file of losses from end to end.
+    table, is_file = Table(len(suffixes), raise_histories()), mapping_behind(raised) is not None
+    for _, own, _, places in by_word(scratch, 1, table, 0, bar, is_sorted=is_file):
+        found = places >= 0  # type: ignore[operator]
+        np.maximum.at(raised, places[found], own[found])  # type: ignore[index]
         release_pages(raised, is_shared=True)
 
 

@@ -34,12 +34,18 @@ new_window = stack_array(np.int64, WINDOW + 1)
 
 @inline
 def descend(
-    level: np.ndarray, count: int, nodes: Any, words: Any, found: Any, weight_places: Any
+    level: np.ndarray,
+    count: int,
+    nodes: Any,
+    words: Any,
+    found: Any,
+    weight_places: Any,
+    is_scoring: bool = True,
 ) -> None:
     """Finds each node's child with the given word, or -1, by binary searches in step.
 
     It also tells where the child's probability lies or, for -1, the node's back-off, and
-    prefetches that.
+    prefetches that if it `is_scoring`.
     """
     lengths, searching, column, width = new_window(), new_window(), level[WORDS], level[WORD_WIDTH]
     for each in range(count):
@@ -81,7 +87,8 @@ def descend(
         poke(found, each, low | (hit - 1))
         place = pick(hit, low, peek(weight_places, each))
         poke(weight_places, each, place)
-        prefetch_weight(level, not hit, place)
+        if is_scoring:
+            prefetch_weight(level, not hit, place)
 
 
 @inline
@@ -148,14 +155,24 @@ def score_stream(
 
 
 @kernel
-def find_children(level: np.ndarray, nodes: np.ndarray, words: np.ndarray) -> None:
-    """Replaces each node by its child with the given word. -1 stands for none, and stays."""
-    places, parents, wanted, found = new_window(), new_window(), new_window(), new_window()
-    for start in range(0, len(nodes), WINDOW):
-        count = 0
-        for at in range(start, min(start + WINDOW, len(nodes))):
-            places[count], parents[count], wanted[count] = at, nodes[at], words[at]
-            count += nodes[at] >= 0
-        descend(level, count, parents, wanted, found, new_window())
+def find_ngrams(layout: np.ndarray, ngrams: np.ndarray, nodes: np.ndarray) -> None:
+    """The place of each row's n-gram in its level, or -1."""
+    rows, parents, words, found = new_window(), new_window(), new_window(), new_window()
+    total, order = ngrams.shape
+    for start in range(0, total, WINDOW):
+        count = min(WINDOW, total - start)
         for each in range(count):
-            nodes[places[each]] = found[each]
+            poke(rows, each, start + each)
+            poke(found, each, peek(ngrams, (start + each) * order))
+            poke(nodes, start + each, -1)
+        for level in range(1, order):
+            matches, count = count, 0
+            for each in range(matches):
+                row, node = peek(rows, each), peek(found, each)
+                poke(rows, count, row)
+                poke(parents, count, node)
+                poke(words, count, peek(ngrams, row * order + level))
+                count += node >= 0
+            descend(in_registers(layout[level]), count, parents, words, found, new_window(), False)
+        for each in range(count):
+            poke(nodes, peek(rows, each), peek(found, each))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wordvane.lm.backoff.building import Ngrams, Table, from_rows, sorted_by_word, spooled
+from wordvane.lm.backoff.building import Ngrams, Table, by_word
 from wordvane.lm.backoff.trie import Trie, score_last_words
 from wordvane.lm.markers import START
 from wordvane.parallel import in_order
@@ -24,10 +24,11 @@ class Suffixes(NamedTuple):
 def with_suffixes(
     scratch: Scratch, trie: Trie, order: int, table: Table, bar: Bar
 ) -> Iterator[Suffixes]:
-    """A table's n-grams, stably sorted by second word, so that the trie is read from end to end."""
+    """A table's n-grams. If the trie is mapped, they come stably sorted by second word, so that it
+    is read from end to end.
+    """
 
-    def look_up(rows: np.ndarray) -> Suffixes:
-        ngrams = from_rows(rows)
+    def look_up(ngrams: Ngrams) -> Suffixes:
         suffixes = ngrams.ids[:, 1:]
         places = trie.find(suffixes)
         probabilities = trie.levels[order - 2].probabilities_at(places)
@@ -35,7 +36,7 @@ def with_suffixes(
         probabilities[others] = score_last_words(trie.score, suffixes[others])
         return Suffixes(ngrams, places, probabilities)
 
-    rows = sorted_by_word(scratch, spooled(scratch, order, table, bar), column=1)
-    for suffixes in in_order(look_up, rows):
+    blocks = by_word(scratch, order, table, 1, bar, is_sorted=trie.mapped_bytes > 0)
+    for suffixes in in_order(look_up, blocks):
         yield suffixes
         trie.release_pages()

@@ -60,6 +60,10 @@ class Trie(Stored):
         """The size of a weight, if they are quantised."""
         return None if self.levels[-1].is_exact else self.levels[-1].bits
 
+    @property
+    def mapped_bytes(self) -> int:
+        return sum(array.nbytes for level in self.levels for array in level.mapped_arrays.values())
+
     def level(self, order: int, histories: slice = slice(None)) -> Level:
         """The n-grams of one order; or those of a run of its histories, as if they were all."""
         packed = self.levels[order - 1]
@@ -91,9 +95,8 @@ class Trie(Stored):
 
     def find(self, ngrams: np.ndarray) -> np.ndarray:
         """The place of each n-gram of a matrix in its level, or -1."""
-        nodes = ngrams[:, 0].astype(np.int64)
-        for level in range(1, ngrams.shape[1]):
-            search.find_children(self.layout[level], nodes, ngrams[:, level].astype(np.int32))
+        nodes = np.empty(len(ngrams), np.int64)
+        search.find_ngrams(self.layout, ngrams.astype(np.int32, order="C"), nodes)
         return nodes
 
     def score(self, stream: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
