@@ -3,7 +3,6 @@
 Kernels do all the rest, so threads seldom wait for the GIL.
 """
 
-import dataclasses
 import threading
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -138,8 +137,7 @@ class PieceEncoder:
         elif segmenter := tokenizer.segmenter:
             splits[Style.TOKENISED] = segmenter.split_pieces
             self._insert_spaces = None if tokenizer.name == "words" else segmenter.insert_spaces
-        finishes = not dataclasses.replace(tokenizer, split_sentences=False).only_separates
-        self._finisher = _Finisher(vocabulary) if finishes else None
+        self._finisher = _Finisher(vocabulary) if tokenizer.finishes else None
         self._caches = [_PieceCache(vocabulary, split, self._finisher) for split in splits]
         self._scanner = Scanner()
 

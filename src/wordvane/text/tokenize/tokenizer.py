@@ -124,7 +124,7 @@ class Tokenizer(Stored):
                 self.item_id(token, known) if type(token) is str and token[-1] in DIGITS else token
                 for token in tokens
             ]
-        return self.finish(tokens) if self._finishes else tokens
+        return self.finish(tokens) if self.finishes else tokens
 
     # The steps. Those from text to text keep line ends, so they also serve blocks of lines.
 
@@ -172,7 +172,7 @@ class Tokenizer(Stored):
             is_known = self._test_of(_quickest(known))
             for token in filterfalse(marks.every.isdisjoint, unknown):
                 is_at_edge = token[0] in marks.opening or token[-1] in marks.closing
-                is_sure = is_at_edge and len(token) > 1 and not self._finishes  # a short cut
+                is_sure = is_at_edge and len(token) > 1 and not self.finishes  # a short cut
                 if is_sure or self._known_parts(token, is_known) != [token]:
                     yield token
 
@@ -224,7 +224,7 @@ class Tokenizer(Stored):
         return parts
 
     def _test_of(self, known: Container[Key]) -> IsKnown:
-        if not self._finishes:
+        if not self.finishes:
             return known.__contains__
         return lambda word: word in known or self._finish_takes(word)
 
@@ -245,7 +245,7 @@ class Tokenizer(Stored):
 
     def _finish_takes(self, token: Key) -> bool:
         """Whether a token counts as known because it is dropped, or joined into a phrase."""
-        if not self._finishes:
+        if not self.finishes:
             return False
         return self.drops(token) or any(token in phrases.words for phrases in self.phrases)
 
@@ -332,12 +332,12 @@ class Tokenizer(Stored):
     @cached_property
     def only_separates(self) -> bool:
         """Whether `separate` gives the tokens of every line that is not raw."""
-        return not (self._finishes or self.split_sentences or self.name == "custom")
+        return not (self.finishes or self.split_sentences or self.name == "custom")
 
     @cached_property
     def only_separates_sentences(self) -> bool:
         """Whether `separate_sentences` gives the tokens of every line."""
-        return bool(self.split_sentences and self.segmenter and not self._finishes)
+        return bool(self.split_sentences and self.segmenter and not self.finishes)
 
     @cached_property
     def drops_punctuation(self) -> bool:
@@ -345,7 +345,8 @@ class Tokenizer(Stored):
         return not self.keep_punctuation and self.segmenter is None
 
     @cached_property
-    def _finishes(self) -> bool:
+    def finishes(self) -> bool:
+        """Whether `finish` changes tokens."""
         return bool(self.stop_words or self.phrases or self.drops_punctuation)
 
     @cached_property
