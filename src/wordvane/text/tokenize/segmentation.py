@@ -275,9 +275,10 @@ def _count_han(text: str) -> int:
 
 def is_raw_prose(line: str, marks: Marks) -> bool:
     """Whether punctuation is attached to a word, in a line with no sign of being tokenised."""
-    if "<unk>" in line or not marks.attached(line):
+    # Most tokenised lines end in a lone mark, which saves searching the rest.
+    if "<unk>" in line or (line[-2:-1] == " " and marks.lone(line[-1])):
         return False
-    return " n't" not in line and not marks.lone(line)
+    return bool(marks.attached(line)) and " n't" not in line and not marks.lone(line)
 
 
 def part_punctuation(token: str, is_known: IsKnown, revised: bool = True) -> list[str]:
