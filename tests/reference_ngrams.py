@@ -104,14 +104,14 @@ def total_after(model, history, bos=True):
 
 def every_history(model):
     """Each n-gram of a back-off model that a word can follow, as tokens and `bos`."""
-    for _, ngrams in model.trie.tables():
+    for _, ngrams in levels_of(model.trie):
         for words in ([model.words[row] for row in rows] for rows in ngrams.tolist()):
             if words[-1] != "</s>":
                 yield words, False
 
 
 def ngrams_of(model):
-    tables = (ngrams.tolist() for _, ngrams in model.trie.tables())
+    tables = (ngrams.tolist() for _, ngrams in levels_of(model.trie))
     return [tuple(model.words[row] for row in rows) for table in tables for rows in table]
 
 
@@ -131,3 +131,10 @@ def spare_bytes(size, folder=None):
 
 # From blocks of one row, all in files, to a few blocks with most spools in memory.
 tiny_limits = st.sampled_from([1, 2_000, 6_000, 20_000, 60_000])
+
+
+def levels_of(trie):
+    """Each whole level, and its n-grams."""
+    for order in range(1, len(trie.levels) + 1):
+        blocks = [block.ngrams for block in trie.blocks(order)]
+        yield trie.level(order), np.concatenate([np.empty((0, order), np.int32), *blocks])

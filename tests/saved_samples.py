@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 from kenlm_samples import FOLDER as KENLM_FILES
 from programs import SMALL, topic_text
+from reference_ngrams import levels_of
 
 import wordvane
 from wordvane.compat.gensim import models as gensim
@@ -197,7 +198,7 @@ def _language_model(model):
         "scores": _rounded([part.log10_probability for part in model.per_token(words[3:] * 2)]),
         "next": _rounded(sorted(each.probability for each in model.predict_next(words[3:7], None))),
     }
-    for level, ngrams in model.trie.tables() if hasattr(model, "trie") else ():
+    for level, ngrams in levels_of(model.trie) if hasattr(model, "trie") else ():
         held[f"order {ngrams.shape[1]}"] = list(map(_exactly, (ngrams, *level)))
     return held
 

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from reference_ngrams import levels_of
 
 import wordvane
 from wordvane.lm.markers import MARKERS
@@ -66,7 +67,7 @@ def test_restricting_keeps_the_listed_words_ngrams_and_sums_to_one(texts, bits):
     def table(model):
         return {
             tuple(model.words[word] for word in ids): probability
-            for level, ngrams in model.trie.tables()
+            for level, ngrams in levels_of(model.trie)
             for ids, probability in zip(ngrams.tolist(), level.probabilities, strict=True)
         }
 

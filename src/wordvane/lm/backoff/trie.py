@@ -87,12 +87,6 @@ class Trie(Stored):
                 yield Block(level, ngrams, own, slice(*starts[[run.start, run.stop]].tolist()))
                 packed.release_pages()
 
-    def tables(self) -> Iterator[tuple[Level, np.ndarray]]:
-        """Each whole level and its n-grams, for a model that fits in memory."""
-        for order in range(1, len(self.levels) + 1):
-            blocks = [block.ngrams for block in self.blocks(order)]
-            yield self.level(order), np.concatenate([np.empty((0, order), np.int32), *blocks])
-
     def find(self, ngrams: np.ndarray) -> np.ndarray:
         """The place of each n-gram of a matrix in its level, or -1."""
         nodes = np.empty(len(ngrams), np.int64)
