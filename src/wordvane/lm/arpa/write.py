@@ -9,7 +9,7 @@ from wordvane.errors import WordvaneError
 from wordvane.lm.arpa.header_comment import tokenizer_comment
 from wordvane.lm.arpa.lines import NUMBER_BYTES, print_lines
 from wordvane.lm.backoff.level import PackedLevel
-from wordvane.lm.backoff.trie import Block, Trie
+from wordvane.lm.backoff.trie import NgramBlock, Trie
 from wordvane.lm.vocabulary import MarkedVocabulary, as_text
 from wordvane.parallel import in_order
 from wordvane.progress import progress_bar
@@ -39,7 +39,7 @@ def write_arpa(path: Location, vocabulary: MarkedVocabulary, trie: Trie) -> None
         file.write(b"\n\\end\\\n")
 
 
-def _text(words: KeyTable, above: PackedLevel | None, block: Block) -> tuple[int, np.ndarray]:
+def _text(words: KeyTable, above: PackedLevel | None, block: NgramBlock) -> tuple[int, np.ndarray]:
     """How many lines a block has, and their text. Its back-offs are in the level above."""
     ids, probabilities = block.ngrams, block.level.probabilities
     backoffs = above.read_histories(block.places)[1] if above else np.empty(0)

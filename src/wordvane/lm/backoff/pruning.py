@@ -11,7 +11,7 @@ from wordvane.lm.backoff.building import Ngrams, Table, block_rows, by_word
 from wordvane.lm.backoff.level import Level
 from wordvane.lm.backoff.normalising import LEAST_MASS, masses, normalised_trie
 from wordvane.lm.backoff.suffixes import with_suffixes
-from wordvane.lm.backoff.trie import Block, Trie, from_log10
+from wordvane.lm.backoff.trie import NgramBlock, Trie, from_log10
 from wordvane.lm.markers import END, START
 from wordvane.parallel import in_order
 from wordvane.progress import Bar, progress_bar
@@ -87,7 +87,7 @@ def _own_losses(
     """An order's losses. `joint` has how often each history occurs; so does the second result."""
     count = trie.counts[order - 1]
 
-    def measure(block: Block) -> tuple[np.ndarray, np.ndarray]:
+    def measure(block: NgramBlock) -> tuple[np.ndarray, np.ndarray]:
         level, histories = block.level, block.level.histories()
         own = masses(level.probabilities, level.words)
         shares = joint.read(block.histories)[histories]

@@ -19,7 +19,7 @@ from wordvane.storage.pickling import Stored
 NGRAMS_PER_BLOCK = 1 << 16
 
 
-class Block(NamedTuple):
+class NgramBlock(NamedTuple):
     """The n-grams of a run of histories."""
 
     level: Level
@@ -69,7 +69,7 @@ class Trie(Stored):
         packed = self.levels[order - 1]
         return packed.read(*packed.read_histories(slice(*histories.indices(packed.histories)[:2])))
 
-    def blocks(self, order: int, size: int = NGRAMS_PER_BLOCK) -> Iterator[Block]:
+    def blocks(self, order: int, size: int = NGRAMS_PER_BLOCK) -> Iterator[NgramBlock]:
         """An order from end to end. A block has at most `size` n-grams, or else one history."""
         packed = self.levels[order - 1]
         shorter = (
@@ -84,7 +84,7 @@ class Trie(Stored):
                 ngrams = np.empty((len(level.words), order), np.int32)
                 _spell(prefixes[run], level.starts, level.words, ngrams)
                 own = slice(histories.start + run.start, histories.start + run.stop)
-                yield Block(level, ngrams, own, slice(*starts[[run.start, run.stop]].tolist()))
+                yield NgramBlock(level, ngrams, own, slice(*starts[[run.start, run.stop]].tolist()))
                 packed.release_pages()
 
     def find(self, ngrams: np.ndarray) -> np.ndarray:
