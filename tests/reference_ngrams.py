@@ -6,6 +6,7 @@ import math
 from collections import Counter, defaultdict
 from unittest import mock
 
+import numpy as np
 from hypothesis import strategies as st
 
 from wordvane.storage import scratch
