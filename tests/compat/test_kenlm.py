@@ -80,6 +80,16 @@ def test_a_pickled_model_opens_its_file_again(ours):
     assert pickle.loads(pickle.dumps(ours)).score("a0 a1") == ours.score("a0 a1")
 
 
+def test_a_model_from_a_url_keeps_neither_its_password_nor_its_query(tmp_path, monkeypatch):
+    unigrams = b"-1\t<unk>\n-99\t<s>\n-1\t</s>\n"
+    arpa = tmp_path / "lm.arpa"
+    arpa.write_bytes(b"\\data\\\nngram 1=3\n\n\\1-grams:\n" + unigrams + b"\n\\end\\\n")
+    monkeypatch.setattr("smart_open.open", lambda *_, **__: arpa.open("rb"))
+    model = kenlm.Model("mock://me:secret@models/lm.arpa?token=secret")
+    assert model.path == b"mock://models/lm.arpa"
+    assert "secret" not in f"{model!r} {pickle.dumps(model)}"
+
+
 def test_a_file_that_is_no_model_is_an_os_error(tmp_path):
     (tmp_path / "text").write_text("not a model\n")
     for name in "text", "absent":

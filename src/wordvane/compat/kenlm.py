@@ -12,6 +12,7 @@ from wordvane.lm.loading import load_language_model
 from wordvane.lm.markers import START, UNKNOWN
 from wordvane.lm.scoring import perplexity_of
 from wordvane.lm.vocabulary import as_text
+from wordvane.storage.files import display_name, is_url
 
 LoadMethod = enum.IntEnum(
     "LoadMethod", "LAZY POPULATE_OR_LAZY POPULATE_OR_READ READ PARALLEL_READ", start=0
@@ -69,7 +70,7 @@ class Model:
             is_lazy = config is not None and config.load_method == LoadMethod.LAZY
             self._model = load_language_model(name, verify=not is_lazy).with_tokenizer("whitespace")
         self._scorer = self._model.scorer
-        self.path = os.fsencode(os.path.abspath(name))  # noqa: PTH100 (links stay as they are)
+        self.path = os.fsencode(display_name(name) if is_url(name) else os.path.abspath(name))  # noqa: PTH100 (links stay as they are)
         self.order = self._model.order
 
     def score(self, sentence: str | bytes, bos: bool = True, eos: bool = True) -> float:
