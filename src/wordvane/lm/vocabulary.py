@@ -181,8 +181,7 @@ class MarkedVocabulary:
         if not self.tokenizer.resplits or UNKNOWN not in spans.ids:
             return []
         places, unknown, which = spans.unknown()
-        signs = set(self.tokenizer.signs_of_raw_text(unknown, self.words.rows))
-        is_sign = np.fromiter(map(signs.__contains__, unknown), bool, len(unknown))
+        is_sign = self.tokenizer.are_signs_of_raw_text(unknown, self.words.rows)
         ends = np.flatnonzero(spans.ids == SENTENCE_END)
         return self.tokenizer.raw_candidates(places, is_sign[which], ends)
 

@@ -249,9 +249,9 @@ def _styles(
     """The style of each sentence, a block at a time. Folding has kept each piece in its place."""
     is_unknown = np.append(ids_in(known, folded.types) < 0, False)
     unknown: list[Any] = folded.types.take(np.flatnonzero(is_unknown)).keys
-    signs, is_sign = set(tokenizer.signs_of_raw_text(unknown, known)), is_unknown.copy()
-    is_sign[is_unknown] = list(map(signs.__contains__, unknown))
-    if not signs and not tokenizer.chinese_unit:
+    is_sign = is_unknown.copy()
+    is_sign[is_unknown] = tokenizer.are_signs_of_raw_text(unknown, known)
+    if not is_sign.any() and not tokenizer.chinese_unit:
         return
     spelling: Any = pieces.types.keys.__getitem__
     for original, block in zip(pieces.blocks(), folded.blocks(), strict=True):

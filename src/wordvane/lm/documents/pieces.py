@@ -106,8 +106,7 @@ class _PieceCache:
         kinds = np.full(len(pieces), KNOWN, np.int8)
         if (tokenizer := self._vocabulary.tokenizer).resplits and UNKNOWN in spans.ids:
             places, unknown, which = spans.unknown()
-            signs = set(tokenizer.signs_of_raw_text(unknown, self._vocabulary.words))
-            is_sign = np.fromiter(map(signs.__contains__, unknown), bool, len(unknown))
+            is_sign = tokenizer.are_signs_of_raw_text(unknown, self._vocabulary.words)
             kinds[owners[places]] = np.where(is_sign[which], SIGN_OF_RAW_TEXT, IS_UNKNOWN)
         ids = self._finisher.ids_of(spans) if self._finisher else spans.ids
         ends = used + (ids >= 0).cumsum()[is_end]

@@ -163,7 +163,11 @@ class Tokenizer(Stored):
         is_prose = self.parts_punctuation and is_raw_prose(sentence, marks)
         return Style.RAW_PROSE if is_prose else Style.TOKENISED
 
-    def signs_of_raw_text(self, unknown: Sequence[str], known: Container[Key]) -> Iterator[str]:
+    def are_signs_of_raw_text(self, unknown: Sequence[str], known: Container[Key]) -> np.ndarray:
+        signs = set(self._signs_of_raw_text(unknown, known))
+        return np.fromiter(map(signs.__contains__, unknown), bool, len(unknown))
+
+    def _signs_of_raw_text(self, unknown: Sequence[str], known: Container[Key]) -> Iterator[str]:
         """The unknown tokens that a raw sentence must hold one of to be split further."""
         if self.chinese_unit:
             yield from filter(signs_of_raw_chinese(LONGEST_WORD), unknown)
@@ -187,7 +191,7 @@ class Tokenizer(Stored):
             return True
         unknown = list(filterfalse(known.__contains__, tokens))
         is_one_unknown_run = self.chinese_unit and len(unknown) == len(tokens) == 1
-        return bool(is_one_unknown_run) or any(self.signs_of_raw_text(unknown, known))
+        return bool(is_one_unknown_run) or any(self._signs_of_raw_text(unknown, known))
 
     def raw_candidates(self, places: np.ndarray, signs: np.ndarray, ends: np.ndarray) -> list[int]:
         """`_is_raw_for` on a stream: the numbers of the sentences that pass.
