@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 import numpy as np
 
 from wordvane.errors import WordvaneError
-from wordvane.network.prediction import Association, Prediction, likeliest, top_rows
+from wordvane.network.prediction import Association, Prediction, likeliest, top_indices
 from wordvane.notebook import Ranked, description_html
 from wordvane.settings.run import RunOptions
 from wordvane.settings.signatures import P, method_with_options
@@ -258,5 +258,5 @@ class Model(Stored):
         if by != "association":
             raise WordvaneError(f"by is {by!r}; it must be probability or association")
         scores = log_probabilities - self._distributions.prior
-        rows = top_rows(scores, k).tolist()
-        return Ranked([Association(words[row], float(scores[row])) for row in rows])
+        best = top_indices(scores, k).tolist()
+        return Ranked([Association(words[at], float(scores[at])) for at in best])

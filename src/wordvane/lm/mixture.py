@@ -12,7 +12,7 @@ from wordvane.errors import WordvaneError
 from wordvane.lm.markers import MARKERS, NO_CONTEXT, START, UNKNOWN
 from wordvane.lm.model import LanguageModel
 from wordvane.lm.vocabulary import MarkedVocabulary, as_text
-from wordvane.network.prediction import top_rows
+from wordvane.network.prediction import top_indices
 from wordvane.parallel import score_blocks
 from wordvane.settings.language_model import HeldOutSettings
 from wordvane.storage.container import Record
@@ -247,7 +247,7 @@ def _lost_words(
 ) -> tuple[float, str]:
     """The share of a model's commonest words that no text would give, and the first of them."""
     probabilities = model.distribution(np.array([NO_CONTEXT], np.int32))[len(MARKERS) :]
-    common, share, first = top_rows(probabilities, 10 * SAMPLE_WORDS), 0.0, ""
+    common, share, first = top_indices(probabilities, 10 * SAMPLE_WORDS), 0.0, ""
     words = list(map(str, model.words.take(common + len(MARKERS))))
     lines = shared.separate("\n".join(words)).split("\n")
     for word, line, probability in zip(words, lines, probabilities[common], strict=False):

@@ -23,7 +23,7 @@ from wordvane.lm.scoring import (
     measure_perplexity,
 )
 from wordvane.lm.vocabulary import MarkedVocabulary, Sentence
-from wordvane.network.prediction import Prediction, likeliest, top_rows
+from wordvane.network.prediction import Prediction, likeliest, top_indices
 from wordvane.notebook import Ranked, description_html
 from wordvane.parallel import score_blocks
 from wordvane.settings.base import ALL_CORES
@@ -211,7 +211,7 @@ class LanguageModel(abc.ABC):
         """The candidates' scores, likeliest first. `per_token` stops short ones being favoured."""
         scores = self.score([candidates] if isinstance(candidates, str) else candidates)
         keys = scores.log10_probabilities_per_token if per_token else scores.log10_probabilities
-        return Ranked(scores[at] for at in top_rows(keys, None).tolist())
+        return Ranked(scores[at] for at in top_indices(keys, None).tolist())
 
     @method_with_options(HeldOutSettings)
     def perplexity(
@@ -253,7 +253,7 @@ class LanguageModel(abc.ABC):
         else:
             candidates = self.vocabulary.completions(prefix)
             probabilities = self.probabilities_of(self._history(ids), candidates)
-            best = top_rows(probabilities, k)
+            best = top_indices(probabilities, k)
             words = self.words.keys_at(candidates[best].tolist())
             top = list(map(Prediction, words, probabilities[best].tolist()))
         return Ranked(prediction for prediction in top if prediction.probability > 0)

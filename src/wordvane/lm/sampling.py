@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from wordvane.lm.markers import END, UNKNOWN
-from wordvane.network.prediction import top_rows
+from wordvane.network.prediction import top_indices
 from wordvane.settings.language_model import GenerationSettings
 
 
@@ -32,7 +32,7 @@ def _sample_word(
     if settings.temperature == 0:
         return int(weights.argmax())
     if settings.top_k is not None:
-        top = top_rows(weights, settings.top_k)
+        top = top_indices(weights, settings.top_k)
         weights = np.bincount(top, weights[top])
     if settings.temperature != 1:
         weights = (weights / weights.max()) ** (1 / settings.temperature)

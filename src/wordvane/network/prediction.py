@@ -21,16 +21,16 @@ class Association(NamedTuple):
     """log P(word | context) − log P(word), in nats."""
 
 
-def top_rows(scores: np.ndarray, k: int | None) -> np.ndarray:
-    """The rows of the k highest scores, best first; all of them if k is None."""
+def top_indices(scores: np.ndarray, k: int | None) -> np.ndarray:
+    """The indices of the k highest scores, best first; all of them if k is None."""
     if k is not None and not (isinstance(k, int | np.integer) and k >= 1):
         raise WordvaneError(f"k is {k!r}; it must be a whole number, 1 or more")
     if k is None or k >= len(scores):
         return np.argsort(-scores, kind="stable")
-    rows = np.flatnonzero(scores >= np.partition(scores, -k)[-k])
-    return rows[np.argsort(-scores[rows], kind="stable")[:k]]
+    best = np.flatnonzero(scores >= np.partition(scores, -k)[-k])
+    return best[np.argsort(-scores[best], kind="stable")[:k]]
 
 
 def likeliest(words: Sequence[Key], probabilities: np.ndarray, k: int | None) -> list[Prediction]:
-    rows = top_rows(probabilities, k).tolist()
-    return Ranked([Prediction(words[row], float(probabilities[row])) for row in rows])
+    best = top_indices(probabilities, k).tolist()
+    return Ranked([Prediction(words[at], float(probabilities[at])) for at in best])
