@@ -125,8 +125,8 @@ def in_trie_order(
         histories = below.find(block[:, : order - 1]) if below else np.zeros(len(block), np.int64)
         keys = (histories - histories.min()) * scratch.words + block[:, order - 1]
         if (keys[1:] < keys[:-1]).any():
-            ranks = keys.argsort()
-            histories, block = histories[ranks], block.take(ranks, axis=0)
+            ranks = _sorting_order(keys)
+            histories, block = histories.take(ranks), block.take(ranks, axis=0)
         return work(histories, from_rows(block))
 
     blocks = _by_leading_words(scratch, rows, range(order - 1), block_rows(scratch, order))
@@ -134,6 +134,16 @@ def in_trie_order(
         yield result
         if below:
             below.release_pages()
+
+
+def _sorting_order(keys: np.ndarray) -> np.ndarray:
+    """`argsort` of keys that are not negative. A plain sort is several times as fast."""
+    bits = len(keys).bit_length()
+    if int(keys.max()).bit_length() + bits > 63:
+        return keys.argsort()
+    keys = keys << bits | np.arange(len(keys))
+    keys.sort()
+    return keys & (1 << bits) - 1
 
 
 def is_repeat(histories: np.ndarray, ngrams: Ngrams) -> np.ndarray:

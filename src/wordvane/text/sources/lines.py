@@ -36,8 +36,12 @@ def utf8_chunks(
         if not started and raw.startswith(codecs.BOM_UTF8) and not encoding.startswith("utf-8"):
             raise WordvaneError(f"{name}: is marked as UTF-8, not {encoding}; leave encoding out")
         try:
-            text = decoder.decode(raw, final=not raw)
-            chunk = raw if (encoding, undecodable) == ("utf-8", "strict") else text.encode()
+            if (encoding, undecodable) == ("utf-8", "strict"):
+                decoder.decode(chunk := raw, final=not raw)
+            elif encoding == "utf-8":
+                chunk = _checked_utf8(decoder, raw)
+            else:
+                chunk = decoder.decode(raw, final=not raw).encode()
         except UnicodeError as error:
             if isinstance(error, UnicodeDecodeError):
                 line += error.object[: error.start].decode(error.encoding, "ignore").count("\n")
@@ -56,6 +60,17 @@ def utf8_chunks(
             return
         yield chunk if started else chunk.removeprefix(codecs.BOM_UTF8)
         line, started = line + count_byte(chunk, b"\n"), True
+
+
+def _checked_utf8(decoder: codecs.IncrementalDecoder, raw: bytes) -> bytes:
+    """Valid bytes pass as they are, since encoding them again costs more than the check."""
+    data = decoder.getstate()[0] + raw
+    try:
+        end = codecs.utf_8_decode(data, "strict", not raw)[1]
+    except UnicodeDecodeError:
+        return decoder.decode(raw, final=not raw).encode()
+    decoder.setstate((data[end:], 0))
+    return data[:end]
 
 
 def whole_lines(
