@@ -1,7 +1,9 @@
 """Telling prose from item sequences, and walks from logs."""
 
+import lzma
 from collections import Counter
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -22,6 +24,18 @@ def test_prose_is_prose_also_as_numbers_and_without_its_stop_words(shared_data, 
     assert is_prose(corpus)
     assert is_prose(wordvane.prepare(corpus, stop_words=frequent))
     assert is_prose(wordvane.prepare([sentence[:-1] for sentence in numbers]))
+
+
+def test_short_texts_are_prose_although_many_are_copies(shared_data):
+    with lzma.open(shared_data / "corpora" / "ptb.test.txt.xz", "rt") as lines:
+        texts = [line.split()[:14] for line in lines]
+    assert is_prose(wordvane.prepare(texts + texts[:20] * 80))
+
+
+def test_source_code_is_prose():
+    sources = sorted(Path(wordvane.__file__).parent.rglob("*.py"))
+    lines = [line.split() for path in sources for line in path.read_text("utf-8").splitlines()]
+    assert is_prose(wordvane.prepare(lines))
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,9 @@ PRIOR_PAIRS = 100  # without a preferred order, so that a few pairs prove nothin
 # Prose measures 0.4 to 0.7, also without its stop words; logs and walks mostly under 0.15.
 PROSE_WORD_ORDER = 0.3
 LEAST_DISTINCT_PAIRS = 0.2  # prose has about 0.5
+# The ten commonest words are 15% or more of text or code, and a few per cent of most logs.
+FUNCTION_WORDS, FUNCTION_WORD_SHARE = 10, 0.1
+FAR = 3  # tokens apart
 TYPICAL_WORDS, MOST_PAIRS = 200, 500_000
 
 
@@ -28,9 +31,13 @@ def is_prose(corpus: Corpus) -> bool:
     ranks = np.full(len(corpus.counts) + 1, FREQUENT_WORDS)
     frequent = _by_count(corpus.counts, FREQUENT_WORDS)
     ranks[frequent] = np.arange(len(frequent))
-    near, far = (_order_bias(*(ranks[side] for side in _pairs(ids, gap))) for gap in (1, 3))
+    near, far = (_order_bias(*(ranks[side] for side in _pairs(ids, gap))) for gap in (1, FAR))
     if len(frequent) < FREQUENT_WORDS:  # letters, tags or templates have an order, and few pairs
         return near >= PROSE_WORD_ORDER
+    if corpus.counts[frequent[:FUNCTION_WORDS]].sum() >= FUNCTION_WORD_SHARE * corpus.tokens:
+        # Retweets, boilerplate and code's idioms repeat whole phrases, which keep their order too.
+        phrases = _distinct_ngrams(ids, FAR + 1)
+        far = _order_bias(ranks[phrases[:, 0]], ranks[phrases[:, -1]])
     codes = _codes(*_pairs(ids, 1))
     is_varied = len(np.unique(codes)) >= LEAST_DISTINCT_PAIRS * len(codes)
     return is_varied and near - far >= PROSE_WORD_ORDER
@@ -63,6 +70,13 @@ def _pairs(ids: np.ndarray, distance: int) -> tuple[np.ndarray, np.ndarray]:
     sentences = is_end.cumsum()
     together = (sentences[:-distance] == sentences[distance:]) & ~is_end[:-distance]
     return ids[:-distance][together], ids[distance:][together]
+
+
+def _distinct_ngrams(ids: np.ndarray, order: int) -> np.ndarray:
+    ngrams = np.lib.stride_tricks.sliding_window_view(ids, order)
+    ngrams = ngrams[(ngrams != SENTENCE_END).all(axis=1)]
+    ngrams = ngrams[np.lexsort(ngrams.T)]  # np.unique is several times slower on rows
+    return ngrams[np.diff(ngrams, axis=0, prepend=SENTENCE_END).any(axis=1)]  # type: ignore[no-any-return]
 
 
 def _codes(first: np.ndarray, second: np.ndarray) -> np.ndarray:
