@@ -26,6 +26,9 @@ TIME_OF_DAY = re.compile(r"\d\d?:\d\d[\d:.,]* ?([ap]\.?m\.?)?", re.IGNORECASE)
 NUMBER = r"[-+]?[\d,]*\.?[\d,]*"
 # Times of day that need colons before the kernel can find them.
 OTHER_CLOCKS = {
+    # dateutil would take what follows a hyphen for a time zone.
+    r"^(\d+[-/.]\w+[-/.]\d+)[ _T](\d\d?)[-.](\d\d)[-.](\d\d)": r"\1 \2:\3:\4",
+    r"^(\d+[-/.]\w+[-/.]\d+)[ _](\d\d?)[-.](\d\d)\b": r"\1 \2:\3",
     r" (\d\d?)\.(\d\d)\.(\d\d)$": r" \1:\2:\3",
     r"(\d{8})[T ](\d\d)(\d\d)(\d\d)": r"\1T\2:\3:\4",
     r"(\d+)[时時点](\d\d)分": r"\1:\2:",
@@ -170,13 +173,15 @@ def _take_clocks(data: np.ndarray, offsets: np.ndarray, clocks: np.ndarray) -> N
     for cell in range(len(clocks)):
         start, end = offsets[cell], offsets[cell + 1]
         for colon in range(start + 1, end):
-            if data[colon] != COLON or not _is_sixtieths(data, colon, end):
+            if data[colon] != COLON:
                 continue
             first = colon
             while first > start and _is_digit(data[first - 1]):
                 first -= 1
             if not 1 <= colon - first <= 2:  # a year, in 10/Oct/2000:13:55:36
                 continue
+            if not _is_sixtieths(data, colon, end):  # 9:5:30 is left to dateutil
+                break
             hours = _take_digits(data, first, colon)
             if hours >= 12:
                 data[first], data[first + 1], hours = ZERO + 1, ZERO + 2, hours - 12
