@@ -22,6 +22,11 @@ const LABELS = {
   prune: "Pruning thresholds",
   discounts: "Discounts for each length",
   fallback_orders: "Lengths with default discounts",
+  bits: "Bits for each number",
+  probability_bits: "Bits for each probability",
+  backoff_bits: "Bits for each back-off",
+  spellings: "Holds its words' spellings",
+  subwords: "Subword vectors",
   weights: "Weights",
   models: "Models",
 };
