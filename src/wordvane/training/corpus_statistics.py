@@ -5,6 +5,7 @@ Only the order and the counts of tokens matter here, never their spelling.
 
 import numpy as np
 
+from wordvane.network.prediction import top_indices
 from wordvane.text.corpus import SENTENCE_END, Corpus
 
 SAMPLES, SAMPLE_IDS = 256, 1024
@@ -29,7 +30,7 @@ def is_prose(corpus: Corpus) -> bool:
         return True
     ids = corpus.sample(SAMPLES, SAMPLE_IDS).ids
     ranks = np.full(len(corpus.counts) + 1, FREQUENT_WORDS)
-    frequent = _by_count(corpus.counts, FREQUENT_WORDS)
+    frequent = top_indices(corpus.counts, FREQUENT_WORDS)
     ranks[frequent] = np.arange(len(frequent))
     near, far = (_order_bias(*(ranks[side] for side in _pairs(ids, gap))) for gap in (1, FAR))
     if len(frequent) < FREQUENT_WORDS:  # letters, tags or templates have an order, and few pairs
@@ -55,13 +56,6 @@ def unseen_pair_share(corpus: Corpus) -> float:
     is_typical[typical[: 1 + counts[typical].cumsum().searchsorted(MOST_PAIRS)]] = True
     codes = np.concatenate(corpus.measured(_pairs_after, is_typical, np.arange(len(counts))))
     return float(np.sum(np.unique(codes, return_counts=True)[1] == 1) / max(len(codes), 1))
-
-
-def _by_count(counts: np.ndarray, most: int) -> np.ndarray:
-    """The most frequent types, without sorting millions of others."""
-    least = np.partition(counts, -most)[-most] if len(counts) > most else 0
-    candidates = np.flatnonzero(counts >= least)
-    return candidates[np.argsort(-counts[candidates], kind="stable")[:most]]
 
 
 def _pairs(ids: np.ndarray, distance: int) -> tuple[np.ndarray, np.ndarray]:
