@@ -8,6 +8,7 @@ so gathering it sorts it.
 """
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -154,7 +155,7 @@ def _counting_sort(
 
 @inline
 def _scatter(
-    rows: np.ndarray, width: int, places: np.ndarray, starts: np.ndarray, grouped: np.ndarray
+    rows: np.ndarray, width: Any, places: np.ndarray, starts: np.ndarray, grouped: np.ndarray
 ) -> None:
     for row in range(len(rows)):
         place = peek(starts, peek(places, 2 * row)) + peek(places, 2 * row + 1)

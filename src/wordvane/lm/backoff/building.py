@@ -143,7 +143,7 @@ def _sorting_order(keys: np.ndarray) -> np.ndarray:
         return keys.argsort()
     keys = keys << bits | np.arange(len(keys))
     keys.sort()
-    return keys & (1 << bits) - 1
+    return keys & (1 << bits) - 1  # type: ignore[no-any-return]
 
 
 def is_repeat(histories: np.ndarray, ngrams: Ngrams) -> np.ndarray:
