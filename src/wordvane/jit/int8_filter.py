@@ -2,9 +2,10 @@
 
 A panel holds PANEL rows. Each int32 of it is four consecutive codes of one row, each plus 128,
 and the same four columns of every row lie side by side, so that no lanes need to be summed.
-A panel at 4 bits has a uint16 in place of each int32, and is unpacked just before it is read.
+A panel at 4 bits has a uint16 in place of each int32, and is unpacked as it is read.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 from llvmlite import ir
@@ -25,6 +26,9 @@ TILE = 8 if HAS_VNNI else 4
 LARGEST_QUERY_CODE = 64 if HAS_AVX2 and not HAS_VNNI else 127
 # The float32 fields of each query, by position.
 STEP, ERROR_SCALE, BIAS, THRESHOLD, QUERY_FIELDS = range(5)
+PACKED_ROWS = 16  # of 4 bits are unpacked at once
+# AVX2 interleaves within each half of a register, which gives the rows in this order.
+IN_HALVES = [*range(4), *range(8, 12), *range(4, 8), *range(12, 16)] if LANES == 8 else range(16)
 INTEGERS, FLOATS = ir.VectorType(INT32, LANES), ir.VectorType(ir.FloatType(), LANES)
 
 
@@ -49,11 +53,14 @@ def _add_products(builder: Any, total: Any, unsigned: Any, signed: Any) -> Any:
 
 
 def _estimator(count: int, rows_at_once: int) -> Any:
-    def estimate(_: Any, panel: Any, bounds: Any, queries: Any, fields: Any, uppers: Any) -> Any:
+    def estimate(
+        _: Any, panel: Any, bounds: Any, queries: Any, fields: Any, uppers: Any, levels: Any
+    ) -> Any:
         """Sets `uppers[q, r]` to `(product - BIAS) * STEP * steps[r] + ERROR_SCALE * errors[r]`.
 
-        `bounds` is the steps and then the errors.
+        `bounds` is the steps and then the errors. `levels` is the byte of each nibble.
         """
+        is_packed = panel.dtype == types.uint16
 
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
             def item(which: int, at: Any, kind: Any = None) -> Any:
@@ -73,10 +80,13 @@ def _estimator(count: int, rows_at_once: int) -> Any:
                 ]
                 with cgutils.for_range(builder, quads) as loop:
                     start = builder.mul(loop.index, size(PANEL))
-                    rows = [
-                        builder.load(item(0, builder.add(start, size(part)), INTEGERS), align=4)
-                        for part in parts
-                    ]
+                    rows = []
+                    for part in parts[:: PACKED_ROWS // LANES if is_packed else 1]:
+                        codes = item(0, builder.add(start, size(part)), INTEGERS)
+                        if is_packed:
+                            rows += _split(builder, _unpack(builder, codes, item(5, 0), IN_HALVES))
+                        else:
+                            rows.append(builder.load(codes, align=4))
                     for query in range(count):
                         at = builder.add(builder.mul(quads, size(query)), loop.index)
                         signed = builder.load(item(2, at))
@@ -88,17 +98,20 @@ def _estimator(count: int, rows_at_once: int) -> Any:
                         splat(builder, builder.load(item(3, QUERY_FIELDS * query + field)), LANES)
                         for field in (STEP, ERROR_SCALE, BIAS)
                     )
-                    for total, part in zip(totals[query], parts, strict=True):
+                    sums = [builder.load(total) for total in totals[query]]
+                    for total, part in zip(
+                        _in_order(builder, sums) if is_packed else sums, parts, strict=True
+                    ):
                         steps, errors = (
                             builder.load(item(1, at + part, FLOATS), align=4) for at in (0, PANEL)
                         )
-                        product = builder.fsub(builder.sitofp(builder.load(total), FLOATS), bias)
+                        product = builder.fsub(builder.sitofp(total, FLOATS), bias)
                         cosine = builder.fmul(builder.fmul(product, step), steps)
                         operands = [error_scale, errors, cosine]
                         upper = call_llvm(builder, f"llvm.fmuladd.v{LANES}f32", FLOATS, operands)
                         builder.store(upper, item(4, PANEL * query + part, FLOATS), align=4)
 
-        return types.void(panel, bounds, queries, fields, uppers), emit
+        return types.void(panel, bounds, queries, fields, uppers, levels), emit
 
     return intrinsic(estimate)
 
@@ -108,34 +121,59 @@ estimate_one, estimate_tile = _estimator(1, PANEL), _estimator(TILE, 2 * LANES)
 
 def _look_up(builder: Any, levels: Any, nibbles: Any) -> Any:
     """`levels[nibbles]`, for 16 levels and 32 nibbles that have a byte each."""
+    octets = nibbles.type
     if HAS_AVX2:
-        order = ir.VectorType(INT32, 32)([*range(16)] * 2)
-        operands = [builder.shuffle_vector(levels, levels, order), nibbles]
-        return call_llvm(builder, "llvm.x86.avx2.pshuf.b", nibbles.type, operands)
+        operands = [_shuffle(builder, levels, order=[*range(16)] * 2), nibbles]
+        return call_llvm(builder, "llvm.x86.avx2.pshuf.b", octets, operands)
     found = nibbles
     for nibble in range(16):
         level = splat(builder, builder.extract_element(levels, INT32(nibble)), 32)
-        is_it = builder.icmp_unsigned("==", nibbles, nibbles.type(nibble))
+        is_it = builder.icmp_unsigned("==", nibbles, octets(nibble))
         found = builder.select(is_it, level, found)
     return found
 
 
+def _unpack(builder: Any, packed: Any, levels: Any, rows: Sequence[int]) -> Any:
+    """The int32 items of the 16 uint16 at a pointer, in the order of `rows`."""
+    octets = ir.VectorType(ir.IntType(8), 2 * PACKED_ROWS)
+    pairs = builder.load(builder.bitcast(packed, octets.as_pointer()), align=1)
+    table = builder.load(
+        builder.bitcast(levels, ir.VectorType(octets.element, 16).as_pointer()), align=1
+    )
+    halves = builder.and_(pairs, octets(15)), builder.lshr(pairs, octets(4))
+    order = [2 * row + at for row in rows for at in (0, 32, 1, 33)]
+    codes = _shuffle(builder, *(_look_up(builder, table, half) for half in halves), order=order)
+    return builder.bitcast(codes, ir.VectorType(INT32, PACKED_ROWS))
+
+
+def _shuffle(builder: Any, *sides: Any, order: Sequence[int]) -> Any:
+    return builder.shuffle_vector(sides[0], sides[-1], ir.VectorType(INT32, len(order))([*order]))
+
+
+def _split(builder: Any, *sides: Any, order: Sequence[int] = range(PACKED_ROWS)) -> list[Any]:
+    """The registers that hold 16 rows."""
+    starts = range(0, PACKED_ROWS, LANES)
+    return [_shuffle(builder, *sides, order=order[at : at + LANES]) for at in starts]
+
+
+def _in_order(builder: Any, sums: list[Any]) -> list[Any]:
+    """Undoes `IN_HALVES`, which is its own inverse."""
+    step = PACKED_ROWS // LANES
+    groups = (sums[at : at + step] for at in range(0, len(sums), step))
+    return [part for group in groups for part in _split(builder, *group, order=IN_HALVES)]
+
+
 @intrinsic
 def unpack_nibbles(_: Any, packed: Any, levels: Any, panel: Any, at: Any) -> Any:
-    """Fills 16 items of a panel from `at` on: each nibble of `packed` picks one of 16 bytes."""
+    """Fills 16 items of a panel from `at` on, with the levels of the nibbles of `packed`."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        def pointer(which: int, item: Any, count: int) -> Any:
-            array = types.void(signature.args[which])
-            start = address(context, builder, array, [arguments[which], item])
-            return builder.bitcast(start, ir.VectorType(ir.IntType(8), count).as_pointer())
-
-        table = builder.load(pointer(1, INT32(0), 16), align=1)
-        pairs = builder.load(pointer(0, arguments[3], 32), align=1)
-        halves = builder.and_(pairs, pairs.type(15)), builder.lshr(pairs, pairs.type(4))
-        low, high = (_look_up(builder, table, half) for half in halves)
-        order = ir.VectorType(INT32, 64)([at + half for at in range(32) for half in (0, 32)])
-        builder.store(builder.shuffle_vector(low, high, order), pointer(2, arguments[3], 64), 1)
+        source, table, target = (
+            address(context, builder, types.void(signature.args[which]), [arguments[which], item])
+            for which, item in enumerate([arguments[3], INT32(0), arguments[3]])
+        )
+        items = _unpack(builder, source, table, range(PACKED_ROWS))
+        builder.store(items, builder.bitcast(target, items.type.as_pointer()), 1)
 
     return types.void(packed, levels, panel, types.intp), emit
 

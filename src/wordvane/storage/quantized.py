@@ -128,9 +128,12 @@ class QuantizedMatrix:
         quads = self._quads(ids)
         signed = (_level_quads().take(quads) if self.bits == 4 else quads ^ SIGN_BITS).view(np.int8)
         codes = np.empty((*quads.shape[:-1], self.dim), np.float32) if out is None else out
-        if self.bits == 16:
-            np.multiply(self.residuals[ids], np.float32(1 / RESIDUAL_STEPS), out=codes)
-            codes += signed[..., : self.dim]
+        if self.bits == 16:  # NumPy is several times faster at these than at mixed types
+            fine = signed[..., : self.dim].astype(np.int16)
+            fine *= RESIDUAL_STEPS
+            fine += self.residuals[ids].astype(np.int16)
+            codes[...] = fine
+            codes *= np.float32(1 / RESIDUAL_STEPS)
         else:
             codes[...] = signed[..., : self.dim]
         return codes

@@ -19,6 +19,7 @@ from wordvane.jit.int8_filter import (
     ERROR_SCALE,
     HAS_BYTE_PRODUCTS,
     LARGEST_QUERY_CODE,
+    PACKED_ROWS,
     PANEL,
     QUERY_FIELDS,
     STEP,
@@ -97,15 +98,14 @@ class ByteRows(NamedTuple):
 
 
 class NibbleRows(NamedTuple):
-    """Rows at 4 bits, which have no residuals, and the stored byte of each level."""
+    """Rows at 4 bits, which have no residuals."""
 
     residuals: np.ndarray
-    levels: np.ndarray
 
 
 def _coded_rows(matrix: QuantizedMatrix) -> ByteRows | NibbleRows:
     residuals = read_only(matrix.residuals)
-    return NibbleRows(residuals, LEVEL_BYTES) if matrix.bits == 4 else ByteRows(residuals)
+    return NibbleRows(residuals) if matrix.bits == 4 else ByteRows(residuals)
 
 
 class CompiledMatrix(QuantizedMatrix):
@@ -236,12 +236,15 @@ def _scan_int8(
     _quantize_queries(queries, codes, fields, scores, rows)
     for start in range(first, end, PANEL):
         wanted = (1 << min(PANEL, end - start)) - 1
-        panel, bound = _as_bytes(source, panels[start // PANEL], unpacked), bounds[start // PANEL]
+        stored, bound = panels[start // PANEL], bounds[start // PANEL]
+        if count == 1:  # most panels are ruled out whole, and need not be unpacked into memory
+            estimate_one(stored, bound, quads, fields, uppers, LEVEL_BYTES)
+            if not mask_at_least(uppers, 0, fields[0, THRESHOLD]):
+                continue
+        panel = _as_bytes(source, stored, unpacked)
         for tile in range(0, count, TILE):
-            if count == 1:
-                estimate_one(panel, bound, quads, fields, uppers)
-            else:
-                estimate_tile(panel, bound, quads[tile], fields[tile], uppers)
+            if count > 1:
+                estimate_tile(panel, bound, quads[tile], fields[tile], uppers, LEVEL_BYTES)
             for query in range(tile, min(tile + TILE, count)):
                 mask = (
                     mask_at_least(uppers, (query - tile) * PANEL, fields[query, THRESHOLD]) & wanted
@@ -269,7 +272,7 @@ def _scan_cosmul(
         wanted = (1 << min(PANEL, end - start)) - 1
         panel, bound = _as_bytes(source, panels[start // PANEL], unpacked), bounds[start // PANEL]
         for term in range(count):
-            estimate_one(panel, bound, quads[term], fields[term], uppers[term])
+            estimate_one(panel, bound, quads[term], fields[term], uppers[term], LEVEL_BYTES)
         for at in range(0, PANEL_BYTES, REGISTER_BYTES):
             most = least = zeros(0) + 1
             for term in range(count):
@@ -389,9 +392,9 @@ def _as_stored(source: Any, panel: Any, unpacked: Any) -> Any:
 
 @implements(_as_bytes, NibbleRows)
 def _unpacked(source: NibbleRows, panel: Any, unpacked: Any) -> Any:
-    for at in range(0, panel.size, 16):
+    for at in range(0, panel.size, PACKED_ROWS):
         prefetch_address(address_of(panel) + 2 * at + PREFETCH_BYTES)
-        unpack_nibbles(panel, source.levels, unpacked, at)
+        unpack_nibbles(panel, LEVEL_BYTES, unpacked, at)
     return unpacked
 
 
