@@ -1,5 +1,6 @@
 import os
 import pickle
+import threading
 
 import numpy as np
 import pytest
@@ -138,10 +139,12 @@ def test_an_unknown_kind_of_file_asks_for_a_newer_version(path):
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
-def test_a_pipe_is_refused_before_any_of_it_is_lost(tmp_path):
-    os.mkfifo(tmp_path / "pipe")
-    with pytest.raises(wordvane.WordvaneError, match="is a pipe"):
-        wordvane.load(tmp_path / "pipe")
+def test_a_model_loads_from_a_pipe(tmp_path):
+    wordvane.Vectors(["a", "b"], [[1, 2], [3, 4]]).save(tmp_path / "v.wv")
+    os.mkfifo(pipe := tmp_path / "pipe")
+    content = (tmp_path / "v.wv").read_bytes()
+    threading.Thread(target=pipe.write_bytes, args=[content], daemon=True).start()
+    assert wordvane.load(pipe)["b"].tolist() == [3, 4]
 
 
 @pytest.mark.parametrize(
