@@ -35,12 +35,16 @@ def place(ngram):
 def fit(words, matrix, counts, constants):
     """The ridge regression, solved exactly. Returns the new matrix and each n-gram's vector."""
     lengths = np.linalg.norm(matrix.astype(float), axis=1, keepdims=True)
-    targets = matrix / lengths
+    targets, blends = matrix / lengths, constants.blend_of(counts)[:, None]
     if len(words) >= constants.LEAST_WHITENED:
         centred = targets - np.average(targets, 0, counts**0.5)
         variances, axes = np.linalg.eigh(np.cov(targets.T, aweights=counts**0.5))
         targets = centred @ axes @ np.diag(variances**-constants.WHITENING) @ axes.T
         targets /= np.linalg.norm(targets, axis=1, keepdims=True)
+        usual = np.exp(
+            np.polyval(np.polyfit(np.log(counts), np.log(lengths[:, 0]), 3), np.log(counts))
+        )
+        blends *= ((usual[:, None] / lengths) ** 3).clip(1 / 3, 3)
     of_words = list(map(fitted_ngrams, words))
     known = sorted(set().union(*of_words))
     has = np.array([[ngram in some for ngram in known] for some in of_words], float)
@@ -49,6 +53,6 @@ def fit(words, matrix, counts, constants):
     design = has / np.sqrt(has @ variances)[:, None]
     covariance = design * variances @ design.T + np.diag(constants.noise_of(counts))
     vectors = weights[:, None] * (design.T @ np.linalg.solve(covariance, targets))
-    blended = targets + constants.blend_of(counts)[:, None] * (design @ vectors)
+    blended = targets + blends * (design @ vectors)
     blended *= lengths / np.linalg.norm(blended, axis=1, keepdims=True)
     return blended, dict(zip(known, vectors, strict=True))

@@ -44,6 +44,23 @@ def test_the_fit_is_the_exact_ridge_regression(monkeypatch, least_whitened, swee
         assert np.linalg.norm(unit(subwords.compose(word)) - unit(total)) < 0.015 + 4 * tolerance
 
 
+@pytest.mark.parametrize("counts", [np.full(2000, 5), np.arange(2000, 0, -1)])
+def test_only_a_length_that_is_unusual_for_its_count_changes_the_blend(counts):
+    norms = (7 * counts**0.2).astype(np.float32)
+    norms[[500, 900, 1300, 1700]] *= np.float32([0.8, 1.25, 0, 0.1])
+    expected = np.ones(2000)
+    expected[[500, 900, 1700]] = 1.25**3, 0.8**3, 3
+    assert fit.norm_factors(norms, counts) == pytest.approx(expected, rel=0.03)
+
+
+@pytest.mark.parametrize(("words", "is_syllabic"), [(WORDS[:42], False), (WORDS[33:], True)])
+def test_the_whitening_follows_the_script_of_most_words(monkeypatch, words, is_syllabic):
+    monkeypatch.setattr(fit, "LEAST_WHITENED", 1)
+    before = fitted(words, *problem(words, 5)).blended
+    monkeypatch.setattr(fit, "SYLLABIC_WHITENING", 0.4)
+    assert np.array_equal(fitted(words, *problem(words, 5)).blended, before) != is_syllabic
+
+
 def test_threads_change_nothing():
     one, three = (fitted(WORDS, *problem(dim=50), threads) for threads in (1, 3))
     np.testing.assert_array_equal(one.blended, three.blended)

@@ -24,6 +24,7 @@ from wordvane.vectors.subwords.ngrams import (
     FittedNgrams,
     Lengths,
     Subwords,
+    is_mostly_syllabic,
     require_spellings,
 )
 
@@ -31,10 +32,12 @@ from wordvane.vectors.subwords.ngrams import (
 # the variances of their vectors. Endings then count for more in the sums, which helps inflections.
 VARIANCES = np.array([1, 3, 0.65, 3])
 WEIGHTS = VARIANCES * [1, 1, 1.5, 1]
-WHITENING = 0.15  # 0.5 would make every direction's variance equal
+WHITENING = 0.28  # 0.5 would make every direction's variance equal
+SYLLABIC_WHITENING = 0.15  # more makes the similarities of Chinese words worse
 LEAST_WHITENED = 1000  # words; the mean of fewer is mostly made of the words themselves
 LEAST_VARIANCE = 1e-3  # of a direction, beside the largest
 SAMPLE_WORDS = 50_000
+NORM_POWER, MOST_NORM_FACTOR = 3, 3
 SWEEPS = 4
 SHUFFLED_RUNS = 4096  # of consecutive words: shuffling speeds convergence, and runs suit the cache
 BLOCK_NUMBERS = 1 << 19
@@ -51,6 +54,20 @@ def noise_of(counts: np.ndarray) -> np.ndarray:
 def blend_of(counts: np.ndarray) -> np.ndarray:
     """How much of its n-grams' sum is added to a word's own direction."""
     return 1.2 + 2.7 * 20 / (20 + counts)  # type: ignore[no-any-return]
+
+
+def norm_factors(norms: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """What multiplies the blend: a vector that is short for its count has a less sure direction."""
+    is_trained, factors = norms > 0, np.ones(len(norms))
+    if np.count_nonzero(is_trained) >= LEAST_WHITENED:
+        logs, powers = (
+            np.log(norms[is_trained], dtype=float),
+            np.vander(np.log(counts[is_trained], dtype=float), 4),
+        )
+        with one_blas_thread():
+            usual = powers @ np.linalg.lstsq(powers, logs, rcond=None)[0]
+        factors[is_trained] = np.exp(NORM_POWER * (usual - logs))
+    return factors.clip(1 / MOST_NORM_FACTOR, MOST_NORM_FACTOR)
 
 
 def counts_by_rank(words: int) -> np.ndarray:
@@ -86,10 +103,12 @@ def fit_subwords(
     with progress_bar(len(strips) + 2, stage="fitting subwords") as bar:
         design = design_of(words, lengths, threads)
         bar.update(advance=1)
-        directions, norms = _directions(matrix, counts if blend else None, threads)
+        power = SYLLABIC_WHITENING if is_mostly_syllabic(words) else WHITENING
+        directions, norms = _directions(matrix, counts if blend else None, power, threads)
         bar.update(advance=1)
         problem, weights = _ridge(design, counts), _by_row(design, WEIGHTS)
-        shares = (blend_of(counts) * problem.scales).astype(np.float32)[:, None]
+        blends = blend_of(counts) * norm_factors(norms, counts)
+        shares = (blends * problem.scales).astype(np.float32)[:, None]
         rows = np.empty((len(weights), matrix.shape[1]), np.float16)
 
         def fit_strip(columns: slice) -> None:
@@ -139,7 +158,7 @@ def _solve(problem: Ridge, targets: np.ndarray) -> np.ndarray:
 
 
 def _directions(
-    matrix: Matrix, counts: np.ndarray | None, threads: int
+    matrix: Matrix, counts: np.ndarray | None, power: float, threads: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rows at unit length, and their norms. With counts, they are partly whitened.
 
@@ -148,7 +167,7 @@ def _directions(
     directions, norms = np.empty(matrix.shape, np.float32), np.empty(len(matrix), np.float32)
     whitening = None
     if counts is not None and len(matrix) >= LEAST_WHITENED:
-        whitening = _whitening(matrix, counts)
+        whitening = _whitening(matrix, counts, power)
 
     def fill(block: slice) -> None:
         rows = matrix[block]
@@ -164,7 +183,7 @@ def _directions(
     return directions, norms
 
 
-def _whitening(matrix: Matrix, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _whitening(matrix: Matrix, counts: np.ndarray, power: float) -> tuple[np.ndarray, np.ndarray]:
     """The mean direction, and a power of the covariance, which leaves the axes in place."""
     step = -(-len(matrix) // SAMPLE_WORDS)
     sample, weights = unit(matrix[np.arange(0, len(matrix), step)]), counts[::step] ** 0.5
@@ -174,7 +193,7 @@ def _whitening(matrix: Matrix, counts: np.ndarray) -> tuple[np.ndarray, np.ndarr
     with one_blas_thread():
         variances, axes = np.linalg.eigh(sample.T @ sample)
         relative = (variances / max(variances[-1], 1e-20)).clip(LEAST_VARIANCE)
-        return mean.astype(np.float32), (axes * relative**-WHITENING @ axes.T).astype(np.float32)
+        return mean.astype(np.float32), (axes * relative**-power @ axes.T).astype(np.float32)
 
 
 def _norms(rows: np.ndarray) -> np.ndarray:

@@ -59,6 +59,12 @@ def lengths_for(word: bytes) -> Lengths:
     return (1, 2) if not word.isascii() and _find_syllable(word) else (3, 6)
 
 
+def is_mostly_syllabic(words: KeyTable) -> bool:
+    """Whether most words have Chinese characters, kana or Hangul."""
+    sample = words[:: len(words) // SAMPLE_KEYS + 1]
+    return 2 * sum(bool(_find_syllable(encode_key(key))) for key in sample) > len(sample)
+
+
 def require_spellings(words: KeyTable) -> None:
     """Refuses keys that are mostly numbers: ids that look alike have nothing else in common."""
     if not (sample := [key for key in words[:: len(words) // SAMPLE_KEYS + 1] if key != ""]):
