@@ -31,7 +31,7 @@ def test_blocks_hold_whole_sentences():
     "options", [{"tokenizer": "characters"}, {"keep_case": True}, {"keep_punctuation": True}]
 )
 def test_options_that_come_too_late_are_refused(options):
-    with pytest.raises(WordvaneError, match=f"prepared with another {next(iter(options))}"):
+    with pytest.raises(WordvaneError, match=f"the corpus was prepared .*{next(iter(options))}"):
         prepare(prepare(["Yes, it is."]), **options)
 
 

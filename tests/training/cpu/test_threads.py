@@ -27,6 +27,7 @@ def held_out_loss():
     corpus, held_out = topic_corpus(30_000, seed=0), topic_corpus(3000, seed=1)
 
     def train(**options):
+        options["noise_exponent"] = 0.75  # as for prose, whose commonest rows are the hottest
         model = wordvane.train(corpus, **SMALL | options, validation=held_out)
         assert len(model.vectors) > 15 * HOT_ROWS
         return model.history[-1].validation_loss
