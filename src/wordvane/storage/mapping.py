@@ -2,6 +2,7 @@
 
 import contextlib
 import mmap
+import sys
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,9 @@ def release_pages(array: np.ndarray, *, is_shared: bool = False) -> None:
     writable mapping may be a private copy, and is left alone unless it `is_shared` with its file.
     """
     mapping = mapping_behind(array)
-    if mapping is None or not array.size or not hasattr(mmap, "MADV_DONTNEED"):
+    if sys.platform == "win32":
+        return
+    if mapping is None or not array.size:
         return
     whole = np.frombuffer(mapping, np.uint8)
     if is_shared or not whole.flags.writeable:

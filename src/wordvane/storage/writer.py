@@ -114,6 +114,7 @@ def _uploading(url: str) -> Iterator[BinaryIO]:
     name = display_name(url)
     if re.match("(?i)https?:", url):
         raise WordvaneError(f"{name}: cannot be written: HTTP only reads; give a local file")
+    file: Any  # its class differs on Windows
     with tempfile.TemporaryFile() as file:
         yield file
         file.seek(0)

@@ -433,4 +433,6 @@ def test_ctrl_c_while_workers_wait_for_each_other_ends_their_threads(corpus, mon
     with pytest.raises(KeyboardInterrupt):
         train(corpus)
     assert len(threads) > 1
+    for thread in threads:  # one that was interrupted as it started ends a moment later
+        thread.join(10)
     assert not any(thread.is_alive() for thread in threads)
