@@ -19,14 +19,14 @@ def without_credentials(text: str) -> str:
 
 
 class WordvaneError(Exception):
-    """A mistake in the input or the settings; the message is one line."""
+    """A mistake in the input or the settings, told in one line. The base of our other errors."""
 
     def __init__(self, *args: object) -> None:
         super().__init__(*(without_credentials(a) if isinstance(a, str) else a for a in args))
 
 
 class UnknownWordError(WordvaneError, KeyError):
-    """A word that the model does not hold."""
+    """A word that the model does not hold. It is also a `KeyError`."""
 
     @property
     def reason(self) -> str:

@@ -39,15 +39,20 @@ log = logging.getLogger(__name__)
 
 
 class Update(NamedTuple):
+    """What `Model.update` did."""
+
     added_words: list[Key]
+    """The words that are new to the vocabulary."""
     history: list[Epoch]
+    """The epochs of this update alone."""
 
 
 class Model(Stored):
-    """Made by `wordvane.train` or `wordvane.load`."""
+    """A trained word model, from `wordvane.train` or `wordvane.load`. It can be trained further."""
 
     state: ModelState
     vectors: Vectors
+    """The word vectors, for look-ups and searches."""
 
     def __init__(self, state: ModelState, vectors: Vectors | None = None) -> None:
         self.state = state
@@ -56,10 +61,12 @@ class Model(Stored):
 
     @property
     def settings(self) -> ChosenSettings:
+        """The options that it was trained with, including those chosen from the corpus."""
         return self.state.settings
 
     @property
     def history(self) -> list[Epoch]:
+        """The loss after each epoch."""
         return list(self.state.history)
 
     @property
@@ -74,13 +81,16 @@ class Model(Stored):
 
     @property
     def output_vectors(self) -> np.ndarray:
-        """A row for each word or, under hierarchical softmax alone, for each inner node."""
+        """The output matrix: a row for each word, or for each inner node of a Huffman tree."""
         return read_only(self.state.parameters.output)
 
     def predict(
         self, typed: str | Iterable[str], k: int | None = 10, *, by: Ranking = "probability"
     ) -> Predictions:
-        """Predicts the context of one word, or the centre of several, where _ may mark it."""
+        """Predicts the context of one word, or the centre of several, where `_` may mark the gap.
+
+        By `probability`, frequent words lead; by `association`, related words do.
+        """
         texts = [typed] if isinstance(typed, str) else map(str, typed)
         keys, position = marked_context(texts, self.state.query_tokenizer, self.vectors.words)
         if position is None and len(keys) == 1:
@@ -133,7 +143,7 @@ class Model(Stored):
     ) -> Update:
         """Trains on more text, adding its new words. If that fails, the model stays as it was.
 
-        The model's own settings replace the defaults below, and those that define it, such as
+        The model's own settings take the place of the defaults, and those that define it, such as
         `dim`, `window` and `tokenizer`, cannot change.
         """
         from wordvane.text.sources.files import locations_of, refuse_unused_reading
@@ -175,6 +185,7 @@ class Model(Stored):
                 log.info(f"With bits, {name} holds only the vectors, so it cannot be updated.")
 
     def describe(self) -> dict[str, Any]:
+        """The size, settings, corpus and history, as `wordvane info --json` prints them."""
         return {
             "kind": "word model",
             "words": len(self.vectors),

@@ -34,7 +34,11 @@ if TYPE_CHECKING:
 def load(
     location: FileSource, *, verify: bool = True, tokenizer: TokenizerChoice = "auto"
 ) -> "Loaded | Any":
-    """The model in a file: ours, ARPA, or any vector file, which gives `Vectors`.
+    """Opens a model, vectors or a prepared corpus, and returns whichever the file holds.
+
+    A `.wv` file gives what was saved: a `Model`, `Vectors`, a `LanguageModel`, a `Corpus` or
+    `Phrases`. An ARPA or KenLM binary file gives a `LanguageModel`, and a word2vec, GloVe, fastText
+    or Parquet file gives `Vectors`. A file that gensim saved gives the nearest of these kinds.
 
     `location` is a path, a URL or an open file, and may be compressed or in an archive.
     A `.wv` file is mapped and checked against its checksums; `verify=False` opens it at once.

@@ -25,6 +25,8 @@ log = logging.getLogger(__name__)
 
 
 class Agreement(NamedTuple):
+    """How far two sets of vectors agree."""
+
     similarity: float
     """The mean cosine between a word's two vectors, after alignment."""
     overlap: float
@@ -32,26 +34,37 @@ class Agreement(NamedTuple):
 
 
 class Move(NamedTuple):
+    """How far one word moved between two sets of vectors."""
+
     word: Key
     distance: float
     """One minus the cosine between the word's two vectors, after alignment."""
     noise: float | None
     """The same distance between the first set and its retraining."""
     overlap: float
+    """The share of its neighbours that both sets give."""
     before: list[Key]
+    """Its nearest neighbours in the first set."""
     after: list[Key]
+    """Its nearest neighbours in the second set."""
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """How two sets of vectors differ."""
+
     shared: int
-    """The words that every set has."""
+    """The number of words that every set has."""
     compared: int
+    """How many of them were compared."""
     similarity: float
+    """The mean cosine between a word's two vectors, after alignment."""
     overlap: float
+    """The mean share of a word's neighbours that both sets give."""
     noise: Agreement | None
     """How far the first set agrees with its retraining, if one was given."""
     moved: tuple[Move, ...]
+    """The words that moved most, the furthest first."""
 
 
 class _Space(NamedTuple):
@@ -68,9 +81,10 @@ def compare(
     *_: P.args,
     **options: P.kwargs,
 ) -> Comparison:
-    """Shows how two sets of vectors differ.
+    """Shows how two sets of vectors differ. Each is `Vectors`, a model or a file.
 
-    `retrained` is `first` from another seed; words then move only as far as they exceed it.
+    `retrained` is `first` trained again from another seed. A word is then ranked by how much
+    further it moved than it does by chance.
     """
     settings = make(*_, **options)
     sets = [as_vectors(each) for each in (first, second, retrained) if each is not None]

@@ -38,6 +38,8 @@ VectorSource = Vectors | HasVectors | Location
 
 
 class Section(NamedTuple):
+    """The score on one section of an analogy set, with the fields of `Evaluation`."""
+
     name: str
     score: float
     covered: int
@@ -49,15 +51,21 @@ class Evaluation:
     """A score on the items whose words all have vectors; NaN if there are too few of those."""
 
     name: str
+    """The name of the test set."""
     metric: Literal["accuracy", "spearman"]
+    """Accuracy for analogies, and Spearman's correlation for word pairs."""
     score: float
     covered: int
+    """How many of the items were scored."""
     total: int
+    """How many items the set has."""
     coverage: float
+    """The share of the items that were scored."""
     words: int
     """How many of the most frequent words took part."""
     sections: tuple[Section, ...] = ()
     pearson: float | None = None
+    """For word pairs, Pearson's correlation."""
     composed: int = 0
     """How many of the covered items have a word whose vector was composed from subwords."""
 

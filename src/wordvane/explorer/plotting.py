@@ -25,7 +25,10 @@ def plot(
     *_: P.args,
     **options: P.kwargs,
 ) -> "Figure":
-    """Draws a map of words or the loss curve, and writes it if `output` names a PNG or an SVG."""
+    """Draws a map of words or the loss curve, and returns Matplotlib's figure.
+
+    `model` is a model, `Vectors` or a file. `output` names a PNG or an SVG file to write.
+    """
     settings = make(*_, **options)
     if output is not None:
         if Path(output).suffix.lower() not in (".png", ".svg"):

@@ -21,7 +21,10 @@ log = logging.getLogger(__name__)
 
 
 class Explorer:
-    """A running explorer, made by `wordvane.explore`. It ends with the process at the latest."""
+    """A running explorer. It ends at `close`, at the end of a `with` block, or with the process."""
+
+    address: str
+    """The URL to open in a browser."""
 
     def __init__(self, address: str, server: Any, thread: threading.Thread) -> None:
         self.address = address
@@ -33,6 +36,7 @@ class Explorer:
             self._thread.join(WAIT_SECONDS)
 
     def close(self) -> None:
+        """Stops serving."""
         self._server.should_exit = True
         self._thread.join()
 

@@ -57,7 +57,14 @@ class _Component(NamedTuple):
 
 
 class MixedModel(LanguageModel):
-    """P(w | h) is the weighted mean of the models' own. It knows every word that any does."""
+    """The `LanguageModel` that `mix` makes, which knows every word that any of its models does.
+
+    Its probability is the weighted mean of theirs.
+    """
+
+    models: tuple[LanguageModel, ...]
+    weights: tuple[float, ...]
+    """The weight of each of `models`. They sum to 1."""
 
     def __init__(
         self,

@@ -44,16 +44,21 @@ if TYPE_CHECKING:
 
 
 class LanguageModel(abc.ABC):
-    """Gives each word a probability after the words before it.
+    """Gives each word a probability after the words before it. `word in model` tests for a word.
 
-    A kind of model supplies four abstract methods, which work on streams of word ids (see
-    `markers`) and may be called from several threads at once.
+    Any number of threads may query it at once.
     """
+
+    order: int
+    """The n of its n-grams: a word is predicted from the n - 1 before it."""
 
     def __init__(self, vocabulary: MarkedVocabulary, order: int) -> None:
         self.vocabulary = vocabulary
         self.order = order
         self._last_variant: tuple[object, Self] | None = None
+
+    # A kind of model supplies four abstract methods, which work on streams of word ids (see
+    # `markers`) and may be called from several threads at once.
 
     @abc.abstractmethod
     def score_stream(self, stream: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -200,7 +205,7 @@ class LanguageModel(abc.ABC):
         return list(map(tuple.__new__, repeat(TokenScore), zip(*columns, strict=True)))
 
     def score_word(self, history: str | Sequence[Key], word: Key) -> TokenScore:
-        """One step, for decoders. `history` has `<s>` first in a new sentence."""
+        """Scores one word after a history, which in a new sentence starts with `<s>`."""
         if isinstance(history, str):
             tokens = self.vocabulary.tokens_of(history)
             history = [MARKERS[START] if token == MARKERS[END] else token for token in tokens]
@@ -208,7 +213,10 @@ class LanguageModel(abc.ABC):
         return TokenScore(word, *self.scorer.last(ids), ids[-1] == UNKNOWN)
 
     def rank(self, candidates: Iterable[Sentence], *, per_token: bool = False) -> list[Score]:
-        """The candidates' scores, likeliest first. `per_token` stops short ones being favoured."""
+        """The candidates' scores, likeliest first.
+
+        `per_token` ranks by the mean for a token, which stops short candidates being favoured.
+        """
         scores = self.score([candidates] if isinstance(candidates, str) else candidates)
         keys = scores.log10_probabilities_per_token if per_token else scores.log10_probabilities
         return Ranked(scores[at] for at in top_indices(keys, None).tolist())
@@ -217,7 +225,7 @@ class LanguageModel(abc.ABC):
     def perplexity(
         self, make: Callable[P, HeldOutSettings], source: Any, *_: P.args, **options: P.kwargs
     ) -> Perplexity:
-        """Measures any source that training takes: the sum of `score` over its lines with words."""
+        """The perplexity of any source that training takes, over all its lines with words."""
         from wordvane.text.sources.files import refuse_unused_reading
 
         refuse_unused_reading(settings := make(*_, **options), source, also=["tokenizer"])
@@ -278,7 +286,7 @@ class LanguageModel(abc.ABC):
         *_: P.args,
         **options: P.kwargs,
     ) -> list[str]:
-        """Samples some sentences."""
+        """`generate`, for a number of sentences."""
         sampled = self._sample(sentences, prompt, make(*_, **options))
         return list(map(self.vocabulary.text_of, sampled))
 
@@ -291,7 +299,7 @@ class LanguageModel(abc.ABC):
         *_: P.args,
         **options: P.kwargs,
     ) -> list[list[Key]]:
-        """Samples some sentences, as lists of tokens."""
+        """`generate_many`, with each sentence as a list of tokens."""
         return self._sample(sentences, prompt, make(*_, **options))
 
     def save(
@@ -357,6 +365,7 @@ class LanguageModel(abc.ABC):
         return last[1]
 
     def describe(self) -> dict[str, Any]:
+        """The method, order and size, as `wordvane info --json` prints them."""
         details = self._details()
         return {
             "kind": "language model",

@@ -26,11 +26,14 @@ TokenResult = tuple[float, int, bool]
 
 
 class TokenScore(NamedTuple):
+    """The score of one token after those before it."""
+
     word: Key
     log10_probability: float
     matched_order: int
     """The length of the n-gram that gave the probability."""
     unknown: bool
+    """Whether the word was scored as `<unk>`."""
 
 
 class Explainer(Protocol):
@@ -38,7 +41,15 @@ class Explainer(Protocol):
 
 
 class Score:
-    """How likely one sentence is. `tokens` counts what was predicted, so it includes `</s>`."""
+    """How likely one sentence is."""
+
+    sentence: Any
+    """The text or the tokens, as they were given."""
+    log10_probability: float
+    tokens: int
+    """How many tokens were predicted, including `</s>`."""
+    unknown_words: int
+    """How many tokens were scored as `<unk>`."""
 
     __slots__ = (
         "_bos",
@@ -99,15 +110,20 @@ class Score:
 
 
 class Scores(Sequence[Score]):
-    """The scores of a batch, as arrays. Each item is a `Score`."""
+    """The scores of a batch, as arrays with an item for each sentence. Indexing gives a `Score`."""
+
+    sentences: Sequence[Any]
+    log10_probabilities: np.ndarray
+    tokens: np.ndarray
+    unknown_words: np.ndarray
 
     def __init__(
         self, sentences: Sequence[Any], totals: np.ndarray, model: Explainer, bos: bool, eos: bool
     ) -> None:
         self.sentences = sentences
-        self.log10_probabilities: np.ndarray = totals[0]
-        self.tokens: np.ndarray = totals[1].astype(np.int64)
-        self.unknown_words: np.ndarray = totals[2].astype(np.int64)
+        self.log10_probabilities = totals[0]
+        self.tokens = totals[1].astype(np.int64)
+        self.unknown_words = totals[2].astype(np.int64)
         self._origin = model, bos, eos
 
     @property

@@ -11,11 +11,15 @@ from wordvane.storage.keys import Key
 
 
 class Prediction(NamedTuple):
+    """A word and its probability in the given context."""
+
     word: Key
     probability: float
 
 
 class Association(NamedTuple):
+    """A word and how much likelier the given context makes it."""
+
     word: Key
     association: float
     """log P(word | context) − log P(word), in nats."""

@@ -67,7 +67,7 @@ class NeuralSettings(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class ChosenNeuralSettings:
-    """The settings of a trained model, with every default resolved."""
+    """A neural model's settings: `order` and the neural options, with the values used."""
 
     order: int
     history: History

@@ -124,7 +124,7 @@ class TrainOptions(RunOptions, Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class ChosenSettings(Settings):
-    """The settings of a trained model, with every default resolved."""
+    """A word model's settings: an attribute for each training option, with the value used."""
 
     if TYPE_CHECKING:  # declared for real, the fields would lose their ranges
         architecture: Literal["skipgram", "cbow", "positional"] = "cbow"

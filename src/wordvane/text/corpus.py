@@ -32,14 +32,15 @@ class Corpus:
     """Tokenised text. Iterating gives each sentence as a list of tokens."""
 
     ids: np.ndarray
-    """Read-only int32 ids of `types`, with SENTENCE_END after each sentence; none is empty."""
+    """The text as read-only int32 ids of `types`, with -1 after each sentence; none is empty."""
     types: KeyTable
     """Every distinct token, in order of first appearance."""
     counts: np.ndarray
     """How often each type occurs, as int64."""
     tokenizer: Tokenizer
+    """How the text was tokenised."""
     skipped_rows: int = 0
-    """Lines, cells and items that held no token."""
+    """The number of lines, cells and items that held no token."""
 
     @property
     def length(self) -> int:
@@ -48,10 +49,12 @@ class Corpus:
 
     @property
     def tokens(self) -> int:
+        """The number of tokens."""
         return int(self.counts.sum())
 
     @property
     def sentences(self) -> int:
+        """The number of sentences."""
         return max(self.length - self.tokens, 0)
 
     @property

@@ -15,8 +15,12 @@ NO_WORDS: Container[Key] = ()
 
 
 class Phrase(NamedTuple):
+    """Some words that are joined into one token."""
+
     text: str
+    """That token, such as `new_york`."""
     count: int  # type: ignore[assignment]
+    """How often the words were seen together."""
     score: float
     words: tuple[Key, ...]
 

@@ -140,15 +140,19 @@ def ids_in(table: KeyTable, keys: KeyTable) -> np.ndarray:
 
 @dataclass(frozen=True)
 class CorpusReport:
+    """The size of a corpus, and how much of it a model learns from."""
+
     sentences: int
     tokens: int
     vocabulary: int
+    """The number of words that the model keeps."""
     min_count: int
     rare_share: float
     """The share of tokens whose words are not in the vocabulary."""
     kept_share: float
     """The share of the other tokens that subsampling keeps in an epoch."""
     skipped_rows: int
+    """The number of lines, cells and items that held no token."""
     tokenizer: str
 
     def __str__(self) -> str:

@@ -17,10 +17,11 @@ BLOCK_ROWS = 1024
 
 @dataclass(frozen=True, eq=False)
 class Embedding:
-    """A matrix whose row 0 is padding and row 1 any unknown word, and the row of each key."""
+    """The weights of an embedding layer, whose row 0 is padding and row 1 any unknown word."""
 
     matrix: np.ndarray
     index: dict[Key, int]
+    """The row of each key."""
     padding_row: int = PADDING_ROW
     unknown_row: int = UNKNOWN_ROW
 

@@ -33,9 +33,11 @@ class LookupTable(Stored):
     """A float32 vector for each key. An integer is a key like any word, never a position."""
 
     words: KeyTable
+    """The keys, in the order of the rows."""
     counts: np.ndarray | None
     """How often each word was seen, if that is known."""
     tokenizer: Tokenizer | None = None
+    """How the training text was tokenised, if that is known."""
     subwords: Subwords | None = None
     """The n-gram vectors from which an unknown word's vector is composed, if there are any."""
     _vocabulary: Vocabulary | None = None
@@ -44,7 +46,7 @@ class LookupTable(Stored):
     def __init__(
         self, words: Iterable[Key], matrix: ArrayLike, counts: ArrayLike | None = None
     ) -> None:
-        """Copies `matrix`, so that later changes to it cannot reach these vectors."""
+        """Makes vectors from a copy of `matrix`, which has a row for each of `words`."""
         keys = as_keys(words)
         counted = None if counts is None else np.array(counts, np.int64)
         if counted is not None and counted.shape != (len(keys),):
@@ -120,6 +122,7 @@ class LookupTable(Stored):
 
     @property
     def dim(self) -> int:
+        """The number of dimensions."""
         return self._index.shape[1]
 
     def find(self, word: object) -> int:
@@ -162,6 +165,7 @@ class LookupTable(Stored):
         return meant_key(typed, self)
 
     def rows(self, words: Iterable[Key]) -> np.ndarray:
+        """`row` for each of some words."""
         return np.array(self._id_list(words), np.intp)
 
     def _id_list(self, words: Iterable[Key]) -> list[int]:
@@ -219,7 +223,7 @@ class LookupTable(Stored):
         return known.extended(unknown, self[unknown])
 
     def extended(self, words: Iterable[Key], matrix: ArrayLike, *, replace: bool = False) -> Self:
-        """New vectors with more words. A word that is already here is an error, or is replaced."""
+        """New vectors with more words. A word already here is an error, unless `replace`."""
         keys = as_keys(words)
         given = as_matrix(matrix, keys, self.dim)
         ids = np.fromiter(map(self.words.find, keys), np.intp, len(keys))
@@ -249,7 +253,7 @@ class LookupTable(Stored):
     def save(
         self, make: Callable[P, SaveSettings], path: Location, *_: P.args, **options: P.kwargs
     ) -> None:
-        """Writes .wv, .bin, .vec, .txt, .parquet or .tsv."""
+        """Writes the format that the suffix names: .wv, .bin, .vec, .txt, .parquet or .tsv."""
         settings = make(*_, **options)
         kind = checked_format(path, settings)
         require_intact(stored_array(self.storage))

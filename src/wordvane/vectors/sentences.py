@@ -30,16 +30,20 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, eq=False)
 class SentenceVectors:
-    """A row for each text, and how many of its tokens had a vector. With none, it is zeros."""
+    """A vector for each text. A text without a known word gets zeros."""
 
     matrix: np.ndarray
+    """A row for each text."""
     known: np.ndarray
+    """How many of each text's tokens had a vector."""
     tokens: np.ndarray
+    """How many tokens each text had."""
     composed: np.ndarray
     """How many of the `known` got their vector from subwords."""
 
     @property
     def coverage(self) -> np.ndarray:
+        """The share of each text's tokens that had a vector."""
         return self.known / self.tokens.clip(1)  # type: ignore[no-any-return]
 
 

@@ -36,15 +36,22 @@ log = logging.getLogger(__name__)
 
 
 class Neighbor(NamedTuple):
+    """A word that a search found."""
+
     word: Key
     similarity: float
+    """Its cosine with the query, or its 3CosMul score under that method."""
 
 
 _neighbor: Callable[[tuple[Key, float]], Neighbor] = partial(tuple.__new__, Neighbor)
 
 
 class Vectors(LookupTable):
-    """Words or item ids with a vector each. Any number of threads may query them at once."""
+    """Words or item ids with a vector each. Any number of threads may query them at once.
+
+    `vectors[word]` is a copy of one vector, `vectors[words]` is a matrix, and assigning to
+    `vectors[word]` changes or adds one. `in`, `len` and iteration work on the keys.
+    """
 
     def nearest(
         self,
@@ -59,8 +66,11 @@ class Vectors(LookupTable):
     ) -> list[Neighbor]:
         """The k words closest to the positive terms and furthest from the negative ones.
 
-        A word counts at unit length, a vector as it is given. The query's own words are left
-        out. `among` limits the answers to some words, `top` to the most frequent.
+        `positive` and `negative` are each a word, a vector, a list of either, or a mapping from
+        words to weights. A word counts at unit length, a vector as it is given. The query's own
+        words are left out. `among` limits the answers to some words, `top` to the most frequent.
+        `method` is `additive` for 3CosAdd or `multiplicative` for 3CosMul. `approximate` searches
+        an HNSW graph, which can miss neighbours and needs the `approximate` extra.
         """
         terms = read_terms(self, positive, 1) + read_terms(self, negative, -1)
         query, wanted = direction(terms), positive_count("k", k) + len(terms)
@@ -230,7 +240,11 @@ class Vectors(LookupTable):
     def sentence_vectors(
         self, texts: Iterable[str | Iterable[Key]], *, weighting: Weighting = "mean"
     ) -> SentenceVectors:
-        """A vector for each text or list of tokens, with how many of its words were known."""
+        """A vector for each text or list of tokens, with how many of its words were known.
+
+        `mean` averages the words' vectors. `sif` gives frequent words less weight, and removes
+        the direction that all texts have in common.
+        """
         return sentence_vectors(self, texts, weighting)
 
     def to_embedding(self, *, padding: Key = "<pad>", unknown: Key = "<unk>") -> Embedding:
@@ -251,6 +265,7 @@ class Vectors(LookupTable):
         self._index.prepare()
 
     def describe(self) -> dict[str, Any]:
+        """The number of words and dimensions, as `wordvane info --json` prints them."""
         stored = {"bits": self.bits} if self.bits < 32 else {}
         if self.subwords is not None:
             stored["subwords"] = len(self.subwords.matrix)

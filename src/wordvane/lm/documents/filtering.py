@@ -38,9 +38,11 @@ if TYPE_CHECKING:
 
 @dataclass
 class FileReport:
+    """How many documents `score_file` read and wrote."""
+
     documents: int = 0
     empty: int = 0
-    """Those without words."""
+    """How many had no words."""
     written: int = 0
     threshold: float | None = None
     """With `keep`, the highest perplexity that was kept, or the highest difference."""

@@ -38,19 +38,20 @@ class DocumentScores:
 
     log10_probabilities: np.ndarray
     tokens: np.ndarray
-    """What was predicted, so with each `</s>`."""
+    """How many tokens were predicted, including each `</s>`."""
     unknown_words: np.ndarray
     sentences: np.ndarray
     against: "DocumentScores | None" = None
-    """The same for the second model."""
+    """The scores under the second model, if one was given."""
     prefix: str = ""
+    """The text before the name of each of the `columns`."""
 
     def __len__(self) -> int:
         return len(self.tokens)
 
     @property
     def cross_entropies(self) -> np.ndarray:
-        """In bits a token."""
+        """In bits for each token."""
         counts = np.where(self.tokens > 0, self.tokens, np.nan)
         return -math.log2(10) * self.log10_probabilities / counts  # type: ignore[no-any-return]
 
@@ -93,7 +94,7 @@ class DocumentScores:
         return {self.prefix + name: values for name, values in columns.items()}
 
     def to_arrow(self) -> Any:
-        """The same as an Arrow table, with null for NaN."""
+        """The `columns` as an Arrow table, with null for NaN."""
         columns = self.columns()
         return pa.table({name: _with_nulls(values) for name, values in columns.items()})
 

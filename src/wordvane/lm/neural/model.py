@@ -19,7 +19,10 @@ from wordvane.vectors.table import Vectors
 
 
 class NeuralModel(LanguageModel, Stored):
-    """Made by `train_lm(method="neural")`. Its probabilities are normalised over every word."""
+    """The `LanguageModel` that `train_lm(method="neural")` makes. Its probabilities sum to 1."""
+
+    history: list[Epoch]
+    """The loss after each epoch."""
 
     def __init__(
         self, vocabulary: MarkedVocabulary, network: NgramNetwork, history: Sequence[Epoch]

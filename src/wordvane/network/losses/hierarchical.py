@@ -34,10 +34,12 @@ FACTORS_PER_LOGARITHM = 512
 
 
 class Branch(NamedTuple):
-    """One decision on a word's path."""
+    """One decision on a word's path from the root of the Huffman tree."""
 
     node: int
+    """The inner node that decides, which is a row of `output_vectors`."""
     code: int
+    """The branch that is taken: 0 or 1."""
     probability: float
 
 
