@@ -184,6 +184,21 @@ def test_a_model_without_output_weights_gives_its_vectors(model, tmp_path, caplo
     assert "only its vectors" in caplog.text
 
 
+def test_only_saving_warns_of_attributes_that_a_file_cannot_hold(
+    model, tmp_path, monkeypatch, caplog
+):
+    monkeypatch.setattr(model, "losses", np.ones(3), raising=False)
+    monkeypatch.setattr(model.wv, "titles", {1: "one"}, raising=False)
+    path = saved(model, tmp_path)
+    assert isinstance(wordvane.load(path), wordvane.Model)
+    assert adapter.KeyedVectors.load(path).titles == {1: "one"}
+    ours = adapter.Word2Vec.load(path)
+    assert "not saved" not in caplog.text
+    saved(ours, tmp_path, "again")
+    assert "losses is not saved" in caplog.text
+    assert "titles is not saved" in caplog.text
+
+
 def test_commands_open_a_model_and_never_replace_it(model, tmp_path, capsys):
     path = str(saved(model, tmp_path))
     assert not run(["nearest", path, "a1"])

@@ -38,7 +38,7 @@ log = logging.getLogger(__name__)
 class SaveLoad(abc.ABC):
     @abc.abstractmethod
     def _to_record(self) -> Record:
-        """What is stored."""
+        """The object as a record. `save` drops the attributes that a file cannot hold."""
 
     @classmethod
     @abc.abstractmethod
@@ -57,7 +57,8 @@ class SaveLoad(abc.ABC):
         if ignore:
             raise BadArgumentError("ignore is not supported; to keep less, save model.wv alone")
         with raised_as(BadValueError):
-            record, is_name = self._to_record(), isinstance(fname_or_handle, str | os.PathLike)
+            record = _storable(self._to_record())
+            is_name = isinstance(fname_or_handle, str | os.PathLike)
             opener: Any = open_output if is_name else contextlib.nullcontext
             with opener(fname_or_handle) as file:
                 write_record(file, record)
@@ -93,23 +94,31 @@ def extras_of(record: Record, kind: str) -> Record | None:
     return extras if extras is not None and extras.kind == kind else None
 
 
-def plain_values(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Those that JSON can hold. The others are left out, with a warning."""
+def _storable(record: Record, is_extras: bool = False) -> Record:
+    """The record without the attributes that JSON cannot hold. Each of those gets a warning."""
+    values = _json_values(record.values) if is_extras else record.values
+    parts = {
+        name: _storable(part, is_extras or name == PART) for name, part in record.parts.items()
+    }
+    return dataclasses.replace(record, values=values, parts=parts)
+
+
+def _json_values(values: Mapping[str, Any]) -> dict[str, Any]:
     kept = {}
     for name, value in values.items():
         try:
-            kept[name] = _plain(value)
+            kept[name] = _as_json(value)
         except (TypeError, RecursionError):
             log.warning(f"{name} is not saved, since a wordvane file holds no Python objects.")
     return kept
 
 
-def _plain(value: Any) -> Any:
-    """JSON would turn a dictionary's other keys into text, under which nobody looks for them."""
+def _as_json(value: Any) -> Any:
+    """Refuses a dictionary with keys that are not text, since JSON would change them."""
     if isinstance(value, dict) and all(isinstance(key, str) for key in value):
-        return {key: _plain(each) for key, each in value.items()}
+        return {key: _as_json(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
-        return list(map(_plain, value))
+        return list(map(_as_json, value))
     plain = value.item() if isinstance(value, np.generic) else value
     if not isinstance(plain, str | int | float | None):
         raise TypeError(type(value))

@@ -23,7 +23,7 @@ from wordvane.compat.errors import (
     raised_as,
 )
 from wordvane.compat.gensim.datasets import plain_pairs, read_questions, table_pairs
-from wordvane.compat.gensim.saving import SaveLoad, extras_of, plain_values, with_extras
+from wordvane.compat.gensim.saving import SaveLoad, extras_of, with_extras
 from wordvane.errors import UnknownWordError, WordvaneError
 from wordvane.evaluation.evaluate import (
     Words,
@@ -737,9 +737,9 @@ class KeyedVectors(SaveLoad):
         arrays = {"vectors_lockf": np.asarray(self.vectors_lockf, np.float32)}
         if self._rows.dtype != REAL:
             arrays["vectors"] = self._keys_and_vectors()[1]
-        attributes = {"attributes": Record("attributes", plain_values(others), numbers)}
+        attributes = {"attributes": Record("attributes", others, numbers)}
         added = vars(self).keys() - vars(KeyedVectors(1))
-        values = plain_values({name: vars(self)[name] for name in sorted(added) if name[0] != "_"})
+        values = {name: vars(self)[name] for name in sorted(added) if name[0] != "_"}
         return with_extras(vectors.to_record(), Record("KeyedVectors", values, arrays, attributes))
 
     @classmethod

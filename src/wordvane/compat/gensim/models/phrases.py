@@ -20,7 +20,7 @@ from wordvane.compat.errors import (
     raised_as,
     refuse_arguments,
 )
-from wordvane.compat.gensim.saving import SaveLoad, extras_of, plain_values, with_extras
+from wordvane.compat.gensim.saving import SaveLoad, extras_of, with_extras
 from wordvane.compat.gensim.sentences import SentenceReader, read_sentences
 from wordvane.machine import usable_cores
 from wordvane.storage.container import Record
@@ -111,7 +111,7 @@ class _PhraseModel(SaveLoad):
         name = next((name for name, scorer in SCORERS.items() if scorer is self.scoring), None)
         public = {key: value for key, value in vars(self).items() if key[0] != "_"}
         del public["connector_words"]  # the phrases hold them
-        values = plain_values(public | {"scoring": name})
+        values = public | {"scoring": name}
         return with_extras(self._current_phrases().to_record(), Record(kind, values, parts=parts))
 
     @classmethod

@@ -30,7 +30,7 @@ from wordvane.compat.errors import (
     refuse_arguments,
 )
 from wordvane.compat.gensim.models.keyedvectors import KeyedVectors
-from wordvane.compat.gensim.saving import SaveLoad, extras_of, plain_values, with_extras
+from wordvane.compat.gensim.saving import SaveLoad, extras_of, with_extras
 from wordvane.compat.gensim.sentences import (
     MAX_WORDS_IN_BATCH,
     LineSentence,
@@ -555,7 +555,7 @@ class Word2Vec(SaveLoad):
             parameters = dataclasses.replace(state.parameters, input=vectors.arrays["matrix"])
             state = dataclasses.replace(state, parameters=parameters)
         public = {name: value for name, value in self.__getstate__().items() if name[0] != "_"}
-        values = plain_values({name: public[name] for name in public if name not in STORED_APART})
+        values = {name: public[name] for name in public if name not in STORED_APART}
         record = state.to_record(state.derive_vectors())
         record = dataclasses.replace(record, parts=record.parts | {"vectors": vectors})
         return with_extras(record, Record("Word2Vec", values))
