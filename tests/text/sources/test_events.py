@@ -198,6 +198,12 @@ def test_any_times_sort_as_python_sorts_them(moments):
         ["2024-01-05 09-05", "2024-01-05 09-15", "2024-01-05 10-01"],
         ["5.1.2024 9.05", "5.1.2024 13.10", "13.1.2024 0.01"],
         ["31122023", "01012024", "02012024"],
+        ["12.2019", "01.2020", "2.2020"],
+        [12.2019, 1.202, 2.202],  # as pandas reads those
+        ["12/2023", "01/2024", "02/2024"],
+        ["1.2024", "2.5", "12.2023"],  # not all are months
+        ["231229", "231230", "231231"],  # the same order, whichever is the year
+        ["100140", "100199", "100201"],  # ids
         ["2024/1/2 上午12:10", "2024/1/2 上午9:00", "2024/1/2 下午1:00"],
         ["2024-01-02T12:00+08:00", "2024-01-02T05:00Z", "2024-01-02T01:00-05:00"],
         ["Nov 3 2024 1:30 EDT", "Nov 3 2024 1:10 EST", "Nov 3 2024 6:20 UTC"],
@@ -215,6 +221,25 @@ def test_the_day_is_never_guessed(times):
         in_order(times)
     assert in_order(times, date_order="mdy") == [0, 1]
     assert in_order(times, date_order="dmy") == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("times", "date_order"),
+    [
+        (["010124", "311223"], "dmy"),
+        ([10124, 311223], "dmy"),
+        (["010100", "311299"], "dmy"),
+        (["010124", "123123"], "mdy"),
+    ],
+    ids=str,
+)
+def test_six_digits_that_may_be_a_date_need_the_date_order(times, date_order):
+    with pytest.raises(
+        wordvane.WordvaneError, match=f"may be dates; give --date-order {date_order} "
+    ):
+        in_order(times)
+    assert in_order(times, date_order=date_order) == [1, 0]
+    assert in_order(times, date_order="ymd") == [0, 1]
 
 
 def test_nor_is_it_when_only_the_times_would_tell_two_spellings_apart():

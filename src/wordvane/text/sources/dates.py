@@ -46,6 +46,7 @@ RESPELLINGS = {
 # Hours east of UTC, for names that one log may mix. Any other name must be the only one.
 ZONES = {"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 ZONES |= {"BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "AEST": 10, "AEDT": 11}
+MAX_LOG_YEARS = 30  # the last two digits of ids vary more than a log's years do
 NO_DATE = datetime(4, 1, 1)  # a leap year that no log has
 MICROSECOND, SECOND = timedelta(microseconds=1), 1_000_000
 COLON, POINT, COMMA, ZERO = b":.,0"
@@ -55,7 +56,11 @@ def sortable(cells: Any, date_order: str | None, where: str) -> Any:
     """An Arrow column without nulls, as values whose order is that of its numbers or dates."""
     if cells.type == pa.large_string():
         cells = _as_numbers(cells)
-    if pa.types.is_integer(cells.type) and _end_in_years(cells.to_numpy()):
+    if pa.types.is_floating(cells.type):
+        return _as_months(cells.to_numpy())
+    if pa.types.is_integer(cells.type):
+        if not _end_in_years(numbers := cells.to_numpy()):
+            return _as_six_digit_dates(numbers, date_order, where)
         digits = pc.utf8_lpad(cells.cast(pa.large_string()), 8, "0")
         cells = pc.replace_substring_regex(digits, "^(..)(..)", r"\1/\2/")
     return _microseconds(cells, date_order, where) if cells.type == pa.large_string() else cells
@@ -67,6 +72,47 @@ def _as_numbers(cells: Any) -> Any:
             cells[:1].cast(kind)  # a cast that fails goes on to the end, and slowly
             return cells.cast(kind)
     return cells
+
+
+def _as_months(numbers: np.ndarray) -> np.ndarray:
+    """The same numbers, or year and month if every one is a month such as 12.2023."""
+    if not 1 <= numbers.min() <= numbers.max() < 13:
+        return numbers
+    digits = np.rint(numbers.astype(np.float64) * 10_000)
+    months, years = np.divmod(digits, 10_000)
+    is_month = (
+        (years >= 1900) & (years < 2100) & ((digits / 10_000).astype(numbers.dtype) == numbers)
+    )
+    return years * 100 + months if is_month.all() else numbers
+
+
+def _as_six_digit_dates(numbers: np.ndarray, date_order: str | None, where: str) -> np.ndarray:
+    """The same numbers, or year, month and day if every one is a date such as 311223.
+
+    These may also be ids, or dates with the year first, so only `date_order` can decide.
+    """
+    if date_order == "ymd" or not 1_01_00 <= numbers.min() <= numbers.max() <= 31_12_99:
+        return numbers
+    first, second = np.divmod(numbers.astype(np.int64) // 100, 100)
+    years = (numbers - 69) % 100  # counted from 1969, as strptime does
+    readings = {
+        order: years * 10_000 + months * 100 + days
+        for order, (days, months) in {"dmy": (first, second), "mdy": (second, first)}.items()
+        if ((days >= 1) & (days <= 31) & (months >= 1) & (months <= 12)).all()
+    }
+    if date_order:
+        return readings.get(date_order, numbers)
+    if np.ptp(years) > MAX_LOG_YEARS or _sort_alike([numbers, *readings.values()]):
+        return numbers
+    raise WordvaneError(
+        f"{where} holds numbers such as {numbers[0]:06}, which may be dates; give --date-order "
+        f"{' or '.join(readings)} (date_order= in Python), or ymd to sort them as numbers"
+    )
+
+
+def _sort_alike(columns: list[np.ndarray]) -> bool:
+    ranks = (np.unique(column, return_inverse=True)[1].tobytes() for column in columns)
+    return len(columns) == 1 or len(set(ranks)) == 1
 
 
 def _end_in_years(numbers: np.ndarray) -> bool:
@@ -109,7 +155,7 @@ def _microseconds(cells: Any, date_order: str | None, where: str) -> np.ndarray:
             "write every cell as a plain number, or every cell like 2024-01-31 13:45"
         )
     days = [_since_a_common_start(parsed, quoted, where) for parsed in readings.values()]
-    if len({np.unique(each, return_inverse=True)[1].tobytes() for each in days}) > 1:  # by rank
+    if not _sort_alike(days):
         raise WordvaneError(
             f"{where} holds dates such as {quoted(short[0])}, and none shows which number is the "
             f"day; give --date-order {' or '.join(readings)} (date_order= in Python)"
