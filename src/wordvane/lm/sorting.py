@@ -21,7 +21,7 @@ from wordvane.storage.scratch import CACHED_ROWS, Scratch
 WORD_MASK = (1 << 30) - 1
 AHEAD = 48
 # Gathering a run of rows costs as much as sorting some hundreds.
-LEAST_RUN = 1024
+LEAST_RUN = 512
 
 
 class WordSort:
@@ -119,7 +119,7 @@ def _group(
         grouped[...] = rows
         return np.array([0, len(rows)], np.int64)
     starts = np.zeros(groups + 1, np.int64)
-    _counting_sort(rows, column, group_of_word, np.empty((len(rows), 2), np.int32), starts, grouped)
+    _counting_sort(rows, column, group_of_word, starts[1:], grouped)
     return starts
 
 
@@ -128,36 +128,40 @@ def _counting_sort(
     rows: np.ndarray,
     column: int,
     group_of_word: np.ndarray,
-    places: np.ndarray,
-    starts: np.ndarray,
+    ends: np.ndarray,
     grouped: np.ndarray,
 ) -> None:
-    """`places` is room for each row's group and its rank there."""
+    """`ends` comes as zeros. It holds each group's size, then its start, and at last its end."""
     count, width = rows.shape
     for row in range(count):
         group = peek(group_of_word, peek(rows, row * width + column) & WORD_MASK)
-        rank = peek(starts, group + 1)
-        poke(starts, group + 1, rank + 1)
-        poke(places, 2 * row, group)
-        poke(places, 2 * row + 1, rank)
-    for at in range(1, len(starts)):
-        starts[at] += starts[at - 1]
+        poke(ends, group, peek(ends, group) + 1)
+    start = 0
+    for group in range(len(ends)):
+        start, ends[group] = start + ends[group], start
     # The commonest widths get loops of their own, in which a row is one or two moves.
     if width == 1:
-        _scatter(rows, np.intp(1), places, starts, grouped)
+        _scatter(rows, np.intp(1), column, group_of_word, ends, grouped)
     elif width == 2:
-        _scatter(rows, np.intp(2), places, starts, grouped)
+        _scatter(rows, np.intp(2), column, group_of_word, ends, grouped)
     elif width == 3:
-        _scatter(rows, np.intp(3), places, starts, grouped)
+        _scatter(rows, np.intp(3), column, group_of_word, ends, grouped)
     else:
-        _scatter(rows, width, places, starts, grouped)
+        _scatter(rows, width, column, group_of_word, ends, grouped)
 
 
 @inline
 def _scatter(
-    rows: np.ndarray, width: Any, places: np.ndarray, starts: np.ndarray, grouped: np.ndarray
+    rows: np.ndarray,
+    width: Any,
+    column: int,
+    group_of_word: np.ndarray,
+    ends: np.ndarray,
+    grouped: np.ndarray,
 ) -> None:
     for row in range(len(rows)):
-        place = peek(starts, peek(places, 2 * row)) + peek(places, 2 * row + 1)
+        group = peek(group_of_word, peek(rows, row * width + column) & WORD_MASK)
+        place = peek(ends, group)
+        poke(ends, group, place + 1)
         prefetch(grouped, place * width + AHEAD)
         copy_items(grouped, place * width, rows, row * width, width)

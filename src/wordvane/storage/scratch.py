@@ -34,7 +34,7 @@ LEAST_BYTES_FOR_BLOCKS = 400
 # Threads read, sort and write at once, and together hold at most this many blocks.
 BLOCKS_AT_ONCE = 32
 # Blocks are as small as suits the processor's cache, unless that would make too many.
-CACHED_ROWS, MANY_BLOCKS = 1 << 17, 256
+CACHED_ROWS, MANY_BLOCKS = 1 << 16, 128
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,7 @@ def read_arpa(stream: Input, _: LoadSettings) -> BackoffModel:
     unigrams = zip(NO_UNIGRAMS, *_section(file, 1, counts[0], index), strict=True)
     listed, their_probabilities, their_backoffs, _lines = map(np.concatenate, unigrams)
     words, ids = _marked_words(file, index)
-    listed = ids.take(listed[:, 0])
+    listed, is_listed_by_id = ids.take(listed[:, 0]), np.array_equal(ids, np.arange(len(ids)))
     # As in KenLM, a word's first line counts, but the unknown word's last.
     found, rows = np.unique(listed, return_index=True)
     rows[found == UNKNOWN] = np.flatnonzero(listed == UNKNOWN).max(initial=0)
@@ -62,7 +62,7 @@ def read_arpa(stream: Input, _: LoadSettings) -> BackoffModel:
             yield Ngrams(np.arange(len(words))[:, np.newaxis], probabilities, backoffs)
         else:
             for block in _section(file, order, counts[order - 1], index):
-                yield block._replace(ids=ids.take(block.ids))
+                yield block if is_listed_by_id else block._replace(ids=ids.take(block.ids))
 
     del unigrams, their_probabilities, their_backoffs, _lines, listed, found, rows
     sizes = enumerate([len(words), *counts[1:]], 1)
@@ -228,7 +228,7 @@ def _parse(file: _Sections, order: int, words: Interner, chunk: _Chunk) -> Ngram
     starts, ends = np.empty((2, 2 * np.count_nonzero(data <= SPACE)), np.int64)
     # Only ASCII spaces separate fields: U+00A0 and U+3000 can be words of another tool's model.
     fields = find_spans(np.frombuffer(plain, np.uint8), FIELDS, starts, ends)
-    lines = np.empty(count_byte(text, b"\n"), int)
+    lines = np.empty(fields // (order + 2) + 1, int)  # a number, the words and a line end
     numbers = np.empty((2, len(lines)), np.float32)
     count = parse_lines(data, starts[:fields], ends, order, lines, *numbers)
     lines, numbers = lines[:count], numbers[:, :count]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from wordvane.jit.compile import inline, kernel
-from wordvane.jit.memory import address_of, eight_bytes_at, peek, poke, prefetch_for_reading
+from wordvane.jit.memory import address_of, eight_bytes_at, peek, pick, poke, prefetch_for_reading
 from wordvane.storage.container import read_only
 from wordvane.storage.scratch import Scratch
 
@@ -54,15 +54,15 @@ class Packer:
 
 @kernel
 def _pack(values: np.ndarray, width: int, used: int, bits: np.ndarray) -> None:
-    pending, written = bits[0], 0
+    pending, written = np.int64(bits[0]), 0
     for at in range(len(values)):
-        value = np.uint64(peek(values, at))
-        pending |= value << np.uint64(used)
+        value = peek(values, at)
+        pending |= value << used
         poke(bits, written, pending)
         used += width
-        if used >= 64:
-            used, written = used - 64, written + 1
-            pending = value >> np.uint64(width - used)
+        is_full, used = used >= 64, used & 63
+        written += is_full
+        pending = pick(is_full, value >> (width - used & 63), pending)
     bits[written] = pending
 
 

@@ -17,6 +17,7 @@ from wordvane.text.sources.blocks import (
 )
 
 FILE_BLOCKS = 8  # threads need long batches, and a file has no sender to wait for
+CHECKED_BYTES = 1 << 14  # one wide character slows the decoding of all that follows it
 
 
 def utf8_chunks(
@@ -27,7 +28,7 @@ def utf8_chunks(
     *,
     streaming: bool = False,
 ) -> Iterator[bytes]:
-    """The stream as UTF-8 without a byte order mark. A chunk may end within a character."""
+    """The stream as UTF-8 without a byte order mark."""
     decoder = codecs.getincrementaldecoder(encoding)(undecodable)
     read = getattr(stream, "read1" if streaming else "read")
     line, started = 1, False
@@ -36,9 +37,7 @@ def utf8_chunks(
         if not started and raw.startswith(codecs.BOM_UTF8) and not encoding.startswith("utf-8"):
             raise WordvaneError(f"{name}: is marked as UTF-8, not {encoding}; leave encoding out")
         try:
-            if (encoding, undecodable) == ("utf-8", "strict"):
-                decoder.decode(chunk := raw, final=not raw)
-            elif encoding == "utf-8":
+            if encoding == "utf-8":
                 chunk = _checked_utf8(decoder, raw)
             else:
                 chunk = decoder.decode(raw, final=not raw).encode()
@@ -64,9 +63,10 @@ def utf8_chunks(
 
 def _checked_utf8(decoder: codecs.IncrementalDecoder, raw: bytes) -> bytes:
     """Valid bytes pass as they are, since encoding them again costs more than the check."""
-    data = decoder.getstate()[0] + raw
+    data, end = decoder.getstate()[0] + raw, 0
     try:
-        end = codecs.utf_8_decode(data, "strict", not raw)[1]
+        while valid := codecs.utf_8_decode(data[end : end + CHECKED_BYTES], "strict", not raw)[1]:
+            end += valid
     except UnicodeDecodeError:
         return decoder.decode(raw, final=not raw).encode()
     decoder.setstate((data[end:], 0))
