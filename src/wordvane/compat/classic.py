@@ -1,4 +1,4 @@
-"""Classic word2vec in wordvane's terms: its settings, its text and its vocabulary file."""
+"""What the gensim and word2vec.c adapters share: settings, tokenising, and vocabulary files."""
 
 import codecs
 from collections.abc import Iterable, Mapping
@@ -67,7 +67,7 @@ def corpus_of_counts(counts: Mapping[Key, int]) -> Corpus:
 def read_counts(
     location: Location, encoding: str = "utf-8", undecodable: str = "backslashreplace"
 ) -> dict[Key, int]:
-    """The counts of a word that is listed twice add up."""
+    """Reads a file with a word and its count on each line. A repeated word's counts add up."""
     counts: dict[Key, int] = {}
     with open_input(location) as stream:
         lines = stream.read_whole().removeprefix(codecs.BOM_UTF8).splitlines()

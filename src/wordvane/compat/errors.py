@@ -1,4 +1,4 @@
-"""wordvane's errors, each also of the built-in kind that a peer's users already catch."""
+"""The adapters' errors. Each also derives from the built-in one that the original raises."""
 
 import contextlib
 import difflib
@@ -7,13 +7,13 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from wordvane.errors import WordvaneError
 
-ARGUMENTS = {
+GENSIM_3_ARGUMENTS = {
     "size": "vector_size",
     "iter": "epochs",
     "sentences": "corpus_iterable",
     "common_terms": "connector_words",
 }
-ATTRIBUTES = {
+GENSIM_3_ATTRIBUTES = {
     "vocab": "key_to_index, index_to_key and get_vecattr(key, 'count')",
     "index2word": "index_to_key",
     "index2entity": "index_to_key",
@@ -43,7 +43,7 @@ class NotReadyError(WordvaneError, RuntimeError):
 
 
 class NoWordsError(WordvaneError, ZeroDivisionError):
-    """A mean of nothing."""
+    """The mean of an empty list of words."""
 
 
 class CutOffError(WordvaneError, EOFError):
@@ -60,14 +60,14 @@ class MissingFileError(UnreadableError, FileNotFoundError):
 
 @contextlib.contextmanager
 def raised_as(kind: type[WordvaneError], names: Mapping[str, str] | None = None) -> Iterator[None]:
-    """Gives wordvane's own errors a kind, and the peer's `names` for the settings in them."""
+    """Re-raises wordvane's errors as `kind`, with our settings renamed as `names` says."""
     try:
         yield
     except WordvaneError as error:
         if type(error).__module__ == __name__:
             raise
         message = str(error)
-        if names:  # but not within quotes, where the user's own words stand
+        if names:  # except within quotes, which hold the user's own words
             message = re.sub(r"'[^']*'|\w+", lambda word: names.get(word[0], word[0]), message)
         if isinstance(error.__cause__, OSError):
             is_missing = isinstance(error.__cause__, FileNotFoundError)
@@ -77,14 +77,14 @@ def raised_as(kind: type[WordvaneError], names: Mapping[str, str] | None = None)
 
 def refuse_arguments(call: str, unknown: Mapping[str, object], known: Iterable[str] = ()) -> None:
     for name in unknown:
-        if name in ARGUMENTS:
-            raise BadArgumentError(f"{name} is gensim 3's name; use {ARGUMENTS[name]}")
+        if name in GENSIM_3_ARGUMENTS:
+            raise BadArgumentError(f"{name} is gensim 3's name; use {GENSIM_3_ARGUMENTS[name]}")
         near = difflib.get_close_matches(name, list(known), n=1)
         advice = f"; did you mean {near[0]}?" if near else ""
         raise BadArgumentError(f"{call} has no argument {name}{advice}")
 
 
 def no_attribute(owner: object, name: str) -> NoSuchAttributeError:
-    if name in ATTRIBUTES:
-        return NoSuchAttributeError(f"{name} is gensim 3's name; use {ATTRIBUTES[name]}")
+    if name in GENSIM_3_ATTRIBUTES:
+        return NoSuchAttributeError(f"{name} is gensim 3's name; use {GENSIM_3_ATTRIBUTES[name]}")
     return NoSuchAttributeError(f"wordvane's {type(owner).__name__} has no attribute {name!r}")

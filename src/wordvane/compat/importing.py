@@ -67,7 +67,7 @@ class _AdapterFinder(importlib.metadata.DistributionFinder):
         sys.modules[module.__name__] = importlib.import_module(f"{ADAPTERS}.{module.__name__}")
 
     def find_distributions(self, context: Any = None) -> Iterator[_Distribution]:
-        """Only when asked by name: a list of what is installed must stay true."""
+        """Answers only a query by name, so the adapters are not listed as installed packages."""
         if (peer := (getattr(context, "name", None) or "").lower()) in VERSIONS:
             yield _Distribution(peer)
 

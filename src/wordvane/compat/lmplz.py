@@ -14,7 +14,7 @@ from wordvane.settings.language_model import TrainLanguageModelOptions
 from wordvane.storage.files import STANDARD_STREAM
 from wordvane.text.sources.blocks import END_OF_SENTENCE, END_OF_TOKEN, Block
 
-LEAST_MEMORY = 1.5  # times the least that counting can do with, so that it is not slow
+MEMORY_HEADROOM = 1.5  # counting is slow at its minimum, so -S is raised to this multiple
 SIZE_UNITS = "bKMGTPEZY"
 PLAIN_SEPARATORS = bytes.maketrans(b"\t\r", b" \n")
 TO_TOKENS = bytes.maketrans(b"\n ", END_OF_SENTENCE + END_OF_TOKEN)
@@ -65,7 +65,9 @@ def parser() -> argparse.ArgumentParser:
     add("--interpolate_unigrams", nargs="?", default="1", const="1", help="can only be 1")
     add("--vocab_pad", type=int, default=0, help="can only be 0")
     add("--encoding", default="utf-8", help="the encoding of the text; lmplz has no such flag")
-    add("--overwrite", action="store_true", help="replace --arpa even if it is no language model")
+    add(
+        "--overwrite", action="store_true", help="replace --arpa even if it is not a language model"
+    )
     for flag in REFUSED:
         add(flag, nargs="?", const="", help=argparse.SUPPRESS)
     return flags
@@ -95,7 +97,7 @@ def run(arguments: Sequence[str]) -> None:
         blocks = _blocks(flags.text, settings.encoding, flags.skip_symbols)
         corpus = encode(blocks, None, settings.threads)
         if memory is not None:  # lmplz's limit leaves out the program and the vocabulary
-            memory = max(memory, LEAST_MEMORY * least_memory(len(corpus.types), len(corpus.ids)))
+            memory = max(memory, MEMORY_HEADROOM * least_memory(len(corpus.types), len(corpus.ids)))
         with limit_memory(memory):
             model = estimate(corpus, settings, discounts)
             model.with_tokenizer("whitespace").write_arpa(flags.arpa)
@@ -132,7 +134,7 @@ def _parsed(arguments: Sequence[str]) -> argparse.Namespace:
 
 
 def _numbers(flag: str, values: list[str], kind: Any, texts: list[str]) -> list[Any]:
-    """The numbers after a flag. A last value that is no number is added to `texts`."""
+    """The numbers after a flag. A last value that is not a number is added to `texts`."""
     if values and not re.fullmatch(r"[\d.+-]+", values[-1]):
         texts.append(values.pop())
     try:
@@ -142,7 +144,7 @@ def _numbers(flag: str, values: list[str], kind: Any, texts: list[str]) -> list[
 
 
 def _bytes(size: str) -> int:
-    """A size as GNU sort spells it."""
+    """A size in the notation of GNU sort, such as 4G or 50%."""
     if not (match := re.fullmatch(rf"(\d+\.?\d*)([{SIZE_UNITS}%]?)", size, re.IGNORECASE)):
         raise WordvaneError(f"-S is {size!r}; give a size such as 4G, 500M or 50%")
     if match[2] == "%":

@@ -71,11 +71,11 @@ class SentenceVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         with raised_as(BadValueError):
             if self.vectors is None:
                 given.setdefault("deterministic", True)
-                # After an empty row, a first text that names a file is still only a text.
+                # The empty first row stops texts that look like file names from being opened.
                 vectors = train([None, *texts], **given).vectors
             else:
                 vectors = as_vectors(self.vectors)
-            vectors.sentence_vectors([], weighting=self.weighting)  # a wrong one fails now
+            vectors.sentence_vectors([], weighting=self.weighting)  # checks `weighting`
         self.vectors_, self._n_features_out = vectors, vectors.dim
         return self
 

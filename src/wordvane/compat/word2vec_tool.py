@@ -38,7 +38,7 @@ from wordvane.vectors.table import Vectors
 
 LINE_END = "</s>"
 WORDS_AND_NUMBERS = rb"(\S+ \d+\r?\n)+.*\Z"
-FINAL_SHARE_OF_RATE = 1e-4
+FINAL_RATE_FRACTION = 1e-4
 FLAG_OF_SETTING = {
     "dim": "-size",
     "window": "-window",
@@ -64,7 +64,7 @@ def _flag(default: Any, kind: type, meaning: str) -> Any:
 class Flags:
     train: str | None = _flag(None, str, "the text to learn from")
     output: str | None = _flag(None, str, "where the vectors or the classes go")
-    size: int = _flag(100, int, "the length of a vector")
+    size: int = _flag(100, int, "the number of dimensions")
     window: int = _flag(5, int, "the largest window size on each side of a word")
     sample: float | None = _flag(None, float, "words above this frequency are subsampled (0.001)")
     hs: int = _flag(0, int, "1 trains hierarchical softmax")
@@ -72,7 +72,9 @@ class Flags:
     threads: int = _flag(ALL_CORES, int, "threads to use; -1 for every core")
     iter: int = _flag(5, int, "passes over the text")
     min_count: int = _flag(5, int, "words seen less often are left out")
-    alpha: float | None = _flag(None, float, "the first rate: 0.05 for CBOW, 0.025 for skip-gram")
+    alpha: float | None = _flag(
+        None, float, "initial learning rate: 0.05 for CBOW, 0.025 for skip-gram"
+    )
     cbow: int = _flag(1, int, "1 for CBOW, 0 for skip-gram")
     binary: int = _flag(0, int, "1 writes the vectors in binary")
     classes: int = _flag(0, int, "write this many word classes instead of vectors")
@@ -119,7 +121,7 @@ class Flags:
             epochs=self.iter,
             min_count=max(self.min_count, 1),
             learning_rate=rate,
-            final_learning_rate=rate * FINAL_SHARE_OF_RATE,
+            final_learning_rate=rate * FINAL_RATE_FRACTION,
         )
 
     @classmethod

@@ -15,8 +15,8 @@ SIGNATURES = {
 
 
 def compression_of(head: bytes) -> str | None:
-    """The usual suffix of the compression that a file's first bytes show."""
-    return next((suffix for suffix, mark in SIGNATURES.items() if re.match(mark, head)), None)
+    """The suffix, such as `.gz`, of the compression that a file's first bytes show, if any."""
+    return next((suffix for suffix, magic in SIGNATURES.items() if re.match(magic, head)), None)
 
 
 def open_compressed(file: IO[bytes], suffix: str, mode: Literal["rb", "wb"]) -> Any:

@@ -35,30 +35,30 @@ DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
 
 @dataclass(frozen=True)
 class Record:
-    """A thing as it is stored: JSON values, arrays, and the records of its parts."""
+    """The stored form of an object: JSON values, arrays, and the records of its parts."""
 
     kind: str
     values: dict[str, Any] = field(default_factory=dict)
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
     parts: dict[str, "Record"] = field(default_factory=dict)
     objects: dict[str, Any] = field(default_factory=dict)
-    """What a pickle keeps and a file cannot, such as a function."""
+    """Python objects, such as functions, which are pickled but never written to a file."""
 
 
 class MappedFile(mmap.mmap):
-    """A mapped file, which every view of its arrays leads back to."""
+    """A memory-mapped `.wv` file. `file_behind` finds it from any view of one of its arrays."""
 
     path: Location
     _name: str
     _status: os.stat_result
-    _header: int
+    _header_crc: int
     _is_verified = False
 
     def __new__(cls, file: IO[bytes], path: Location, on_disk: Path | None) -> Self:
         mapping = super().__new__(cls, file.fileno(), 0, access=mmap.ACCESS_READ)
         mapping.path, mapping._status = path, os.fstat(file.fileno())
         mapping._name = os.path.realpath(on_disk or "")
-        mapping._header = crc32(mapping[: mapping._data_start])
+        mapping._header_crc = crc32(mapping[: mapping._data_start])
         return mapping
 
     @property
@@ -66,7 +66,7 @@ class MappedFile(mmap.mmap):
         return LENGTH_BYTES + int.from_bytes(self[:LENGTH_BYTES], "little")
 
     def can_be_reopened(self) -> bool:
-        """False once the file is replaced or removed. One that was overwritten is an error."""
+        """False if the file was replaced or removed; an error if it was overwritten in place."""
         try:
             if not os.path.samestat(Path(self._name).stat(), self._status):
                 return False
@@ -76,7 +76,7 @@ class MappedFile(mmap.mmap):
         return True
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _reopened, (self._name, self._header, self._status.st_mtime_ns)
+        return _reopened, (self._name, self._header_crc, self._status.st_mtime_ns)
 
     def contents(self) -> tuple[dict[str, str], dict[str, np.ndarray]]:
         """The metadata and the arrays, once the header and the length have been checked."""
@@ -90,7 +90,9 @@ class MappedFile(mmap.mmap):
         size = data_start + max((entry["data_offsets"][1] for entry in entries.values()), default=0)
         if size != len(self):
             raise ValueError(f"it has {len(self):,} bytes and should have {size:,}")
-        return metadata, {name: _mapped(self, data_start, **each) for name, each in entries.items()}
+        return metadata, {
+            name: _mapped_array(self, data_start, **each) for name, each in entries.items()
+        }
 
     def verify(self) -> None:
         if self._is_verified:
@@ -103,23 +105,27 @@ class MappedFile(mmap.mmap):
         self._is_verified = True
 
 
-def _reopened(name: str, header: int, modified: int) -> MappedFile:
+def _reopened(name: str, header_crc: int, modified: int) -> MappedFile:
     """The header holds every array's checksum, so it tells whether the file is the same."""
     with contextlib.suppress(OSError, ValueError), Path(name).open("rb") as file:
-        if (mapping := MappedFile(file, name, Path(name)))._header == header:
+        if (mapping := MappedFile(file, name, Path(name)))._header_crc == header_crc:
             if mapping._status.st_mtime_ns != modified:
                 mapping.verify()
             return mapping
-    raise WordvaneError(f"{name} has changed or gone since the model was opened; load it again")
+    raise changed_file_error(name)
+
+
+def changed_file_error(name: str) -> WordvaneError:
+    return WordvaneError(f"{name} has changed or gone since the model was opened; load it again")
 
 
 def is_container(start: bytes) -> bool:
-    """Whether a file that starts with these bytes (64 are enough) is one of ours."""
+    """Whether a file that starts with these bytes (64 are enough) is a `.wv` file."""
     return start[LENGTH_BYTES:].startswith(SIGNATURE)
 
 
 def is_container_file(path: Location) -> bool:
-    """Whether this is a local file of ours. A pipe is left unread, as it can be read only once."""
+    """Whether this is a local `.wv` file. A pipe is left unread, as it can be read only once."""
     if not os.path.isfile(local_path(path)):  # noqa: PTH113 (never raises)
         return False
     with contextlib.closing(open_inputs(path)) as files:
@@ -143,9 +149,9 @@ def write_record(file: IO[bytes], record: Record) -> None:
     """An array that several parts share is written once."""
     require_intact(record)
     named: dict[int, tuple[str, np.ndarray]] = {}
-    outline = json.dumps(_outline(record, "", named))
-    # The layout allows no gaps. Arrays of whole cache lines come first, and so start on one; then
-    # the widest items, which keeps every array aligned.
+    tree = json.dumps(_to_json(record, "", named))
+    # safetensors allows no padding between arrays, so their order must align them: first those
+    # whose size is a multiple of a cache line, and then the others by falling item size.
     by_width = sorted(named.values(), key=lambda entry: -entry[1].itemsize)
     arrays = dict(sorted(by_width, key=lambda entry: entry[1].nbytes % ALIGNMENT > 0))
     entries, end = {}, 0
@@ -156,7 +162,7 @@ def write_record(file: IO[bytes], record: Record) -> None:
     metadata = {
         "format": "wordvane",
         "version": str(FORMAT_VERSION),
-        "record": outline,
+        "record": tree,
         "array_checksums": json.dumps({name: checksum(array) for name, array in arrays.items()}),
     }
     metadata["header_checksum"] = _header_checksum(metadata, entries)
@@ -168,17 +174,16 @@ def write_record(file: IO[bytes], record: Record) -> None:
             file.write(block.data)
 
 
-def require_intact(held: Record | np.ndarray) -> None:
-    """Verifies, once, each file that some arrays are mapped from.
+def require_intact(data: Record | np.ndarray) -> None:
+    """Verifies the checksums of each file that these arrays are mapped from, once per file.
 
-    Whatever is made from them and saved would otherwise give their damage a fresh checksum.
+    Otherwise a damaged array that was opened with `verify=False` could be saved as a sound one.
     """
-    if isinstance(held, Record):
-        inner: list[Any] = [*held.arrays.values(), *held.parts.values()]
+    if isinstance(data, Record):
+        inner: list[Any] = [*data.arrays.values(), *data.parts.values()]
         for each in inner:
             require_intact(each)
-        return
-    if file := file_behind(held):
+    elif file := file_behind(data):
         file.verify()
 
 
@@ -201,7 +206,7 @@ def read_record(file: Input, settings: LoadSettings) -> Record:
         content = MappedFile(local, file.name, file.path)
     with interpreting(file.name):
         metadata, arrays = content.contents()
-        record = _record(json.loads(metadata["record"]), arrays)
+        record = _from_json(json.loads(metadata["record"]), arrays)
     if settings.verify or file.path is None:
         content.verify()
     return record
@@ -209,14 +214,15 @@ def read_record(file: Input, settings: LoadSettings) -> Record:
 
 @contextlib.contextmanager
 def interpreting(path: Location) -> Iterator[None]:
-    """Reports a file whose content does not make sense as damaged."""
+    """Turns any error in parsing a file into one that says that the file is damaged."""
     try:
         yield
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise WordvaneError(f"{path}: the file is cut off or damaged ({error})") from error
 
 
-def _outline(record: Record, prefix: str, named: dict[int, tuple[str, np.ndarray]]) -> Any:
+def _to_json(record: Record, prefix: str, named: dict[int, tuple[str, np.ndarray]]) -> Any:
+    """The record with names in place of its arrays, which are collected in `named` by identity."""
     return {
         "kind": record.kind,
         "values": record.values,
@@ -225,21 +231,21 @@ def _outline(record: Record, prefix: str, named: dict[int, tuple[str, np.ndarray
             for name, array in record.arrays.items()
         },
         "parts": {
-            name: _outline(part, f"{prefix}{name}.", named) for name, part in record.parts.items()
+            name: _to_json(part, f"{prefix}{name}.", named) for name, part in record.parts.items()
         },
     }
 
 
-def _record(outline: Any, arrays: Mapping[str, np.ndarray]) -> Record:
+def _from_json(tree: Any, arrays: Mapping[str, np.ndarray]) -> Record:
     return Record(
-        outline["kind"],
-        outline["values"],
-        {name: arrays[stored] for name, stored in outline["arrays"].items()},
-        {name: _record(part, arrays) for name, part in outline["parts"].items()},
+        tree["kind"],
+        tree["values"],
+        {name: arrays[stored] for name, stored in tree["arrays"].items()},
+        {name: _from_json(part, arrays) for name, part in tree["parts"].items()},
     )
 
 
-def _mapped(
+def _mapped_array(
     content: mmap.mmap, data_start: int, dtype: str, shape: list[int], data_offsets: list[int]
 ) -> np.ndarray:
     start = data_start + data_offsets[0]
@@ -247,7 +253,7 @@ def _mapped(
 
 
 def _blocks(array: np.ndarray) -> Iterator[np.ndarray]:
-    """The array's bytes in order, without ever copying much of one that is not contiguous."""
+    """The array's bytes in blocks, so that a non-contiguous array is never copied whole."""
     rows = np.atleast_1d(array)
     step = max(1, BLOCK_BYTES // max(1, rows[:1].nbytes))
     for start in range(0, len(rows), step):
@@ -268,7 +274,7 @@ def _header_checksum(metadata: Mapping[str, str], entries: Mapping[str, Any]) ->
 
 
 def read_only(array: np.ndarray) -> np.ndarray:
-    """A view that is never writable. It also spares Numba compiling once for each kind."""
+    """A read-only view. Numba would compile a kernel again for a writable array."""
     view = array.view()
     view.flags.writeable = False
     return view

@@ -13,16 +13,16 @@ MAX_POWER = 80
 POWERS = np.array([float(f"1e{exponent}") for exponent in range(-MAX_POWER, MAX_POWER + 1)])
 # The distance between neighbouring float32s, for each value of the exponent field.
 SPACINGS = 2.0 ** (np.arange(256).clip(1) - 150.0)
-TRIPLES = np.frombuffer(b"".join(b"%03d" % number for number in range(1000)), np.uint8)
+THREE_DIGITS = np.frombuffer(b"".join(b"%03d" % number for number in range(1000)), np.uint8)
 EACH_BYTE = 0x0101010101010101
 LARGEST = float(np.finfo(np.float32).max)
 # Far more than the rounding error of the few float64 steps that build a number.
-DOUBT = 1e-14
+MAX_ERROR = 1e-14
 
 
 @kernel
 def parse_rows(text: Any, at: int, end: int, matrix: Any, key_spans: Any) -> tuple[int, int]:
-    """Reads lines from `at` until one is not plain. Returns where it stopped, and the rows read."""
+    """Reads lines from `at` until one needs the slow parser. Returns its start, and the count."""
     rows, dim = 0, matrix.shape[1]
     while at < end and rows < len(matrix):
         cursor = at
@@ -33,18 +33,18 @@ def parse_rows(text: Any, at: int, end: int, matrix: Any, key_spans: Any) -> tup
         poke(key_spans, 2 * rows, at)
         poke(key_spans, 2 * rows + 1, cursor)
         for column in range(dim):
-            if not _is_blank(peek(text, cursor)):
+            if not _is_space(peek(text, cursor)):
                 return at, rows
             cursor += 1
-            while _is_blank(peek(text, cursor)):
+            while _is_space(peek(text, cursor)):
                 cursor += 1
             value, cursor = parse_number(text, cursor)
             # Only Python's exact parser can round a number that is halfway between two float32s.
-            rounded = np.float32(value * (1 - DOUBT))
-            if not abs(value) <= LARGEST or rounded != np.float32(value * (1 + DOUBT)):
+            rounded = np.float32(value * (1 - MAX_ERROR))
+            if not abs(value) <= LARGEST or rounded != np.float32(value * (1 + MAX_ERROR)):
                 return at, rows
             poke(matrix, rows * dim + column, rounded)
-        while _is_blank(peek(text, cursor)) or peek(text, cursor) == RETURN:
+        while _is_space(peek(text, cursor)) or peek(text, cursor) == RETURN:
             cursor += 1
         if peek(text, cursor) != NEWLINE:
             break
@@ -53,7 +53,7 @@ def parse_rows(text: Any, at: int, end: int, matrix: Any, key_spans: Any) -> tup
 
 
 @inline
-def _is_blank(byte: int) -> bool:
+def _is_space(byte: int) -> bool:
     return (byte == SPACE) | (byte == TAB)
 
 
@@ -65,7 +65,7 @@ def parse_number(text: Any, at: int) -> tuple[float, int]:
     value, at = _more_digits(text, start, 0.0)
     digits, exponent = at - start, 0
     if peek(text, at) == POINT:
-        # Sixteen digits without a branch: their number varies, and a wrong guess is dear.
+        # Sixteen digits without a branch: their number varies, and mispredictions are slow.
         first, count = _leading_digits(eight_bytes(text, at + 1))
         second, more = _leading_digits(eight_bytes(text, at + 9) if count == 8 else 0)
         value = (value * POWERS[MAX_POWER + count] + first) * POWERS[MAX_POWER + more] + second
@@ -93,7 +93,7 @@ def _more_digits(text: Any, at: int, value: float) -> tuple[float, int]:
 
 @inline
 def _leading_digits(word: int) -> tuple[int, int]:
-    """The number that the digits at the start of eight bytes spell, and how many they are."""
+    """The value of the leading digits of eight bytes, and their count."""
     digits = word ^ (ZERO * EACH_BYTE)
     others = (((digits + 0x76 * EACH_BYTE) | digits) >> 7) & EACH_BYTE
     count = trailing_zeros(others) >> 3
@@ -123,7 +123,7 @@ def print_rows(prefixes: Any, prefix_ends: Any, bits: Any, separator: int, text:
 def print_number(bits: Any, text: Any, at: int) -> int:
     poke(text, at, MINUS)
     at += bits >> 31
-    digits, count, exponent = _fewest_digits(bits & 0x7FFFFFFF)
+    digits, count, exponent = _shortest_digits(bits & 0x7FFFFFFF)
     if -5 < exponent < 0:
         for place in range(5):
             poke(text, at + place, POINT if place == 1 else ZERO)
@@ -145,23 +145,27 @@ def print_number(bits: Any, text: Any, at: int) -> int:
 
 
 @inline
-def _fewest_digits(bits: int) -> tuple[int, int, int]:
-    """Nine digits, how many of them matter, and the power of ten of the first."""
+def _shortest_digits(bits: int) -> tuple[int, int, int]:
+    """Nine digits, how many of them are significant, and the decimal exponent."""
     if bits == 0:
         return 0, 1, 0
-    field, fraction = bits >> 23, bits & 0x7FFFFF
-    spacing = peek(SPACINGS, field)
-    value = (fraction + ((field > 0) << 23)) * spacing
-    exponent = (field - 127) * 1233 >> 12  # log10(2) is 1233 / 4096
+    biased_exponent, fraction = bits >> 23, bits & 0x7FFFFF
+    spacing = peek(SPACINGS, biased_exponent)
+    value = (fraction + ((biased_exponent > 0) << 23)) * spacing
+    exponent = (biased_exponent - 127) * 1233 >> 12  # log10(2) is 1233 / 4096
     exponent += value >= peek(POWERS, MAX_POWER + exponent + 1)
     while value < peek(POWERS, MAX_POWER + exponent):
         exponent -= 1
     scale = peek(POWERS, MAX_POWER + 8 - exponent)
     value *= scale
     # A decimal this close reads back the same. Below a power of two, the spacing halves.
-    slack = spacing * scale * (0.499 if fraction else 0.249)
+    tolerance = spacing * scale * (0.499 if fraction else 0.249)
     eight, seven, six = _round(value, 10), _round(value, 100), _round(value, 1000)
-    fits = abs(eight - value) < slack, abs(seven - value) < slack, abs(six - value) < slack
+    fits = (
+        abs(eight - value) < tolerance,
+        abs(seven - value) < tolerance,
+        abs(six - value) < tolerance,
+    )
     digits = int(six if fits[2] else seven if fits[1] else eight if fits[0] else np.rint(value))
     if digits == 10**9:
         return 10**8, 1, exponent + 1
@@ -175,12 +179,12 @@ def _round(value: float, step: int) -> float:
 
 @inline
 def _print_digits(digits: int, count: int, text: Any, at: int) -> int:
-    """Writes all nine, and returns the end of those that matter."""
+    """Writes all nine digits, and returns the end of the significant ones."""
     unsigned, thousand = np.uint64(digits), np.uint64(1000)
     for group in range(3):
         triple, unsigned = np.intp(unsigned % thousand), unsigned // thousand
         for place in range(3):
-            poke(text, at + 6 - 3 * group + place, peek(TRIPLES, 3 * triple + place))
+            poke(text, at + 6 - 3 * group + place, peek(THREE_DIGITS, 3 * triple + place))
     while peek(text, at + count - 1) == ZERO and count > 1:
         count -= 1
     return at + count

@@ -1,4 +1,4 @@
-"""The names of files: what a suffix says, and which files a folder or a glob stands for."""
+"""File names: URLs, suffixes, and expanding a folder or a glob into its files."""
 
 import glob
 import logging
@@ -57,12 +57,12 @@ def format_suffix(source: FileSource) -> str:
 
 
 def is_compressed(location: Location) -> bool:
-    """Whether a name asks for compressed output. Input is recognised by its content."""
+    """Whether an output of this name is compressed. Inputs are recognised by their content."""
     return Path(location).suffix.lower() in COMPRESSED_SUFFIXES
 
 
 def files_at(location: Location) -> list[str]:
-    """The files that a name, a folder or a glob stands for, in order; an error if none."""
+    """Expands a name, a folder or a glob into sorted file names. Finding none is an error."""
     location = os.fspath(location)
     if location == STANDARD_STREAM or is_url(location):
         return [location]
@@ -82,7 +82,7 @@ def files_at(location: Location) -> list[str]:
     ]
     if not files:
         raise WordvaneError(f"{location}: the folder holds no files")
-    # A run that saved its model in the corpus folder can be repeated.
+    # Skip models, so that a run that saved one in the corpus folder can be repeated.
     texts = [file for file in files if not exists or format_suffix(file) != ".wv"] or files
     if len(texts) < len(files):
         logging.getLogger(__name__).info(f"{location}: leaving out the .wv files in the folder.")

@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from wordvane.errors import WordvaneError
-from wordvane.storage.container import MappedFile
+from wordvane.storage.container import MappedFile, changed_file_error
 
 
 class ForeignFile(MappedFile):
-    """A pickle refers to it as to ours. Its size and time of change stand in for checksums."""
+    """Is pickled by reference, as a `.wv` file is. Its size and mtime replace the checksums."""
 
     _is_verified = True
 
@@ -40,11 +39,11 @@ def _reopened(name: str, stamp: tuple[int, int]) -> ForeignFile:
     with contextlib.suppress(OSError, ValueError), Path(name).open("rb") as file:
         if _stamp(os.fstat(file.fileno())) == stamp:
             return ForeignFile(file, name, Path(name))
-    raise WordvaneError(f"{name} has changed or gone since the model was opened; load it again")
+    raise changed_file_error(name)
 
 
 class Cursor:
-    """Moves through a file's bytes, and raises ValueError rather than pass their end."""
+    """Reads a buffer from start to end, and raises ValueError if it is too short."""
 
     def __init__(self, data: Any) -> None:
         self.data, self.at = data, 0

@@ -24,7 +24,7 @@ class Format(NamedTuple):
     matches: Callable[[bytes], object]
     """Whether a file that starts with these bytes (64 KiB, decompressed) is of this format."""
     reader: str
-    """A function of an `Input` and `LoadSettings`, by name, so that it is imported only if used."""
+    """The import path of a function of `Input` and `LoadSettings`, which is imported on use."""
 
 
 def _is_word2vec(head: bytes) -> bool:
@@ -44,7 +44,7 @@ def _is_word2vec(head: bytes) -> bool:
 WORDVANE = Format(None, is_container, "wordvane.storage.container:read_record")
 PARQUET = Format(VECTORS, re.compile(rb"PAR1\x15").match, "wordvane.vectors.loading:read_parquet")
 ARPA = Format(
-    LANGUAGE_MODEL,  # comments may come before the header, and ours can be longer than the head
+    LANGUAGE_MODEL,  # comments may precede the header, and the tokenizer's can be over 64 KiB
     re.compile(
         rb"(?im)\A# wordvane tokenizer: |^(?:\xef\xbb\xbf)?[ \t]*\\data\\\s+ngram\s+\d+\s*="
     ).search,
@@ -65,7 +65,7 @@ GENSIM = Format(  # any pickle; the reader refuses those that are not gensim's
     None, re.compile(rb"\x80[\2-\5]").match, "wordvane.compat.gensim.pickles.models:read_record"
 )
 WORD2VEC = Format(VECTORS, _is_word2vec, "wordvane.vectors.loading:read_word2vec")
-# The first that matches counts, so formats with a signature come first.
+# The first match wins, so formats with a signature come first.
 FORMATS = [WORDVANE, PARQUET, KENLM, FASTTEXT, GENSIM, ARPA, WORD2VEC]
 
 
@@ -74,7 +74,7 @@ def format_of(file: Input) -> Format | None:
 
 
 def read_model(source: FileSource, settings: LoadSettings, wanted: str | None) -> tuple[str, Any]:
-    """The file's name, and what its format's reader makes of it: for a .wv file, a `Record`."""
+    """The file's name and its content, which for a `.wv` file is a `Record`."""
 
     def is_candidate(file: Input) -> bool:
         found = format_of(file)
@@ -113,7 +113,7 @@ def _joined_parquet(source: FileSource) -> io.BytesIO | None:
 
 
 def content_of(file: Input) -> str | None:
-    """What a file holds, without loading it; None if it is no model and no prepared corpus."""
+    """What a file holds, without loading it; None unless it is a model or a prepared corpus."""
     found = format_of(file)
     if found is WORDVANE:
         kind = re.search(rb'\\"kind\\": ?\\"([\w-]+)', file.head)
@@ -127,7 +127,7 @@ def content_of(file: Input) -> str | None:
 
 
 def parquet_columns(file: Input) -> list[str]:
-    """Empty for any other file."""
+    """The names of a Parquet file's columns; none if the file is not Parquet."""
     import pyarrow.parquet
 
     try:

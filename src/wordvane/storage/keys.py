@@ -1,4 +1,4 @@
-"""A numbered list of words or item ids that is usable straight from a mapped file."""
+"""A list of keys (words or item ids) that can be searched in a mapped file without parsing it."""
 
 import contextlib
 import operator
@@ -47,10 +47,10 @@ def decode_key(encoded: bytes) -> Key:
 
 
 class KeyTable(Sequence[Key]):
-    """Distinct keys in a fixed order.
+    """Distinct keys in a fixed order. A key's position is its id.
 
-    `data` holds each encoded key and a terminator; key i starts at `offsets[i]`. A few look-ups
-    use the stored index and touch only a few pages; many pay for a dictionary.
+    `data` holds each encoded key and a terminator; key i starts at `offsets[i]`. The first look-ups
+    use the stored hash index, which touches only a few pages. After many, a dictionary is built.
     """
 
     is_spelt = True
@@ -78,13 +78,13 @@ class KeyTable(Sequence[Key]):
     @classmethod
     def from_record(cls, record: Record) -> Self:
         table = cls(record.arrays["data"], record.arrays["offsets"])
-        table._hashed = record.arrays["hashes"], record.arrays["rows"]
+        table._hash_index = record.arrays["hashes"], record.arrays["rows"]
         table._lookup_budget = Budget(len(table) // KEYS_PER_LOOKUP)
         return table
 
     def to_record(self) -> Record:
-        hashes, rows = self._hashed
-        arrays = {"data": self.data, "offsets": self.offsets, "hashes": hashes, "rows": rows}
+        hashes, ids = self._hash_index
+        arrays = {"data": self.data, "offsets": self.offsets, "hashes": hashes, "rows": ids}
         return Record("keys", arrays=arrays)
 
     @property
@@ -97,47 +97,49 @@ class KeyTable(Sequence[Key]):
         return INTEGER_MARK in self.data.tobytes()
 
     def find(self, key: object) -> int:
-        """The row of a key, or -1."""
+        """The id of a key, or -1."""
         if not isinstance(key, KEY_TYPES):
             return -1
         if self._lookup_budget.left <= 0:
             return self.rows.get(key, -1)  # type: ignore[arg-type]
         self._lookup_budget.spend(1)
         encoded = encode_key(key)  # type: ignore[arg-type]
-        hashes, rows = self._hashed
+        hashes, ids = self._hash_index
         wanted = np.uint32(zlib.crc32(encoded))
-        for row in rows[hashes.searchsorted(wanted) : hashes.searchsorted(wanted, "right")]:
-            if not 0 <= row < len(self):
+        for key_id in ids[hashes.searchsorted(wanted) : hashes.searchsorted(wanted, "right")]:
+            if not 0 <= key_id < len(self):
                 raise WordvaneError(DAMAGED)
-            if self._encoded_at(row) == encoded:
-                return int(row)
+            if self._encoded_at(key_id) == encoded:
+                return int(key_id)
         return -1
 
     def keys_at(self, ids: Sequence[int]) -> Iterator[Key]:
         """Some keys, decoded one by one until decoding them all would have been cheaper."""
-        singly = "keys" not in self.__dict__ and self._decode_budget.spend(
+        one_by_one = "keys" not in self.__dict__ and self._decode_budget.spend(
             KEYS_PER_DECODE * len(ids)
         )
-        return map((self if singly else self.keys).__getitem__, ids)
+        return map((self if one_by_one else self.keys).__getitem__, ids)
 
     def starting_with(self, prefix: str) -> np.ndarray:
-        """The rows of the words that start with some text, and of the integers whose digits do."""
+        """The ids of the words that start with a prefix, and of the integers whose digits do."""
         wanted = encode_key(prefix)
-        rows = np.flatnonzero(self._initials == wanted[0]) if wanted else np.arange(len(self))
-        starts = self.offsets[rows]
+        ids = np.flatnonzero(self._first_bytes == wanted[0]) if wanted else np.arange(len(self))
+        starts = self.offsets[ids]
         starts += self.data[starts] == INTEGER_MARK[0]
-        for at, byte in enumerate(wanted[1:], 1):  # no byte is TERMINATOR, so none is read past
+        for at, byte in enumerate(
+            wanted[1:], 1
+        ):  # a terminator ends the match, so this is in bounds
             matches = self.data[starts + at] == byte
-            rows, starts = rows[matches], starts[matches]
-        return rows
+            ids, starts = ids[matches], starts[matches]
+        return ids
 
-    def take(self, rows: np.ndarray) -> Self:
-        """A table of the given rows, in that order."""
-        if len(rows) > TAKE_BLOCK:  # the indices below take 24 times the room of the keys
-            blocks = np.array_split(rows, len(rows) // TAKE_BLOCK + 1)
+    def take(self, ids: np.ndarray) -> Self:
+        """A table of the keys with these ids, in that order."""
+        if len(ids) > TAKE_BLOCK:  # the indices below take 24 times the memory of the keys
+            blocks = np.array_split(ids, len(ids) // TAKE_BLOCK + 1)
             return type(self)(np.concatenate([self.take(block).data for block in blocks]))
-        starts = self.offsets[rows]
-        lengths = self.offsets[rows + 1] - starts
+        starts = self.offsets[ids]
+        lengths = self.offsets[ids + 1] - starts
         offsets = np.concatenate([[0], np.cumsum(lengths)])
         sources = np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
         return type(self)(self.data[sources], offsets)
@@ -164,7 +166,7 @@ class KeyTable(Sequence[Key]):
 
     @cached_property
     def rows(self) -> dict[Key, int]:
-        """The row of every key."""
+        """The id of every key."""
         return dict(zip(self.keys, range(len(self)), strict=True))
 
     def __len__(self) -> int:
@@ -177,30 +179,30 @@ class KeyTable(Sequence[Key]):
         return self.find(key) >= 0
 
     @overload
-    def __getitem__(self, row: int) -> Key: ...
+    def __getitem__(self, key_id: int) -> Key: ...
     @overload
-    def __getitem__(self, row: slice) -> list[Key]: ...
-    def __getitem__(self, row: Any) -> Any:
+    def __getitem__(self, key_id: slice) -> list[Key]: ...
+    def __getitem__(self, key_id: Any) -> Any:
         if "keys" in self.__dict__:
-            return self.keys[row]
-        if isinstance(row, slice):
-            return [self[each] for each in range(len(self))[row]]
-        return decode_key(self._encoded_at(range(len(self))[row]))
+            return self.keys[key_id]
+        if isinstance(key_id, slice):
+            return [self[each] for each in range(len(self))[key_id]]
+        return decode_key(self._encoded_at(range(len(self))[key_id]))
 
     def __repr__(self) -> str:
         return f"KeyTable({len(self):,} keys, from {self[:5]})"
 
-    def _encoded_at(self, row: int) -> bytes:
-        return self.data[self.offsets[row] : self.offsets[row + 1] - 1].tobytes()
+    def _encoded_at(self, key_id: int) -> bytes:
+        return self.data[self.offsets[key_id] : self.offsets[key_id + 1] - 1].tobytes()
 
     @cached_property
-    def _initials(self) -> np.ndarray:
+    def _first_bytes(self) -> np.ndarray:
         starts = self.offsets[:-1]
         return self.data[starts + (self.data[starts] == INTEGER_MARK[0])]  # type: ignore[no-any-return]
 
     @cached_property
-    def _hashed(self) -> tuple[np.ndarray, np.ndarray]:
-        """The keys' CRC-32s in rising order, and the row of each."""
+    def _hash_index(self) -> tuple[np.ndarray, np.ndarray]:
+        """The keys' CRC-32s in rising order, and the id of each."""
         hashes = np.fromiter(map(zlib.crc32, self.encoded()), np.uint64, len(self))
         pairs = np.sort(hashes << 32 | np.arange(len(self), dtype=np.uint64))
         return (pairs >> 32).astype(np.uint32), pairs.astype(np.int32)

@@ -19,9 +19,9 @@ def mapping_behind(array: np.ndarray) -> mmap.mmap | None:
 
 
 def release_pages(array: np.ndarray, *, is_shared: bool = False) -> None:
-    """Takes a mapped array out of the resident memory, until it is next read.
+    """Drops a mapped array's pages from the resident memory, until it is next read.
 
-    A file that is read from end to end would otherwise come to count as the process's memory. A
+    Otherwise all of a file that has been read once would count as the process's memory. A
     writable mapping may be a private copy, and is left alone unless it `is_shared` with its file.
     """
     mapping = mapping_behind(array)

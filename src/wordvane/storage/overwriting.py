@@ -17,7 +17,7 @@ from wordvane.storage.writer import check_writable, descriptor_of
 
 Kind = str | bytes | Callable[[Input], object]
 """What an output holds: a name from `formats`, a pattern for its first bytes, or a test."""
-# The options that may name a folder with their file in it.
+# The options whose value may be a folder that holds the file.
 FILE_OPTIONS = (*WORD_LISTS, "words", "init", "against")
 
 
@@ -31,16 +31,16 @@ def check_output(
     """
     check_writable(output)
     descriptor = descriptor_of(output)
-    written = _identity(local_path(output) if descriptor is None else descriptor)
+    written = _inode(local_path(output) if descriptor is None else descriptor)
     if written is None:
         return
-    if any(_identity(file) == written for file in _files(inputs)):
+    if any(_inode(file) == written for file in _files(inputs)):
         raise WordvaneError(f"{output} is an input too, and would be lost; choose another output")
     if kind is not None and not overwrite and descriptor is None and not _holds(output, kind):
-        raise another_kind(output)
+        raise _different_kind_error(output)
 
 
-def another_kind(output: Location) -> WordvaneError:
+def _different_kind_error(output: Location) -> WordvaneError:
     return WordvaneError(
         f"{output} exists, and holds something other than what would be written; "
         "choose another output, or pass --overwrite to replace it"
@@ -76,8 +76,8 @@ def _holds(output: Location, kind: Kind) -> bool:
     return False
 
 
-def _identity(file: Path | str | int) -> tuple[int, int] | None:
-    """The same for every name, link and descriptor of a regular file; None for anything else."""
+def _inode(file: Path | str | int) -> tuple[int, int] | None:
+    """The device and inode of a regular file, by name or descriptor; None for anything else."""
     if not os.path.isfile(file):  # noqa: PTH113 (takes a descriptor, and never raises)
         return None
     status = os.stat(file)  # noqa: PTH116
@@ -95,7 +95,7 @@ def _files(inputs: Iterable[Any]) -> Iterator[Path | str | int]:
 
 
 def _names(inputs: Iterable[Any]) -> Iterator[Path | str | int]:
-    """A `Path` is one file or none, where a `str` may also be a folder or a glob."""
+    """The inputs' names and descriptors. Only a `str` is to be expanded as a folder or glob."""
     for each in inputs:
         if isinstance(each, str | os.PathLike):
             yield os.fspath(each)

@@ -1,4 +1,4 @@
-"""Pickling a model: as its record, and for another process as a reference to its file."""
+"""Pickling a model as its record. For a worker process, mapped arrays refer to their file."""
 
 import abc
 import dis
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 class Stored(abc.ABC):
-    """Its pickle holds what its file would, and so no more of the training text."""
+    """An object whose pickle is its record, and so reveals no more of the text than its file."""
 
     @abc.abstractmethod
     def to_record(self) -> Record: ...
@@ -37,64 +37,69 @@ class Stored(abc.ABC):
 
 
 def referrer() -> Callable[[np.ndarray], Any]:
-    """For a `__reduce__`: what to pickle in place of each array.
+    """For a `__reduce__`: a function that gives what to pickle in place of an array.
 
-    One that is still in its file becomes a reference, unless the pickle is meant to last.
+    A mapped array becomes a reference to its file if the caller is a process pool or
+    `pickle.dumps`. Any other pickle may be stored, and so gets the array itself.
     """
     frames = [frame for frame, _ in traceback.walk_stack(sys._getframe(1))][1:]
     # The pickler of multiprocessing, and of loky and its other copies, is in a module of this name.
     is_for_pool = any(each.f_globals.get("__name__", "").endswith(".reduction") for each in frames)
-    references: dict[int, _Reference] = {}
+    references: dict[int, _ArrayReference] = {}
 
     @functools.cache
     def may_refer_to(file: MappedFile) -> bool:
-        may = (is_for_pool or any(map(_is_calling_dumps, frames[:1]))) and file.can_be_reopened()
-        if may and not is_for_pool:
+        is_allowed = (
+            is_for_pool or any(map(_is_calling_dumps, frames[:1]))
+        ) and file.can_be_reopened()
+        if is_allowed and not is_for_pool:
             log.warning(
                 f"This pickle refers to {file.path}, and needs it unchanged; "
                 "pickle.dump, joblib.dump and save write the whole model."
             )
-        return may
+        return is_allowed
 
     reference_to = functools.cache(_FileReference)
 
     def refer(array: np.ndarray) -> Any:
         if array.size and (file := file_behind(array)) and may_refer_to(file):
-            return references.setdefault(id(array), _Reference(array, reference_to(file)))
+            return references.setdefault(id(array), _ArrayReference(array, reference_to(file)))
         return array
 
     return refer
 
 
 def reduced(build: Callable[..., Any], *arguments: Any) -> tuple[Any, ...]:
-    """The result of a `__reduce__` whose arguments may refer to a file."""
+    """Pickles a call of `build`. If an argument loads as a `MissingFile`, so does the result."""
     return _build, (build, *arguments)
 
 
 def _build(build: Callable[..., Any], *arguments: Any) -> Any:
-    missing = _missing_among(arguments)
+    missing = _find_missing_file(arguments)
     return build(*arguments) if missing is None else missing
 
 
-def _missing_among(held: Any) -> "MissingFile | None":
-    if type(held) is Record:
-        held = *held.arrays.values(), *held.parts.values()
-    if type(held) is tuple:
-        return next((each for each in map(_missing_among, held) if each is not None), None)
-    return held if type(held) is MissingFile else None
+def _find_missing_file(value: Any) -> "MissingFile | None":
+    if type(value) is Record:
+        value = *value.arrays.values(), *value.parts.values()
+    if type(value) is tuple:
+        return next((each for each in map(_find_missing_file, value) if each is not None), None)
+    return value if type(value) is MissingFile else None
 
 
 class MissingFile:
-    """Stands for a model whose file changed on the way to a worker, and fails when it is used.
+    """Replaces a model whose file changed on the way to a worker, and fails when it is used.
 
-    `multiprocessing.Pool` reports an error in a task, but waits for ever after one in unpickling.
+    `multiprocessing.Pool` reports an error in a task, but hangs after an error in unpickling.
     """
 
     def __init__(self, message: str) -> None:
         self._message = message
 
     def __getattr__(self, name: str) -> Any:
-        return self if _is_receiving() else self._fail()  # a task may be one of its methods
+        return (
+            self if _is_unpickling_in_worker() else self._fail()
+        )  # a task may be one of its methods
 
     def _fail(self, *_: Any, **__: Any) -> NoReturn:
         raise WordvaneError(self._message)
@@ -102,7 +107,7 @@ class MissingFile:
     __call__ = __getitem__ = __contains__ = __len__ = __iter__ = __reduce__ = __array__ = _fail
 
 
-def _is_receiving() -> bool:
+def _is_unpickling_in_worker() -> bool:
     """Whether the caller was called by an unpickler of `multiprocessing`."""
     return str(sys._getframe(2).f_globals.get("__name__")).startswith("multiprocessing.")
 
@@ -119,13 +124,13 @@ def _reopen(reopen: Callable[..., MappedFile], arguments: Any) -> MappedFile | M
     try:
         return reopen(*arguments)
     except WordvaneError as error:
-        if _is_receiving():
+        if _is_unpickling_in_worker():
             return MissingFile(str(error))
         raise
 
 
-class _Reference:
-    """Is unpickled as the same part of the same file."""
+class _ArrayReference:
+    """Is unpickled as a view of the same bytes of the same file."""
 
     def __init__(self, array: np.ndarray, mapped: _FileReference) -> None:
         offset = array.ctypes.data - np.frombuffer(mapped.file, np.uint8).ctypes.data
@@ -154,10 +159,12 @@ def _can_pickle(value: object) -> bool:
 
 
 def _is_calling_dumps(frame: FrameType) -> bool:
-    """`pickle.dumps` has no frame of its own, but its name starts where the running call does."""
-    steps = [step for step in dis.get_instructions(frame.f_code) if step.offset <= frame.f_lasti]
-    starts = [step.positions and step.positions[::2] for step in steps]
+    """`pickle.dumps` is in C and has no frame, so its name is looked for in the running call."""
+    instructions = [
+        each for each in dis.get_instructions(frame.f_code) if each.offset <= frame.f_lasti
+    ]
+    starts = [each.positions and each.positions[::2] for each in instructions]
     return any(
-        step.argval == "dumps" and start == starts[-1]
-        for step, start in zip(steps, starts, strict=True)
+        each.argval == "dumps" and start == starts[-1]
+        for each, start in zip(instructions, starts, strict=True)
     )

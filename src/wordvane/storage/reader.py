@@ -1,4 +1,4 @@
-"""The one reader: a path, URL or file object, decompressed and unpacked as its content says."""
+"""Opening any input: a path, URL or file object, which may be compressed or in an archive."""
 
 import contextlib
 import io
@@ -48,14 +48,14 @@ class Input(io.BufferedReader):
         self.head = self.peek()
         """The first HEAD_BYTES bytes, which are still to be read."""
         self.path = raw.path
-        """Where it is, if it is a local file as it lies on disk, which can be mapped."""
+        """Its path if it is an uncompressed local file, which can be mapped; otherwise None."""
         self.size = None if raw.path is None else raw.path.stat().st_size
         self.is_decoded = raw.is_text
         """Whether it was opened as text, and so is UTF-8 whatever the file's encoding."""
 
     @contextlib.contextmanager
     def random_access(self) -> Iterator[IO[bytes]]:
-        """The content as a file that can be mapped and sought: itself, or a temporary copy."""
+        """The content as a seekable, mappable file: this one, or a temporary copy."""
         if self.path is not None:
             yield self
             return
@@ -90,7 +90,7 @@ def open_input(
     *,
     streaming: bool = False,
 ) -> Iterator[Input]:
-    """One file. Of an archive or a folder, that is its only file or its only candidate.
+    """Opens one file. From an archive or a folder, it takes the only file or the only candidate.
 
     `streaming` never waits for more than has arrived, so `head` may be short.
     """
@@ -99,12 +99,12 @@ def open_input(
         if isinstance(source, Path | str) and source and _is_folder(source):
             files = partial(_folder_files, source)
         else:
-            file = stack.enter_context(_decompressed(_connect(source, stack, streaming)))
+            file = stack.enter_context(_decompressed(_open_raw(source, stack, streaming)))
             if not _is_archive(file):
                 yield file
                 return
             archive = stack.enter_context(file.random_access())
-            files = partial(_from_start, file.name, archive, bool(ZIP.match(file.head)))
+            files = partial(_rewound_members, file.name, archive, bool(ZIP.match(file.head)))
         found = [
             (each.name, is_candidate(each) and not DOCUMENTATION.match(Path(each.name).name))
             for each in files()
@@ -121,9 +121,9 @@ def open_input(
 
 
 def open_inputs(source: FileSource, *, streaming: bool = False) -> Generator[Input]:
-    """A file, or in turn each file of an archive. Each is closed when the next is drawn."""
+    """A file, or in turn each file of an archive. Each is closed when the next is opened."""
     with contextlib.ExitStack() as stack:
-        yield from _unpacked(_connect(source, stack, streaming))
+        yield from _unpacked(_open_raw(source, stack, streaming))
 
 
 def _is_folder(location: Path | str) -> bool:
@@ -137,7 +137,7 @@ def _folder_files(folder: Path | str) -> Generator[Input]:
         yield from open_inputs(name)
 
 
-def _from_start(name: str, archive: IO[bytes], is_zip: bool) -> Generator[Input]:
+def _rewound_members(name: str, archive: IO[bytes], is_zip: bool) -> Generator[Input]:
     archive.seek(0)
     return _members(name, archive, is_zip, depth=0)
 
@@ -151,14 +151,14 @@ class _NamedStream(io.RawIOBase):
         self.name, self.path, self._stream, self._streaming = name, path, stream, streaming
         self._read = getattr(stream, "read1", stream.read) if streaming else stream.read
         self._pending = b""
-        self.is_text = isinstance(_attempt(name, stream.read, 0), str)
+        self.is_text = isinstance(_checked(name, stream.read, 0), str)
 
     def readinto(self, buffer: Any) -> int:
         if self.path is not None:
-            return _attempt(self.name, self._stream.readinto, buffer)  # type: ignore[no-any-return]
+            return _checked(self.name, self._stream.readinto, buffer)  # type: ignore[no-any-return]
         parts, size = [self._pending] * bool(self._pending), len(self._pending)
         while size < (1 if self._streaming else len(buffer)):
-            if not (part := _attempt(self.name, self._read, len(buffer) - size)):
+            if not (part := _checked(self.name, self._read, len(buffer) - size)):
                 break
             parts.append(part.encode(errors="surrogatepass") if self.is_text else part)
             size += len(parts[-1])
@@ -179,19 +179,19 @@ class _NamedStream(io.RawIOBase):
         return self._stream.fileno() if self.path else super().fileno()
 
 
-def _connect(source: Any, stack: contextlib.ExitStack, streaming: bool) -> Input:
+def _open_raw(source: Any, stack: contextlib.ExitStack, streaming: bool) -> Input:
     name, path = display_name(source), None
     if is_file_object(source):
         stream = source
     elif isinstance(source, bytes | int) or not name or source is None:
-        raise WordvaneError(f"{source!r:.40} is no file; give a path, a URL or an open file")
+        raise WordvaneError(f"{source!r:.40} is not a file; give a path, a URL or an open file")
     elif name == STANDARD_STREAM:
         name, stream = "standard input", getattr(sys.stdin, "buffer", sys.stdin)
     elif is_url(source):
-        stream = stack.enter_context(_attempt(name, open_url, source, "rb", is_opening=True))
+        stream = stack.enter_context(_checked(name, open_url, source, "rb", is_opening=True))
     else:
         path = local_path(source)
-        stream = stack.enter_context(_attempt(name, path.open, "rb", 0, is_opening=True))
+        stream = stack.enter_context(_checked(name, path.open, "rb", 0, is_opening=True))
         path = path if path.is_file() else None
     return Input(_NamedStream(name, stream, path, streaming=streaming))
 
@@ -214,7 +214,7 @@ def open_url(url: str, mode: str) -> Any:
         return smart_open.open(url, mode, compression="disable", transport_params=options)
 
 
-def _attempt(
+def _checked(
     name: str, call: Callable[..., Result], *arguments: Any, is_opening: bool = False
 ) -> Result:
     """Turns a failure into an error that names the file. Each library has errors of its own."""
@@ -226,14 +226,14 @@ def _attempt(
         problem = f"not {error.encoding.upper()} text; open the file with its own encoding"
         raise WordvaneError(f"{name}: {problem}") from None
     except Exception as error:
-        # A transport's error quotes the whole URL, so it is neither shown nor chained.
-        cause = OSError(transport_problem(error)) if is_url(name) else error
+        # A network error may quote the URL's password, so it is neither shown nor chained.
+        cause = OSError(describe_url_error(error)) if is_url(name) else error
     reason = getattr(cause, "strerror", None) or cause
-    doubt = "" if is_opening else "; is it cut off or damaged?"
-    raise WordvaneError(f"{name}: cannot be read: {reason}{doubt}") from cause
+    hint = "" if is_opening else "; is it cut off or damaged?"
+    raise WordvaneError(f"{name}: cannot be read: {reason}{hint}") from cause
 
 
-def transport_problem(error: Exception) -> str:
+def describe_url_error(error: Exception) -> str:
     if status := getattr(getattr(error, "response", None), "status_code", None):
         return f"HTTP {status}"
     if isinstance(error, ImportError):
@@ -280,7 +280,7 @@ def _unpacked(packed: Input, depth: int = 0) -> Generator[Input]:
 
 def _members(name: str, file: IO[bytes], is_zip: bool, depth: int) -> Generator[Input]:
     with contextlib.closing((_zip_members if is_zip else _tar_members)(file)) as members:
-        while member := _attempt(name, next, members, None):
+        while member := _checked(name, next, members, None):
             path = PurePosixPath(member[0])
             if not any(re.match(r"\.[^.]", part) or IGNORED.fullmatch(part) for part in path.parts):
                 yield from _unpacked(Input(_NamedStream(f"{name}/{path}", member[1])), depth + 1)
@@ -304,7 +304,7 @@ def _tar_members(file: IO[bytes]) -> Generator[tuple[str, Any]]:
         def fromtarfile(cls, archive: tarfile.TarFile) -> Any:
             try:
                 return super().fromtarfile(archive)
-            except tarfile.HeaderError as error:  # tarfile would take damage for the end
+            except tarfile.HeaderError as error:  # tarfile would treat it as the archive's end
                 if type(error).__name__ == "EOFHeaderError":
                     raise
                 raise tarfile.ReadError(error) from None

@@ -1,4 +1,4 @@
-"""The one writer: a file is replaced only by a whole one, and a whole one is never discarded."""
+"""Opening any output. A file is replaced atomically, and a finished file is never discarded."""
 
 import contextlib
 import errno
@@ -28,7 +28,7 @@ from wordvane.storage.files import (
     is_url,
     local_path,
 )
-from wordvane.storage.reader import open_url, transport_problem
+from wordvane.storage.reader import describe_url_error, open_url
 
 STANDARD_OUTPUT = 1
 DESCRIPTORS = {STANDARD_STREAM: STANDARD_OUTPUT, "/dev/stdout": STANDARD_OUTPUT, "/dev/stderr": 2}
@@ -39,9 +39,9 @@ _unfinished: set[Path] = set()
 
 @contextlib.contextmanager
 def open_output(path: Location, *, append: bool = False) -> Iterator[BinaryIO]:
-    """A stream that replaces `path` only once it is whole, compressed as the suffix says."""
+    """A stream that replaces `path` only once it is complete, compressed as the suffix says."""
     is_upload, name = is_url(path) and not append, display_name(path)
-    with _reporting(path, is_upload), contextlib.ExitStack() as stack:
+    with _reporting_errors(path, is_upload), contextlib.ExitStack() as stack:
         file: BinaryIO
         if is_upload:
             file = stack.enter_context(_uploading(os.fspath(path)))
@@ -58,20 +58,20 @@ def open_output(path: Location, *, append: bool = False) -> Iterator[BinaryIO]:
 
 
 def descriptor_of(path: Location) -> int | None:
-    """The open stream that a name such as `-` or /dev/stdout stands for."""
+    """The file descriptor that a name such as `-` or /dev/stdout means, if any."""
     numbered = re.fullmatch(r"/(?:dev|proc/self)/fd/(\d+)", os.fspath(path))
     return int(numbered[1]) if numbered else DESCRIPTORS.get(os.fspath(path))
 
 
 def output_suffix(path: Location, *, for_stream: str) -> str:
-    """The suffix that chooses the format. A stream has none, and gets the one for text."""
+    """The suffix that chooses the format. A stream without one gets `for_stream`."""
     is_stream = descriptor_of(path) is not None or _is_device(path)
     return format_suffix(path) or (for_stream if is_stream else "")
 
 
 def check_writable(path: Location) -> None:
-    """Fails now, as `open_output` would after hours of work. No URL can be checked in advance."""
-    with _reporting(path):
+    """Fails before the work if `open_output` would fail after it. URLs cannot be checked."""
+    with _reporting_errors(path):
         if local_path(path).is_dir():
             raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
         if descriptor_of(path) is None and not _is_device(path):
@@ -99,7 +99,7 @@ def _replacing(path: Location) -> Iterator[BinaryIO]:
             if error.errno not in (errno.EINVAL, errno.ENOTSUP, errno.ENOSYS):
                 raise
         if not temporary.exists():
-            _give_name(file, temporary)
+            _link_unnamed(file, temporary)
         file.close()
         _unfinished.discard(temporary)
         try:
@@ -110,7 +110,7 @@ def _replacing(path: Location) -> Iterator[BinaryIO]:
 
 @contextlib.contextmanager
 def _uploading(url: str) -> Iterator[BinaryIO]:
-    """Nothing is sent until the file is whole, and it is kept here if sending fails."""
+    """Nothing is sent until the file is complete, and it is kept here if sending fails."""
     name = display_name(url)
     if re.match("(?i)https?:", url):
         raise WordvaneError(f"{name}: cannot be written: HTTP only reads; give a local file")
@@ -121,12 +121,12 @@ def _uploading(url: str) -> Iterator[BinaryIO]:
         try:
             with open_url(url, "wb") as remote:
                 shutil.copyfileobj(file, remote, 1 << 20)
-        except Exception as error:  # each transport has its own, which may quote a password
+        except Exception as error:  # each scheme has its own, which may quote a password
             file.seek(0)
             with tempfile.NamedTemporaryFile(suffix=Path(name).name[-60:], delete=False) as kept:
                 shutil.copyfileobj(file, kept, 1 << 20)
             raise WordvaneError(
-                f"{name}: cannot be written: {transport_problem(error)}; "
+                f"{name}: cannot be written: {describe_url_error(error)}; "
                 f"the new file is {kept.name}"
             ) from None
 
@@ -151,7 +151,7 @@ def _copy_or_keep(finished: Path, target: Path) -> None:
 
 @contextlib.contextmanager
 def _temporary_file(target: Path) -> Iterator[tuple[Path, BinaryIO]]:
-    """A new file with the target's permissions, which is deleted while it is `_unfinished`."""
+    """A new file with the target's permissions. It is deleted on exit if still `_unfinished`."""
     name = f"{_temporary_prefix(target)}{secrets.token_hex(4)}.part"
     mode = target.stat().st_mode & 0o777 if target.exists() else 0o666
     # A file can be writable in a folder that is not, as when it is mounted into a container.
@@ -162,7 +162,7 @@ def _temporary_file(target: Path) -> Iterator[tuple[Path, BinaryIO]]:
         try:
             with open(temporary, "xb", opener=partial(_create, mode=mode | 0o200)) as file:
                 with contextlib.suppress(OSError):  # a new target; CIFS and WSL's drives refuse
-                    shutil.copymode(target, temporary if temporary.exists() else _link_to(file))
+                    shutil.copymode(target, temporary if temporary.exists() else _proc_path(file))
                 yield temporary, file
         finally:
             if temporary in _unfinished:
@@ -170,23 +170,23 @@ def _temporary_file(target: Path) -> Iterator[tuple[Path, BinaryIO]]:
 
 
 def _create(path: str | Path, flags: int, mode: int) -> int:
-    """Where Linux allows it, the file has no name until it is whole, so a kill leaves nothing."""
+    """On Linux the file has no name until it is complete, so a kill leaves nothing behind."""
     if hasattr(os, "O_TMPFILE") and OPEN_FILES.is_dir():
         with contextlib.suppress(OSError):
             return os.open(Path(path).parent, os.O_TMPFILE | os.O_RDWR, mode)
     return os.open(path, flags, mode)
 
 
-def _link_to(file: BinaryIO) -> Path:
+def _proc_path(file: BinaryIO) -> Path:
     return OPEN_FILES / str(file.fileno())
 
 
-def _give_name(file: BinaryIO, path: Path) -> None:
+def _link_unnamed(file: BinaryIO, path: Path) -> None:
     try:
-        # Only with a descriptor, which an absolute path makes idle, does Python follow the link.
-        os.link(_link_to(file), path, src_dir_fd=file.fileno())
+        # Python follows the /proc link only if given a descriptor, which is otherwise unused.
+        os.link(_proc_path(file), path, src_dir_fd=file.fileno())
     except OSError:  # a file system or a sandbox that allows no links
-        shutil.copy(_link_to(file), path)
+        shutil.copy(_proc_path(file), path)
 
 
 @contextlib.contextmanager
@@ -198,7 +198,7 @@ def _cleaning_up_on_signals() -> Iterator[None]:
             _remove(path)
         signal.signal(number, signal.SIG_DFL)
         signal.raise_signal(number)
-        os._exit(128 + number)  # the first process of a container outlives the signal
+        os._exit(128 + number)  # a container's PID 1 ignores the signal
 
     is_main = threading.current_thread() is threading.main_thread()
     numbers = {signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)} if is_main else set()
@@ -226,9 +226,9 @@ def _temporary_prefix(target: Path) -> str:
 
 
 @contextlib.contextmanager
-def _reporting(path: Location, is_upload: bool = False) -> Iterator[None]:
+def _reporting_errors(path: Location, is_upload: bool = False) -> Iterator[None]:
     name = display_name(path)
-    # `Path` makes one slash of two.
+    # One slash is enough, since `Path` turns s3:// into s3:/.
     if not is_upload and re.match(r"(?i)[a-z][a-z0-9+]+:/", os.fspath(path)):
         raise WordvaneError(f"{name}: cannot be written: give a local file, and upload it later")
     try:
@@ -237,5 +237,5 @@ def _reporting(path: Location, is_upload: bool = False) -> Iterator[None]:
         raise WordvaneError(f"{name}: cannot be written: its folder does not exist") from error
     except OSError as error:
         if isinstance(error, BrokenPipeError) and descriptor_of(path) == STANDARD_OUTPUT:
-            raise  # a reader such as `head` has seen enough
+            raise  # a reader such as `head` has closed the pipe
         raise WordvaneError(f"{name}: cannot be written: {error.strerror or error}") from error

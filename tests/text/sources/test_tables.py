@@ -194,7 +194,7 @@ def test_a_chinese_table_keeps_its_first_row_of_text(saved, first):
 
 
 def test_a_table_with_no_header_offers_its_columns_by_number(saved):
-    with pytest.raises(WordvaneError, match=r"'ham,red fox', may be no header.*'1', '2'"):
+    with pytest.raises(WordvaneError, match=r"'ham,red fox', may not be a header.*'1', '2'"):
         prepare(saved("a.csv", "ham,red fox\nspam,blue hen\n"))
 
 

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 def plain_pairs(location: Location, encoding: str, delimiter: str) -> Pairs:
-    """The lines of two words and a number, which are those that gensim takes."""
+    """Reads the lines that have two words and a number, as gensim does."""
     if not delimiter:
         raise BadValueError("delimiter is empty; give the text that separates the columns")
     pairs, skipped = Pairs([], []), []
@@ -40,7 +40,7 @@ def plain_pairs(location: Location, encoding: str, delimiter: str) -> Pairs:
         else:
             log.info(f"{display_name(location)}, line {number}: taken as the header: {line!r:.60}")
     if pairs.words:
-        _warn_of(skipped, location, "two words and a score")
+        _warn_skipped(skipped, location, "two words and a score")
     return pairs
 
 
@@ -52,7 +52,7 @@ def table_pairs(location: Location, encoding: str, delimiter: str) -> Pairs:
 
 
 def read_questions(location: Location) -> Questions:
-    """Of a file with damaged lines, those of four words that follow a section's name."""
+    """The analogies of a file. If it has bad lines, they are skipped with a warning."""
     try:
         found = _read(location, "utf-8", SEPARATORS)
     except WordvaneError:
@@ -67,7 +67,7 @@ def read_questions(location: Location) -> Questions:
                 skipped.append(number)
         if not sections:
             raise
-        _warn_of(skipped, location, "four words")
+        _warn_skipped(skipped, location, "four words")
         return Questions(sections)
     if not isinstance(found, Questions):
         raise BadValueError(f"{location} holds word pairs; use evaluate_word_pairs")
@@ -87,7 +87,7 @@ def _read(location: Location, encoding: str, separators: str) -> Questions | Pai
         raise BadValueError(f"{problem}; save a copy with only the words and the score") from None
 
 
-def _warn_of(skipped: list[int], location: Location, expected: str) -> None:
+def _warn_skipped(skipped: list[int], location: Location, expected: str) -> None:
     if skipped:
         log.warning(
             f"{display_name(location)}: {len(skipped):,} lines, from line {skipped[0]:,} on, "

@@ -1,4 +1,4 @@
-"""The counts of all words and all candidate phrases, for text that comes in several parts."""
+"""The counts of all words and all candidate phrases, for text that is added in batches."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from wordvane.text.phrases import Phrases
 class PhraseCounts:
     types: KeyTable
     counts: np.ndarray
-    """Of each type; 0 for connectors, and for words that were pruned."""
+    """The count of each type; 0 for connectors, and for words that were pruned."""
     candidates: Candidates
 
     @classmethod
@@ -32,7 +32,7 @@ class PhraseCounts:
     def of_joined(
         cls, counts: Mapping[Key, int], phrases: Iterable[tuple[Sequence[Key], int]]
     ) -> Self:
-        """Those of the counted `phrases` whose first and last words have `counts`."""
+        """From gensim's `vocab`, and the words and count of each candidate phrase in it."""
         found = [
             (words, n) for words, n in phrases if counts.get(words[0]) and counts.get(words[-1])
         ]
@@ -45,26 +45,26 @@ class PhraseCounts:
         if len(parts) == 1:
             return parts[0]
         types, table = Interner(), Interner()
-        renamed = [types.ids_of_keys(part.types) for part in parts]
+        new_ids = [types.ids_of_keys(part.types) for part in parts]
         counts = np.zeros(len(types), np.int64)
-        for new, part in zip(renamed, parts, strict=True):
+        for new, part in zip(new_ids, parts, strict=True):
             counts[new] += part.counts
         found = [part.candidates for part in parts]
-        rows = np.concatenate([new[each.rows] for new, each in zip(renamed, found, strict=True)])
+        rows = np.concatenate([new[each.rows] for new, each in zip(new_ids, found, strict=True)])
         offsets = np.concatenate([[0], *(np.diff(each.offsets) for each in found)]).cumsum()
         every = Candidates(rows, offsets, np.concatenate([each.counts for each in found]))
         same = table.rows(rows.view(np.uint8), offsets[:-1] * ID_BYTES, offsets[1:] * ID_BYTES)
-        examples, together = np.zeros((2, len(table)), np.int64)
+        examples, totals = np.zeros((2, len(table)), np.int64)
         examples[same] = np.arange(len(same))
-        np.add.at(together, same, every.counts)
-        return cls(types.keys(), counts, every.take(examples)._replace(counts=together))
+        np.add.at(totals, same, every.counts)
+        return cls(types.keys(), counts, every.take(examples)._replace(counts=totals))
 
     def __len__(self) -> int:
         """The distinct words and candidates."""
         return int(np.count_nonzero(self.counts)) + len(self.candidates.counts)
 
     def add_joined(self, counts: dict[Key, int], delimiter: str) -> dict[Key, int]:
-        """Adds to gensim's one table, which spells a candidate as the token it would become."""
+        """Adds these counts to a `vocab` like gensim's, where a pair is a joined token."""
         found = self.candidates
         phrases = found.words(self.types, np.arange(len(found.counts)))
         keys = chain(self.types, (delimiter.join(map(str, words)) for words in phrases))
@@ -76,16 +76,18 @@ class PhraseCounts:
         return counts
 
     def pruned(self, size: int) -> Self:
-        """Without whatever is too rare to be among the commonest `size` entries."""
+        """Keeps at most `size` of the most frequent words and candidates."""
         if len(self) <= size:
             return self
         every = np.concatenate([self.counts, self.candidates.counts])
-        floor = np.partition(every, -size - 1)[-size - 1]
-        kept = self.candidates.take(np.flatnonzero(self.candidates.counts > floor))
-        return type(self)(self.types, np.where(self.counts > floor, self.counts, 0), kept).compact()
+        cutoff = np.partition(every, -size - 1)[-size - 1]
+        kept = self.candidates.take(np.flatnonzero(self.candidates.counts > cutoff))
+        return type(self)(
+            self.types, np.where(self.counts > cutoff, self.counts, 0), kept
+        ).compact()
 
     def compact(self) -> Self:
-        """Without the spelling of any word that is no longer counted."""
+        """Drops the words that are no longer counted or part of a candidate."""
         used = self.counts > 0
         used[self.candidates.rows] = True
         rows = (np.cumsum(used, dtype=np.int32) - 1)[self.candidates.rows]

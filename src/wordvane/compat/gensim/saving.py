@@ -1,4 +1,4 @@
-"""`save` and `load`: wordvane's file under any name, with gensim's extras in a part of its own."""
+"""`save` and `load`. The format is `.wv`, with gensim's extra attributes in their own part."""
 
 import abc
 import contextlib
@@ -53,7 +53,7 @@ class SaveLoad(abc.ABC):
         ignore: Collection[str] = frozenset(),
         pickle_protocol: int = 4,
     ) -> None:
-        """Writes one file, every array of which can be mapped, however gensim would split it."""
+        """Writes a single file, which can be memory-mapped. The layout options are ignored."""
         if ignore:
             raise BadArgumentError("ignore is not supported; to keep less, save model.wv alone")
         with raised_as(BadValueError):

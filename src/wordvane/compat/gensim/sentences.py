@@ -1,4 +1,4 @@
-"""Files of sentences. Iterating gives token lists; training reads them without making any."""
+"""gensim's corpus readers. Iterating gives token lists, but training reads the file directly."""
 
 import abc
 import contextlib
@@ -22,26 +22,29 @@ MAX_WORDS_IN_BATCH = 10000
 
 
 class SentenceReader(abc.ABC):
-    """Sentences that may have a faster way to an id stream than iterating."""
+    """Sentences that may be read into a `Corpus` faster than by iterating over them."""
 
     @abc.abstractmethod
     def __iter__(self) -> Iterator[Any]: ...
 
     @abc.abstractmethod
     def _read(self, threads: int) -> Corpus | None:
-        """None if there is no such way."""
+        """None if the sentences must be iterated."""
 
 
 def read_sentences(source: Any, threads: int) -> Corpus:
-    """Any sentences, or the name of a file with one a line. Its empty lines are no sentences."""
+    """Reads any iterable of sentences, or a file with one on each non-empty line."""
     if isinstance(source, str | os.PathLike):
         return _read_files([source], threads)
-    # A subclass that has its own way of iterating must be iterated.
-    if isinstance(source, SentenceReader) and type(source).__iter__.__module__.startswith(
-        "wordvane."
-    ):
-        return source._read(threads) or read_words(iter(source), threads)
+    if isinstance(source, SentenceReader):
+        overrides_iter = not type(source).__iter__.__module__.startswith("wordvane.")
+        if not overrides_iter:
+            return source._read(threads) or read_words(iter(source), threads)
     return read_words(source, threads)
+
+
+def as_tokens(sentence: Any) -> Any:
+    return sentence.split() if isinstance(sentence, str) else sentence
 
 
 class LineSentence(SentenceReader):
@@ -66,7 +69,7 @@ class LineSentence(SentenceReader):
         return [self.source]
 
     def _read(self, threads: int) -> Corpus | None:
-        # The usual length only served gensim's own limit, so lines are then left whole.
+        # The default length exists only for gensim's own limit, so it does not split lines here.
         is_whole = self.limit is None and self.max_sentence_length == MAX_WORDS_IN_BATCH
         are_names = all(isinstance(source, str | os.PathLike) for source in self._sources())
         return _read_files(self._sources(), threads) if is_whole and are_names else None
@@ -92,7 +95,7 @@ class PathLineSentences(LineSentence):
 
 
 class Text8Corpus(SentenceReader):
-    """A file's words in runs of `max_sentence_length`, whatever its lines."""
+    """A file's words in sentences of `max_sentence_length`, whatever its lines."""
 
     def __init__(self, fname: Location, max_sentence_length: int = MAX_WORDS_IN_BATCH) -> None:
         self.fname, self.max_sentence_length = fname, max_sentence_length
@@ -108,9 +111,9 @@ class Text8Corpus(SentenceReader):
                 f"max_sentence_length is {self.max_sentence_length}; give 1 or more"
             )
         corpus = dataclasses.replace(_read_files([self.fname], threads), skipped_rows=0)
-        return rewritten(corpus, self._in_runs(corpus.ids), corpus.types)
+        return rewritten(corpus, self._with_sentence_ends(corpus.ids), corpus.types)
 
-    def _in_runs(self, ids: np.ndarray) -> Iterator[np.ndarray]:
+    def _with_sentence_ends(self, ids: np.ndarray) -> Iterator[np.ndarray]:
         length, seen = self.max_sentence_length, 0
         for start in range(0, len(ids), BLOCK_IDS):
             block = ids[start : start + BLOCK_IDS]

@@ -1,4 +1,4 @@
-"""The text or the events of a table that has types: Parquet, pandas or Arrow."""
+"""Reading text, log events or whole records from Parquet, pandas and Arrow tables."""
 
 import contextlib
 import itertools
@@ -16,7 +16,13 @@ from wordvane.settings.text import ReadingSettings
 from wordvane.storage.container import read_only
 from wordvane.text.encode.scan import CARRIAGE_RETURN, LINE_FEED, SPACE
 from wordvane.text.sources.blocks import BLOCK_BYTES, MAX_LINE_BYTES, Block, item_blocks, too_long
-from wordvane.text.sources.columns import SAMPLE_ROWS, Batch, choose_column, event_columns
+from wordvane.text.sources.columns import (
+    SAMPLE_ROWS,
+    Batch,
+    choose_column,
+    event_columns,
+    require_equal_lengths,
+)
 from wordvane.text.sources.records import Pending, Records, check_free, documents_of
 
 BATCH_ROWS = 8192
@@ -109,8 +115,7 @@ def frame_column(table: Any, column: str | None) -> Any:
 def frame_events(table: Any, where: str, settings: ReadingSettings) -> Batch:
     names = column_names(table) or []
     columns = [_cells(table, names[at], where) for at in event_columns(names, settings, where)]
-    if len(lengths := set(map(len, columns))) > 1:
-        raise WordvaneError(f"{where}: its columns differ in length: {sorted(lengths)}")
+    require_equal_lengths(columns, where)
     return Batch(where, columns)
 
 
@@ -118,7 +123,7 @@ def column_names(source: Any) -> list[Any] | None:
     """None unless the source is a table in memory."""
     names = list(source) if isinstance(source, Mapping) else getattr(source, "column_names", None)
     names = getattr(source, "columns", None) if names is None else names
-    # A Series shows its labels as fields.
+    # A pandas Series has an attribute for each of its labels, which may include `columns`.
     return None if names is None or hasattr(source, "dtype") else list(names)
 
 
@@ -136,7 +141,7 @@ def arrow_blocks(array: Any, where: str) -> Iterator[Block]:
         yield from item_blocks((cell for part in parts for cell in part.to_pylist()), where)
         return
     for part in parts:
-        cells = part.fill_null("") if part.null_count else part  # a null may hide old bytes
+        cells = part.fill_null("") if part.null_count else part  # a null may still have bytes
         _, bounds, content = cells.buffers()
         offsets = np.frombuffer(bounds, offset_type)[cells.offset :][: len(cells) + 1]
         if offsets[-1] - offsets[0] > MAX_LINE_BYTES and np.diff(offsets).max() > MAX_LINE_BYTES:
@@ -154,9 +159,6 @@ def _cells_to_lines(data: np.ndarray, offsets: np.ndarray, lines: np.ndarray) ->
         shift, end = cell - peek(offsets, 0), peek(offsets, cell + 1)
         for at in range(peek(offsets, cell), end):
             byte = peek(data, at)
-            poke(
-                lines,
-                at + shift,
-                SPACE if (byte == LINE_FEED) | (byte == CARRIAGE_RETURN) else byte,
-            )
+            is_break = (byte == LINE_FEED) | (byte == CARRIAGE_RETURN)
+            poke(lines, at + shift, SPACE if is_break else byte)
         poke(lines, end + shift, LINE_FEED)

@@ -1,4 +1,4 @@
-"""The form that every source is brought to: blocks of bytes, each of whole tokens."""
+"""Every source is converted to blocks of bytes, which never end within a token."""
 
 import contextlib
 import itertools
@@ -17,10 +17,10 @@ MAX_LEADING_NUMBERS = 1000
 END_OF_TOKEN = b"\0"
 END_OF_SENTENCE = b"\xfd"  # UTF-8 never uses it
 BLOCK_INTEGERS = 1 << 17
-SHORT_ITEMS = 1 << 15
+BLOCK_ITEMS = 1 << 15
 MAX_TOKEN_BYTES = 1 << 24
 MAX_LINE_BYTES = 1 << 27  # text8 is one line of 100 MB
-# Unsegmented Chinese has no spaces, but no word reaches across these.
+# Unsegmented Chinese has no spaces, but no word spans these.
 CHINESE_STOPS = ("。".encode(), "，".encode(), "\u3000".encode())
 
 
@@ -38,7 +38,7 @@ def too_long(name: str, what: str) -> WordvaneError:
 
 
 def within_limits(blocks: Iterable[Block], name: str) -> Iterator[Block]:
-    """The same blocks, unless one holds a token or a line that is too long."""
+    """Passes the blocks on, and fails at a token or a line that is too long."""
     line_ends = (b"\n", b"\r", END_OF_SENTENCE)
     token_ends = (*line_ends, b" ", b"\t", END_OF_TOKEN, *CHINESE_STOPS)
     limits = ("token", token_ends, MAX_TOKEN_BYTES), ("line or cell", line_ends, MAX_LINE_BYTES)
@@ -62,25 +62,25 @@ def item_blocks(items: Iterable[Any], where: str = "the corpus") -> Iterator[Blo
         yield from _matrix_blocks(items)
         return
     rest, head, numbers = iter(items), [], 0
-    for item in rest:  # to the first that tells which kind they are
+    for item in rest:  # up to the first item that shows whether they are texts or token lists
         head.append(item)
         if not is_missing(item):
             numbers += 1
             if not isinstance(item, int | float) or numbers > MAX_LEADING_NUMBERS:
                 break
     pack = text_blocks if not numbers or isinstance(head[-1], str) else _integer_blocks
-    if not isinstance(items, list | tuple):  # an iterator may hand out one list again and again
+    if not isinstance(items, list | tuple):  # an iterator may reuse one list for every item
         yield from pack(enumerate(itertools.chain(head, rest), 1), where)
         return
-    at_once = _texts_at_once if pack is text_blocks else _tokens_at_once
-    for start in range(0, len(items), SHORT_ITEMS):
-        some = items[start : start + SHORT_ITEMS]
-        block = at_once(some)
-        yield from [block] if block else pack(enumerate(some, start + 1), where)
+    fast_path = _texts_at_once if pack is text_blocks else _tokens_at_once
+    for start in range(0, len(items), BLOCK_ITEMS):
+        batch = items[start : start + BLOCK_ITEMS]
+        block = fast_path(batch)
+        yield from [block] if block else pack(enumerate(batch, start + 1), where)
 
 
 def _texts_at_once(texts: Sequence[Any]) -> Block | None:
-    """Short, plain texts without a Python step for each; None for any others."""
+    """A fast path for short texts without line breaks. None if it does not apply."""
     with contextlib.suppress(TypeError, UnicodeEncodeError):
         if sum(map(len, texts)) <= 2 * BLOCK_BYTES:
             data = "\n".join([*texts, ""]).encode()
@@ -117,7 +117,7 @@ def _matrix_blocks(ids: np.ndarray) -> Iterator[Block]:
 
 
 def _integer_blocks(items: Iterator[tuple[int, Any]], where: str) -> Iterator[Block]:
-    """Token lists, by a quicker way for as long as they hold only 64-bit integers."""
+    """Token lists, by a fast path for as long as they hold only 64-bit integers."""
     values, ends = array("q"), array("q")
     for number, item in items:
         tokens = item if type(item) is list else _as_list(item, where, number)
@@ -153,7 +153,7 @@ def text_blocks(items: Iterable[tuple[int, Any]], where: str) -> Iterator[Block]
         elif isinstance(item, int | float):  # a spreadsheet's cell that happens to be a number
             lines.append(str(item))
         else:
-            raise _wrong_item(where, number, item, "earlier ones are texts")
+            raise _item_error(where, number, item, "earlier ones are texts")
         size += len(lines[-1]) + 1
         if size >= BLOCK_BYTES:
             yield _joined_lines(lines, where, number)
@@ -182,7 +182,7 @@ def _token_blocks(items: Iterable[tuple[int, Any]], where: str) -> Iterator[Bloc
         try:
             sentence = "\0".join(tokens).encode("utf-8", "surrogatepass")
         except TypeError:
-            sentence = _one_by_one(tokens, where, number)
+            sentence = _encoded_tokens(tokens, where, number)
         sentences.append(sentence)
         size += len(sentence) + 1
         separators += (len(tokens) or 1) - 1
@@ -206,31 +206,31 @@ def _as_list(item: Any, where: str, number: int) -> list[Any]:
     if is_missing(item):
         return []
     if isinstance(item, str):
-        raise _wrong_item(where, number, item, "token lists were expected")
+        raise _item_error(where, number, item, "token lists were expected")
     if isinstance(item, bytes | bytearray):
-        raise _wrong_item(where, number, item, "decode it first")
+        raise _item_error(where, number, item, "decode it first")
     if isinstance(item, Mapping) or not isinstance(item, Iterable):
-        raise _wrong_item(where, number, item, "give texts, or lists such as [[1, 2], [2, 3]]")
+        raise _item_error(where, number, item, "give texts, or lists such as [[1, 2], [2, 3]]")
     if isinstance(item, set | frozenset):  # a set's own order changes from run to run
         return sorted(item, key=str)
     return list(item)
 
 
-def _one_by_one(tokens: list[Any], where: str, number: int) -> bytes:
+def _encoded_tokens(tokens: list[Any], where: str, number: int) -> bytes:
     try:
-        return END_OF_TOKEN.join(map(_encoded, tokens))
+        return END_OF_TOKEN.join(map(_encoded_token, tokens))
     except WordvaneError as error:
         raise WordvaneError(f"{where}, item {number:,}: {error}") from None
 
 
-def _encoded(token: Any) -> bytes:
+def _encoded_token(token: Any) -> bytes:
     # One empty cell makes pandas turn a column of ids into floats, exactly up to 2**53.
     if isinstance(token, float) and token.is_integer() and abs(token) < 2**53:
         return encode_key(int(token))
     return b"" if is_missing(token) else encode_key(token)
 
 
-def _wrong_item(where: str, number: int, item: Any, advice: str) -> WordvaneError:
+def _item_error(where: str, number: int, item: Any, advice: str) -> WordvaneError:
     return WordvaneError(
         f"{where}, item {number:,}: found {type(item).__name__} {item!r:.40}; {advice}"
     )

@@ -24,7 +24,7 @@ class Batch(NamedTuple):
 
     where: str
     columns: Sequence[Any]
-    """Each an Arrow array, a pandas column or a list."""
+    """Each is an Arrow array, a pandas column or a list."""
 
 
 def same_name(name: object, column: str) -> bool:
@@ -35,7 +35,7 @@ def choose_column(
     names: Sequence[Any], column: str | None, where: str, sample: Callable[[int], Iterable[Any]]
 ) -> int:
     """The position of the column that was asked for, or else of the only one that holds text."""
-    listed, positions = _listed(names), range(len(names))
+    listed, positions = _quoted_names(names), range(len(names))
     if column is not None:
         found = [at for at in positions if names[at] == column]
         found = found or [at for at in positions if same_name(names[at], column)]
@@ -66,7 +66,7 @@ def event_columns(names: Sequence[Any], settings: ReadingSettings, where: str) -
     if settings.column is None and len(others) != 1:
         raise WordvaneError(
             f"{where}: say which column holds the items with --column (column= in Python); "
-            f"its columns are {_listed(names)}"
+            f"its columns are {_quoted_names(names)}"
         )
     item = others[0] if settings.column is None else position(settings.column)
     if item in keys[: len(settings.group_columns)]:
@@ -77,8 +77,13 @@ def event_columns(names: Sequence[Any], settings: ReadingSettings, where: str) -
     return [item, *keys]
 
 
-def _listed(names: Sequence[Any]) -> str:
+def _quoted_names(names: Sequence[Any]) -> str:
     return ", ".join(f"{str(name)[:40]!r}" for name in names[:30])
+
+
+def require_equal_lengths(columns: Iterable[Any], where: str) -> None:
+    if len(lengths := set(map(len, columns))) > 1:
+        raise WordvaneError(f"{where}: its columns differ in length: {sorted(lengths)}")
 
 
 def is_text(cell: Any) -> bool:

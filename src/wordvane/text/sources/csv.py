@@ -1,4 +1,4 @@
-"""Reading columns of a CSV or TSV file as people save them."""
+"""Reading columns of a CSV or TSV file, in chunks, with errors that name the line."""
 
 import itertools
 import logging
@@ -16,8 +16,8 @@ from wordvane.text.sources.dialect import Dialect, find_dialect
 from wordvane.text.sources.lines import whole_lines
 from wordvane.text.sources.records import Pending, Records, check_free, documents_of, text_array
 
-# Appended to each chunk as a last row. If it does not come back, the chunk ended within quotes.
-PROBE = "\x01end"
+# Appended to each chunk as a last row. If the parser loses it, the chunk ended within quotes.
+SENTINEL = "\x01end"
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ def delimited_events(
     named = next((column for column in given if column and not column.isdecimal()), None)
     dialect, body = open_table(chunks, name, named, tabs=tabs)
     if dialect is not None:
-        positions = event_columns(dialect.names, settings, _described(dialect, name))
+        positions = event_columns(dialect.names, settings, _name_for_errors(dialect, name))
         for columns, _ in row_batches(body, dialect, positions, name):
             yield Batch(name, columns)
 
@@ -60,17 +60,18 @@ def delimited_records(
 
     def parse(columns: list[Any]) -> Records:
         table = pyarrow.Table.from_arrays(columns, dialect.names)
-        if len(columns) > 1:  # a blank line is no record, unless it is a whole empty cell
+        if len(columns) > 1:  # blank lines are skipped; with one column they are empty cells
             sizes = reduce(pyarrow.compute.add, map(pyarrow.compute.binary_length, columns))
             table = table.filter(sizes.cast("bool"))
         return Records("table", name, table, documents_of(table[position], name), dialect)
 
-    everything = range(len(dialect.names))
-    for columns, _ in row_batches(body, dialect, everything, name):
-        size = sum(cells.nbytes - 3 * len(cells) for cells in columns)  # 4 an offset, 1 a separator
+    all_columns = range(len(dialect.names))
+    for columns, _ in row_batches(body, dialect, all_columns, name):
+        # Arrow has a 4-byte offset for each cell, where the file has a separator.
+        size = sum(cells.nbytes - 3 * len(cells) for cells in columns)
         yield Pending(partial(parse, columns), size)
     if not dialect.rows:  # so that the header is written
-        yield Pending(partial(parse, [text_array([]).cast("string")] * len(everything)), 0)
+        yield Pending(partial(parse, [text_array([]).cast("string")] * len(all_columns)), 0)
 
 
 def open_table(
@@ -85,15 +86,15 @@ def open_table(
     return dialect, itertools.chain([body], chunks)
 
 
-def _described(dialect: Dialect, name: str) -> str:
+def _name_for_errors(dialect: Dialect, name: str) -> str:
     if dialect.has_header:
         return name
     first = dialect.separator.join(dialect.rows[0])[:200]
-    return f"{name} (its first row, {first!r}, may be no header)"
+    return f"{name} (its first row, {first!r}, may not be a header)"
 
 
 def _position(dialect: Dialect, column: str | None, name: str) -> int:
-    where = _described(dialect, name)
+    where = _name_for_errors(dialect, name)
     position = choose_column(
         dialect.names, column, where, lambda at: (row[at] for row in dialect.rows if at < len(row))
     )
@@ -107,25 +108,25 @@ def _position(dialect: Dialect, column: str | None, name: str) -> int:
 def row_batches(
     chunks: Iterator[bytes], dialect: Dialect, positions: Sequence[int], name: str
 ) -> Iterator[tuple[list[Any], int]]:
-    """The cells of some columns as Arrow text, each time with a count of blank rows left out."""
-    held, line, retry_at = bytearray(), dialect.lines_before_data + 1, 0
+    """Batches of some columns as Arrow strings, each with the number of blank rows skipped."""
+    pending, line, retry_at = bytearray(), dialect.lines_before_data + 1, 0
     for chunk in itertools.chain(chunks, [None]):
-        held += chunk or b""
-        if not held or (chunk is not None and len(held) < retry_at):
+        pending += chunk or b""
+        if not pending or (chunk is not None and len(pending) < retry_at):
             continue
-        end = _last_row_end(held) if chunk is not None and dialect.quoted else len(held)
-        rows = bytes(memoryview(held)[:end])
-        columns, irregular = _parsed(rows, dialect, positions)
+        end = _last_row_end(pending) if chunk is not None and dialect.quoted else len(pending)
+        rows = bytes(memoryview(pending)[:end])
+        columns, malformed = _parsed(rows, dialect, positions)
         cells = columns[0]
-        if not len(cells) or cells[-1].as_py() != PROBE:
-            if len(held) > MAX_LINE_BYTES:
+        if not len(cells) or cells[-1].as_py() != SENTINEL:
+            if len(pending) > MAX_LINE_BYTES:
                 raise too_long(f"{name}, after line {line - 1:,}", "quoted cell")
-            retry_at = min(2 * len(held), MAX_LINE_BYTES)  # doubling keeps the time linear
+            retry_at = min(2 * len(pending), MAX_LINE_BYTES)  # doubling keeps the time linear
             continue
         lines = count_byte(rows, b"\n")
-        if lines >= len(cells) + len(irregular):  # some cell spans lines
+        if lines >= len(cells) + len(malformed):  # some cell spans lines
             _check_quotes(rows, dialect.separator, name, line)
-        for row in irregular:
+        for row in malformed:
             if row.text.replace(dialect.separator, "").strip():
                 before = re.search(rb"(?<![^\r\n])%s[\r\n]" % re.escape(row.text.encode()), rows)
                 line += len(rows[: before.start() if before else 0].splitlines())
@@ -134,12 +135,14 @@ def row_batches(
                     f"{row.expected_columns}; a cell that holds {dialect.separator!r} or a line "
                     "break must be in double quotes"
                 )
-        yield [column[:-1] for column in columns], len(irregular)
-        del held[:end]
+        yield [column[:-1] for column in columns], len(malformed)
+        del pending[:end]
         line, retry_at = line + lines, 0
-    if held:
-        opening = max(held.rfind(before + b'"') for before in (dialect.separator.encode(), b"\n"))
-        line += held.count(b"\n", 0, opening + 1)
+    if pending:
+        opening = max(
+            pending.rfind(before + b'"') for before in (dialect.separator.encode(), b"\n")
+        )
+        line += pending.count(b"\n", 0, opening + 1)
         raise WordvaneError(f"{name}, line {line:,}: a quote is never closed; is the file cut off?")
 
 
@@ -167,14 +170,14 @@ def _last_row_end(data: bytearray) -> int:
 def _parsed(rows: bytes, dialect: Dialect, positions: Sequence[int]) -> tuple[list[Any], list[Any]]:
     import pyarrow.csv
 
-    irregular: list[Any] = []
+    malformed: list[Any] = []
 
-    def set_aside(row: Any) -> str:
-        irregular.append(row)
+    def skip(row: Any) -> str:
+        malformed.append(row)
         return "skip"
 
     names = list(map(str, range(len(dialect.names))))
-    data = rows + dialect.separator.join([PROBE] * len(names)).encode() + b"\n"
+    data = rows + dialect.separator.join([SENTINEL] * len(names)).encode() + b"\n"
     table = pyarrow.csv.read_csv(
         pyarrow.py_buffer(data),
         pyarrow.csv.ReadOptions(
@@ -185,7 +188,7 @@ def _parsed(rows: bytes, dialect: Dialect, positions: Sequence[int]) -> tuple[li
             quote_char='"' if dialect.quoted else False,
             newlines_in_values=dialect.quoted,
             ignore_empty_lines=False,
-            invalid_row_handler=set_aside,
+            invalid_row_handler=skip,
         ),
         pyarrow.csv.ConvertOptions(
             include_columns=[names[at] for at in set(positions)],
@@ -193,4 +196,4 @@ def _parsed(rows: bytes, dialect: Dialect, positions: Sequence[int]) -> tuple[li
             check_utf8=False,
         ),
     )
-    return [table.column(names[at]) for at in positions], irregular
+    return [table.column(names[at]) for at in positions], malformed

@@ -18,6 +18,7 @@ from dateutil import parser
 from wordvane.errors import WordvaneError
 from wordvane.jit.compile import inline, kernel
 from wordvane.text.sources.columns import SAMPLE_ROWS
+from wordvane.text.sources.records import offsets_of, split_text
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 # 01/02/2024 or 1.2.24, which does not say which number is the day.
@@ -25,7 +26,7 @@ SHORT_DATE = re.compile(r"(?<![\d:])(\d\d?)([-/. ]|\. )(\d\d?)\2(\d{4}|\d\d?)(?!
 TIME_OF_DAY = re.compile(r"\d\d?:\d\d[\d:.,]* ?([ap]\.?m\.?)?", re.IGNORECASE)
 NUMBER = r"[-+]?[\d,]*\.?[\d,]*"
 # Times of day that need colons before the kernel can find them.
-OTHER_CLOCKS = {
+TIME_REWRITES = {
     # dateutil would take what follows a hyphen for a time zone.
     r"^(\d+[-/.]\w+[-/.]\d+)[ _T](\d\d?)[-.](\d\d)[-.](\d\d)": r"\1 \2:\3:\4",
     r"^(\d+[-/.]\w+[-/.]\d+)[ _](\d\d?)[-.](\d\d)\b": r"\1 \2:\3",
@@ -34,7 +35,7 @@ OTHER_CLOCKS = {
     r"(\d+)[时時点](\d\d)分": r"\1:\2:",
 }
 # Forms that dateutil refuses or misreads.
-RESPELLINGS = {
+DATE_REWRITES = {
     r"(?<=/\d{4}):": " ",  # web servers' logs
     r"(?:GMT|UTC) ?(?=[-+]\d)| ?\(.*\)$": "",  # JavaScript
     r"(\d+) ?年 ?(\d+) ?月 ?(\d+) ?[日号]": r"\1-\2-\3 ",
@@ -59,7 +60,7 @@ def sortable(cells: Any, date_order: str | None, where: str) -> Any:
     if pa.types.is_floating(cells.type):
         return _as_months(cells.to_numpy())
     if pa.types.is_integer(cells.type):
-        if not _end_in_years(numbers := cells.to_numpy()):
+        if not _are_eight_digit_dates(numbers := cells.to_numpy()):
             return _as_six_digit_dates(numbers, date_order, where)
         digits = pc.utf8_lpad(cells.cast(pa.large_string()), 8, "0")
         cells = pc.replace_substring_regex(digits, "^(..)(..)", r"\1/\2/")
@@ -115,7 +116,7 @@ def _sort_alike(columns: list[np.ndarray]) -> bool:
     return len(columns) == 1 or len(set(ranks)) == 1
 
 
-def _end_in_years(numbers: np.ndarray) -> bool:
+def _are_eight_digit_dates(numbers: np.ndarray) -> bool:
     """Whether these are dates such as 31012024, which do not sort as numbers do."""
     if not 1_01_1900 <= numbers.min() <= numbers.max() <= 31_12_2099:
         return False
@@ -125,11 +126,11 @@ def _end_in_years(numbers: np.ndarray) -> bool:
 
 
 def _microseconds(cells: Any, date_order: str | None, where: str) -> np.ndarray:
-    spelled, first = cells, "\n".join(cells[:SAMPLE_ROWS].to_pylist())
-    for pattern, replacement in OTHER_CLOCKS.items():
+    rewritten, first = cells, "\n".join(cells[:SAMPLE_ROWS].to_pylist())
+    for pattern, replacement in TIME_REWRITES.items():
         if re.search(pattern, first, re.MULTILINE):
-            spelled = pc.replace_substring_regex(spelled, pattern, replacement)
-    remainders, clocks = zip(*map(_without_clocks, filter(len, spelled.chunks)), strict=True)
+            rewritten = pc.replace_substring_regex(rewritten, pattern, replacement)
+    remainders, times = zip(*map(_split_off_times, filter(len, rewritten.chunks)), strict=True)
     encoded = pa.chunked_array(remainders).dictionary_encode().combine_chunks()
     texts, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
 
@@ -154,18 +155,18 @@ def _microseconds(cells: Any, date_order: str | None, where: str) -> np.ndarray:
             f"{where} holds {quoted(failures[order])}, which is not a whole date{read_as}; "
             "write every cell as a plain number, or every cell like 2024-01-31 13:45"
         )
-    days = [_since_a_common_start(parsed, quoted, where) for parsed in readings.values()]
+    days = [_relative_microseconds(parsed, quoted, where) for parsed in readings.values()]
     if not _sort_alike(days):
         raise WordvaneError(
             f"{where} holds dates such as {quoted(short[0])}, and none shows which number is the "
             f"day; give --date-order {' or '.join(readings)} (date_order= in Python)"
         )
-    return days[0][codes] + np.concatenate(clocks)  # type: ignore[no-any-return]
+    return days[0][codes] + np.concatenate(times)  # type: ignore[no-any-return]
 
 
 def _parsed(text: str, order: str) -> tuple[datetime, object] | None:
-    """A moment, and what it is counted from: UTC, some local time, or midnight."""
-    for pattern, replacement in RESPELLINGS.items():
+    """A datetime and its time zone, or TIME_OF_DAY if it has no date. None if it is neither."""
+    for pattern, replacement in DATE_REWRITES.items():
         text = re.sub(pattern, replacement, text)
     zone: list[str | None] = [None]
 
@@ -181,7 +182,7 @@ def _parsed(text: str, order: str) -> tuple[datetime, object] | None:
         return None
     if TIME_OF_DAY.fullmatch(text):
         return moment, TIME_OF_DAY
-    is_number = re.fullmatch(NUMBER, text)  # dateutil makes a date of any
+    is_number = re.fullmatch(NUMBER, text)  # dateutil would read any number as a date
     return None if is_number or abs(moment.year - NO_DATE.year) <= 1 else (moment, zone[0])
 
 
@@ -192,7 +193,7 @@ def _year_first(found: re.Match[str], order: str) -> str:
     return day.date().isoformat()
 
 
-def _since_a_common_start(parsed: list[Any], quoted: Any, where: str) -> np.ndarray:
+def _relative_microseconds(parsed: list[Any], quoted: Any, where: str) -> np.ndarray:
     moments, origins = zip(*parsed, strict=True)
     if others := [code for code, origin in enumerate(origins) if origin != origins[0]]:
         raise WordvaneError(
@@ -202,21 +203,19 @@ def _since_a_common_start(parsed: list[Any], quoted: Any, where: str) -> np.ndar
     return np.array([(moment - moments[0]) // MICROSECOND for moment in moments])
 
 
-def _without_clocks(cells: Any) -> tuple[Any, np.ndarray]:
+def _split_off_times(cells: Any) -> tuple[Any, np.ndarray]:
     """Each text with its time of day set back to 0:00 or 12:00, and the microseconds taken off."""
-    _, bounds, content = cells.buffers()
-    offsets = np.frombuffer(bounds, np.int64)[cells.offset :][: len(cells) + 1]
-    data = np.frombuffer(content, np.uint8)[offsets[0] : offsets[-1]].copy()
-    offsets, clocks = offsets - offsets[0], np.zeros(len(cells), np.int64)
-    _take_clocks(data, offsets, clocks)
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
-    return pa.Array.from_buffers(cells.type, len(cells), buffers), clocks
+    offsets = offsets_of(cells)
+    data = np.frombuffer(cells.buffers()[2], np.uint8)[offsets[0] : offsets[-1]].copy()
+    offsets, times = offsets - offsets[0], np.zeros(len(cells), np.int64)
+    _extract_times(data, offsets, times)
+    return split_text(data.data, offsets), times
 
 
 @kernel
-def _take_clocks(data: np.ndarray, offsets: np.ndarray, clocks: np.ndarray) -> None:
+def _extract_times(data: np.ndarray, offsets: np.ndarray, times: np.ndarray) -> None:
     """The half of the day stays in the text, so that 12:30 AM and 12:30 PM keep their meaning."""
-    for cell in range(len(clocks)):
+    for cell in range(len(times)):
         start, end = offsets[cell], offsets[cell + 1]
         for colon in range(start + 1, end):
             if data[colon] != COLON:
@@ -226,21 +225,21 @@ def _take_clocks(data: np.ndarray, offsets: np.ndarray, clocks: np.ndarray) -> N
                 first -= 1
             if not 1 <= colon - first <= 2:  # a year, in 10/Oct/2000:13:55:36
                 continue
-            if not _is_sixtieths(data, colon, end):  # 9:5:30 is left to dateutil
+            if not _has_minutes_after(data, colon, end):  # 9:5:30 is left to dateutil
                 break
-            hours = _take_digits(data, first, colon)
+            hours = _extract_digits(data, first, colon)
             if hours >= 12:
                 data[first], data[first + 1], hours = ZERO + 1, ZERO + 2, hours - 12
-            total = (hours * 60 + _take_digits(data, colon + 1, colon + 3)) * 60 * SECOND
-            if _is_sixtieths(data, colon + 3, end) and data[colon + 3] == COLON:
-                total += _take_digits(data, colon + 4, colon + 6) * SECOND
+            total = (hours * 60 + _extract_digits(data, colon + 1, colon + 3)) * 60 * SECOND
+            if _has_minutes_after(data, colon + 3, end) and data[colon + 3] == COLON:
+                total += _extract_digits(data, colon + 4, colon + 6) * SECOND
                 at, unit = colon + 7, SECOND
                 has_fraction = at < end and (data[at - 1] == POINT or data[at - 1] == COMMA)
                 while has_fraction and at < end and _is_digit(data[at]):
                     unit //= 10
-                    total += _take_digits(data, at, at + 1) * unit
+                    total += _extract_digits(data, at, at + 1) * unit
                     at += 1
-            clocks[cell] = total
+            times[cell] = total
             break
 
 
@@ -250,13 +249,13 @@ def _is_digit(byte: int) -> bool:
 
 
 @inline
-def _is_sixtieths(data: np.ndarray, colon: int, end: int) -> bool:
+def _has_minutes_after(data: np.ndarray, colon: int, end: int) -> bool:
     return colon + 2 < end and ZERO <= data[colon + 1] <= ZERO + 5 and _is_digit(data[colon + 2])
 
 
 @inline
-def _take_digits(data: np.ndarray, start: int, stop: int) -> int:
-    """Their value; they are replaced by zeros."""
+def _extract_digits(data: np.ndarray, start: int, stop: int) -> int:
+    """Returns the digits' value, and overwrites them with zeros."""
     value = 0
     for at in range(start, stop):
         value = 10 * value + data[at] - ZERO

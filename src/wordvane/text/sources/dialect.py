@@ -14,7 +14,7 @@ SEPARATORS = ",;\t|"
 MAX_TITLE_ROWS = 30
 SAMPLE_BYTES = 128_000  # under the csv module's limit on a field
 NAME = rf"[{HAN}]{{0,4}}|[^\W\d{HAN}][^\W{HAN}]*|Unnamed: \d+"
-# What a spreadsheet would run. Apostrophes may come first, so that escaping can be undone.
+# The start of a spreadsheet formula. Apostrophes may come first, so that escaping can be undone.
 FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[-=+@])")
 
 
@@ -26,6 +26,7 @@ class Dialect(NamedTuple):
     has_header: bool
     lines_before_data: int
     rows: list[list[str]]
+    """A sample of the rows below the header."""
 
     def fit(self, min_columns: int) -> tuple[bool, float, int]:
         """Larger for a dialect that explains the first rows better."""
@@ -43,7 +44,7 @@ def find_dialect(
 ) -> Dialect | None:
     """None for a file with no rows. Of separators that fit equally, the first wins."""
     sample = head[:SAMPLE_BYTES].decode(errors="ignore")
-    name = None if column is None or column.isdecimal() else column  # a number may be any cell
+    name = None if column is None or column.isdecimal() else column  # a number is a position
     ordered = sorted(separators, key=lambda separator: tabs and separator != "\t")
     found = [_with_separator(sample, each, name, len(head) > SAMPLE_BYTES) for each in ordered]
     dialects = [dialect for dialect in found if dialect]
@@ -52,15 +53,15 @@ def find_dialect(
 
 
 def _with_separator(
-    sample: str, separator: str, column: str | None, cut_short: bool
+    sample: str, separator: str, column: str | None, is_truncated: bool
 ) -> Dialect | None:
-    """How the first rows read with one separator."""
+    """The dialect of the first rows, assuming one separator."""
     quoted = separator != "\t" or _quotes_its_cells(sample)
     quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     reader = csv.reader(io.StringIO(sample, newline=""), delimiter=separator, quoting=quoting)
     filled = ((row, reader.line_num) for row in reader if "".join(row).strip())
     numbered = list(itertools.islice(filled, SAMPLE_ROWS))
-    if cut_short and len(numbered) > 1:
+    if is_truncated and len(numbered) > 1:
         numbered.pop()
     if not numbered:
         return None
@@ -81,7 +82,7 @@ def _with_separator(
 
 
 def _is_header(row: list[str], below: list[list[str]]) -> bool:
-    """Whether a row is plainly unlike those below it. In doubt it is data, so none is lost."""
+    """Whether a row is clearly unlike those below it. If in doubt it is data, so none is lost."""
     names = [cell.strip() for cell in row]
     filled = list(filter(None, names))
     if filled == list(map(str, range(len(filled)))):  # as pandas numbers unnamed columns

@@ -1,4 +1,4 @@
-"""Telling what a source is (files, a table, an iterable) and what format it holds."""
+"""Detecting what a source is (files, a table, an iterable), and choosing its reader."""
 
 import contextlib
 import itertools
@@ -9,19 +9,13 @@ from codecs import BOM_UTF8
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import IO, Any, Literal, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
 from wordvane.errors import WordvaneError
 from wordvane.settings.text import ReadingSettings
-from wordvane.storage.files import (
-    FileSource,
-    files_at,
-    format_suffix,
-    is_file_object,
-    is_url,
-)
+from wordvane.storage.files import FileSource, files_at, format_suffix, is_file_object, is_url
 from wordvane.storage.formats import ARPA, PARQUET, WORDVANE
 from wordvane.storage.reader import Input, open_inputs
 from wordvane.text.sources import excel
@@ -36,11 +30,7 @@ from wordvane.text.sources.arrow import (
 from wordvane.text.sources.blocks import BLOCK_BYTES, Block, item_blocks, within_limits
 from wordvane.text.sources.columns import Batch
 from wordvane.text.sources.csv import delimited_blocks, delimited_events, delimited_records
-from wordvane.text.sources.files import (
-    FILE_NAME,
-    Files,
-    locations_of,
-)
+from wordvane.text.sources.files import FILE_NAME, PARQUET_SUFFIXES, Files, locations_of
 from wordvane.text.sources.jsonl import (
     json_blocks,
     json_events,
@@ -50,11 +40,11 @@ from wordvane.text.sources.jsonl import (
     starts_with_record,
 )
 from wordvane.text.sources.lines import in_full_blocks, utf8_chunks, whole_lines, without_returns
-from wordvane.text.sources.records import Pending, Records, one_column, text_array
+from wordvane.text.sources.records import FileKind, Pending, Records, one_column, text_array
 
 VECTOR_FILE = re.compile(rb"(?:\d+ \d+ ?\r?\n)?(?:\S+(?: -?\d+\.\d+(?:e-?\d+)?){2,} ?\r?\n){2}")
 WIKI_START = re.compile(rb'\s*<doc id="')
-# Each begins with its text, not with what must precede it, so that `re` can skip to it.
+# The look-behind follows the `<`, so that `re` can skip quickly to each `<`.
 WIKI_MARKUP = re.compile(rb'<(?<![^\r\n]<)(?:doc id="[^\r\n]*|/doc)>[ \t]*[\r\n]+')
 UNREADABLE = {
     (".docx", ".pdf", ".epub", ".rtf", ".odt"): "a document; save it as plain text",
@@ -92,11 +82,11 @@ def file_blocks(
 ) -> Generator[Block, None, None]:
     with contextlib.closing(_inputs(source, settings)) as files:
         for file in files:
-            own = _for_file(settings, file)
+            file_settings = _settings_for(settings, file)
             if plain:
-                blocks = plain_blocks(file.name, file, own, split_if_long)
+                blocks = plain_blocks(file.name, file, file_settings, split_if_long)
             else:
-                blocks = _input_blocks(file, own, split_if_long)
+                blocks = _input_blocks(file, file_settings, split_if_long)
             yield from within_limits(blocks, file.name)
 
 
@@ -109,13 +99,13 @@ def holds_lines(name: str, settings: ReadingSettings, *, plain: bool) -> bool:
             return False
         if excel.is_workbook(file) or WIKI_START.match(file.head.lstrip(BOM_UTF8)):
             return False
-        return plain or _kind_of_text(file, settings)[0] == "lines"
+        return plain or _detect_kind(file, settings)[0] == "lines"
 
 
 def _inputs(
     source: FileSource, settings: ReadingSettings, *, streaming: bool = False
 ) -> Generator[Input]:
-    """The files of a source, where each sheet of a workbook is one."""
+    """The files of a source. Each sheet of a workbook counts as a file."""
     with contextlib.closing(open_inputs(source, streaming=streaming)) as files:
         for file in files:
             if excel.is_workbook(file):
@@ -126,7 +116,7 @@ def _inputs(
 
 
 def _files_of(source: Any) -> list[FileSource] | None:
-    """Listed at once, so that a misspelt last name does not wait for the others to be read."""
+    """None unless the source names files. All are listed now, so that a typo fails early."""
     if (locations := locations_of(source)) is None:
         return [source] if is_file_object(source) else None
     files: list[FileSource] = [file for location in locations for file in files_at(location)]
@@ -135,15 +125,15 @@ def _files_of(source: Any) -> list[FileSource] | None:
     return files
 
 
-def _peeked(source: Any) -> tuple[Any, Iterator[Any], Iterable[FileSource] | None]:
-    """An iterable's first item, all its items and, if they are files, those."""
+def _peek(source: Any) -> tuple[Any, Iterator[Any], Iterable[FileSource] | None]:
+    """An iterable's first item, all its items, and the files that they name, if they do."""
     # A set's own order changes from run to run.
     items = iter(sorted(source, key=str) if isinstance(source, set | frozenset) else source)
     head = list(itertools.islice(items, 1))
     items = itertools.chain(head, items)
     first = head[0] if head else None
     names_a_file = isinstance(first, str) and FILE_NAME.fullmatch(first) and os.path.isfile(first)  # noqa: PTH113
-    if isinstance(first, os.PathLike) or names_a_file:  # as from a search of a folder, in no order
+    if isinstance(first, os.PathLike) or names_a_file:  # as from `glob`, in arbitrary order
         return first, items, _files_of(Files(sorted(items, key=str)))
     return first, items, items if is_file_object(first) else None
 
@@ -155,7 +145,7 @@ def _events(source: Any, settings: ReadingSettings) -> Iterator[Batch]:
     files: Iterable[FileSource] | None
     first, files = None, _files_of(source)
     if files is None and isinstance(source, Iterable):
-        first, items, files = _peeked(source)
+        first, items, files = _peek(source)
     if isinstance(first, Mapping):
         yield from record_events(items, "the log", settings)
     elif files is None:
@@ -166,31 +156,30 @@ def _events(source: Any, settings: ReadingSettings) -> Iterator[Batch]:
     for each in files or ():
         with contextlib.closing(_inputs(each, settings)) as members:
             for file in members:
-                yield from _input_events(file, _for_file(settings, file))
+                yield from _input_events(file, _settings_for(settings, file))
 
 
 def _input_events(file: Input, settings: ReadingSettings) -> Iterator[Batch]:
     name, suffix = file.name, format_suffix(file.name)
-    if _is_parquet(file):
+    kind, chunks = _detect_kind(file, settings)
+    if kind == "parquet":
         with file.random_access() as local:
             yield from parquet_events(local, name, settings)
-        return
-    kind, chunks = _kind_of_text(file, settings)
-    if kind == "records":
+    elif kind == "records":
         yield from json_events(chunks, name, settings, may_be_array=suffix == ".json")
     else:
         yield from delimited_events(chunks, name, settings, tabs=suffix == ".tsv")
 
 
 class OpenFile(NamedTuple):
-    """A file whose kind is known, and of which nothing has been used up."""
+    """A file whose kind has been detected, and which is still to be read from its start."""
 
     file: Input
-    kind: Literal["records", "table", "lines", "parquet"]
+    kind: FileKind
     chunks: Iterator[bytes]
-    """Its UTF-8, unless it is Parquet."""
+    """Its content as UTF-8; empty for Parquet."""
     number: int
-    """Its place, from 0, among the `total` files that were named. An archive's share one."""
+    """Its index among the `total` named files. All members of an archive have the same."""
     total: int
 
     def records(self, column: str | None, added: Sequence[str]) -> Iterator[Pending]:
@@ -212,17 +201,14 @@ class OpenFile(NamedTuple):
 def open_files(source: Any, settings: ReadingSettings, *, streaming: bool) -> Generator[OpenFile]:
     """Each file in turn. `streaming` waits only for the first line."""
     if (sources := _files_of(source)) is None and isinstance(source, Iterator):
-        sources = list(_peeked(source)[2] or ())
+        sources = list(_peek(source)[2] or ())
     if not sources:
-        raise WordvaneError(f"{source!r:.40} is no file; in memory, use score_documents")
+        raise WordvaneError(f"{source!r:.40} is not a file; in memory, use score_documents")
     for number, each in enumerate(sources):
         with contextlib.closing(_inputs(each, settings, streaming=streaming)) as files:
             for file in files:
-                if _is_parquet(file):
-                    yield OpenFile(file, "parquet", iter(()), number, len(sources))
-                else:
-                    found = _kind_of_text(file, _for_file(settings, file), streaming=streaming)
-                    yield OpenFile(file, *found, number, len(sources))
+                found = _detect_kind(file, _settings_for(settings, file), streaming=streaming)
+                yield OpenFile(file, *found, number, len(sources))
 
 
 def _line_records(piece: bytes, name: str) -> Records:
@@ -230,14 +216,14 @@ def _line_records(piece: bytes, name: str) -> Records:
     return Records("lines", name, one_column(lines), lines)
 
 
-def _for_file(settings: ReadingSettings, file: Input) -> ReadingSettings:
+def _settings_for(settings: ReadingSettings, file: Input) -> ReadingSettings:
     return replace(settings, encoding="utf-8") if file.is_decoded else settings
 
 
 def _iterable_blocks(
     source: Any, settings: ReadingSettings, split_if_long: bool
 ) -> Iterator[Block]:
-    first, items, files = _peeked(source)
+    first, items, files = _peek(source)
     if files is not None:
         blocks = (file_blocks(file, settings, split_if_long, plain=False) for file in files)
         return itertools.chain.from_iterable(blocks)
@@ -264,17 +250,16 @@ def _line_blocks(chunks: Iterable[bytes], name: str, split_if_long: bool) -> Ite
 
 
 def _is_parquet(file: Input) -> bool:
-    return bool(PARQUET.matches(file.head)) or format_suffix(file.name) in (".parquet", ".pq")
+    return bool(PARQUET.matches(file.head)) or format_suffix(file.name) in PARQUET_SUFFIXES
 
 
 def _input_blocks(file: Input, settings: ReadingSettings, split_if_long: bool) -> Iterator[Block]:
     name, suffix = file.name, format_suffix(file.name)
-    if _is_parquet(file):
+    kind, chunks = _detect_kind(file, settings)
+    if kind == "parquet":
         with file.random_access() as local:
             yield from parquet_blocks(local, name, settings.column)
-        return
-    kind, chunks = _kind_of_text(file, settings)
-    if kind == "records":
+    elif kind == "records":
         yield from json_blocks(chunks, name, settings.column, may_be_array=suffix == ".json")
     elif kind == "table":
         yield from delimited_blocks(chunks, name, settings.column, tabs=suffix == ".tsv")
@@ -285,15 +270,17 @@ def _input_blocks(file: Input, settings: ReadingSettings, split_if_long: bool) -
 
 
 def _without_wiki_markup(block: Block) -> Block:
-    """WikiExtractor puts each article between two lines of its own, and escapes three marks."""
+    """WikiExtractor puts each article between `<doc>` lines, and escapes <, > and &."""
     text = WIKI_MARKUP.sub(b"", block.data).replace(b"&lt;", b"<").replace(b"&gt;", b">")
     return Block(text.replace(b"&amp;", b"&"), is_text=True)
 
 
-def _kind_of_text(
+def _detect_kind(
     file: Input, settings: ReadingSettings, *, streaming: bool = False
-) -> tuple[Literal["records", "table", "lines"], Iterator[bytes]]:
-    """What a stream holds, and all of it as UTF-8; an error if it is not text to learn from."""
+) -> tuple[FileKind, Iterator[bytes]]:
+    """A file's kind, and its content as UTF-8 unless it is Parquet. Fails if it holds no text."""
+    if _is_parquet(file):
+        return "parquet", iter(())
     name, suffix = file.name, format_suffix(file.name)
     if WORDVANE.matches(file.head):
         raise WordvaneError(

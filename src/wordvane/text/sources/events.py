@@ -1,4 +1,4 @@
-"""A log with one event a row becomes a sentence of items for each user, session or basket."""
+"""Turning a log with one event a row into a sentence of items for each user or session."""
 
 import contextlib
 import logging
@@ -39,7 +39,7 @@ def event_blocks(batches: Iterable[Batch], settings: ReadingSettings) -> Iterato
                 cells[at], MISSING if at else [""], f"{where}: {name!r}"
             ).chunks
     where = places.pop() if len(places) == 1 else "the log"
-    table = _complete_rows(pa.table(list(map(_joined, parts)), names=names), where)
+    table = _without_empty_cells(pa.table(list(map(_concatenated, parts)), names=names), where)
     if not len(table):
         return
     first_time = 1 + len(settings.group_columns)
@@ -76,7 +76,7 @@ def _normalised(cells: Any, missing: list[str], where: str) -> Any:
     if "string" in str(cells.type):
         cells = pc.utf8_trim_whitespace(cells.cast(pa.large_string()))
         return _null_where(pc.is_in(cells, pa.array(missing, cells.type)), cells)
-    if pa.types.is_floating(cells.type):  # as one empty cell makes a pandas column of ids
+    if pa.types.is_floating(cells.type):  # one empty cell makes pandas store ids as floats
         cells = _null_where(pc.is_nan(cells), cells)
     if not pa.types.is_temporal(cells.type) and "binary" not in str(cells.type):
         with contextlib.suppress(pa.ArrowInvalid):
@@ -88,7 +88,7 @@ def _null_where(mask: Any, cells: Any) -> Any:
     return pc.if_else(mask, None, cells) if pc.any(mask).as_py() else cells
 
 
-def _joined(chunks: list[Any]) -> Any:
+def _concatenated(chunks: list[Any]) -> Any:
     """One column from many files or batches. If their types differ, it is text."""
     kinds = {chunk.type for chunk in chunks if chunk.null_count < len(chunk)}
     kind = kinds.pop() if len(kinds) == 1 else pa.large_string()
@@ -101,7 +101,7 @@ def _joined(chunks: list[Any]) -> Any:
     )
 
 
-def _complete_rows(table: Any, where: str) -> Any:
+def _without_empty_cells(table: Any, where: str) -> Any:
     complete = table.drop_null()
     if skipped := len(table) - len(complete):
         columns = zip(table.column_names, table.columns, strict=True)
@@ -114,33 +114,35 @@ def _complete_rows(table: Any, where: str) -> Any:
 
 def _group_numbers(columns: Sequence[Any]) -> np.ndarray:
     """The same number for rows that agree in every column, by first appearance."""
-    numbers = _encoded(columns[0])[0]
+    numbers = _dictionary_encoded(columns[0])[0]
     for column in columns[1:]:
-        codes, distinct = _encoded(column)
-        numbers = _encoded(pa.chunked_array([numbers.astype(np.int64) * len(distinct) + codes]))[0]
+        codes, distinct = _dictionary_encoded(column)
+        numbers = _dictionary_encoded(
+            pa.chunked_array([numbers.astype(np.int64) * len(distinct) + codes])
+        )[0]
     return numbers
 
 
-def _encoded(column: Any) -> tuple[np.ndarray, Any]:
-    """Each cell's index among the distinct values, and those."""
+def _dictionary_encoded(column: Any) -> tuple[np.ndarray, Any]:
+    """Each cell's index among the distinct values, and the distinct values."""
     encoded = column.dictionary_encode().combine_chunks()
     return encoded.indices.to_numpy(), encoded.dictionary
 
 
 def _sentences(items: Any, order: np.ndarray, ends: np.ndarray) -> Iterator[Block]:
     """The items in `order`, with a sentence ending at each of `ends`."""
-    codes, distinct = _encoded(items)
+    codes, distinct = _dictionary_encoded(items)
     keys = distinct if pa.types.is_integer(distinct.type) else distinct.cast(pa.large_string())
     if keys.type == pa.large_string() and pc.all(pc.ends_with(keys, ".0")).as_py():
         keys = pc.replace_substring_regex(keys, r"^(\d+)\.0$", r"\1")  # as pandas saved the ids
     tokens = [encode_key(key) + END_OF_TOKEN for key in keys.to_pylist()]
     if any(END_OF_TOKEN in token[:-1] for token in tokens):
         raise WordvaneError("an item of the log holds a NUL character; is this binary data?")
-    spellings = pa.array([*tokens, END_OF_SENTENCE], pa.large_binary())
+    encoded = pa.array([*tokens, END_OF_SENTENCE], pa.large_binary())
     stream = np.insert(codes[order], ends, len(tokens))
     bounds = np.append(0, ends) + np.arange(len(ends) + 1)
     for span in weighted_spans(bounds, BLOCK_EVENTS):
         start, stop = bounds[span.start], bounds[span.stop]
-        _, offsets, data = spellings.take(stream[start:stop]).buffers()
+        _, offsets, data = encoded.take(stream[start:stop]).buffers()
         size = np.frombuffer(offsets, np.int64)[stop - start]
         yield Block(data[:size].to_pybytes(), is_text=False)

@@ -39,7 +39,7 @@ def sheets_of(file: Input, column: str | None) -> Iterator[io.StringIO]:
         text.name = f"{file.name}/{name}.csv"
         # Quoted, so that nothing within a cell is taken for the separator.
         writer = csv.writer(text, quoting=csv.QUOTE_ALL, lineterminator="\n")
-        writer.writerows(map(_as_shown, row) for row in rows)
+        writer.writerows(map(_as_displayed, row) for row in rows)
         text.seek(0)
         yield text
 
@@ -65,6 +65,6 @@ def _has_column(rows: list[list[Any]], column: str) -> bool:
     return not column.isdecimal() and any(same_name(cell, column) for cell in cells)
 
 
-def _as_shown(cell: Any) -> Any:
+def _as_displayed(cell: Any) -> Any:
     """A workbook stores the id 7 as 7.0."""
     return int(cell) if isinstance(cell, float) and cell.is_integer() else cell

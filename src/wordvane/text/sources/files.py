@@ -1,4 +1,4 @@
-"""Telling the names of files from texts."""
+"""Deciding whether a source names files or holds the text itself."""
 
 import os
 import re
@@ -23,6 +23,7 @@ URL = re.compile(r"[a-z][a-z0-9+]+://\S+", re.IGNORECASE)
 FILE_NAME = re.compile(
     r".+\.(txt|csv|tsv|jsonl?|ndjson|parquet|zip|tar|tgz|gz|bz2|xz|zst|wv)", re.I
 )
+PARQUET_SUFFIXES = {".parquet", ".pq"}
 WINDOWS_PATH = re.compile(r"[a-z]:[\\/].*", re.IGNORECASE)
 
 
@@ -36,7 +37,7 @@ class Files:
 
 
 def locations_of(source: Any) -> list[str] | None:
-    """The places that a source names; None if it holds the text itself."""
+    """The paths or URLs that a source names; None if it holds the text itself."""
     if isinstance(source, str | os.PathLike):
         return [os.fspath(source)]
     if isinstance(source, Files):
@@ -75,7 +76,7 @@ def refuse_unused_reading(settings: Validated, *sources: Any, also: Iterable[str
         )
     if all(map(_is_in_memory, given)):
         settings.refuse_given(decoding, "is for reading files, and this text is in memory")
-    # Only then are folders listed, which may be slow.
+    # Listing folders may be slow, so it is done only if such an option is given.
     is_given = any(getattr(settings, name) != getattr(ReadingSettings, name) for name in decoding)
     if is_given and all(map(_is_all_parquet, given)):
         settings.refuse_given(decoding, "is for text files; Parquet is always UTF-8")
@@ -84,7 +85,7 @@ def refuse_unused_reading(settings: Validated, *sources: Any, also: Iterable[str
 def _is_all_parquet(source: Any) -> bool:
     files = (file for location in locations_of(source) or () for file in files_at(location))
     suffixes = set(map(format_suffix, [source] if is_file_object(source) else files))
-    return bool(suffixes) and suffixes <= {".parquet", ".pq"}
+    return bool(suffixes) and suffixes <= PARQUET_SUFFIXES
 
 
 def _is_in_memory(source: Any) -> bool:
@@ -99,11 +100,13 @@ def _are_locations(items: list[Any] | tuple[Any, ...]) -> bool:
     first = items[:100]
     if any(isinstance(item, os.PathLike) for item in first):
         return True
-    # With a misspelt name among real files, the answer must be "not found", not a model of names.
-    return 2 * sum(map(os.path.isfile, first)) >= len(first) or all(map(_names_a_place, items))
+    # One misspelt name among real files must give "not found", and not train on the names.
+    return 2 * sum(map(os.path.isfile, first)) >= len(first) or all(
+        map(_looks_like_location, items)
+    )
 
 
-def _names_a_place(text: str) -> bool:
+def _looks_like_location(text: str) -> bool:
     if any(pattern.fullmatch(text) for pattern in (URL, FILE_NAME, WINDOWS_PATH)):
         return True
     is_pattern = text.endswith("*") and ("/" in text or os.sep in text)

@@ -1,4 +1,4 @@
-"""Fields of JSON Lines, of a JSON array, or of any run of records."""
+"""Reading fields from JSON Lines, a JSON array, or an iterable of dicts."""
 
 import codecs
 import itertools
@@ -21,6 +21,7 @@ from wordvane.text.sources.columns import (
     Batch,
     choose_column,
     event_columns,
+    require_equal_lengths,
     same_name,
 )
 from wordvane.text.sources.lines import lines_of, whole_lines
@@ -36,7 +37,7 @@ from wordvane.text.sources.records import (
 )
 
 Rows = Iterable[tuple[int, Any]]
-"""Records, each after its number."""
+"""Pairs of a line or item number and its record."""
 BATCH_RECORDS = 1 << 15
 ARRAY_MEMORY = 4  # times its size, for the text and the Python objects
 
@@ -53,7 +54,7 @@ def json_blocks(
     chunks: Iterator[bytes], name: str, column: str | None, *, may_be_array: bool
 ) -> Iterator[Block]:
     rows, chunks, unit = _first_rows(chunks, name, may_be_array)
-    if may_be_array and (table := _as_columns(rows)):
+    if may_be_array and (table := _column_table(rows)):
         names, columns = list(table), list(table.values())
         at = choose_column(names, column, name, lambda at: columns[at][:SAMPLE_ROWS])
         return item_blocks(columns[at], name)
@@ -67,11 +68,11 @@ def json_blocks(
 def json_events(
     chunks: Iterator[bytes], name: str, settings: ReadingSettings, *, may_be_array: bool
 ) -> Iterator[Batch]:
-    """Arrow reads each piece whose types are those of the first rows, and Python any other."""
+    """Arrow reads each chunk whose types are those of the first rows, and Python any other."""
     from wordvane.text.sources.events import arrow_column
 
-    rows, pieces, unit = _first_rows(chunks, name, may_be_array)
-    if may_be_array and (table := _as_columns(rows)):
+    rows, chunks, unit = _first_rows(chunks, name, may_be_array)
+    if may_be_array and (table := _column_table(rows)):
         yield frame_events(table, name, settings)
         return
     if not (fields := _event_fields(rows, name, settings)):
@@ -79,11 +80,11 @@ def json_events(
     yield (first := _event_batch(rows, fields, name, unit))
     pairs, done = zip(fields, first.columns, strict=True), len(rows)
     types = {field: arrow_column(cells[:SAMPLE_ROWS]).type for field, cells in pairs}
-    for piece in pieces:
-        if (regular := _regular_table(piece, types)) is not None:
-            batch = Batch(name, [regular[field] for field in fields])
+    for chunk in chunks:
+        if (parsed := _parsed_by_arrow(chunk, types)) is not None:
+            batch = Batch(name, [parsed[field] for field in fields])
         else:
-            batch = _event_batch(_parsed_lines(lines_of(piece), name, done), fields, name, unit)
+            batch = _event_batch(_parsed_lines(lines_of(chunk), name, done), fields, name, unit)
         done += len(batch.columns[0])
         yield batch
 
@@ -96,45 +97,44 @@ def json_records(
     *,
     may_be_array: bool,
 ) -> Iterator[Pending]:
-    """Each record keeps the bytes of its line. Blank lines and `null` are no records."""
-    pieces = whole_lines(chunks, name)
+    """Each record keeps the bytes of its line. Blank lines and `null` are skipped."""
+    chunks = whole_lines(chunks, name)
     head: list[bytes] = []
-    # The first lines are read through a list, which keeps their bytes.
-    watched = (head.append(piece) or piece for piece in pieces)  # type: ignore[func-returns-value]
-    rows, _, unit = _first_rows(watched, name, may_be_array)
+    # `head` keeps the bytes of the lines that `_first_rows` parses.
+    recording = (head.append(chunk) or chunk for chunk in chunks)  # type: ignore[func-returns-value]
+    rows, _, unit = _first_rows(recording, name, may_be_array)
     lines: list[bytes | None] = [*b"".join(head).splitlines()]
-    if may_be_array and (table := _as_columns(rows)):
-        if len(lengths := set(map(len, table.values()))) > 1:
-            raise WordvaneError(f"{name}: its columns differ in length: {sorted(lengths)}")
+    if may_be_array and (table := _column_table(rows)):
+        require_equal_lengths(table.values(), name)
         records = (dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True))
         rows, unit = list(enumerate(records, 1)), "item"
     field = _Field(rows[:SAMPLE_ROWS], name, unit, column)
-    field.look_ahead(rows)
+    field.require_in(rows)
     size = sum(map(len, head)) / max(len(rows), 1)
     for span in spans(len(rows), 1 + int(BLOCK_BYTES / max(size, 1))):
         written = lines[span] if unit == "line" else [None] * len(rows[span])
         yield Pending(partial(field.records, rows[span], written, added), size * len(written))
 
-    def parse(piece: bytes, done: int) -> Records:
+    def parse(chunk: bytes, done: int) -> Records:
         types = {str(field.name): "large_string"} | dict.fromkeys(added, "null")
-        regular = _regular_table(piece, types) if field.holds_texts else None
-        if regular is not None and not regular.column(0).null_count:
-            documents = documents_of(regular.column(0), name)
-            return Records("records", name, one_column(lines_in(piece)), documents)
-        rows = list(_parsed_lines(lines_of(piece), name, done))
-        return field.records(rows, piece.splitlines(), added)
+        parsed = _parsed_by_arrow(chunk, types) if field.holds_texts else None
+        if parsed is not None and not parsed.column(0).null_count:
+            documents = documents_of(parsed.column(0), name)
+            return Records("records", name, one_column(lines_in(chunk)), documents)
+        rows = list(_parsed_lines(lines_of(chunk), name, done))
+        return field.records(rows, chunk.splitlines(), added)
 
     done = len(rows)
-    for piece in pieces:
-        yield Pending(partial(parse, piece, done), len(piece))
-        done += count_byte(piece, b"\n")
+    for chunk in chunks:
+        yield Pending(partial(parse, chunk, done), len(chunk))
+        done += count_byte(chunk, b"\n")
 
 
 def record_events(records: Iterator[Any], where: str, settings: ReadingSettings) -> Iterator[Batch]:
     rows, fields = enumerate(records, 1), None
-    while some := list(itertools.islice(rows, BATCH_RECORDS)):
-        fields = fields or _event_fields(some, where, settings)
-        yield _event_batch(some, fields, where, "item")
+    while batch := list(itertools.islice(rows, BATCH_RECORDS)):
+        fields = fields or _event_fields(batch, where, settings)
+        yield _event_batch(batch, fields, where, "item")
 
 
 def _event_fields(head: Rows, where: str, settings: ReadingSettings) -> list[str]:
@@ -157,15 +157,15 @@ def _record(row: Any, where: str, unit: str, number: int) -> Mapping[Any, Any]:
 def _first_rows(
     chunks: Iterator[bytes], name: str, may_be_array: bool
 ) -> tuple[list[tuple[int, Any]], Iterator[bytes], str]:
-    """All of an array or the first lines, parsed; the lines that remain; and what a row is."""
+    """The parsed array or first lines, the remaining chunks, and "item" or "line" for messages."""
     head = next(chunks, b"")
     chunks = itertools.chain([head], chunks)
     if re.match(rb"\s*\[" if may_be_array else rb"\s*\[\s*\{", head):
         rows, unit = list(enumerate(_parsed(_whole_array(chunks, name), name, 1), 1)), "item"
     else:
         chunks, rows, unit = whole_lines(chunks, name), [], "line"
-        while len(rows) < SAMPLE_ROWS and (piece := next(chunks, None)):
-            rows += _parsed_lines(lines_of(piece), name, len(rows))
+        while len(rows) < SAMPLE_ROWS and (chunk := next(chunks, None)):
+            rows += _parsed_lines(lines_of(chunk), name, len(rows))
     return rows, chunks, unit
 
 
@@ -181,7 +181,7 @@ def _whole_array(chunks: Iterator[bytes], name: str) -> str:
     return content.decode()
 
 
-def _as_columns(rows: list[tuple[int, Any]]) -> dict[str, list[Any]] | None:
+def _column_table(rows: list[tuple[int, Any]]) -> dict[str, list[Any]] | None:
     """The table of a file that is one object, with a list for each column."""
     table = rows[0][1] if len(rows) == 1 else None
     return table if isinstance(table, dict) and set(map(type, table.values())) == {list} else None
@@ -195,14 +195,14 @@ def record_blocks(
 
 
 class _Field:
-    """The field to read, as the first rows show. Rows that are texts or lists need none."""
+    """The text field, chosen from the first rows. Rows that are texts or lists need none."""
 
     def __init__(self, head: list[Any], where: str, unit: str, column: str | None) -> None:
         records = [row for _, row in head if isinstance(row, Mapping)]
         names = list(dict.fromkeys(name for record in records for name in record))
         self.where, self.name, self._unit, self._names = where, column, unit, names
         self._is_needed = bool(records or (head and column is not None))
-        # One that was asked for may first appear late, so its absence is judged at the end.
+        # A named field may first appear late, so it is reported missing only at the end.
         self._is_found = any(column is None or same_name(name, column) for name in names)
         if self._is_found or (records and column is None):
             at = choose_column(names, column, where, lambda at: (r.get(names[at]) for r in records))
@@ -213,13 +213,13 @@ class _Field:
         cells = self.cells(rows) if self._is_needed else rows
         return item_blocks((cell for _, cell in cells), self.where)
 
-    def look_ahead(self, rows: Rows) -> None:
+    def require_in(self, rows: Rows) -> None:
         """Fails now unless some of these rows have the field."""
         if self._is_needed and not self._is_found:
             list(self.cells(rows))
 
     def records(self, rows: Rows, lines: Sequence[bytes | None], added: Sequence[str]) -> Records:
-        """Whole records. One that has no line of its own, or is only a text, is written anew."""
+        """Whole records. An array's item or a bare text is serialised again."""
         written, filled = [], []
         for (number, row), line in zip(rows, lines, strict=True):
             if row is None:
@@ -250,42 +250,42 @@ class _Field:
             choose_column(self._names, self.name, self.where, lambda _: ())
 
 
-def _text_line_blocks(first: list[Any], pieces: Iterator[bytes], field: _Field) -> Iterator[Block]:
-    """Arrow reads each later piece that is regular, and Python reads any other."""
+def _text_line_blocks(first: list[Any], chunks: Iterator[bytes], field: _Field) -> Iterator[Block]:
+    """Arrow parses the later chunks where it can, and Python parses the others."""
     yield from text_blocks(field.cells(first), field.where)
     done = len(first)
-    for piece in pieces:
-        table = _regular_table(piece, {str(field.name): "string"})
+    for chunk in chunks:
+        table = _parsed_by_arrow(chunk, {str(field.name): "string"})
         if table is not None and not (cells := table.column(0)).null_count:
-            for chunk in cells.chunks:
-                yield from arrow_blocks(chunk, field.where)
+            for array in cells.chunks:
+                yield from arrow_blocks(array, field.where)
         else:
-            cells = lines_of(piece)
+            cells = lines_of(chunk)
             yield from text_blocks(
                 field.cells(_parsed_lines(cells, field.where, done)), field.where
             )
         done += len(cells)
 
 
-def _regular_table(piece: bytes, types: Mapping[str, Any]) -> Any:
+def _parsed_by_arrow(chunk: bytes, types: Mapping[str, Any]) -> Any:
     """Some fields of each line, if each is one record with these Arrow types; otherwise None."""
     import pyarrow.json
 
-    data = np.frombuffer(piece, np.uint8)
+    data = np.frombuffer(chunk, np.uint8)
     starts = np.append(0, np.flatnonzero(data[:-1] == ord("\n")) + 1)
-    # Arrow passes over blank lines, and some of its versions crash on a line of `null`.
+    # Arrow skips blank lines, and some of its versions crash on a line of `null`.
     if (data[starts] != ord("{")).any():
         return None
     try:
         table = pyarrow.json.read_json(
-            pyarrow.BufferReader(piece),
-            pyarrow.json.ReadOptions(use_threads=False, block_size=min(len(piece) + 1, 2**31 - 1)),
+            pyarrow.BufferReader(chunk),
+            pyarrow.json.ReadOptions(use_threads=False, block_size=min(len(chunk) + 1, 2**31 - 1)),
             pyarrow.json.ParseOptions(
                 explicit_schema=pyarrow.schema(types),
                 unexpected_field_behavior="ignore",
             ),
         )
-        table.validate(full=True)  # an escape can spell half of a character
+        table.validate(full=True)  # an escape can be a lone surrogate
     except (pyarrow.ArrowException, UnicodeError):
         return None
     return table if len(table) == len(starts) else None

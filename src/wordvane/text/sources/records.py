@@ -1,4 +1,4 @@
-"""Whole records of a table, which are to be written again, and the documents in them."""
+"""Whole records of a table and their text column, for jobs that write the records back."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
@@ -11,11 +11,14 @@ from wordvane.text.sources.dialect import Dialect
 
 TEXT_FIELD = "text"  # for rows that are only a text
 
+FileKind = Literal["records", "table", "lines", "parquet"]
+"""JSON records, a CSV or TSV table, plain lines, or Parquet."""
+
 
 class Records(NamedTuple):
     """Some rows of a file."""
 
-    kind: Literal["records", "table", "lines", "parquet"]
+    kind: FileKind
     where: str
     table: Any
     """An Arrow table of every column. JSON records have one: each object as it was written."""
@@ -25,7 +28,7 @@ class Records(NamedTuple):
 
 
 class Pending(NamedTuple):
-    """Rows that have been read, and that any thread can parse."""
+    """Rows that have been read but not yet parsed, which any thread may do."""
 
     parse: Callable[[], Records]
     size: float
@@ -33,6 +36,7 @@ class Pending(NamedTuple):
 
 
 def check_free(added: Sequence[str], names: Iterable[Any], where: str) -> None:
+    """Fails if a table already has one of the columns that will be `added`."""
     for name in names:
         if name in added:
             raise WordvaneError(
@@ -62,7 +66,7 @@ def documents_of(cells: Any, where: str) -> Any:
             )
         if not is_scalar:
             return [() if is_missing(cell) else cell for cell in cells]
-    # Text from the web often has half of an emoji, which is no reason to stop.
+    # Text from the web often has lone surrogates, which are replaced.
     texts = ("" if is_missing(cell) else str(cell) for cell in cells)
     return text_array([text.encode(errors="replace") for text in texts])
 
@@ -87,7 +91,7 @@ def text_scalar(text: str) -> Any:
 
 
 def offsets_of(texts: Any) -> np.ndarray:
-    """Where each of some `large_string`s starts in their buffer, and the last ends."""
+    """The `len(texts) + 1` offsets of a `large_string` array in its buffer."""
     if not len(texts):
         return np.zeros(1, np.int64)
     return np.frombuffer(texts.buffers()[1], np.int64)[texts.offset :][: len(texts) + 1].copy()

@@ -52,13 +52,13 @@ class FastTextKeyedVectors(KeyedVectors):
 
     @property
     def vectors_ngrams(self) -> np.ndarray:
-        """Read-only."""
+        """The n-grams' vectors, read-only."""
         if self._subwords is None:
             return np.zeros((0, self.vector_size), np.float32)
         return read_only(np.asarray(self._subwords.matrix, np.float32))
 
     def __contains__(self, key: Any) -> bool:
-        return self.has_index_for(key) or self._composed(key) is not None
+        return self.has_index_for(key) or self._subword_vector(key) is not None
 
     def __getitem__(self, key_or_keys: Any) -> np.ndarray:
         if isinstance(key_or_keys, KEY_TYPES):
@@ -66,7 +66,7 @@ class FastTextKeyedVectors(KeyedVectors):
         return np.reshape(list(map(self.get_vector, key_or_keys)), (-1, self.vector_size))
 
     def get_vector(self, word: Any, norm: bool = False) -> np.ndarray:
-        composed = self._composed(word, norm)
+        composed = self._subword_vector(word, norm)
         return super().get_vector(word, norm) if composed is None else composed
 
     word_vec = get_vector  # type: ignore[assignment]
@@ -79,7 +79,7 @@ class FastTextKeyedVectors(KeyedVectors):
         post_normalize: bool = False,
         ignore_missing: bool = True,
     ) -> np.ndarray:
-        keys = [self._key_or_composed(key, pre_normalize) for key in keys]
+        keys = [self._key_or_subword_vector(key, pre_normalize) for key in keys]
         return super().get_mean_vector(keys, weights, pre_normalize, post_normalize, ignore_missing)
 
     def get_sentence_vector(self, sentence: Sequence[Any]) -> np.ndarray:
@@ -90,25 +90,23 @@ class FastTextKeyedVectors(KeyedVectors):
     ) -> KeyedVectors:
         """A plain table of those keys that have a vector."""
         has_vector = self.__contains__ if allow_inference else self.has_index_for
-        listed, chosen = (
-            list(filter(has_vector, dict.fromkeys(keys))),
-            KeyedVectors(self.vector_size),
-        )
+        listed = list(filter(has_vector, dict.fromkeys(keys)))
+        chosen = KeyedVectors(self.vector_size)
         chosen.add_vectors(listed, self[listed])
         for key in filter(self.has_index_for, listed if copy_vecattrs else ()):
             for name in self.expandos:
                 chosen.set_vecattr(key, name, self.get_vecattr(key, name))
         return chosen
 
-    def _composed(self, key: Any, norm: bool = False) -> np.ndarray | None:
-        """None for a word of the vocabulary too."""
+    def _subword_vector(self, key: Any, norm: bool = False) -> np.ndarray | None:
+        """An unknown word's vector from its n-grams. None if it has none, or if it is known."""
         if self._subwords is None or not isinstance(key, str) or key in self.key_to_index:
             return None
         vector = self._subwords.compose(key)
         return unit(vector).astype(np.float32) if norm and vector is not None else vector
 
-    def _key_or_composed(self, key: Any, norm: bool) -> Any:
-        return key if (composed := self._composed(key, norm)) is None else composed
+    def _key_or_subword_vector(self, key: Any, norm: bool) -> Any:
+        return key if (composed := self._subword_vector(key, norm)) is None else composed
 
     def _as_vectors(self) -> Vectors:
         vectors = super()._as_vectors()
@@ -208,7 +206,7 @@ class FastText(Word2Vec):
         return trained
 
     def _derive_vectors(self, is_trained: bool) -> None:
-        """`wv` has just been given the input matrix."""
+        """Fits subwords to the input matrix, which `wv` holds, and blends them into `wv`."""
         from wordvane.vectors.subwords.fit import fit_subwords
 
         table, vocabulary = self.wv, self._vocabulary

@@ -114,7 +114,7 @@ class KeyedVectors(SaveLoad):
         return copy.deepcopy(self)  # two tables over one matrix would miss each other's changes
 
     def __getstate__(self) -> dict[str, Any]:
-        # The first two are views of the index's matrix; the last is the model's, with rare words.
+        # The first two are views of the index's matrix. The last is the model's, with rare words.
         return vars(self) | {"_rows": None, "_buffer": None, "_vocabulary": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -136,7 +136,7 @@ class KeyedVectors(SaveLoad):
 
     @property
     def vectors(self) -> np.ndarray:
-        """The matrix, writable. Queries see every change, and are fastest once it is dropped."""
+        """The matrix, writable. Queries see every change, but are slower while you hold it."""
         return self._rows if self._is_read_only else self._writable()
 
     @vectors.setter
@@ -144,9 +144,8 @@ class KeyedVectors(SaveLoad):
         given = np.asarray(matrix)
         if given.ndim != 2:
             raise BadValueError(f"vectors has the shape {given.shape}; give a row for each key")
-        if (
-            given.__array_interface__ != np.asarray(self._index.matrix).__array_interface__
-        ):  # not `*=`
+        is_same = given.__array_interface__ == np.asarray(self._index.matrix).__array_interface__
+        if not is_same:  # `wv.vectors *= 2` assigns the same array again
             given = given if given.dtype.kind == "f" else given.astype(np.float32)
             self._set_index(Index(given, owned=given.flags.writeable, external=True))
 
@@ -154,7 +153,11 @@ class KeyedVectors(SaveLoad):
         row = self.key_to_index.get(key)
         if row is not None:
             return row
-        if isinstance(key, int | np.integer) and 0 <= key < len(self) and self._takes_positions():
+        if (
+            isinstance(key, int | np.integer)
+            and 0 <= key < len(self)
+            and self._has_no_integer_keys()
+        ):
             return int(key)
         if default is None:
             raise UnknownWordError(Explanation(key, self.key_to_index, self._vocabulary))
@@ -248,7 +251,7 @@ class KeyedVectors(SaveLoad):
                 old = np.concatenate([old, np.zeros(len(self) - len(old), dtype)])
             self.expandos[name] = old
 
-    def _takes_positions(self) -> bool:
+    def _has_no_integer_keys(self) -> bool:
         keys = self.key_to_index
         if self._integer_keys[:2] != (id(keys), len(keys)):
             found = any(isinstance(key, int | np.integer) for key in keys)
@@ -270,7 +273,7 @@ class KeyedVectors(SaveLoad):
         """(key, cosine) pairs, best first; or, if `topn` is None, an array of every cosine."""
         if topn is not None and topn < 1:
             return []
-        terms, own = self._terms(positive, negative)
+        terms, query_ids = self._terms(positive, negative)
         query = direction(terms)
         if indexer is not None and topn is not None:
             return indexer.most_similar(query.astype(np.float32), topn)
@@ -282,8 +285,8 @@ class KeyedVectors(SaveLoad):
             return index.cosines(query, top)
         if not (query.item(0) or query.any()):
             return []
-        (found,) = index.nearest(query[None], int(topn) + len(own), top)
-        return self._ranking(found, own, start)[:topn]
+        (found,) = index.nearest(query[None], int(topn) + len(query_ids), top)
+        return self._as_pairs(found, query_ids, start)[:topn]
 
     def most_similar_cosmul(
         self,
@@ -294,12 +297,12 @@ class KeyedVectors(SaveLoad):
     ) -> Any:
         if topn is not None and topn < 1:
             return []
-        terms, own = self._terms(positive, negative)
+        terms, query_ids = self._terms(positive, negative)
         top = restrict_vocab or self._checked_length()
         if topn is None:
             return multiplicative_scores(self._index, terms, top).clip(0)
-        found = multiplicative(self._index, terms, int(topn) + len(own), top)
-        return self._ranking(found, own, 0)[:topn]
+        found = multiplicative(self._index, terms, int(topn) + len(query_ids), top)
+        return self._as_pairs(found, query_ids, 0)[:topn]
 
     def similar_by_key(
         self, key: Any, topn: int | None = 10, restrict_vocab: int | None = None
@@ -379,7 +382,7 @@ class KeyedVectors(SaveLoad):
         self, document1: Iterable[Any], document2: Iterable[Any], norm: bool = True
     ) -> float:
         """The word mover's distance (Kusner et al. 2015); infinite if either has no known word."""
-        from wordvane.compat.gensim.transport import earth_movers_distance
+        from wordvane.compat.gensim.earth_movers import earth_movers_distance
 
         bags = [Counter(key for key in each if key in self) for each in (document1, document2)]
         if not all(bags):
@@ -395,7 +398,7 @@ class KeyedVectors(SaveLoad):
 
     def _terms(self, positive: Any, negative: Any) -> tuple[list[Term], set[int]]:
         """The terms of a query, and the ids of its keys. A (part, weight) pair keeps its sign."""
-        terms, own = [], set()
+        terms, query_ids = [], set()
         for given, sign in (positive, 1.0), (negative, -1.0):
             if given is None:
                 continue
@@ -406,14 +409,14 @@ class KeyedVectors(SaveLoad):
                 is_pair = isinstance(item, (tuple, list)) and len(item) == 2
                 part, weight = item if is_pair else (item, sign)
                 if isinstance(part, KEY_TYPES):
-                    own.add(self.get_index(part, -1))
+                    query_ids.add(self.get_index(part, -1))
                     # So that a key and its vector give the very same numbers.
                     terms.append(Term(self.get_vector(part, True), weight, -1))
                 else:
                     terms.append(Term(self._vector(part), weight, -1))
         if not terms:
             raise BadValueError("the query is empty; give a key or a vector")
-        return terms, own
+        return terms, query_ids
 
     def _index_from(self, start: int) -> Index:
         """An index of the rows from `start` on. The latest is kept, with its cache."""
@@ -425,9 +428,9 @@ class KeyedVectors(SaveLoad):
             )
         return tail
 
-    def _ranking(self, found: Matches, own: set[int], start: int) -> list[tuple[Any, float]]:
+    def _as_pairs(self, found: Matches, query_ids: set[int], start: int) -> list[tuple[Any, float]]:
         keys, pairs = self.index_to_key, zip(*found, strict=True)
-        return [(keys[start + row], score) for row, score in pairs if start + row not in own]
+        return [(keys[start + row], score) for row, score in pairs if start + row not in query_ids]
 
     def _closer(self, key1: Any, key2: Any) -> np.ndarray:
         scores = self._index.cosines(unit(self.get_vector(key1)))
@@ -545,7 +548,7 @@ class KeyedVectors(SaveLoad):
         self._set_vectors(keys, source._rows[rows])
 
     def _set_vectors(self, keys: Sequence[Any], matrix: np.ndarray) -> None:
-        """Takes over a matrix that nobody else holds. A mapped one is copied when it changes."""
+        """Takes ownership of a matrix. A mapped one is copied on the first write."""
         with contextlib.suppress(ValueError):
             matrix.flags.writeable = True
         self.index_to_key = list(keys)
@@ -686,11 +689,16 @@ class KeyedVectors(SaveLoad):
             vectors = self._as_vectors()
             require_finite(vectors.matrix, vectors.words)
             values = self._attributes().get(sort_attr, np.zeros(len(vectors)))
-            wide = self._keys_and_vectors()[1] if self._real is np.float64 and not binary else None
+            as_float64 = (
+                self._keys_and_vectors()[1] if self._real is np.float64 and not binary else None
+            )
             if (values[1:] > values[:-1]).any():
                 order = len(values) - 1 - np.argsort(values[::-1], kind="stable")[::-1]
                 vectors = Vectors.sharing(vectors.words.take(order), vectors.matrix[order])
-                values, wide = values[order], None if wide is None else wide[order]
+                values, as_float64 = (
+                    values[order],
+                    None if as_float64 is None else as_float64[order],
+                )
             words = (
                 KeyTable.from_keys(f"{prefix}{key}" for key in vectors) if prefix else vectors.words
             )
@@ -700,10 +708,10 @@ class KeyedVectors(SaveLoad):
                     file.write(
                         b"%d %d\n" % (len(keys) if total_vec is None else total_vec, vectors.dim)
                     )
-                if wide is None:
+                if as_float64 is None:
                     write_word2vec_rows(file, keys, vectors.matrix, bool(binary), usable_cores())
                 else:
-                    lines = (" ".join(map(str, row.tolist())).encode() for row in wide)
+                    lines = (" ".join(map(str, row.tolist())).encode() for row in as_float64)
                     file.writelines(map(b"%b %b\n".__mod__, zip(keys, lines, strict=True)))
             if fvocab is not None:
                 with open_output(fvocab, append=append) as file:
@@ -767,7 +775,7 @@ class KeyedVectors(SaveLoad):
 
     @classmethod
     def _from_vectors(cls, vectors: Vectors, matrix: np.ndarray) -> Self:
-        """Where counts are not known, gensim's programs expect ones that fall with the position."""
+        """Unknown counts get placeholders that fall with the position, as in gensim."""
         table = cls(vectors.dim)
         table._set_vectors(vectors.words, matrix)
         known = vectors.counts
@@ -775,19 +783,19 @@ class KeyedVectors(SaveLoad):
         return table
 
     def _as_vectors(self) -> Vectors:
-        """As wordvane's `Vectors`, for the length of one call."""
+        """A temporary `Vectors` over the same matrix."""
         keys, matrix = self._keys_and_vectors()
         require_intact(matrix)
-        narrow = matrix.astype(np.float32, copy=False)
-        return Vectors.sharing(KeyTable.from_keys(keys), narrow, self._counts())
+        as_float32 = matrix.astype(np.float32, copy=False)
+        return Vectors.sharing(KeyTable.from_keys(keys), as_float32, self._counts())
 
     def _counts(self) -> np.ndarray | None:
-        """None if they are only the stand-ins that fall with the position."""
+        """The words' counts; None if they are only the placeholders from `_from_vectors`."""
         counts = self._attributes().get("count")
         if counts is None or counts.dtype.kind not in "iu" or counts.min(initial=0) < 0:
             return None
-        is_stand_in = np.array_equal(counts, np.arange(len(counts), 0, -1))
-        return None if is_stand_in else counts.astype(np.int64, copy=False)
+        is_placeholder = np.array_equal(counts, np.arange(len(counts), 0, -1))
+        return None if is_placeholder else counts.astype(np.int64, copy=False)
 
     def _keys_and_vectors(self, top: int | None = None) -> tuple[list[Any], np.ndarray]:
         """The first `top`, without the empty slots that `count` reserved."""
@@ -860,7 +868,7 @@ def _cosines(rows: np.ndarray, vector: np.ndarray) -> np.ndarray:
 
 
 def _p_value(correlation: float, pairs: int) -> float:
-    """The two-sided t-test. By chance, the arcsine of a correlation has the density cosⁿ⁻³."""
+    """The two-sided t-test. Under the null hypothesis, arcsin(r) has the density cosⁿ⁻³."""
     if pairs < 3 or math.isnan(correlation):
         return math.nan
 

@@ -21,7 +21,7 @@ from wordvane.compat.errors import (
     refuse_arguments,
 )
 from wordvane.compat.gensim.saving import SaveLoad, extras_of, with_extras
-from wordvane.compat.gensim.sentences import SentenceReader, read_sentences
+from wordvane.compat.gensim.sentences import SentenceReader, as_tokens, read_sentences
 from wordvane.machine import usable_cores
 from wordvane.storage.container import Record
 from wordvane.storage.keys import Key, KeyTable
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from wordvane.compat.gensim.phrase_counts import PhraseCounts
 
 ENGLISH_CONNECTOR_WORDS = frozenset(ENGLISH_CONNECTORS)
-MAX_PARTS = 32  # a longer token, such as a rule of underscores, is never taken for a phrase
+MAX_PARTS = 32  # a longer token, such as a line of underscores, is never taken for a phrase
 Scorer = Callable[..., Any]
 
 
@@ -94,12 +94,12 @@ class _PhraseModel(SaveLoad):
 
     def analyze_sentence(self, sentence: Iterable[Key]) -> Iterator[tuple[Key, float | None]]:
         """Each token of the joined sentence, with its score if it is a phrase."""
-        for token in self._current_phrases().mark(_tokens(sentence)):
+        for token in self._current_phrases().mark(as_tokens(sentence)):
             yield (token.text, token.score) if isinstance(token, Phrase) else (token, None)
 
     def find_phrases(self, sentences: Iterable[Iterable[Key]]) -> dict[str, float]:
         """The phrases that joining these sentences uses, with their scores."""
-        marked = chain.from_iterable(map(self._current_phrases().mark, map(_tokens, sentences)))
+        marked = chain.from_iterable(map(self._current_phrases().mark, map(as_tokens, sentences)))
         return {token.text: token.score for token in marked if isinstance(token, Phrase)}
 
     def _options(self) -> dict[str, Any]:
@@ -175,7 +175,7 @@ class Phrases(_PhraseModel):
                 self._joined = dict(Counter(self._joined).most_common(int(self.max_vocab_size)))
             return
         self._batches.append(counted)
-        # Merging only once the new parts outweigh the first keeps many small additions linear.
+        # Merging only once the new parts outweigh the first keeps the total time linear.
         first, *later = (len(part.candidates.counts) for part in self._batches)
         if len(later) > 1000 or sum(later) >= first:
             self._counts()
@@ -208,10 +208,10 @@ class Phrases(_PhraseModel):
         """The candidates in `_joined` that could pass the threshold."""
         from wordvane.compat.gensim.phrase_counts import PhraseCounts
 
-        is_floored = self.scoring is npmi_scorer or (
+        applies_min_count = self.scoring is npmi_scorer or (
             self.scoring is original_scorer and self.threshold >= 0
         )
-        least, connectors = max(self.min_count if is_floored else 1, 1), self.connector_words
+        least, connectors = max(self.min_count if applies_min_count else 1, 1), self.connector_words
         splits = (
             (words, count)
             for text, count in joined.items()
@@ -294,14 +294,12 @@ class FrozenPhrases(_PhraseModel):
 
     def __init__(self, phrases_model: Phrases) -> None:
         vars(self).update(phrases_model._options())
-        self._phrases, self.connector_words = (
-            phrases_model._current_phrases(),
-            phrases_model.connector_words,
-        )
+        self._phrases = phrases_model._current_phrases()
+        self.connector_words = phrases_model.connector_words
 
     @property
     def phrasegrams(self) -> "Phrasegrams":
-        """Each phrase's score. _PhraseModel follows edits to it, and to `threshold`."""
+        """Each phrase's score. Edits to it, and to `threshold`, take effect at once."""
         if self._phrasegrams is None:
             self._phrasegrams = Phrasegrams({each.text: each.score for each in self._phrases})
         return self._phrasegrams
@@ -355,7 +353,7 @@ class TransformedCorpus(SentenceReader):
         self.obj, self.corpus = obj, corpus
 
     def __iter__(self) -> Iterator[list[Key]]:
-        return map(self.obj._current_phrases().join, map(_tokens, self.corpus))
+        return map(self.obj._current_phrases().join, map(as_tokens, self.corpus))
 
     def __len__(self) -> int:
         return len(self.corpus)
@@ -392,7 +390,7 @@ class Phrasegrams(dict[str, float]):
     update, setdefault = map(_invalidating, ["update", "setdefault"])
 
     def applied_to(self, learned: phrases.Phrases, threshold: float) -> phrases.Phrases:
-        """Those above the threshold. One that was added by hand joins any words that spell it."""
+        """Those above the threshold. A phrase added by hand matches every split of its text."""
         if self._applied is None or self._applied[0] != threshold:
             self._applied = threshold, self._above(learned, threshold)
         return self._applied[1]
@@ -405,7 +403,7 @@ class Phrasegrams(dict[str, float]):
             phrase._replace(score=score)
             for text, score in self.items()
             if score > threshold
-            for phrase in known.get(text) or _spelt(text, learned)
+            for phrase in known.get(text) or _phrases_for(text, learned)
         ]
         words = [phrase.words for phrase in chosen]
         counts, scores = ([getattr(each, name) for each in chosen] for name in ("count", "score"))
@@ -414,7 +412,7 @@ class Phrasegrams(dict[str, float]):
         )
 
 
-def _spelt(text: str, learned: phrases.Phrases) -> list[Phrase]:
+def _phrases_for(text: str, learned: phrases.Phrases) -> list[Phrase]:
     delimiter = learned.delimiter
     if not isinstance(text, str) or delimiter not in text:
         raise BadValueError(f"phrasegrams holds {text!r:.60}; join its words with {delimiter!r}")
@@ -432,7 +430,3 @@ def _segmentations(
             yield delimiter.join(parts[:start]), *parts[start:end], delimiter.join(parts[end:])
             if parts[end] not in connectors:
                 break
-
-
-def _tokens(sentence: Any) -> Any:
-    return sentence.split() if isinstance(sentence, str) else sentence

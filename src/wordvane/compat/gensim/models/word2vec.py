@@ -36,6 +36,7 @@ from wordvane.compat.gensim.sentences import (
     LineSentence,
     PathLineSentences,
     Text8Corpus,
+    as_tokens,
     read_sentences,
 )
 from wordvane.compat.gensim.utils import RULE_DISCARD, RULE_KEEP
@@ -70,7 +71,7 @@ GENSIM_NAMES = {
 }
 # The attribute that holds each loss's output rows.
 OUTPUTS = {"negative": "syn1neg", "hierarchical": "syn1"}
-STORED_APART = ("wv", "load", "hashfxn", *OUTPUTS.values())
+NOT_SAVED_AS_JSON = ("wv", "load", "hashfxn", *OUTPUTS.values())
 
 TrimRule = Callable[[Any, int, int], int | None]
 
@@ -78,7 +79,7 @@ log = logging.getLogger(__name__)
 
 
 class _Default(int):
-    """Equal to gensim's default, yet told apart from the same number when a caller gives it."""
+    """Equals gensim's default, but `is` distinguishes it from the same number from a caller."""
 
 
 DEFAULT_WORKERS = _Default(3)
@@ -170,7 +171,7 @@ class Word2Vec(SaveLoad):
         raise no_attribute(self, name)
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without the text, and without the spelling of words that were left out."""
+        """Leaves out the corpus, and the words of `raw_vocab` that are not in the vocabulary."""
         raw = self.raw_vocab and {
             word: count for word, count in self.raw_vocab.items() if word in self.wv.key_to_index
         }
@@ -239,7 +240,7 @@ class Word2Vec(SaveLoad):
         with raised_as(BadArgumentError):
             corpus = read_sentences(source, self._settings().threads)
         if self._last_read and self._last_read[0] is source and not corpus.tokens:
-            return self._last_read[1]  # an iterator, spent by the step before
+            return self._last_read[1]  # an iterator that `build_vocab` exhausted
         self._last_read = None if isinstance(source, Collection) else (source, corpus)
         return corpus
 
@@ -344,7 +345,7 @@ class Word2Vec(SaveLoad):
         self.wv.init_sims(replace)
 
     def _train(self, corpus: Corpus, callbacks: tuple[Any, ...]) -> tuple[int, int]:
-        """With callbacks, each epoch is a run of its own, from the model as they leave it."""
+        """With callbacks, each epoch is a separate run, since they may change the model."""
 
         def notify(event: str) -> None:
             for callback in callbacks:
@@ -405,7 +406,7 @@ class Word2Vec(SaveLoad):
             log.warning("No word of the context is known, so there is no prediction.")
             return None
         hidden = self.wv[known].sum(axis=0) / (len(known) if self.cbow_mean else 1)
-        self._follow_keys()
+        self._reorder_as_wv()
         scores = self.syn1neg @ hidden
         weights = np.exp(scores - scores.max())
         top = likeliest(self.wv.index_to_key, weights / weights.sum(), topn) if topn != 0 else []
@@ -427,16 +428,13 @@ class Word2Vec(SaveLoad):
             raise NotReadyError("this needs a model that was trained with hs=1")
         (vocabulary, parameters), rest = self._parameters(), iter(sentences)
         id_of = vocabulary.words.rows
-        tokens = (
-            each.split() if isinstance(each, str) else each
-            for each in islice(rest, int(total_sentences))
-        )
-        rows = ([id_of[word] for word in words if word in id_of] for words in tokens)
+        tokens = map(as_tokens, islice(rest, int(total_sentences)))
+        ids = ([id_of[word] for word in words if word in id_of] for words in tokens)
         if self._parents is None:
             assert parameters.tree is not None
             self._parents = parents(parameters.tree)
         scores = log_likelihoods(
-            rows,
+            ids,
             parameters.input,
             parameters.outputs["hierarchical"],
             self._parents,
@@ -491,7 +489,7 @@ class Word2Vec(SaveLoad):
         return sample
 
     def _state(self) -> ModelState:
-        """The model as wordvane holds it, over the arrays that users may have changed."""
+        """The model in wordvane's own form. It shares the arrays, which users may have changed."""
         vocabulary, parameters = self._parameters()
         settings = self._settings(vocabulary)
         return ModelState(
@@ -499,8 +497,8 @@ class Word2Vec(SaveLoad):
         )
 
     def _parameters(self) -> tuple[Vocabulary, Parameters]:
-        """Checked, since kernels trust their shapes."""
-        self._follow_keys()
+        """The vocabulary and the matrices, with their shapes checked, since kernels do not."""
+        self._reorder_as_wv()
         if (vocabulary := self._vocabulary) is None:
             raise NotReadyError("the model has no vocabulary; call build_vocab first")
         words = len(vocabulary)
@@ -518,7 +516,7 @@ class Word2Vec(SaveLoad):
             parameters["tree"] = self._tree
         return vocabulary, Parameters.from_arrays(parameters)
 
-    def _follow_keys(self) -> None:
+    def _reorder_as_wv(self) -> None:
         """After `wv` was sorted or cut down, gives each word its own output weights again."""
         old, keys = self._vocabulary, self.wv.index_to_key
         if old is None or (keys if len(keys) == len(old) else keys[: len(old)]) == old.words.keys:
@@ -540,7 +538,7 @@ class Word2Vec(SaveLoad):
         self._vocabulary = self.wv._vocabulary = Vocabulary(words, counts, old.min_count, old.rare)
 
     def _set_outputs(self, parameters: Mapping[str, np.ndarray], in_place: bool = False) -> None:
-        """gensim has a row for each word, though a tree has one node fewer."""
+        """Sets `syn1neg` and `syn1`. Each has a row for every word, though a tree has one fewer."""
         for loss in OUTPUTS.keys() & parameters.keys():
             shape, outputs = (len(self.wv), self.vector_size), vars(self).get(OUTPUTS[loss])
             if outputs is None or not in_place or not outputs.flags.writeable:
@@ -555,7 +553,7 @@ class Word2Vec(SaveLoad):
             parameters = dataclasses.replace(state.parameters, input=vectors.arrays["matrix"])
             state = dataclasses.replace(state, parameters=parameters)
         public = {name: value for name, value in self.__getstate__().items() if name[0] != "_"}
-        values = {name: public[name] for name in public if name not in STORED_APART}
+        values = {name: public[name] for name in public if name not in NOT_SAVED_AS_JSON}
         record = state.to_record(state.derive_vectors())
         record = dataclasses.replace(record, parts=record.parts | {"vectors": vectors})
         return with_extras(record, Record("Word2Vec", values))

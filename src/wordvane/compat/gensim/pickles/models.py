@@ -49,7 +49,7 @@ OLD_NAMES = {
     "common_terms": "connector_words",
 }
 # Never looked at: a user's functions, caches, logs, and what only served gensim's own training.
-UNREAD = re.compile(
+SKIPPED_ATTRIBUTES = re.compile(
     r"_.*|load\w*|callbacks|hashfxn|random|lifecycle_events|raw_vocab|cum_table|neg_labels|norms"
     r"|\w*norm|next_index|mapfile_path|vector_size|layer1_size|null_word|effective_min_count"
     r"|min_alpha_yet_reached|model_trimmed_post_training|min_reduce"
@@ -67,17 +67,17 @@ log = logging.getLogger(__name__)
 
 
 def read_record(file: Input, _: LoadSettings) -> Record:
-    """What `save` would write for the model, so that everything which opens our files opens it."""
+    """Converts gensim's file to a record, so that it opens wherever a `.wv` file does."""
     loaded = read_pickle(file, mapped=True)
-    with interpreting(file.name), _reporting(file.name):
+    with interpreting(file.name), _reporting_errors(file.name):
         if isinstance(loaded, Word2Vec) and loaded._vocabulary is None:
             return loaded.wv._to_record()
         return loaded if isinstance(loaded, Record) else loaded._to_record()
 
 
 def read_pickle(file: Input, mapped: bool) -> SaveLoad | Record:
-    """With `mapped`, arrays in files of their own are left there."""
-    with interpreting(file.name), _reporting(file.name), _without_collection():
+    """With `mapped`, the `.npy` side files are memory-mapped instead of read."""
+    with interpreting(file.name), _reporting_errors(file.name), _gc_disabled():
         if (named := FIRST_CLASS.match(file.head)) and named[1].decode() not in READERS:
             raise NoSuchAttributeError(
                 f"{file.name} holds gensim's {named[1].decode()}; of its classes, wordvane opens "
@@ -93,13 +93,13 @@ def read_pickle(file: Input, mapped: bool) -> SaveLoad | Record:
 
 
 @contextlib.contextmanager
-def _reporting(name: str) -> Iterator[None]:
+def _reporting_errors(name: str) -> Iterator[None]:
     try:
         with np.errstate(all="ignore"):
             yield
     except RefusedError as error:
         raise WordvaneError(
-            f"{name}: this pickle holds {error}, which is no part of a gensim word model, so it "
+            f"{name}: this pickle holds {error}, which is not part of a gensim word model, so it "
             "is not opened; nothing in it was run"
         ) from None
     except ArithmeticError as error:
@@ -111,7 +111,7 @@ def _reporting(name: str) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _without_collection() -> Iterator[None]:
+def _gc_disabled() -> Iterator[None]:
     """The collector would walk the millions of new containers again and again."""
     was_enabled = gc.isenabled()
     gc.disable()
@@ -123,33 +123,28 @@ def _without_collection() -> Iterator[None]:
 
 
 class _Attributes:
-    """Those of one pickled object, under gensim 4's names. Each is taken once."""
+    """The attributes of one pickled object, under gensim 4's names. Reading one removes it."""
 
     def __init__(self, value: Any, values: Values, name: str, mapped: bool, prefix: str = ""):
         if not isinstance(value, Instance) or not (found := CLASS.fullmatch(value.path)):
             raise RefusedError(repr(getattr(value, "path", "plain data")))
-        self.kind, self.values, self.name, self.mapped = (
-            found[1],
-            values,
-            name,
-            mapped,
-        )
+        self.kind, self.values, self.name, self.mapped = found[1], values, name, mapped
         state = values.dictionary(value.state)
-        self.left = {OLD_NAMES.get(expect(key, str), key): each for key, each in state.items()}
+        self.remaining = {OLD_NAMES.get(expect(key, str), key): each for key, each in state.items()}
         for key in map(values.text, values.sequence(state.get("__numpys", []))):
             if not key.isidentifier():
                 raise RefusedError(f"a side file for {key!r:.60}")
-            # `pickle.dump` of a model that was once saved has both the note and the array.
-            self.left.setdefault(OLD_NAMES.get(key, key), _SideFile(prefix + key))
+            # `pickle.dump` of a model that was once saved lists the array and also holds it.
+            self.remaining.setdefault(OLD_NAMES.get(key, key), _SideFile(prefix + key))
 
     def __contains__(self, key: str) -> bool:
-        return self.left.get(key) is not None
+        return self.remaining.get(key) is not None
 
     def part(self, key: str) -> "_Attributes":
-        return _Attributes(self.left.pop(key), self.values, self.name, self.mapped, f"{key}.")
+        return _Attributes(self.remaining.pop(key), self.values, self.name, self.mapped, f"{key}.")
 
     def take(self, key: str, default: Any = None) -> Any:
-        if isinstance(value := self.left.pop(key, default), _SideFile):
+        if isinstance(value := self.remaining.pop(key, default), _SideFile):
             return read_side_file(self.name, value, self.mapped)
         return self.values.plain(value)
 
@@ -164,34 +159,34 @@ class _Attributes:
             raise ValueError(f"{key} has the shape {matrix.shape}, of {matrix.dtype}")
         return matrix if matrix.dtype.kind == "f" else matrix.astype(np.float32)
 
-    def give_rest_to(self, model: object) -> None:
-        """Statistics, and whatever the user added."""
-        for key in [key for key in self.left if not UNREAD.fullmatch(key)]:
+    def copy_remaining_to(self, model: object) -> None:
+        """Copies the unread attributes: statistics, and whatever the user added."""
+        for key in [key for key in self.remaining if not SKIPPED_ATTRIBUTES.fullmatch(key)]:
             value = self.take(key)
             if key not in vars(model) and not hasattr(type(model), key):
                 vars(model)[key] = value
 
 
 class _SideFile(str):
-    """The attribute whose array is in a file of its own."""
+    """The name of an attribute whose array gensim saved in a separate file."""
 
 
 def _keys_and_columns(saved: _Attributes) -> tuple[list[Any], dict[Any, int], dict[str, Any]]:
     """`index_to_key`, with None where a row has no key; `key_to_index`; and unread `expandos`."""
     values = saved.values
-    keys = values.keys(values.sequence(saved.left.pop("index_to_key")))
+    keys = values.keys(values.sequence(saved.remaining.pop("index_to_key")))
     if "key_to_index" in saved:
-        rows = values.dictionary(saved.left.pop("key_to_index"))
-        columns = values.dictionary(saved.left.pop("expandos"))
+        rows = values.dictionary(saved.remaining.pop("key_to_index"))
+        columns = values.dictionary(saved.remaining.pop("expandos"))
     else:  # before gensim 4, each word has an object
-        words = values.dictionary(saved.left.pop("vocab"))
+        words = values.dictionary(saved.remaining.pop("vocab"))
         states = {key: values.dictionary(expect(v, Instance).state) for key, v in words.items()}
         rows = {key: state["index"] for key, state in states.items()}
         by_row = [states.get(key, {}) for key in keys]
         names = [name for name in ("count", "code", "point") if by_row and name in by_row[0]]
         columns = {name: [state.get(name) or 0 for state in by_row] for name in names}
     if not {int}.issuperset(map(type, rows.values())):
-        raise ValueError("its keys' positions are no integers")
+        raise ValueError("its keys' positions are not integers")
     if list(rows) != keys or list(rows.values()) != list(range(len(keys))):
         named: list[Any] = [None] * len(keys)
         for key, row in rows.items():
@@ -203,7 +198,7 @@ def _keys_and_columns(saved: _Attributes) -> tuple[list[Any], dict[Any, int], di
     return keys, rows, columns
 
 
-def _table(saved: _Attributes, matrix: np.ndarray) -> tuple[KeyedVectors, list[Any]]:
+def _vectors_and_paths(saved: _Attributes, matrix: np.ndarray) -> tuple[KeyedVectors, list[Any]]:
     """The vectors, and each word's branches and nodes in the Huffman tree if there is one."""
     keys, rows, columns = _keys_and_columns(saved)
     if len(keys) != len(matrix):
@@ -216,9 +211,9 @@ def _table(saved: _Attributes, matrix: np.ndarray) -> tuple[KeyedVectors, list[A
     for name, stored in columns.items():
         column = saved.values.plain(stored)
         if isinstance(column, list) and not {int, float}.issuperset(map(type, column)):
-            raise ValueError("its counts are no numbers")
+            raise ValueError("its counts are not numbers")
         if (column := np.asarray(column)).ndim != 1:
-            raise ValueError("an attribute of its keys is no list")
+            raise ValueError("an attribute of its keys is not a list")
         saved.values.spend(len(keys) * (1 + column.itemsize // 64))
         table.expandos[expect(name, str)] = column
     table.allocate_vecattrs()
@@ -229,19 +224,19 @@ def _table(saved: _Attributes, matrix: np.ndarray) -> tuple[KeyedVectors, list[A
 
 
 def _keyed_vectors(saved: _Attributes) -> KeyedVectors:
-    table, _ = _table(saved, saved.matrix("vectors"))
-    saved.give_rest_to(table)
+    table, _ = _vectors_and_paths(saved, saved.matrix("vectors"))
+    saved.copy_remaining_to(table)
     return table
 
 
 def _word2vec(saved: _Attributes) -> Word2Vec:
     for name in "vocabulary", "trainables":  # gensim 3 keeps some attributes in these
         if name in saved:
-            saved.left |= saved.part(name).left
+            saved.remaining |= saved.part(name).remaining
     vectors = saved.part("wv") if "wv" in saved else saved  # gensim 0.x has no `wv`
     if "vectors_lockf" in saved:
-        vectors.left["vectors_lockf"] = saved.left.pop("vectors_lockf")
-    table, paths = _table(vectors, vectors.matrix("vectors"))
+        vectors.remaining["vectors_lockf"] = saved.remaining.pop("vectors_lockf")
+    table, paths = _vectors_and_paths(vectors, vectors.matrix("vectors"))
     options: dict[str, Any] = {"vector_size": table.vector_size, "sample": 0}
     options |= {name: saved.number(name) for name in OPTIONS.split() if name in saved}
     # A loop that lowers the rate by hand may have left it at 0 or below.
@@ -259,14 +254,14 @@ def _word2vec(saved: _Attributes) -> Word2Vec:
         for loss, name in OUTPUTS.items()
         if name in saved
     }
-    if len(table) and not _resume(model, outputs, paths, saved.values):
+    if len(table) and not _restore_training_state(model, outputs, paths, saved.values):
         log.warning(f"{saved.name} lacks what training needs, so only its vectors can be used.")
-    saved.give_rest_to(model)
-    vectors.give_rest_to(table)
+    saved.copy_remaining_to(model)
+    vectors.copy_remaining_to(table)
     return model
 
 
-def _resume(
+def _restore_training_state(
     model: Word2Vec, outputs: dict[str, np.ndarray], paths: list[Any], values: Values
 ) -> bool:
     """Gives the model its vocabulary and its output weights, if the file has them all."""
@@ -291,7 +286,7 @@ def _resume(
 
 
 def _tree(paths: list[Any], words: int, values: Values) -> np.ndarray | None:
-    """The tree that the words' paths spell. gensim numbers its nodes the other way, root last."""
+    """Rebuilds the Huffman tree from the words' paths. gensim numbers the root last, we first."""
     codes, points = [values.sequence(column)[:words] for column in paths] or ([], [])
     if words < 2 or not len(codes) == len(points) == words:
         return None
@@ -317,7 +312,9 @@ def _fasttext_vectors(saved: _Attributes) -> Record:
     # Before gensim 3.7.1, n-grams had another hash or were renumbered.
     is_usable = saved.take("compatible_hash") is True and not saved.take("hash2index")
     is_composed = "vectors" in saved  # gensim 4 leaves the words' whole vectors out
-    table, _ = _table(saved, saved.matrix("vectors" if is_composed else "vectors_vocab"))
+    table, _ = _vectors_and_paths(
+        saved, saved.matrix("vectors" if is_composed else "vectors_vocab")
+    )
     own, subwords = table._as_vectors(), None
     if is_usable and (buckets := saved.number("bucket")):
         shortest, longest = (expect(saved.number(name), int) for name in ("min_n", "max_n"))
@@ -339,7 +336,7 @@ def _fasttext_vectors(saved: _Attributes) -> Record:
 
 
 def _phrases(saved: _Attributes) -> Phrases | FrozenPhrases:
-    values, scoring = saved.values, saved.left.pop("scoring", "default")
+    values, scoring = saved.values, saved.remaining.pop("scoring", "default")
     scoring = SCORER_NAMES.get(scoring.path) if isinstance(scoring, Name) else expect(scoring, str)
     options = {
         "min_count": expect(saved.take("min_count"), int | float),
@@ -350,7 +347,7 @@ def _phrases(saved: _Attributes) -> Phrases | FrozenPhrases:
     connectors = frozenset(map(values.text, values.sequence(saved.take("connector_words", []))))
     model: Phrases | FrozenPhrases
     if saved.kind == "Phrases":
-        counts = values.dictionary(saved.left.pop("vocab"))
+        counts = values.dictionary(saved.remaining.pop("vocab"))
         if not {str}.issuperset(map(type, counts)) or not {int}.issuperset(
             map(type, counts.values())
         ):
@@ -361,7 +358,7 @@ def _phrases(saved: _Attributes) -> Phrases | FrozenPhrases:
             options[name] = saved.number(name) or 0
         model = Phrases._from_joined_counts(counts, connectors, options)
     else:
-        entries, scores = saved.left.pop("phrasegrams").entries, {}
+        entries, scores = saved.remaining.pop("phrasegrams").entries, {}
         for key, score in zip(entries[::2], entries[1::2], strict=True):
             # Before gensim 4, a key is a tuple of words, and a count may come with the score.
             words = key if isinstance(key, tuple) else [key]
@@ -369,7 +366,7 @@ def _phrases(saved: _Attributes) -> Phrases | FrozenPhrases:
             score = expect(score[1] if isinstance(score, tuple) else score, int | float)
             scores[options["delimiter"].join(map(values.text, words))] = score
         model = FrozenPhrases._from_scores(scores, connectors, options)
-    saved.give_rest_to(model)
+    saved.copy_remaining_to(model)
     return model
 
 

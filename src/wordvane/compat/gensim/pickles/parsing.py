@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-# How often over the file's size may be copied; a value can be referred to any number of times.
+# A value can be referenced without limit, so all copies may total only this times the file's size.
 MAX_EXPANSION = 4
 MAX_KEY_BITS = 64  # longer integers can be chosen so that all their hashes collide
 MAX_NAME = 200
@@ -35,7 +35,7 @@ UINT32, INT32, UINT16, UINT64, FLOAT = map(struct.Struct, ["<I", "<i", "<H", "<Q
 
 
 class RefusedError(ValueError):
-    """Something that is sound as a pickle, and has no place in the file."""
+    """Valid pickle data that does not belong in a gensim model."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -46,7 +46,7 @@ class Name:
 
 
 class PyDict:
-    """A dictionary, as its keys and values in turn."""
+    """A dictionary, as a list of alternating keys and values."""
 
     __slots__ = ("entries",)
 
@@ -56,7 +56,7 @@ class PyDict:
 
 @dataclass(slots=True, eq=False)
 class Instance:
-    """An object that was never made: its class, the arguments for it, and its attributes."""
+    """An object that is never instantiated: its class's name, its arguments and its state."""
 
     path: str
     arguments: tuple[Any, ...]
@@ -88,8 +88,10 @@ class Values:
     def keys(self, values: list[Any]) -> list[Any]:
         """Text, integers and None, which are safe to hash and compare. Bytes become text."""
         kinds = set(map(type, values))
-        if strange := kinds - {str, int, bytes, type(None)}:
-            raise RefusedError(f"a key that is {described(strange.pop())}, not text or an integer")
+        if unsupported := kinds - {str, int, bytes, type(None)}:
+            raise RefusedError(
+                f"a key that is {_type_name(unsupported.pop())}, not text or an integer"
+            )
         if int in kinds and any(type(v) is int and v.bit_length() > MAX_KEY_BITS for v in values):
             raise RefusedError(f"an integer key of over {MAX_KEY_BITS} bits")
         return (
@@ -115,7 +117,7 @@ class Values:
             raise RefusedError(f"{value.path!r} in place of an array")
         self.spend(len(data) + len(expect(shape, tuple)[:3]))
         if len(shape) > 2 or any(expect(length, int) < 0 for length in shape):
-            raise RefusedError("an array that is no list and no matrix")
+            raise RefusedError("an array that is not a vector or a matrix")
         if (dtype := self._dtype(kind)).hasobject:
             flat = np.fromiter(expect(data, list), object, len(data))
         else:
@@ -162,11 +164,11 @@ class Values:
 
 def expect(value: Any, kind: Any) -> Any:
     if not isinstance(value, kind):
-        raise ValueError(f"{described(type(value))} is out of place")
+        raise ValueError(f"{_type_name(type(value))} is out of place")
     return value
 
 
-def described(kind: type) -> str:
+def _type_name(kind: type) -> str:
     names = {Name: "a function", PyDict: "a dictionary", Instance: "an object", int: "an integer"}
     return names.get(kind, f"a {kind.__name__}")
 
@@ -177,7 +179,7 @@ def parse(data: Any) -> Parsed:
     try:
         return Parsed(parser.run(), parser.values)
     except (IndexError, struct.error) as error:
-        raise ValueError("its pickle breaks off") from error
+        raise ValueError("its pickle ends too early") from error
 
 
 class _PickleParser:
@@ -285,9 +287,9 @@ class _PickleParser:
             b"B": sized(UINT32, bytes),
             b"\x8e": sized(UINT64, bytes),
             b"\x96": sized(UINT64, bytes),
-            b"q": number(byte, self._remember),
-            b"r": number(UINT32, self._remember),
-            b"j": self._recall,
+            b"q": number(byte, self._memo_put),
+            b"r": number(UINT32, self._memo_put),
+            b"j": self._memo_get,
             b")": making(tuple),
             b"\x85": making(tuple, 1),
             b"\x86": making(tuple, 2),
@@ -311,20 +313,20 @@ class _PickleParser:
         return [known.get(bytes([code]), self._unknown) for code in range(256)]
 
     def _unknown(self, at: int) -> int:
-        raise ValueError(f"byte {at:,} is no part of a pickle that gensim writes")
+        raise ValueError(f"byte {at:,} is not part of a pickle that gensim writes")
 
     def _mark(self, at: int) -> int:
         self.marks.append(len(self.stack))
         return at
 
-    def _remember(self, place: int) -> None:
+    def _memo_put(self, place: int) -> None:
         if place == 1 and not self.memo:  # Python 2 counts from 1
             self.memo.append(None)
         if place != len(self.memo):
             raise ValueError("its pickle's references are out of order")
         self.memo.append(self.stack[-1])
 
-    def _recall(self, at: int) -> int:
+    def _memo_get(self, at: int) -> int:
         """One value that was seen before, or a whole run of `key_to_index`."""
         pattern, layout = RUNS.get(self.data[at + 4], (None, None))
         if pattern is None or not (run := pattern.match(self.data, at - 1)):
@@ -357,7 +359,7 @@ class _PickleParser:
                 at = self._many_texts(end + 2)
 
     def _many_texts(self, at: int) -> int:
-        """Decodes at once the texts whose lengths agree with the codes that seem to part them."""
+        """Decodes a run of short strings at once, as far as their lengths match the opcodes."""
         block = np.frombuffer(bytearray(self.data[at : at + RUN_BYTES]), np.uint8)
         ends = np.flatnonzero((block[:-1] == MEMOIZE) & (block[1:] == SHORT_TEXT))
         starts = np.concatenate([[0], ends + 2])[:-1]
@@ -389,7 +391,7 @@ class _PickleParser:
         return at
 
     def _result(self, path: str, arguments: tuple[Any, ...]) -> Any:
-        """What a call stands for."""
+        """The inert value that replaces a call."""
         if path in ("numpy._reconstruct", "numpy._frombuffer", "numpy.dtype"):
             return Instance(path, arguments)
         if path == "numpy.scalar":

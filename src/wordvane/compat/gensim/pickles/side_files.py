@@ -31,7 +31,7 @@ BLOCK_BYTES = 1 << 20
 def read_side_file(model: str, attribute: str, mapped: bool) -> np.ndarray:
     """The array of an attribute such as `wv.vectors`. It is mapped, read-only, if it can be."""
     if not re.fullmatch(r"\w{1,100}(\.\w{1,100})?", attribute):  # so it cannot leave the folder
-        raise ValueError(f"{attribute!r:.60} is no attribute's name")
+        raise ValueError(f"{attribute!r:.60} is not an attribute's name")
     with _opened(model, attribute) as file, interpreting(file.name):
         if not file.head.startswith(b"PK"):
             return _read_npy(file, file.name, file.size, mapped)
@@ -76,7 +76,7 @@ def _read_npy(file: IO[bytes], name: str, size: int | None, mapped: bool) -> np.
     head = file.read(10)
     head += file.read(min(int.from_bytes(head[8:], "little"), HEADER_BYTES))
     if not (header := HEADER.fullmatch(head)):
-        raise ValueError("it is no array of numbers")
+        raise ValueError("it is not an array of numbers")
     dtype = np.dtype(header[1].decode())
     shape = [int(length) for length in header.groups()[1:] if length]
     needed = math.prod(shape) * dtype.itemsize
