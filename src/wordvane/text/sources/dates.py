@@ -96,7 +96,7 @@ def _as_six_digit_dates(numbers: np.ndarray, date_order: str | None, where: str)
         return numbers
     first, second = np.divmod(numbers.astype(np.int64) // 100, 100)
     years = (numbers - 69) % 100  # counted from 1969, as strptime does
-    readings = {
+    readings: dict[str, np.ndarray] = {
         order: years * 10_000 + months * 100 + days
         for order, (days, months) in {"dmy": (first, second), "mdy": (second, first)}.items()
         if ((days >= 1) & (days <= 31) & (months >= 1) & (months <= 12)).all()
