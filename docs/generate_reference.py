@@ -34,7 +34,7 @@ CLASSES += [wordvane.Corpus]
 # Members that other modules of the package call, and programs should not.
 INTERNAL = {
     "*": "to_record from_record score_stream distribution",
-    "Model": "state observer",
+    "Model": "state observer checked_update",
     "Vectors": "sharing of_index of_vocabulary key_for transformed",
     "LanguageModel": "scorer piece_encoder probabilities_of read_streams as_backoff",
     "MixedModel": "fitted",

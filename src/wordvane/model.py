@@ -2,7 +2,7 @@
 
 import dataclasses
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -16,7 +16,7 @@ from wordvane.settings.training import ChosenSettings, UpdateOptions
 from wordvane.settings.vectors import SaveSettings
 from wordvane.storage.container import Record, read_only, require_intact, save_record
 from wordvane.storage.files import Location, display_name
-from wordvane.storage.keys import Key
+from wordvane.storage.keys import Key, KeyTable
 from wordvane.storage.overwriting import check_checkpoint
 from wordvane.storage.pickling import Stored
 from wordvane.text.vocabulary import CorpusReport
@@ -146,18 +146,27 @@ class Model(Stored):
         The model's own settings take the place of the defaults, and those that define it, such as
         `dim`, `window` and `tokenizer`, cannot change.
         """
+        return self.checked_update(corpus, options)
+
+    def checked_update(
+        self,
+        corpus: Any,
+        options: Mapping[str, Any],
+        check_words: Callable[[KeyTable], object] | None = None,
+    ) -> Update:
+        """`update`, for a caller that must be able to refuse the new words before training."""
         from wordvane.text.sources.files import locations_of, refuse_unused_reading
         from wordvane.training.word2vec import update_model
 
         run, changes = RunOptions.split_from(options)
-        refuse_unused_reading(make(*_, **options), corpus, run.validation)
+        refuse_unused_reading(UpdateOptions(**options), corpus, run.validation)
         if run.checkpoint is not None:
             check_checkpoint(run.checkpoint, locations_of(corpus), locations_of(run.validation))
         old = self.state
         if self.vectors.subwords is not None:  # perhaps fitted after training
             changes.setdefault("subwords", True)
         require_intact(old.vocabulary.counts)
-        new = update_model(old, corpus, changes, run, self.observer(run))
+        new = update_model(old, corpus, changes, run, self.observer(run), check_words)
         vectors, inserted = (
             new.derive_vectors(run.progress),
             self.vectors.words[len(old.vocabulary) :],

@@ -110,13 +110,48 @@ def test_a_word_that_arpa_cannot_hold_is_found_before_counting(monkeypatch, caps
     assert "'new york' holds a space" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("output", ["a.arpa", "/dev/stdout"])
-def test_a_model_that_the_format_proves_unable_to_hold_is_kept(output, capfd):
+@pytest.mark.parametrize(
+    ("command", "work", "message"),
+    [
+        ("update w.wv a.jsonl -o a.bin", "training.word2vec.fit", "key 'new york'"),
+        ("convert a.wv --dim 1 -o a.vec", "vectors.table.Vectors.reduced", "key 'new york'"),
+        ("lm prune m.wv -o a.arpa", "lm.backoff.model.prune", "holds a space"),
+        ("lm convert x.wv -o a.arpa", "lm.mixture.MixedModel.as_backoff", "holds a space"),
+        ("lm mix m.wv m.wv --validation b.txt -o a.lm", "lm.mixture.MixedModel.fitted", "a space"),
+        ("prepare b.txt -o c.wv.gz", "api.training.read_corpus", "not compressed"),
+        ("phrases b.txt -o c.gz", "api.training.read_corpus", "not compressed"),
+    ],
+)
+def test_an_output_that_cannot_hold_the_result_is_refused_before_the_work(
+    command, work, message, monkeypatch, capsys
+):
+    Path("a.jsonl").write_bytes(b'["new york", "paris"]\n' * 30)
+    wordvane.train("b.txt", dim=4, epochs=1, subsample=0).save("w.wv")
+    wordvane.Vectors(["new york", "paris"], [[1, 0], [0, 1]]).save("a.wv")
+    wordvane.train_lm("a.jsonl", order=2).save("m.wv")
+    wordvane.mix(["m.wv", "m.wv"]).save("x.wv")
+    before = set(Path().iterdir())
+    monkeypatch.setattr(f"wordvane.{work}", None)
+    assert run(command.split()) == 1
+    assert message in capsys.readouterr().err
+    assert set(Path().iterdir()) == before
+
+
+def test_a_key_that_would_be_replaced_or_dropped_is_not_refused():
+    wordvane.Vectors(["new york", "paris"], [[1, 0], [0, 1]]).save("a.wv")
+    assert run(["convert", "a.wv", "a.vec", "--dim", "1", "--blanks", "_"]) == 0
     wordvane.train_lm([["new york", "paris"]] * 9, order=2).save("m.wv")
-    assert run(["lm", "prune", "m.wv", "-o", output]) == 1
+    Path("words.txt").write_bytes(b"paris\n")
+    assert run(["lm", "prune", "m.wv", "--vocabulary", "words.txt", "-o", "a.arpa"]) == 0
+
+
+@pytest.mark.parametrize("output", ["a.txt", "/dev/stdout"])
+def test_a_result_that_the_format_proves_unable_to_hold_is_kept(output, capfd):
+    Path("a.jsonl").write_bytes(b'["new york", "paris"]\n')
+    assert run(["prepare", "a.jsonl", "-o", output]) == 1
     (kept,) = Path().glob("*.*.wv")
     assert f"kept in {kept}" in capfd.readouterr().err
-    assert "new york" in wordvane.load(kept)
+    assert list(wordvane.load(kept)) == [["new york", "paris"]]
 
 
 def test_an_update_refuses_a_checkpoint_inside_its_corpus():

@@ -36,7 +36,7 @@ def redirect_prints(output: Path) -> None:
 
 
 def save_model(model: Any, output: Path, **options: Any) -> None:
-    """A model that the output's format cannot hold is kept as a .wv file."""
+    """A model or a corpus that the output's format cannot hold is kept as a .wv file."""
     from wordvane.storage.writer import descriptor_of
 
     try:
@@ -48,7 +48,7 @@ def save_model(model: Any, output: Path, **options: Any) -> None:
         kept = f"{'model' if is_stream else output}.{secrets.token_hex(2)}.wv"
         with contextlib.suppress(WordvaneError):
             model.save(kept)
-            error.args = (f"{error}. The model is kept in {kept}",)
+            error.args = (f"{error}. The result is kept in {kept}",)
         raise
 
 

@@ -14,6 +14,7 @@ from wordvane.cli.output import (
     print_rows,
     redirect_prints,
     refuse_flags,
+    save_model,
 )
 from wordvane.settings.text import PhraseSettings, ReadingSettings
 
@@ -110,5 +111,5 @@ def _prepared(
         # its words tell it from the output of an earlier run.
         if is_text and any(Path(each).suffix == output.suffix for each in sources):
             check_output(output, kind=is_written_again, overwrite=overwrite)
-        corpus.save(output)
+        save_model(corpus, output)
     return corpus

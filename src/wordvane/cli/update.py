@@ -60,9 +60,10 @@ def update(
             f"{model} has no network to train further; that takes a .wv file from `wordvane train` "
             "without --bits (to start from vectors, use `wordvane train --init`)"
         )
-    check_keys(loaded.vectors.words, output)
+    check_words = functools.partial(check_keys, path=output)
+    check_words(loaded.vectors.words)
     given = {name: options[name] for name in vars(settings)["given"]}
-    added = loaded.update(Files(corpus), **given).added_words
+    added = loaded.checked_update(Files(corpus), given, check_words).added_words
     save_model(loaded, output)
     if as_json:
         print_json(loaded.describe() | {"added_words": added})

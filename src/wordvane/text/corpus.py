@@ -11,7 +11,13 @@ import numpy as np
 from wordvane.errors import WordvaneError
 from wordvane.parallel import spans
 from wordvane.settings.text import ReadingSettings
-from wordvane.storage.container import Record, interpreting, load_record, save_record
+from wordvane.storage.container import (
+    Record,
+    interpreting,
+    load_record,
+    require_uncompressed,
+    save_record,
+)
 from wordvane.storage.files import Location
 from wordvane.storage.keys import TERMINATOR, Key, KeyTable, encode_key
 from wordvane.storage.mapping import release_pages
@@ -208,4 +214,6 @@ def corpus_suffix(path: Location) -> str:
     """The format that a corpus would be saved in; an error if the name promises another."""
     if (suffix := output_suffix(path, for_stream=".txt") or ".wv") not in (".wv", ".txt"):
         raise WordvaneError(f"{path}: a corpus is saved as .wv, or as .txt for plain tokens")
+    if suffix == ".wv":
+        require_uncompressed(path)
     return suffix

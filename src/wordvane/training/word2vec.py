@@ -110,6 +110,7 @@ def update_model(
     changes: Mapping[str, Any],
     options: RunOptions,
     callback: Callback,
+    check_words: Callable[[KeyTable], object] | None = None,
 ) -> ModelState:
     carried = {
         name: value for name, value in state.settings.as_options().items() if name not in PER_RUN
@@ -126,6 +127,8 @@ def update_model(
         cap = changes.get("max_vocabulary", state.settings.max_vocabulary)
         chosen = replace(chosen, max_vocabulary=cap)
         words = state.vocabulary.extended(corpus, min_count=chosen.min_count, max_vocabulary=cap)
+        if check_words:
+            check_words(words.words)
         corpus, start = replace(corpus, tokenizer=tokenizer), Start(state.parameters, state.history)
         new = fit(corpus, words, chosen, options, start, names, callback)
     return replace(new, chosen=tuple(name for name in state.chosen if name not in changes))

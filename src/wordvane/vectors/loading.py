@@ -28,7 +28,7 @@ from wordvane.vectors.formats.binary import read_binary
 from wordvane.vectors.formats.layout import detect_layout, has_more_dimensions
 from wordvane.vectors.formats.rows import Content, gather
 from wordvane.vectors.formats.text import read_rest_of_line, read_text
-from wordvane.vectors.saving import check_vector_output, checked_format
+from wordvane.vectors.saving import check_keys, check_vector_output, checked_format
 from wordvane.vectors.table import Vectors
 
 log = logging.getLogger(__name__)
@@ -77,6 +77,7 @@ def convert(
     check_vector_output(output, kind, source, settings, overwrite=True)
     vectors = _load(source, settings)[1]
     if settings.dim and settings.dim != vectors.dim:
+        check_keys(vectors.words, output, kind, settings.blanks)
         vectors = vectors.reduced(settings.dim)
     if settings.subwords:
         vectors = vectors.with_subwords(**settings.part(SubwordSettings).as_options())

@@ -85,12 +85,14 @@ def check_vector_output(
         check_output(_labels_path(path), *inputs, kind=rb"word\tcount\n", overwrite=overwrite)
 
 
-def check_keys(words: KeyTable, path: Location) -> None:
+def check_keys(
+    words: KeyTable, path: Location, kind: Format | None = None, blanks: str | None = None
+) -> None:
     """Fails as saving would, if the format cannot hold one of the keys."""
-    if (kind := output_format(path)) == "parquet":
+    if (kind := kind or output_format(path)) == "parquet":
         parquet_keys(words, str(path))
     elif kind != "wordvane":
-        _text_keys(words, path, CELL_BREAKS if kind == "projector" else WHITESPACE, None)
+        _text_keys(words, path, CELL_BREAKS if kind == "projector" else WHITESPACE, blanks)
 
 
 def _labels_path(path: Location) -> Location:

@@ -42,8 +42,7 @@ def train(
 
     settings = settings or TrainLanguageModelOptions()
     _check(output, overwrite, corpus, settings.validation, settings)
-    if settings.method == "neural" and names_arpa(output):
-        raise WordvaneError(f"{output}: ARPA cannot hold a neural model; save it as .wv")
+    _check_method(settings.method, output)
     options = TrainLanguageModelOptions(**training_options(settings, output))
     check_words = arpa_spellings if names_arpa(output) else None
     with _within(settings, output, settings.progress):
@@ -80,7 +79,8 @@ def mix(
     options = (settings or HeldOutSettings()).as_options()
     held_out = Files(validation) if validation else None
     with _within(storage, output):
-        mixed = wordvane.mix(models, weights=weights, validation=held_out, **options)
+        loaded = [_writable(load_model(model), output) for model in models]
+        mixed = wordvane.mix(loaded, weights=weights, validation=held_out, **options)
         _save(mixed, output, as_json, storage)
 
 
@@ -111,6 +111,8 @@ def prune(
     with _within(storage, output):
         _check(output, overwrite, model, vocabulary)
         loaded = load_model(model, tokenizer)
+        if vocabulary is None:  # which may drop the words that ARPA cannot hold
+            _writable(loaded, output)
         pruned = loaded.prune(threshold, size=size, vocabulary=vocabulary)
         _save(pruned, output, as_json, storage)
 
@@ -130,7 +132,7 @@ def convert(
 
     with _within(storage, output):
         _check(output, overwrite, model)
-        loaded = load_model(model, tokenizer)
+        loaded = _writable(load_model(model, tokenizer), output)
         # Refused here, a model that ARPA cannot hold is not copied to keep it safe.
         _save(loaded.as_backoff() if names_arpa(output) else loaded, output, as_json, storage)
 
@@ -157,6 +159,24 @@ def _check(output: Path, overwrite: bool, *inputs: Any) -> None:
     names_arpa(output)
     check_output(output, *inputs, kind=LANGUAGE_MODEL, overwrite=overwrite)
     redirect_prints(output)
+
+
+def _check_method(method: str, output: Path) -> None:
+    from wordvane.lm.model import names_arpa
+
+    if method == "neural" and names_arpa(output):
+        raise WordvaneError(f"{output}: ARPA cannot hold a neural model; save it as .wv")
+
+
+def _writable(model: "LanguageModel", output: Path) -> "LanguageModel":
+    """Fails now if the output is ARPA, and cannot hold what is made of this model."""
+    from wordvane.lm.arpa.write import arpa_spellings
+    from wordvane.lm.model import names_arpa
+
+    if names_arpa(output) and model.words.is_spelt:
+        _check_method(model.describe()["method"], output)
+        arpa_spellings(model.words)
+    return model
 
 
 def _save(
