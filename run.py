@@ -11,16 +11,20 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
-COMMANDS = {"demo": ["wordvane", "demo"], "test": ["pytest"]}
+COMMANDS = {"demo": ["--no-dev", "wordvane", "demo"], "test": ["pytest"]}
 
 
 def find_uv() -> str:
     """The user's uv, or one installed into `.uv`, so that nothing outside the clone changes."""
+    # pyenv puts a uv on the path as soon as any of its Pythons has one, and it fails in the others.
+    uv = shutil.which("uv")
+    if uv and subprocess.run([uv, "--version"], capture_output=True).returncode == 0:
+        return uv
     programs = ROOT / ".uv" / ("Scripts" if sys.platform == "win32" else "bin")
-    if not (shutil.which("uv") or shutil.which("uv", path=programs)):
+    if not shutil.which("uv", path=programs):
         venv.create(programs.parent, with_pip=True)
         subprocess.run([programs / "python", "-m", "pip", "install", "--quiet", "uv"], check=True)
-    return shutil.which("uv") or str(programs / "uv")
+    return str(programs / "uv")
 
 
 if __name__ == "__main__":
