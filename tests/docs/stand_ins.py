@@ -37,6 +37,19 @@ def lines(*texts):
     return lambda path: path.write_text("\n".join(texts) + "\n", "utf-8")
 
 
+def event_log(path):
+    """Each user buys from one of two shelves."""
+    shelves = ("green tea", "milk", "jam", "rice"), ("tent", "stove", "torch", "boots")
+    draw = random.Random(0)
+    rows = (f"{n % 100},{draw.choice(shelves[n % 2])},{n}" for n in range(1000))
+    lines("user,item,time", *rows)(path)
+
+
+def chinese_reviews(path):
+    reviews = ["5,曲面屏很好看，支持Type-C。", "4,護眼模式不錯，就是有點發熱。"] * 50
+    path.write_text("\n".join(["评分,评论", *reviews]), "gb18030")
+
+
 def language_model(path):
     wordvane.train_lm(sentences(), order=3).save(path)
 
@@ -51,15 +64,15 @@ WRITERS = {
     "wordsim*": lines("cat\tdog\t8", "king\tqueen\t9", "cat\tbank\t1", "apple\tparis\t2"),
     "glove*.txt": lambda path: word_model().vectors.save(path, format="glove"),
     "words.txt": lines(*sorted({word for text in sentences()[:20] for word in text.split()})),
+    "terms.txt": lines("曲面屏 2000 n", "护眼模式", "Type-C"),
+    "stop-words.txt": lines("an", "很", "的"),
     "queries.txt": lines("king", "北京", "qzx"),
     "*.jsonl": lines(
         *(json.dumps({"id": at, "text": text}) for at, text in enumerate(sentences()))
     ),
     "*.txt": lines(*sentences()),
-    "log.csv": lines(
-        "user,item,time",
-        *(f"{n % 9},{('green tea', 'milk', 'jam', 'rice')[n % 4]},{n}" for n in range(90)),
-    ),
+    "log.csv": event_log,
+    "phone-reviews.csv": chinese_reviews,
     "*.csv": lines("stars,body", *(f"5,{text}" for text in sentences())),
     "*.klm": lambda path: path.write_bytes((KENLM_FILES / "trie_4.klm").read_bytes()),
     "*.arpa": language_model,

@@ -33,7 +33,7 @@ def skipped_without_what_it_needs():
 def test_examples_run_in_order(page, subtests, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(Explorer, "wait", lambda explorer: None)  # as if Ctrl-C came at once
-    namespace = {}
+    namespace = {"__name__": "__main__"}
     for example in page.examples:
         with subtests.test(line=example.line), NETWORK.barred(), skipped_without_what_it_needs():
             assert example.language in ("python", "shell")
