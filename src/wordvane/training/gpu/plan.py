@@ -90,7 +90,7 @@ def tokens_in_tile(window: int) -> int:
 def _centers_sharing_noise(epoch_plan: EpochPlan, settings: ChosenSettings) -> int:
     """Within a tile too, changes add up: the tokens' push the noise rows, and those push back.
 
-    The product of the two pushes must stay small, or they upload_async each other.
+    The product of the two pushes must stay small, or they amplify each other.
     """
     is_mean = settings.architecture == "cbow" and settings.combine == "mean"
     on_token = settings.learning_rate * settings.negatives

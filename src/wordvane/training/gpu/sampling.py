@@ -4,11 +4,15 @@ Loops over a number that is only known at run time are `while` loops here and in
 Triton 3.6 cannot interpret such a `range` under a recent NumPy.
 """
 
+from dataclasses import dataclass
+from typing import Any
+
 import triton
 import triton.language as tl
 
 from wordvane.network import windows
 from wordvane.network.losses import negative
+from wordvane.training.gpu.tiles import LAUNCH, Samples
 
 ALWAYS, ALIAS_SCALE = tl.constexpr(windows.ALWAYS), tl.constexpr(negative.SCALE)
 AT_ONCE = tl.constexpr(1024)
@@ -72,3 +76,29 @@ def draw_noise(
 def _below(bits: tl.tensor, bound: tl.tensor) -> tl.tensor:
     """A uniform integer in [0, bound), from 32 random bits."""
     return ((bits.to(tl.uint32).to(tl.int64) * bound) >> 32).to(tl.int32)
+
+
+@dataclass(frozen=True, eq=False)
+class Sampler:
+    """`types` and `aliases` are tensors; there are no aliases without negative sampling."""
+
+    types: Any
+    aliases: Any
+    margin: int
+    window: int
+    fixed_window: bool
+    noise_length: int
+    """The noise words of one chunk."""
+
+    def draw(self, ids: Any, seed: int) -> Samples:
+        """`ids` is a tensor with a row for each chunk."""
+        count, length = ids.shape
+        tokens, bounds, noise = ids.new_empty((count, 3, length)), ids.new_empty((count, 3)), None
+        arguments = seed, length, self.margin, self.window, self.fixed_window
+        draw_tokens[count,](ids, self.types, tokens, bounds, *arguments, **LAUNCH)
+        if self.aliases is not None:
+            noise = ids.new_empty((count, self.noise_length))
+            draw_noise[-(-noise.numel() // AT_ONCE.value),](
+                self.aliases, noise, seed, len(self.aliases), noise.numel(), **LAUNCH
+            )
+        return Samples(tokens, bounds, noise)

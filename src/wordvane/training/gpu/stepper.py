@@ -13,9 +13,9 @@ from wordvane.text.corpus import SENTENCE_END
 from wordvane.training.epoch_plan import EpochPlan
 from wordvane.training.gpu.device import upload, upload_async
 from wordvane.training.gpu.plan import NOISE_WORDS, LaunchPlan
-from wordvane.training.gpu.sampling import AT_ONCE, draw_noise, draw_tokens
-from wordvane.training.gpu.self_check import require_right_changes
-from wordvane.training.gpu.tiles import LAUNCH, Samples, TileLauncher
+from wordvane.training.gpu.sampling import Sampler
+from wordvane.training.gpu.self_check import require_right_changes, require_right_draws
+from wordvane.training.gpu.tiles import Samples, TileLauncher
 
 
 class GpuStepper:
@@ -26,13 +26,17 @@ class GpuStepper:
     ) -> None:
         self._epoch_plan = epoch_plan.with_segment_length(plan.chunk_length // STREAMS)
         self.steps, self.step_multiple = self._epoch_plan.text.chunks, plan.programs
-        self._plan, self._types, self._aliases = plan, upload(epoch_plan.text.types), None
+        self._plan, text, aliases = plan, epoch_plan.text, None
         if plan.paths is None:
             noise = np.exp(cast(NegativeSampling, network.losses[0]).log_noise)
-            self._aliases = upload(alias_table(noise))
+            aliases = upload(alias_table(noise))
+        noise_length = -(-plan.chunk_length // plan.centers) * NOISE_WORDS
+        self._sampler = Sampler(
+            upload(text.types), aliases, plan.margin, text.window, text.fixed_window, noise_length
+        )
         self.launcher = TileLauncher(
             settings,
-            epoch_plan.text.window,
+            text.window,
             plan.centers,
             [network.parameters.input, network.parameters.output],
             [upload(plan.input_ceilings), upload(plan.output_ceilings)],
@@ -41,7 +45,7 @@ class GpuStepper:
 
     def warmed_up(self) -> Self:
         """Compiles the kernels before the clock starts, and refuses one that computes wrongly."""
-        self.draw(np.array([self.steps]), 0)  # a chunk past the text's end
+        require_right_draws(self._sampler)
         require_right_changes(self.launcher)
         return self
 
@@ -55,17 +59,7 @@ class GpuStepper:
         return torch.cat(tallies).cpu().numpy().astype(np.float64)  # type: ignore[no-any-return]
 
     def draw(self, chunks: np.ndarray, seed: int) -> Samples:
-        text, plan, ids = self._epoch_plan.text, self._plan, upload_async(self._block(chunks))
-        count, length = ids.shape
-        tokens, bounds, noise = ids.new_empty((count, 3, length)), ids.new_empty((count, 3)), None
-        arguments = seed, length, plan.margin, text.window, text.fixed_window
-        draw_tokens[count,](ids, self._types, tokens, bounds, *arguments, **LAUNCH)
-        if self._aliases is not None:
-            noise = ids.new_empty((count, -(-plan.chunk_length // plan.centers) * NOISE_WORDS))
-            draw_noise[-(-noise.numel() // AT_ONCE.value),](
-                self._aliases, noise, seed, len(self._aliases), noise.numel(), **LAUNCH
-            )
-        return Samples(tokens, bounds, noise)
+        return self._sampler.draw(upload_async(self._block(chunks)), seed)
 
     def _block(self, chunks: np.ndarray) -> np.ndarray:
         """A row of ids for each chunk, with its margins."""
