@@ -15,7 +15,7 @@ from wordvane.jit.compile import kernel
 from wordvane.jit.lanes import REGISTER_BYTES, WIDTH, Constant, add_to, fma, load, store
 from wordvane.jit.memory import address_of
 from wordvane.network.kernels.rows import (
-    Rows,
+    MatrixView,
     padded_width,
     padded_zeros,
     prefetch_row,
@@ -52,7 +52,7 @@ def multiply_add_seconds():
 
 def update_seconds(dim, size):
     """For one row, drawn at random from a matrix of so many bytes."""
-    rows = Rows.of(padded_zeros(size // (4 * padded_width(dim)), dim))
+    rows = MatrixView.of(padded_zeros(size // (4 * padded_width(dim)), dim))
     order = np.random.default_rng(0).integers(len(rows.shared), size=UPDATES)
     return best_seconds(lambda: update_rows(rows, order)) / UPDATES
 
@@ -71,7 +71,7 @@ def work_of_a_word(text, options):
         outputs = 1 + options["negatives"]
         written = outputs if is_skipgram else 1 + options["negatives"] / STREAMS
     pairs = outputs * (context if is_skipgram else 1)
-    return np.array([pairs, context + written]) * kept.sum() / text.tokens
+    return np.array([pairs, (context if is_skipgram else 1) + written]) * kept.sum() / text.tokens
 
 
 if __name__ == "__main__":

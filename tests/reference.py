@@ -11,14 +11,17 @@ def sigmoid(x):
     return 1 / (1 + np.exp(-x))
 
 
-def logistic(outputs, hidden, decisions):
-    """Each hidden row makes every yes-or-no decision, given as (output row, label)."""
+def logistic(outputs, hidden, decisions, moved=None):
+    """Each hidden row makes every yes-or-no decision, given as (output row, label).
+
+    The hidden rows' gradient goes through `moved`, if the outputs have moved since the scores.
+    """
     loss, errors, changes = 0.0, np.zeros_like(hidden), np.zeros_like(outputs)
     for at, h in enumerate(hidden):
         for row, label in decisions:
             probability = sigmoid(outputs[row] @ h)
-            loss -= np.log(probability if label else 1 - probability)
-            errors[at] += (label - probability) * outputs[row]
+            loss += np.logaddexp(0, (-1 if label else 1) * outputs[row] @ h)
+            errors[at] += (label - probability) * (outputs if moved is None else moved)[row]
             changes[row] += (label - probability) * h
     return loss, errors, changes
 
@@ -71,17 +74,22 @@ def cbow(matrices, words, offsets, loss, *, mean):
     return value, gradients
 
 
-def scored(matrices, target, noise=(), tree=None):
-    """The sum of every loss that has a matrix, for one target."""
+def scored(matrices, target, noise=(), tree=None, moved=None):
+    """The sum of every loss that has a matrix, for one target.
+
+    `moved` has the target's own rows as they are now; noise rows are read as they were scored.
+    """
+    moved = moved or matrices
 
     def loss(hidden):
         parts = {}
         if "negative" in matrices:
-            decisions = negative_decisions(target, noise)
-            parts["negative"] = logistic(matrices["negative"], hidden, decisions)
+            decisions, read = negative_decisions(target, noise), matrices["negative"].copy()
+            read[target] = moved["negative"][target]
+            parts["negative"] = logistic(matrices["negative"], hidden, decisions, read)
         if "hierarchical" in matrices:
-            decisions = path_decisions(tree, target)
-            parts["hierarchical"] = logistic(matrices["hierarchical"], hidden, decisions)
+            decisions, read = path_decisions(tree, target), moved["hierarchical"]
+            parts["hierarchical"] = logistic(matrices["hierarchical"], hidden, decisions, read)
         if "softmax" in matrices:
             parts["softmax"] = softmax(matrices["softmax"], hidden, target)
         values, errors, changes = zip(*parts.values(), strict=True)

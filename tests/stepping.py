@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import reference
 
-from wordvane.jit.compile import kernel
-from wordvane.network.architectures.cbow import POSITION_RATE, POSITION_SAMPLE
+from wordvane.jit.compile import in_python, kernel
+from wordvane.network.architectures.positional import POSITION_RATE, POSITION_SAMPLE
+from wordvane.network.losses.negative import noise_set
 from wordvane.network.network import Network, initial_parameters
 from wordvane.network.windows import STREAMS, Examples, Windows, chunk_examples
 from wordvane.settings.training import Settings
@@ -71,10 +72,11 @@ class Setup:
     def matrices(self):
         return self.network.parameters.unpadded(self.settings.dim).matrices
 
-    def examples(self, seed=0, segment_length=None):
+    def examples(self, seed=0, segment_length=None, run_length=None):
         """Each example of an epoch as (centre, context words, their offsets)."""
         plan = self.epoch_plan
         text = plan.with_segment_length(segment_length or plan.text.segment_length).text
+        text = text._replace(run_length=run_length or text.run_length)
         examples = Examples.create(text)
         for chunk in range(text.chunks):
             if count := chunk_examples(text, chunk, seed, examples):
@@ -87,20 +89,28 @@ class Setup:
         Returns each step's examples as (number, window, noise words), and their loss.
         """
         state = ThreadState.of(self.with_frozen(frozen), self.epoch_plan.text)
-        group = state.group.value
-        windows, start = windows[: most_steps * group], 0
+        windows, start = windows[: most_steps * state.step_size], 0
         for at, window in enumerate(windows):
-            tokens = [*window.before, window.center, *window.after]
+            tokens, center = [*window.before, window.center, *window.after], len(window.before)
             state.examples.words[start : start + len(tokens)] = tokens
-            state.examples.spans[at] = start + len(window.before), start, len(window.words)
+            state.examples.spans[at] = start + center, start, len(window.words), WINDOW
             state.examples.targets[at] = window.center
             start += len(tokens)
-        learn(state, len(windows), np.float32(rate), seed)
-        sampler = getattr(state.loss, "first", state.loss)
-        noise = getattr(sampler, "noise", np.zeros((len(windows), 0))).tolist()
-        examples = [(at, window, noise[at // STREAMS]) for at, window in enumerate(windows)]
-        steps = [examples[at : at + group] for at in range(0, len(examples), group)]
-        return steps, state.work.tally[0]
+        return _take_steps(state, windows, rate, seed)
+
+    def chunk_steps(self, rate, seed, frozen, run_length):
+        """The same for the whole text as one chunk, in which neighbours share their context."""
+        text = self.epoch_plan.with_segment_length(
+            len(self.epoch_plan.text.ids) // STREAMS + 1
+        ).text
+        text = text._replace(run_length=run_length)
+        state = ThreadState.of(self.with_frozen(frozen), text)
+        listed = Windows.of(state.examples, 0, chunk_examples(text, 0, seed, state.examples))
+        windows = [
+            Window(words[offsets < 0].tolist(), int(center), words[offsets > 0].tolist())
+            for center, words, offsets in zip(*listed, strict=True)
+        ]
+        return _take_steps(state, windows, rate, seed)
 
     def softmax_step(self, windows, rate, frozen):
         contexts = np.full((len(windows), 2 * WINDOW), -1)
@@ -134,6 +144,21 @@ def learn(state, count, rate, seed):
     learn_examples(state, count, rate, seed, 1)
 
 
+def _take_steps(state, windows, rate, seed):
+    learn(state, len(windows), np.float32(rate), seed)
+    sampler = getattr(state.loss, "first", state.loss)
+    noise = getattr(sampler, "noise", np.zeros((len(windows), 0))).tolist()
+    examples = [
+        (at, window, noise[in_python(noise_set)(at // STREAMS)])
+        for at, window in enumerate(windows)
+    ]
+    return split(examples, state.step_size), state.work.tally[0]
+
+
+def split(items, size):
+    return [items[at : at + size] for at in range(0, len(items), size)]
+
+
 def skewed_text(words):
     """Counts that fall fast enough for paths of several tiles."""
     return [[word for word in range(words) for _ in range(1 + (1 << 13 >> word))]]
@@ -155,25 +180,41 @@ def hold_to_the_reference(setup, random, sizes, rate, seed, frozen, most_steps):
     before = setup.randomize(random)
     windows = [random_window(random, len(before["input"]), size) for size in sizes]
     steps, measured = setup.sparse_steps(windows, rate, seed, frozen, most_steps)
-    after, expected = {name: matrix.copy() for name, matrix in before.items()}, 0
+    assert_as_the_reference(setup, before, steps, measured, rate, frozen)
+
+
+def assert_as_the_reference(setup, before, steps, measured, rate, frozen):
+    """The outputs move after each group of examples, and the inputs after each step."""
+    after, expected, losses = copied(before), 0, setup.network.losses
+    outputs = [loss.name for loss in losses]
     for step in steps:
-        results = [(at, *reference_step(setup, after, *example)) for at, *example in step]
-        for at, loss, gradients in results:
-            expected += loss
-            if frozen is not None:
-                gradients["input"][frozen] = 0
-            if "positions" in after:  # they learn from a sample
-                gradients["positions"] *= (at % POSITION_SAMPLE == 0) * POSITION_STEP
-            for name, matrix in after.items():
-                matrix += rate * gradients[name]
+        inputs = {name: after[name].copy() for name in after if name not in outputs}
+        for group in split(step, losses[-1].group):
+            scored, moved = copied(after) | inputs, copied(after)
+            for at, window, noise in group:
+                loss, gradients = reference_step(setup, scored, window, noise, moved)
+                expected += loss
+                if frozen is not None:
+                    gradients["input"][frozen] = 0
+                if "positions" in after:  # they learn from a sample
+                    gradients["positions"] *= (at % POSITION_SAMPLE == 0) * POSITION_STEP
+                for name, matrix in after.items():
+                    matrix += rate * gradients[name]
+                for name in outputs:
+                    own = window.center if name == "negative" else slice(None)
+                    moved[name][own] += rate * gradients[name][own]
     np.testing.assert_allclose(measured, expected, rtol=1e-3, atol=1e-4)
     setup.assert_moved(
         before, {name: (after[name] - before[name]) / rate for name in before}, rate, frozen
     )
 
 
-def reference_step(setup, matrices, window, noise):
-    loss = reference.scored(matrices, window.center, noise, setup.network.parameters.tree)
+def copied(matrices):
+    return {name: matrix.copy() for name, matrix in matrices.items()}
+
+
+def reference_step(setup, matrices, window, noise, moved):
+    loss = reference.scored(matrices, window.center, noise, setup.network.parameters.tree, moved)
     if setup.settings.architecture == "skipgram":
         return reference.skipgram(matrices, window.words, loss)
     mean = setup.settings.combine == "mean"

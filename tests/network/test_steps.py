@@ -3,9 +3,19 @@
 import numpy as np
 import pytest
 import reference
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 from llvmlite import binding
 from programs import run_python
-from stepping import RATE, Setup, hold_sparse_steps_to_the_reference, random_window, skewed_text
+from stepping import (
+    RATE,
+    RUN_RATE,
+    Setup,
+    assert_as_the_reference,
+    hold_sparse_steps_to_the_reference,
+    random_window,
+    skewed_text,
+)
 
 CASES = [
     ("skipgram", "negative", {"dim": 100, "negatives": 5}),
@@ -40,6 +50,40 @@ def test_sparse_steps_match_the_reference(architecture, loss, options, words):
         hold_sparse_steps_to_the_reference(
             words, architecture=architecture, loss=loss, combine=combine, **options
         )
+
+
+@pytest.mark.parametrize(
+    ("loss", "options"), [case[1:] for case in CASES if case[0] == "cbow"], ids=str
+)
+@settings(max_examples=12)
+@given(
+    lengths=st.lists(st.sampled_from([1, 2, 3, 9, 40]), min_size=1, max_size=6),
+    window=st.sampled_from([1, 2, 5, 30, "sentence"]),
+    run_length=st.sampled_from([1, 3, 32]),
+    combine=st.sampled_from(["mean", "sum"]),
+    seed=st.integers(0, 1000),
+)
+@example(lengths=[150, 1, 130], window=5, run_length=32, combine="mean", seed=0)
+def test_sums_that_slide_along_sentences_match_the_reference(
+    loss, options, lengths, window, run_length, combine, seed
+):
+    random, words = np.random.default_rng(seed), 20
+    text = [list(range(words)), *(random.integers(words, size=n).tolist() for n in lengths)]
+    options = options | {"window": window, "combine": combine, "min_count": 1}
+    frozen = np.arange(words) % 3 == 1 if options.pop("freeze", False) else None
+    setup = Setup(text, architecture="cbow", loss=loss, **options)
+    before, rate = setup.randomize(random), RUN_RATE / (20 if combine == "sum" else 1)
+    steps, measured = setup.chunk_steps(rate, seed, frozen, run_length)
+    assert_as_the_reference(setup, before, steps, measured, rate, frozen)
+
+
+def test_runs_are_shorter_where_their_summed_changes_would_overshoot():
+    def run_length(words, **options):
+        text = [np.random.default_rng(0).permutation(3 * words) % words]
+        return Setup(text, architecture="cbow", **options).epoch_plan.text.run_length
+
+    assert run_length(2000) > run_length(2000, learning_rate=0.2) > 1
+    assert run_length(2000) > run_length(20) > run_length(3) == 1
 
 
 def test_steps_compiled_for_avx2_alone_match_the_reference(tmp_path):

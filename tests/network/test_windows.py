@@ -94,10 +94,21 @@ def test_windows_close_up_over_dropped_words_wherever_chunks_end(seed, segment_l
 
 def test_a_drawn_window_size_is_uniform_and_the_same_on_both_sides():
     setup = Setup([[0, 1] * 10_000], architecture="cbow", window=5)
-    offsets = [offsets for _, _, offsets in setup.examples()]
+    offsets = [offsets for _, _, offsets in setup.examples(run_length=1)]
     assert sum(each[0] != -each[-1] for each in offsets) <= 10  # at the sentence's ends
     shares = np.bincount([max(map(abs, each)) for each in offsets]) / len(offsets)
     assert shares == pytest.approx([0, 0.2, 0.2, 0.2, 0.2, 0.2], abs=0.012)
+
+
+def test_a_run_shares_a_window_size_and_a_word_still_gets_each_as_often():
+    setup, sizes = Setup(numbered([400]), architecture="cbow", window=3), []
+    for seed in range(300):
+        examples = sorted(setup.examples(seed << 20, segment_length=101, run_length=25))
+        sizes.append([max(map(abs, offsets)) for _, _, offsets in examples])
+    runs = np.reshape(sizes, (300, -1, 25))
+    assert (runs == runs[:, :, :1]).all()
+    assert (runs[:, 0] != runs[:, 1]).mean() == pytest.approx(2 / 3, abs=0.1)
+    assert np.bincount(runs[:, 2, 0])[1:] == pytest.approx([100] * 3, abs=30)
 
 
 def test_each_seed_draws_other_windows():

@@ -194,6 +194,18 @@ def load(_: Any, address: Any, offset: Any) -> Any:
 
 
 @intrinsic
+def load_totals(_: Any, address: Any, offset: Any) -> Any:
+    """What `totals` gave for two groups."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.VectorType(FLOAT, 2 * SLOTS)
+        (pointer,) = _pointers(context, builder, signature, arguments, kind)
+        return _pack(builder, [builder.load(pointer, align=FLOAT_BYTES)])
+
+    return Lanes(1, 2 * SLOTS)(address, offset), emit
+
+
+@intrinsic
 def load_slots(_: Any, address: Any, offsets: Any) -> Any:
     """`SLOTS` int32 values from each of two offsets, laid out as `totals` gives its result."""
 

@@ -17,6 +17,8 @@ LOOK_UPS_AHEAD = 96  # training pushes the table of types out of the cache
 ALWAYS = 1 << 30  # the keep threshold of a word that is never dropped
 SUBSAMPLING_DRAWS, WINDOW_DRAWS = 0, 1 << 61
 
+Span = tuple[int, int, int, int]
+
 
 class ChunkedText(NamedTuple):
     """An id stream, its division into chunks, and the windows to take from it."""
@@ -32,6 +34,8 @@ class ChunkedText(NamedTuple):
     """0 for every context word."""
     max_context: int
     """A larger context is split into several examples."""
+    run_length: int
+    """So many centres in a row, in every stream, draw one window size. CBOW takes them at once."""
     segment_length: int
     """A chunk is `STREAMS` segments of this many ids, far apart in the text."""
     chunks: int
@@ -49,9 +53,9 @@ class Examples(NamedTuple):
     sentences: np.ndarray
     """For each token, the position of its sentence's first token."""
     listed: np.ndarray
-    """Rows of centre, first context token and number of context tokens, in the text's order."""
+    """Each centre, and where its sentence starts and ends, in the text's order."""
     spans: np.ndarray
-    """The same rows, interleaved."""
+    """Each example's centre, first context token, number of context tokens and window size."""
     targets: np.ndarray
     """The centre word of each row of `spans`."""
     window: int
@@ -62,7 +66,7 @@ class Examples(NamedTuple):
         per_token = examples_per_token(text.max_distance, text.num_skips, text.max_context)
         examples = STREAMS * text.segment_length * per_token
         words, sentences = np.zeros((2, tokens), np.int32)
-        listed, spans = np.zeros((2, examples, 3), np.int32)
+        listed, spans = np.zeros((tokens, 3), np.int32), np.zeros((examples, 4), np.int32)
         return cls(words, sentences, listed, spans, np.zeros(examples, np.int32), text.window)
 
 
@@ -77,7 +81,7 @@ class Windows(NamedTuple):
 
     @classmethod
     def of(cls, examples: Examples, start: int, stop: int) -> "Windows":
-        center, first, size = examples.spans[start:stop].T[:, :, None]
+        center, first, size = examples.spans[start:stop, :3].T[:, :, None]
         slots = np.arange(size.max())
         tokens = np.where(slots < size, in_python(context_token)(center, first, slots), center)
         contexts = np.where(slots < size, examples.words[tokens], -1)
@@ -122,10 +126,13 @@ def examples_per_token(max_distance: int, num_skips: int, max_context: int) -> i
 
 
 @inline
-def span(examples: Examples, index: int) -> tuple[int, int, int]:
-    """An example's centre, its first context token and how many there are."""
-    center, first = np.intp(peek(examples.spans, 3 * index)), peek(examples.spans, 3 * index + 1)
-    return center, np.intp(first), np.intp(peek(examples.spans, 3 * index + 2))  # type: ignore[return-value]
+def span(examples: Examples, index: int) -> Span:
+    """A row of `examples.spans`."""
+
+    def column(at: int) -> Any:
+        return np.intp(peek(examples.spans, 4 * index + at))
+
+    return column(0), column(1), column(2), column(3)
 
 
 @inline
@@ -151,16 +158,11 @@ def fill_examples(text: ChunkedText, chunk: int, seed: int, examples: Examples) 
         before, left = _margin(text, seed, start - 1, -1)
         after, right = _margin(text, seed, stop, 1)
         end = _subsample(text, seed, before + 1, after, examples, tokens)
-        count = _list_windows(text, seed + start, examples, tokens + left, end - right, end, count)
+        count = _list_centers(examples, tokens + left, end - right, end, count)
         tokens = end
-    stride, index = -(-count // STREAMS), 0
-    for turn in range(stride):
-        for source in range(turn, count, stride):
-            for column in range(3):
-                poke(examples.spans, 3 * index + column, peek(examples.listed, 3 * source + column))
-            poke(examples.targets, index, peek(examples.words, peek(examples.listed, 3 * source)))
-            index += 1
-    return count
+    return _list_windows(
+        text, seed + WINDOW_DRAWS + 2 * chunk * len(examples.listed), examples, count
+    )
 
 
 @inline
@@ -199,37 +201,62 @@ def _subsample(
 
 
 @inline
-def _list_windows(
-    text: ChunkedText, seed: int, examples: Examples, start: int, stop: int, end: int, count: int
-) -> int:
-    """Appends the examples whose centres are the tokens from `start` to `stop`."""
-    sentence_end = start
-    for center in range(start, stop):
-        sentence = peek(examples.sentences, center)
+def _list_centers(examples: Examples, start: int, stop: int, end: int, count: int) -> int:
+    """Appends the tokens from `start` to `stop` that are not alone in their sentence."""
+    while start < stop:
+        sentence, sentence_end = peek(examples.sentences, start), start
         while sentence_end < end and peek(examples.sentences, sentence_end) == sentence:
             sentence_end += 1
-        bits = random_bits(seed + WINDOW_DRAWS + center - start)
-        window = text.window if text.fixed_window else 1 + below(bits, text.window)
-        first = max(center - window, sentence)
-        size = min(center + window + 1, sentence_end) - first - 1
-        if text.num_skips:
-            wanted = text.num_skips
-            for at in range(size):  # selection sampling: every subset is equally likely
-                if below(random_bits(np.intp(bits) + at), size - at) < wanted:
-                    count = _append(examples, count, center, context_token(center, first, at), 1)
-                    wanted -= 1
-        else:
-            at = 0
-            while at < size:
-                part = min(size - at, text.max_context)
-                count = _append(examples, count, center, context_token(center, first, at), part)
-                at += part
+        for center in range(start, min(sentence_end, stop) if sentence_end - sentence > 1 else 0):
+            poke(examples.listed, 3 * count, center)
+            poke(examples.listed, 3 * count + 1, sentence)
+            poke(examples.listed, 3 * count + 2, sentence_end)
+            count += 1
+        start = sentence_end
     return count
 
 
 @inline
-def _append(examples: Examples, count: int, center: int, first: int, size: int) -> int:
-    poke(examples.listed, 3 * count, center)
-    poke(examples.listed, 3 * count + 1, first)
-    poke(examples.listed, 3 * count + 2, size)
+def _list_windows(text: ChunkedText, seed: int, examples: Examples, centers: int) -> int:
+    """Lists the examples of the centres, taking one from each stream in turn, and counts them."""
+    turns, count = -(-centers // STREAMS), 0
+    for turn in range(turns):
+        window = text.window
+        if not text.fixed_window:
+            window = 1 + below(random_bits(seed + turn // text.run_length), window)
+        for at in range(turn, centers, turns):
+            center, start = peek(examples.listed, 3 * at), peek(examples.listed, 3 * at + 1)
+            first = max(center - window, start)
+            size = min(center + window + 1, peek(examples.listed, 3 * at + 2)) - first - 1
+            whole = center, first, size, window
+            if text.num_skips:
+                bits = int(np.intp(random_bits(seed + turns + at)))
+                count = _append_sample(examples, count, whole, text.num_skips, bits)
+            else:
+                place = 0
+                while place < size:
+                    count = _append(examples, count, whole, place, text.max_context)
+                    place += text.max_context
+    return count
+
+
+@inline
+def _append_sample(examples: Examples, count: int, whole: Span, wanted: int, seed: int) -> int:
+    """Appends some context tokens, each alone, by selection sampling: any subset is as likely."""
+    size = whole[2]
+    for place in range(size):
+        if below(random_bits(seed + place), size - place) < wanted:
+            count, wanted = _append(examples, count, whole, place, 1), wanted - 1
+    return count
+
+
+@inline
+def _append(examples: Examples, count: int, whole: Span, place: int, most: int) -> int:
+    """Appends the part of a window that starts at context token number `place`."""
+    center, first, size, window = whole
+    poke(examples.spans, 4 * count, center)
+    poke(examples.spans, 4 * count + 1, context_token(center, first, place))
+    poke(examples.spans, 4 * count + 2, min(size - place, most))
+    poke(examples.spans, 4 * count + 3, window)
+    poke(examples.targets, count, peek(examples.words, center))
     return count + 1

@@ -20,6 +20,10 @@ from wordvane.text.corpus import SENTENCE_END, Corpus
 from wordvane.text.vocabulary import Vocabulary
 
 LONGEST_SEGMENT = 2500
+LONGEST_RUN = 32  # a step's hidden rows should stay in the cache
+# How far a step may move a hidden row, in its own errors, through the words that it shares with
+# other examples: by chance, and because windows overlap. Beyond these, the loss rose.
+MOST_BY_CHANCE, MOST_BY_OVERLAP = 0.1, 1.0
 WIDE_WINDOW = 16  # beyond this, it pays to find out whether any sentence is that long
 FEWEST_CHUNKS = 32  # so that even a small corpus sees the rate fall
 MOST_OPERATIONS = 2e9  # in one chunk, so that Ctrl-C is heard
@@ -84,7 +88,10 @@ class EpochPlan:
         )
         is_fixed = settings.fixed_window or settings.window == "sentence"
         types = type_table(data.word_ids, data.keep)
-        text = ChunkedText(ids, types, window, max_distance, is_fixed, num_skips, max_context, 0, 0)
+        windows = window, max_distance, is_fixed, num_skips, max_context
+        text = ChunkedText(ids, types, *windows, LONGEST_RUN, 0, 0)
+        if settings.architecture == "cbow":
+            text = text._replace(run_length=_run_length(settings, text.mean_context, data.kept))
         return cls(text, data.kept, (settings.seed, earlier_epochs)).with_segment_length(length)
 
     def with_segment_length(self, length: int) -> Self:
@@ -113,6 +120,23 @@ class EpochPlan:
     @cached_property
     def _drawn(self) -> dict[int, tuple[int, np.ndarray]]:
         return {}
+
+
+def _run_length(settings: ChosenSettings, context: int, kept: np.ndarray) -> int:
+    """CBOW's input rows stand still during a run, and its changes then add up on common words.
+
+    So a high rate or a tiny vocabulary takes shorter runs, which would otherwise overshoot.
+    """
+    rate = settings.learning_rate * (context if settings.combine == "sum" else 1)
+    length = min(LONGEST_RUN, MOST_BY_CHANCE / max(rate * context * collisions(kept), 1e-9))
+    if rate * context > MOST_BY_OVERLAP:
+        length = min(length, MOST_BY_OVERLAP / rate)
+    return max(int(length), 1)
+
+
+def collisions(counts: np.ndarray) -> float:
+    """The probability that two tokens are the same word."""
+    return float(np.square(counts / max(counts.sum(), 1)).sum())
 
 
 def _has_pair(corpus: Corpus, word_ids: np.ndarray) -> bool:

@@ -7,14 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wordvane.jit.compile import kernel
-from wordvane.jit.lanes import load, store
 from wordvane.jit.memory import address_of, poke
 from wordvane.lm.markers import START
 from wordvane.lm.neural.ngram import Gradient
 from wordvane.network.arrays import array_like, namespace
 from wordvane.network.kernels.rows import MatrixView, padded_copy, padded_zeros
 from wordvane.network.kernels.step import Step, learn_group
-from wordvane.network.kernels.workspace import Workspace, hidden_address
+from wordvane.network.kernels.workspace import Workspace
 from wordvane.network.losses.base import SparseLoss, begin, log_normalized
 from wordvane.network.losses.hierarchical import HierarchicalSoftmax, path_log_probabilities
 from wordvane.network.losses.huffman import parents
@@ -202,7 +201,7 @@ def _learn_sparse(loss: SparseLoss, outputs: np.ndarray, batch: Minibatch) -> Lo
     The loss is estimated from a sample of the batch.
     """
     (count, dim), seed = batch.hidden.shape, int(batch.random.integers(1 << 59))
-    work, errors = Workspace.create(dim, grouped=True), padded_zeros(count, dim)
+    work, errors = Workspace.create(dim), padded_zeros(count, dim)
     padded = np.lib.stride_tricks.as_strided(outputs, (len(outputs), errors.shape[1]))
     compiled = loss.for_kernel(MatrixView.of(padded), count)
     _learn_rows(compiled, work, padded_copy(batch.hidden), batch.targets, errors, batch.rate, seed)
@@ -221,9 +220,8 @@ def _learn_rows(
     seed: int,
 ) -> None:
     begin(loss, len(targets), seed)
+    work.countdown[1] = MEASURE_EVERY
     for index in range(len(targets)):
-        offset, measured = index * hidden.strides[0], index % MEASURE_EVERY == 0
-        row = load(address_of(hidden) + offset, work.row_bytes)
-        store(hidden_address(work, 0), work.row_bytes, row)
-        poke(work.sinks, 0, address_of(errors) + offset)
-        learn_group(loss, work, Step(index, index + 1, targets, np.float32(rate), measured))  # type: ignore[arg-type]
+        poke(work.sources, 0, address_of(hidden) + index * hidden.strides[0])
+        poke(work.sinks, 0, address_of(errors) + index * errors.strides[0])
+        learn_group(loss, work, Step(index, index + 1, targets, np.float32(rate)))  # type: ignore[arg-type]

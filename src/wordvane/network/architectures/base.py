@@ -9,16 +9,11 @@ from wordvane.jit.memory import address_of, peek
 from wordvane.network.kernels.rows import MatrixView, prefetch_row
 from wordvane.network.kernels.step import Step
 from wordvane.network.kernels.workspace import Workspace
-from wordvane.network.losses.base import AHEAD
 from wordvane.network.parameters import Parameters
 from wordvane.network.windows import Examples, Windows, span
 
 
 class Architecture(Protocol):
-    @property
-    def grouped(self) -> bool:
-        """Whether an example has one hidden row, so that a kernel's step takes several."""
-
     @property
     def max_context(self) -> int:
         """The most context words that one example may have."""
@@ -30,9 +25,12 @@ class Architecture(Protocol):
         """Adds each hidden row's gradient, already scaled by the rate, to what made the row."""
 
     def for_kernel(
-        self, inputs: MatrixView, positions: MatrixView | None, frozen: np.ndarray | None
-    ) -> Any:
-        """A NamedTuple that implements `learn`."""
+        self, views: dict[str, MatrixView], frozen: np.ndarray | None, group: int, run_length: int
+    ) -> tuple[Any, int]:
+        """A NamedTuple that implements `learn`, and the examples in one of its steps.
+
+        `group` is the loss's, and `run_length` the text's.
+        """
 
 
 def learn(architecture: Any, loss: Any, examples: Examples, work: Workspace, step: Step) -> None:
@@ -42,8 +40,8 @@ def learn(architecture: Any, loss: Any, examples: Examples, work: Workspace, ste
 
 @inline
 def prefetch_entering(inputs: MatrixView, examples: Examples, index: int) -> None:
-    """Prefetches the word that enters the window of an example somewhat after `index`."""
-    center = span(examples, min(index + AHEAD, len(examples.spans) - 1))[0]
+    """Prefetches the word that enters the window of an example."""
+    center = span(examples, min(index, len(examples.spans) - 1))[0]
     prefetch_row(inputs, peek(examples.words, center + examples.window))
 
 

@@ -2,6 +2,9 @@
 
 With position weights (Mikolov et al. 2018), each row is first multiplied by a learned vector for
 its offset. As in word2vec.c, a mean passes its gradient on undivided.
+
+Neighbouring centres share most of their context. So the kernel takes a run of them at once, and
+slides one sum along it: a row is read three times and written once, whatever the window size.
 """
 
 from dataclasses import dataclass
@@ -10,21 +13,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wordvane.jit.compile import implements, inline
-from wordvane.jit.lanes import add_to, load, store, zeros
+from wordvane.jit.lanes import Constant, add_to, load, store, value_of, zeros
 from wordvane.jit.memory import address_of, peek, poke
 from wordvane.network.architectures.base import learn, prefetch_entering, sink_of, unfrozen
+from wordvane.network.architectures.positional import POSITION_RATE, PositionalKernel
 from wordvane.network.arrays import add_rows, array_like
 from wordvane.network.kernels.rows import MatrixView, padded_zeros, row_address
 from wordvane.network.kernels.step import Step, learn_group
-from wordvane.network.kernels.workspace import Workspace, hidden_address
+from wordvane.network.kernels.workspace import Workspace
 from wordvane.network.parameters import Parameters
 from wordvane.network.windows import STREAMS, Examples, Windows, context_token, span
-
-# Every example moves the position weights, so they take smaller steps than a word's row.
-POSITION_RATE = 0.01
-# In a kernel they learn from one example in this many, with steps that much longer.
-# It exceeds STREAMS, so a step has at most one such example.
-POSITION_SAMPLE = 7
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,6 @@ class Cbow:
 
     window: int
     mean: bool
-    grouped = True
 
     @property
     def max_context(self) -> int:
@@ -58,112 +55,116 @@ class Cbow:
         add_rows(parameters.input, unfrozen(words, parameters.frozen), changes)
 
     def for_kernel(
-        self, inputs: MatrixView, positions: MatrixView | None, frozen: np.ndarray | None
-    ) -> "CbowKernel":
-        weights = positions and Positions(positions, padded_zeros(*positions.shared.shape))
-        return CbowKernel(inputs, frozen, weights, self.mean)
-
-
-class Positions(NamedTuple):
-    weights: MatrixView
-    changes: np.ndarray
-    """Held back until the input rows have had their gradient through the old weights."""
+        self, views: dict[str, MatrixView], frozen: np.ndarray | None, group: int, run_length: int
+    ) -> tuple[Any, int]:
+        inputs = views["input"]
+        if weights := views.get("positions"):
+            changes = padded_zeros(*weights.shared.shape)
+            return PositionalKernel(inputs, frozen, self.mean, weights, changes), group
+        rows = padded_zeros(STREAMS * (run_length + 1), inputs.shared.shape[1])
+        return CbowKernel(inputs, frozen, self.mean, Constant(group), rows), STREAMS * run_length
 
 
 class CbowKernel(NamedTuple):
     inputs: MatrixView
     frozen: np.ndarray | None
-    positions: Positions | None
     mean: bool
+    group: Constant
+    """The examples that the loss learns from at once."""
+    rows: np.ndarray
+    """A step's hidden rows, after a few spare ones. Each error replaces an earlier hidden row."""
+
+
+class Run(NamedTuple):
+    """Consecutive centres of one sentence, with one window size, and the tokens that they cover."""
+
+    first_center: int
+    centers_end: int
+    first_token: int
+    tokens_end: int
+    window: int
 
 
 @implements(learn, CbowKernel)
 def _learn(
     architecture: CbowKernel, loss: Any, examples: Examples, work: Workspace, step: Step
 ) -> None:
-    for row in range(step.stop - step.start):
-        prefetch_entering(architecture.inputs, examples, step.start + row)
-        _gather(architecture, examples, step.start + row, hidden_address(work, row), work)
-        poke(work.sinks, row, hidden_address(work, STREAMS + row))  # spare rows take the errors
-    learn_group(loss, work, step)
-    _find_changes(architecture.positions, architecture.inputs, examples, work, step)
-    for row in range(step.stop - step.start):
-        _scatter(architecture, examples, step.start + row, peek(work.sinks, row), work)
-    _apply_changes(architecture.positions, examples, step)
+    row_bytes = value_of(work.row_bytes)
+    errors = address_of(architecture.rows) - step.start * row_bytes  # where example 0's would be
+    hidden = errors + STREAMS * row_bytes
+    for index in range(step.start, step.start + STREAMS):
+        while index < step.stop:
+            run = _run_from(examples, index, step.stop)
+            _gather(architecture, examples, run, hidden + index * row_bytes, work)
+            index += STREAMS * (run.centers_end - run.first_center)
+    for start in range(step.start, step.stop, value_of(architecture.group)):
+        stop = min(start + value_of(architecture.group), step.stop)
+        for index in range(start, stop):
+            prefetch_entering(architecture.inputs, examples, index + step.stop - step.start)
+            poke(work.sources, index - start, hidden + index * row_bytes)
+            poke(work.sinks, index - start, errors + index * row_bytes)
+        learn_group(loss, work, Step(start, stop, step.targets, step.rate))
+    for index in range(step.start, step.start + STREAMS):
+        while index < step.stop:
+            run = _run_from(examples, index, step.stop)
+            _scatter(architecture, examples, run, errors + index * row_bytes, work)
+            index += STREAMS * (run.centers_end - run.first_center)
+
+
+@inline
+def _run_from(examples: Examples, index: int, stop: int) -> Run:
+    """The longest run that starts with an example, and goes on in its stream."""
+    center, first, size, window = span(examples, index)
+    end, last = center + 1, context_token(center, first, size - 1)
+    for later in range(index + STREAMS, stop, STREAMS):
+        next_center, next_first, size, next_window = span(examples, later)
+        if next_center != end or next_first >= end or next_window != window:
+            break
+        end, last = end + 1, context_token(next_center, next_first, size - 1)
+    return Run(center, end, min(first, center), max(last + 1, end), window)
 
 
 @inline
 def _gather(
-    architecture: CbowKernel, examples: Examples, index: int, hidden: int, work: Workspace
+    architecture: CbowKernel, examples: Examples, run: Run, hidden: int, work: Workspace
 ) -> None:
-    center, first, size = span(examples, index)
-    total = zeros(work.row_bytes)
-    for at in range(size):
-        token = context_token(center, first, at)
-        row = load(row_address(architecture.inputs, peek(examples.words, token)), work.row_bytes)
-        total = total + _weighted(architecture.positions, token - center, row)
-    scale = np.float32(1) / np.float32(size if architecture.mean else 1)
-    store(hidden, work.row_bytes, total * scale)
+    """Gives each centre the sum or the mean of the rows around it."""
+
+    def row(token: int) -> Any:
+        return load(row_address(architecture.inputs, peek(examples.words, token)), work.row_bytes)
+
+    total, count = zeros(work.row_bytes), 0
+    for token in range(run.first_token, min(run.first_center + run.window, run.tokens_end)):
+        total, count = total + row(token), count + 1
+    for center in range(run.first_center, run.centers_end):
+        if center + run.window < run.tokens_end:
+            total, count = total + row(center + run.window), count + 1
+        scale = np.float32(1) / np.float32(count - 1 if architecture.mean else 1)
+        store(hidden, work.row_bytes, (total - row(center)) * scale)
+        hidden += STREAMS * value_of(work.row_bytes)
+        if center - run.window >= run.first_token:
+            total, count = total - row(center - run.window), count - 1
 
 
 @inline
 def _scatter(
-    architecture: CbowKernel, examples: Examples, index: int, gradient: int, work: Workspace
+    architecture: CbowKernel, examples: Examples, run: Run, errors: int, work: Workspace
 ) -> None:
-    center, first, size = span(examples, index)
-    error = load(gradient, work.row_bytes)
-    for at in range(size):
-        token = context_token(center, first, at)
+    """Adds to each token's row the errors of the centres around it."""
+
+    def error(center: int) -> Any:
+        offset = (center - run.first_center) * STREAMS * value_of(work.row_bytes)
+        return load(errors + offset, work.row_bytes)
+
+    total = zeros(work.row_bytes)
+    for center in range(run.first_center, min(run.first_token + run.window, run.centers_end)):
+        total = total + error(center)
+    for token in range(run.first_token, run.tokens_end):
+        if token + run.window < run.centers_end:
+            total = total + error(token + run.window)
+        change = total - error(token) if run.first_center <= token < run.centers_end else total
         word = peek(examples.words, token)
         sink = sink_of(row_address(architecture.inputs, word), word, architecture.frozen, work)
-        add_to(sink, work.row_bytes, _weighted(architecture.positions, token - center, error))
-
-
-@inline
-def _weighted(positions: Positions | None, offset: int, value: Any) -> Any:
-    if positions is None:
-        return value
-    return value * load(_weights_at(positions, offset), positions.weights.row_bytes)
-
-
-@inline
-def _sampled(examples: Examples, step: Step) -> tuple[int, int, int, int]:
-    """The row and the span of the example that moves the positions; its size is 0 if none does."""
-    row = -step.start % POSITION_SAMPLE
-    center, first, size = span(examples, min(step.start + row, step.stop - 1))
-    return row, center, first, size if step.start + row < step.stop else 0
-
-
-@inline
-def _find_changes(
-    positions: Positions | None, inputs: MatrixView, examples: Examples, work: Workspace, step: Step
-) -> None:
-    if positions is None:
-        return
-    row, center, first, size = _sampled(examples, step)
-    for at in range(size):
-        word = peek(examples.words, context_token(center, first, at))
-        error = load(peek(work.sinks, row), work.row_bytes)
-        change = error * load(row_address(inputs, word), work.row_bytes)
-        store(_change_at(positions, at), work.row_bytes, change * (POSITION_SAMPLE * POSITION_RATE))
-
-
-@inline
-def _apply_changes(positions: Positions | None, examples: Examples, step: Step) -> None:
-    if positions is None:
-        return
-    _, center, first, size = _sampled(examples, step)
-    row_bytes = positions.weights.row_bytes
-    for at in range(size):
-        weights = _weights_at(positions, context_token(center, first, at) - center)
-        add_to(weights, row_bytes, load(_change_at(positions, at), row_bytes))
-
-
-@inline
-def _weights_at(positions: Positions, offset: int) -> int:
-    return row_address(positions.weights, offset + len(positions.changes) // 2)
-
-
-@inline
-def _change_at(positions: Positions, at: int) -> int:
-    return address_of(positions.changes) + at * positions.changes.strides[0]  # type: ignore[no-any-return]
+        add_to(sink, work.row_bytes, change)
+        if token - run.window >= run.first_center:
+            total = total - error(token - run.window)

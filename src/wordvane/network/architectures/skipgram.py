@@ -15,12 +15,12 @@ from wordvane.network.arrays import add_rows
 from wordvane.network.kernels.rows import MatrixView, row_address
 from wordvane.network.kernels.step import Step, learn_one_target
 from wordvane.network.kernels.workspace import MAX_HIDDEN, Workspace
+from wordvane.network.losses.base import AHEAD
 from wordvane.network.parameters import Parameters
 from wordvane.network.windows import Examples, Windows, context_token, span
 
 
 class SkipGram:
-    grouped = False
     max_context = MAX_HIDDEN
 
     def forward(self, parameters: Parameters, windows: Windows) -> tuple[np.ndarray, np.ndarray]:
@@ -30,9 +30,9 @@ class SkipGram:
         add_rows(parameters.input, unfrozen(windows.centers, parameters.frozen), errors)
 
     def for_kernel(
-        self, inputs: MatrixView, positions: MatrixView | None, frozen: np.ndarray | None
-    ) -> "SkipGramKernel":
-        return SkipGramKernel(inputs, frozen)
+        self, views: dict[str, MatrixView], frozen: np.ndarray | None, group: int, run_length: int
+    ) -> tuple[Any, int]:
+        return SkipGramKernel(views["input"], frozen), 1
 
 
 class SkipGramKernel(NamedTuple):
@@ -44,8 +44,8 @@ class SkipGramKernel(NamedTuple):
 def _learn(
     architecture: SkipGramKernel, loss: Any, examples: Examples, work: Workspace, step: Step
 ) -> None:
-    prefetch_entering(architecture.inputs, examples, step.start)
-    center, first, size = span(examples, step.start)
+    prefetch_entering(architecture.inputs, examples, step.start + AHEAD)
+    center, first, size, _ = span(examples, step.start)
     for at in range(size):
         word = peek(examples.words, context_token(center, first, at))
         row = row_address(architecture.inputs, word)

@@ -86,6 +86,45 @@ def _add_strip(
 
 
 @inline
+def add_both_products(
+    outputs: RowList,
+    hidden: RowList,
+    sink: int,
+    gains: np.ndarray,
+    strips: Strips,
+    accumulate: bool,
+) -> None:
+    """For one hidden row: sink += Σ gain · output, and each output += gain · hidden.
+
+    One pass does both, since loading the outputs takes longer than the arithmetic.
+    """
+    for strip in range(value_of(strips.whole)):
+        offset = strip * value_of(strips.size)
+        _add_both_strips(outputs, hidden, sink, gains, offset, strips.size, accumulate)
+    last = value_of(strips.whole) * value_of(strips.size)
+    _add_both_strips(outputs, hidden, sink, gains, last, strips.last_size, accumulate)
+
+
+@inline
+def _add_both_strips(
+    outputs: RowList,
+    hidden: RowList,
+    sink: int,
+    gains: np.ndarray,
+    offset: int,
+    size: Constant,
+    accumulate: bool,
+) -> None:
+    source, total = load(_address(hidden, 0) + offset, size), zeros(size)
+    for at in range(outputs.rows):
+        address, gain = _address(outputs, at) + offset, _gain(gains, outputs, at, hidden, 0)
+        output = load(address, size)
+        total = fma(gain, output, total)
+        store(address, size, fma(gain, source, output))
+    _write(sink + offset, size, total, accumulate)
+
+
+@inline
 def _write(address: int, size: Constant, value: Any, accumulate: bool) -> None:
     if accumulate:
         add_to(address, size, value)

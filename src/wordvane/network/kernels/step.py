@@ -4,8 +4,9 @@ With s a decision's sign and x = h·u, its gain is
 
     g = rate · (label − σ(x)) = rate · (s − tanh(x / 2)) / 2.
 
-Each hidden row's gradient is then e = Σ g u, and u += Σ g h. Every gradient comes from the values
-before the step, and changes to a repeated row add up.
+Each hidden row's gradient is then e = Σ g u, and u += Σ g h. Every gain comes from the values
+before the step, and changes to a repeated row add up. In a group, the outputs that are not shared
+move as they are read, so the e of a later example sees what the earlier ones did to them.
 
 The rows of later steps are prefetched between the stages, a few at a time: asked for all at once,
 they hold the processor up.
@@ -25,18 +26,19 @@ from wordvane.jit.lanes import (
     fma,
     load,
     load_slots,
+    load_totals,
     store,
     totals,
     value_of,
     zeros,
 )
 from wordvane.jit.memory import address_of, peek, poke
-from wordvane.network.kernels.products import RowList, add_products
+from wordvane.network.kernels.products import RowList, add_both_products, add_products
 from wordvane.network.kernels.workspace import (
+    LIST_TILES,
     MAX_HIDDEN,
     OUTPUTS,
     Workspace,
-    hidden_address,
     tiles_for,
 )
 from wordvane.network.losses.base import list_decisions, prefetch_ahead, shared_decisions
@@ -51,7 +53,6 @@ class Step(NamedTuple):
     stop: int
     targets: np.ndarray
     rate: float
-    measured: bool
 
 
 @inline
@@ -62,13 +63,16 @@ def learn_one_target(loss: Any, work: Workspace, count: int, step: Step) -> None
     for tile in range(tiles_for(size)):
         for row in range(0, count, 2):
             # The outputs learn from copies, since an origin may be a sink too.
-            copy = 0 if tile else hidden_address(work, row)
-            score_pair(work, row, (tile, tile), tile * MAX_HIDDEN + row, step.rate, copy)
-        for row in range(count * step.measured):
-            measure(work, tile, tile * MAX_HIDDEN + row)
-    work.tally[1] += count * step.measured
-    decided = RowList(work.outputs, 0, size, work.gain_offsets, 0)
+            copy = 0 if tile else peek(work.sources, row)
+            outputs = _addresses(work, tile, tile, 0)
+            _score_pair(work, work.origins, row, tile, outputs, outputs, copy)
     prefetch_ahead(loss, step.targets, step.start, 0)
+    for tile in range(tiles_for(size)):
+        for row in range(0, count, 2):
+            _gain_pair(work, row, tile, 0, step.rate)
+    for row in range(count * _is_measured(work)):
+        _measure(work, row, 0, size)
+    decided = RowList(work.outputs, 0, size, work.gain_offsets, 0)
     sinks = RowList(work.sinks, 0, count, work.row_offsets, 0)
     add_products(sinks, decided, work.gains, work.strips, True)
     prefetch_ahead(loss, step.targets, step.start, 1)
@@ -78,95 +82,129 @@ def learn_one_target(loss: Any, work: Workspace, count: int, step: Step) -> None
 
 @inline
 def learn_group(loss: Any, work: Workspace, step: Step) -> None:
-    """Each hidden row predicts a target of its own. Gradients replace what the sinks held.
+    """Each source predicts a target of its own. Gradients replace what the sinks held.
 
     One row alone would leave the processor waiting for its gains, and write every shared output.
     """
-    count, tiles = step.stop - step.start, 0
+    count, shared = step.stop - step.start, shared_decisions(loss)
     for row in range(count):
         index = step.start + row
-        size = list_decisions(loss, work, tiles, index, peek(step.targets, index))
+        size = list_decisions(loss, work, row * LIST_TILES, index, peek(step.targets, index))
         poke(work.sizes, row, size)
-        poke(work.row_offsets, row, tiles * SLOTS)
-        for tile in range(tiles, tiles + tiles_for(size) + 1):  # one more, to partner an odd row
-            poke(work.origins, tile, hidden_address(work, row))
-        tiles += tiles_for(size)
-    for tile in range(0, tiles, 2):
-        score_pair(work, tile, (tile, min(tile + 1, tiles - 1)), tile, step.rate, 0)
-    for tile in range(tiles * step.measured):
-        measure(work, tile, tile)
-    work.tally[1] += count * step.measured
-    for row in range(count):
+    poke(work.sources, count, peek(work.sources, 0))  # the partner of an odd row
+    poke(work.sizes, count, 0)
+    for row in range(0, count, 2):
+        for tile in range(shared // OUTPUTS):
+            _score_lists(work, row, tile, OUTPUTS)
         prefetch_ahead(loss, step.targets, step.start + row, 0)
-        sink = RowList(work.sinks, row, 1, work.row_offsets, row)
-        add_products(sink, _decisions_of(work, row, 0), work.gains, work.strips, False)
-    shared = shared_decisions(loss)
+        _score_lists(work, row, shared // OUTPUTS, shared % OUTPUTS)
+        prefetch_ahead(loss, step.targets, step.start + row + 1, 0)
+        for tile in range(shared // OUTPUTS + 1, _tiles_of_pair(work, row)):
+            _score_lists(work, row, tile, 0)
+    for row in range(0, count, 2):
+        for tile in range(_tiles_of_pair(work, row)):
+            _gain_pair(work, row, tile, LIST_TILES, step.rate)
+    for row in range(count * _is_measured(work)):
+        _measure(work, row, LIST_TILES, peek(work.sizes, row))
+    common = RowList(work.outputs, 0, shared, work.gain_offsets, 0)
+    if shared:
+        sinks = RowList(work.sinks, 0, count, work.row_offsets, 0)
+        add_products(sinks, common, work.gains, work.strips, False)
     for row in range(count):
         prefetch_ahead(loss, step.targets, step.start + row, 1)
+        first, size = row * LIST_TILES * OUTPUTS + shared, peek(work.sizes, row) - shared
+        own = RowList(work.outputs, first, size, work.gain_offsets, shared)
         hidden = RowList(work.sources, row, 1, work.row_offsets, row)
-        add_products(_decisions_of(work, row, shared), hidden, work.gains, work.strips, True)
+        add_both_products(own, hidden, peek(work.sinks, row), work.gains, work.strips, shared > 0)
     hidden = RowList(work.sources, 0, count, work.row_offsets, 0)
-    shared_outputs = RowList(work.outputs, 0, shared, work.gain_offsets, 0)
-    add_products(shared_outputs, hidden, work.gains, work.strips, True)
+    add_products(common, hidden, work.gains, work.strips, True)
 
 
 @inline
-def _decisions_of(work: Workspace, row: int, skipped: int) -> RowList:
-    """A row's decisions, without the first few."""
-    start = peek(work.row_offsets, row) // SLOTS * OUTPUTS + skipped
-    return RowList(work.outputs, start, peek(work.sizes, row) - skipped, work.gain_offsets, skipped)
+def _tiles_of_pair(work: Workspace, row: int) -> int:
+    """What lies beyond the shorter list is scored too, and never used."""
+    return tiles_for(max(peek(work.sizes, row), peek(work.sizes, row + 1)))  # type: ignore[no-any-return]
 
 
 @inline
-def score_pair(
-    work: Workspace, origin: int, tiles: tuple[int, int], unit: int, rate: float, copy: int
+def _score_lists(work: Workspace, row: int, tile: int, shared: int) -> None:
+    """Scores a source and the next against a tile of their lists, which starts with shared rows."""
+    first = _addresses(work, tile, row * LIST_TILES + tile, shared)
+    second = _addresses(work, tile, (row + 1) * LIST_TILES + tile, shared)
+    _score_pair(work, work.sources, row, tile, first, second, 0)
+
+
+@inline
+def _addresses(work: Workspace, shared_tile: int, tile: int, shared: int) -> Any:
+    """A tile's rows. The first few are read from another tile, so the compiler loads them once."""
+
+    def address(slot: int) -> Any:
+        return peek(work.outputs, (shared_tile if slot < shared else tile) * OUTPUTS + slot)
+
+    return address(0), address(1), address(2), address(3), address(4), address(5)
+
+
+@inline
+def _score_pair(
+    work: Workspace, rows: np.ndarray, row: int, tile: int, firsts: Any, seconds: Any, copy: int
 ) -> None:
-    """Scores the rows at `work.origins[origin]` and the next, each against its tile.
+    """Scores the row at the address `rows[row]` against six outputs, and the next against six.
 
-    Scores and gains are left in two units of `SLOTS`. Unless `copy` is 0, the rows are also
-    copied to that address, which costs least while they are in registers.
+    Unless `copy` is 0, both rows are copied there, which costs least while they are in registers.
     """
-    first_row, second_row = peek(work.origins, origin), peek(work.origins, origin + 1)
-    first_tile, second_tile = _addresses(work, tiles[0]), _addresses(work, tiles[1])
-    first_sums = second_sums = zeros(first_tile)
-    for offset in range(0, value_of(work.row_bytes), REGISTER_BYTES):
+    first_row, second_row = peek(rows, row), peek(rows, row + 1)
+    first_sums = second_sums = zeros(firsts)
+    # With a constant length the loop is unrolled, and the compiler then spills its registers.
+    for offset in range(0, work.hidden.strides[0], REGISTER_BYTES):
         first, second = load(first_row, offset), load(second_row, offset)
-        first_sums = fma(first, load(first_tile, offset), first_sums)
-        second_sums = fma(second, load(second_tile, offset), second_sums)
+        first_sums = fma(first, load(firsts, offset), first_sums)
+        second_sums = fma(second, load(seconds, offset), second_sums)
         if copy:
             store(copy, offset, first)
             store(copy + value_of(work.row_bytes), offset, second)
-    scores = totals((first_sums, second_sums))
-    signs = load_slots(address_of(work.signs), (tiles[0] * SLOTS_BYTES, tiles[1] * SLOTS_BYTES))
-    gains = (signs - _tanh_of_half(scores)) * (signs * signs * (np.float32(0.5) * rate))
-    store(address_of(work.scores), unit * SLOTS_BYTES, scores)
-    store(address_of(work.gains), unit * SLOTS_BYTES, gains)
-
-
-@inline
-def measure(work: Workspace, tile: int, unit: int) -> None:
-    """Tallies Σ −log σ(s x) for one row and its tile, with one logarithm and no overflow."""
-    linear, product = 0.0, 1.0
-    for slot in range(OUTPUTS):
-        sign = peek(work.signs, tile * SLOTS + slot)
-        if sign:
-            margin = sign * peek(work.scores, unit * SLOTS + slot)
-            linear += max(-margin, 0.0)
-            product *= 1.0 + math.exp(-abs(margin))
-    work.tally[0] += linear + math.log(product)
-
-
-@inline
-def _addresses(work: Workspace, tile: int) -> Any:
-    listed, at = work.outputs, tile * OUTPUTS
-    return (
-        peek(listed, at),
-        peek(listed, at + 1),
-        peek(listed, at + 2),
-        peek(listed, at + 3),
-        peek(listed, at + 4),
-        peek(listed, at + 5),
+    store(
+        address_of(work.scores), _unit(row, tile) * SLOTS_BYTES, totals((first_sums, second_sums))
     )
+
+
+@inline
+def _gain_pair(work: Workspace, row: int, tile: int, list_tiles: int, rate: float) -> None:
+    """Turns a tile's scores into gains, for a row and the next, whose list is so many tiles on.
+
+    This is a stage of its own because the processor would otherwise wait for each score.
+    """
+    at, signs_at = _unit(row, tile) * SLOTS_BYTES, (row * list_tiles + tile) * SLOTS_BYTES
+    signs = load_slots(address_of(work.signs), (signs_at, signs_at + list_tiles * SLOTS_BYTES))
+    errors = signs - _tanh_of_half(load_totals(address_of(work.scores), at))
+    store(address_of(work.gains), at, errors * (signs * signs * (np.float32(0.5) * rate)))
+
+
+@inline
+def _unit(row: int, tile: int) -> int:
+    return tile * MAX_HIDDEN + row
+
+
+@inline
+def _is_measured(work: Workspace) -> bool:
+    """Logarithms are slow, so the loss is measured on a sample of the steps."""
+    left = work.countdown[0]
+    work.countdown[0] = (left or work.countdown[1]) - 1
+    return left == 0  # type: ignore[no-any-return]
+
+
+@inline
+def _measure(work: Workspace, row: int, list_tiles: int, size: int) -> None:
+    """Tallies Σ −log σ(s x) for one row, with one logarithm a tile and no overflow."""
+    for tile in range(tiles_for(size)):
+        linear, product = 0.0, 1.0
+        for slot in range(OUTPUTS):
+            sign = peek(work.signs, (row * list_tiles + tile) * SLOTS + slot)
+            if sign:
+                margin = sign * peek(work.scores, _unit(row, tile) * SLOTS + slot)
+                linear += max(-margin, 0.0)
+                product *= 1.0 + math.exp(-abs(margin))
+        work.tally[0] += linear + math.log(product)
+    work.tally[1] += 1
 
 
 @inline

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wordvane.jit.compile import in_python, inline
+from wordvane.jit.compile import inline
 from wordvane.jit.lanes import SLOTS, Constant, value_of
 from wordvane.jit.memory import address_of, poke
 from wordvane.network.kernels.products import Strips
@@ -19,6 +19,7 @@ from wordvane.settings.training import MAX_NEGATIVES
 OUTPUTS = 6  # with two hidden rows, their sums fill twelve registers
 MAX_HIDDEN = 16  # more rows than this would overshoot on the outputs that they share
 MAX_DECISIONS = 1 + MAX_NEGATIVES  # of one loss for one target
+LIST_TILES = 2 * -(-MAX_DECISIONS // OUTPUTS)  # there may be two losses
 
 
 class Workspace(NamedTuple):
@@ -26,13 +27,13 @@ class Workspace(NamedTuple):
     strips: Strips
     hidden: np.ndarray
     sources: np.ndarray
-    """The address of each row of `hidden`."""
+    """The addresses of the hidden rows that outputs learn from; at first, those of `hidden`."""
     origins: np.ndarray
-    """The addresses that hidden rows are scored from."""
+    """The addresses of skip-gram's input rows, which are copied to the sources."""
     sinks: np.ndarray
     """For each hidden row, the address that its gradient goes to."""
     outputs: np.ndarray
-    """The address of each decision's row."""
+    """The address of each decision's row. A group's lists are `LIST_TILES` apart."""
     signs: np.ndarray
     """By tile and slot."""
     scores: np.ndarray
@@ -50,15 +51,14 @@ class Workspace(NamedTuple):
     """The sink of frozen rows."""
     tally: np.ndarray
     """The loss measured so far, and the number of predictions behind it."""
+    countdown: np.ndarray
+    """The steps before the next that is measured, and the steps from one such to the next."""
 
     @classmethod
-    def create(cls, dim: int, *, grouped: bool) -> "Workspace":
-        """For steps on a group of targets with a hidden row each, or on one target with many."""
-        lists, height = (STREAMS, 1) if grouped else (1, MAX_HIDDEN)
-        tiles = 2 * lists * in_python(tiles_for)(MAX_DECISIONS) + 1  # there may be two losses
+    def create(cls, dim: int) -> "Workspace":
         hidden, zero_row, discarded = (padded_zeros(rows, dim) for rows in (MAX_HIDDEN, 1, 1))
-        scores, gains = padded_zeros(2, tiles * height * SLOTS)
-        tile, within = np.divmod(np.arange(tiles * OUTPUTS), OUTPUTS)
+        scores, gains = padded_zeros(2, LIST_TILES * MAX_HIDDEN * SLOTS)
+        tile, within = np.divmod(np.arange(LIST_TILES * OUTPUTS), OUTPUTS)
         # The small arrays are longer than they need be, so that threads share no cache line.
         rows = np.arange(2 * MAX_HIDDEN)
         return cls(
@@ -66,18 +66,19 @@ class Workspace(NamedTuple):
             strips=Strips.of(hidden.strides[0]),
             hidden=hidden,
             sources=hidden.ctypes.data + hidden.strides[0] * rows,
-            origins=np.zeros(tiles, np.intp),
+            origins=np.zeros_like(rows),
             sinks=np.zeros_like(rows),
-            outputs=np.zeros(tiles * OUTPUTS, np.intp),
-            signs=np.zeros(tiles * SLOTS, np.int32),
+            outputs=np.full(STREAMS * LIST_TILES * OUTPUTS, zero_row.ctypes.data),
+            signs=np.zeros(STREAMS * LIST_TILES * SLOTS, np.int32),
             scores=scores,
             gains=gains,
-            gain_offsets=tile * height * SLOTS + within,
+            gain_offsets=tile * MAX_HIDDEN * SLOTS + within,
             row_offsets=rows * SLOTS,
             sizes=np.zeros_like(rows),
             zero_row=zero_row,
             discarded=discarded,
             tally=np.zeros(16),
+            countdown=np.zeros_like(rows),
         )
 
 

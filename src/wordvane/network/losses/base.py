@@ -9,7 +9,7 @@ from wordvane.jit.memory import peek
 from wordvane.network.kernels.rows import MatrixView
 from wordvane.network.kernels.workspace import OUTPUTS, Workspace, tiles_for
 
-AHEAD = 4  # examples between the prefetch of a row and its use
+AHEAD = 8  # examples between the prefetch of a row and its use
 
 
 class Loss(Protocol):

@@ -10,7 +10,7 @@ from wordvane.jit.compile import implements, inline, kernel
 from wordvane.jit.lanes import Constant, value_of
 from wordvane.jit.memory import address_of, peek, pick, poke, prefetch
 from wordvane.jit.random import below, random_bits
-from wordvane.network.kernels.rows import MatrixView, prefetch_row, row_address
+from wordvane.network.kernels.rows import MatrixView, prefetch_bytes, prefetch_row, row_address
 from wordvane.network.kernels.workspace import OUTPUTS, Workspace, list_decision, tiles_for
 from wordvane.network.losses.base import (
     begin,
@@ -25,6 +25,9 @@ from wordvane.network.windows import STREAMS
 NOISE_DRAWS = 1 << 60
 UNSEEN = -30  # the log weight of a word that the text lacks, against the least likely other
 GROUPS_AHEAD = 2  # between the prefetch of a noise row and its use
+# A set of noise words serves `STREAMS` examples at once, and so many times again, every `PERIOD`
+# turns. By then the streams have left those windows, and the rows are still in the cache.
+PERIOD, REUSE = 16, 4
 SCALE = 1 << 30
 DRAWS_AHEAD = 64  # training pushes the table out of the cache
 
@@ -46,8 +49,9 @@ class NegativeSampling:
         return (1 + self.negatives) * math.log(2)
 
     def for_kernel(self, outputs: MatrixView, examples: int) -> "NegativeKernel":
-        noise = np.zeros((examples // STREAMS + 1 + GROUPS_AHEAD, self.negatives), np.int32)
-        return NegativeKernel(outputs, Constant(self.negatives), self._aliases, noise)
+        noise = np.zeros((examples // STREAMS + 2 + GROUPS_AHEAD, self.negatives), np.int32)
+        addresses = np.zeros_like(noise, np.intp)
+        return NegativeKernel(outputs, Constant(self.negatives), self._aliases, noise, addresses)
 
     @cached_property
     def _aliases(self) -> np.ndarray:
@@ -59,14 +63,25 @@ class NegativeKernel(NamedTuple):
     negatives: Constant
     aliases: np.ndarray
     noise: np.ndarray
-    """A row for every `STREAMS` examples. Fetching noise rows is what training mostly waits on,
-    and examples from unrelated places can share them at no cost in quality."""
+    """A row of words for each set. Fetching noise rows is what training would mostly wait on, and
+    examples whose windows are apart can share them at no cost in quality."""
+    addresses: np.ndarray
+    """Of those words' rows."""
+
+
+@inline
+def noise_set(turn: int) -> int:
+    """The set of the examples from `STREAMS * turn` on."""
+    return turn % PERIOD + turn // (PERIOD * REUSE) * PERIOD
 
 
 @implements(begin, NegativeKernel)
 def _begin(loss: NegativeKernel, examples: int, seed: int) -> None:
-    count = (examples // STREAMS + 1) * value_of(loss.negatives)
+    turns = examples // STREAMS + 1
+    count = min(turns, turns // REUSE + PERIOD) * value_of(loss.negatives)
     sample_aliases(loss.aliases, seed + NOISE_DRAWS, loss.noise, count)
+    for at in range(count):
+        poke(loss.addresses, at, row_address(loss.outputs, peek(loss.noise, at)))
 
 
 @implements(list_decisions, NegativeKernel)
@@ -74,10 +89,11 @@ def _list_decisions(
     loss: NegativeKernel, work: Workspace, tile: int, index: int, target: int
 ) -> int:
     negatives: int = value_of(loss.negatives)
+    drawn, own = noise_set(index // STREAMS) * negatives, row_address(loss.outputs, target)
     for at in range(negatives):
-        word = peek(loss.noise, index // STREAMS * negatives + at)
-        list_decision(work, tile, at, row_address(loss.outputs, word), pick(word == target, 0, -1))
-    list_decision(work, tile, negatives, row_address(loss.outputs, target), 1)
+        noise = peek(loss.addresses, drawn + at)
+        list_decision(work, tile, at, noise, -(noise != own))
+    list_decision(work, tile, negatives, own, 1)
     for at in range(negatives + 1, tiles_for(negatives + 1) * OUTPUTS):
         list_decision(work, tile, at, address_of(work.zero_row), 0)
     return negatives + 1
@@ -90,13 +106,13 @@ def _shared_decisions(loss: NegativeKernel) -> int:
 
 @implements(prefetch_ahead, NegativeKernel)
 def _prefetch_ahead(loss: NegativeKernel, targets: np.ndarray, index: int, half: int) -> None:
-    negatives = value_of(loss.negatives)
-    drawn = (index // STREAMS + GROUPS_AHEAD) * negatives
+    negatives, turn = value_of(loss.negatives), index // STREAMS + GROUPS_AHEAD
     if not half:
         prefetch_row(loss.outputs, target_ahead(targets, index))
     at = index % STREAMS + (1 - half) * STREAMS  # the examples of a group take turns
-    while at < negatives:
-        prefetch_row(loss.outputs, peek(loss.noise, drawn + at))
+    while at < negatives and turn % (PERIOD * REUSE) < PERIOD:  # only before a set's first use
+        noise = peek(loss.addresses, noise_set(turn) * negatives + at)
+        prefetch_bytes(noise, value_of(loss.outputs.row_bytes))
         at += 2 * STREAMS
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self, cast
 import numpy as np
 
 from wordvane.jit.compile import inline, kernel, specialized
-from wordvane.jit.lanes import REGISTER_BYTES, Constant, load, store, value_of
+from wordvane.jit.lanes import REGISTER_BYTES, load, store, value_of
 from wordvane.jit.memory import address_of, take_ticket
 from wordvane.jit.random import random_bits
 from wordvane.network.architectures.base import learn
@@ -53,7 +53,7 @@ class ThreadState(NamedTuple):
     loss: Any
     examples: Examples
     work: Workspace
-    group: Constant
+    step_size: int
     """The examples in one step."""
     hot_rows: tuple[HotRows, ...]
     merges: int
@@ -67,13 +67,15 @@ class ThreadState(NamedTuple):
         # Negative sampling comes last in a network, and must come first in `BothLosses`.
         losses = cast(tuple[SparseLoss, ...], network.losses[::-1])
         compiled = [loss.for_kernel(views[loss.name], len(examples.spans)) for loss in losses]
-        architecture = network.architecture
+        architecture, step_size = network.architecture.for_kernel(
+            views, parameters.frozen, losses[0].group, text.run_length
+        )
         return cls(
-            architecture.for_kernel(views["input"], views.get("positions"), parameters.frozen),
+            architecture,
             functools.reduce(BothLosses, compiled),
             examples,
-            Workspace.create(network.dim, grouped=architecture.grouped),
-            Constant(losses[0].group if architecture.grouped else 1),
+            Workspace.create(network.dim),
+            step_size,
             tuple(HotRows(view, padded_copy(view.private)) for view in views.values()),
             merges,
         )
@@ -133,16 +135,14 @@ def run_job(state: ThreadState, text: ChunkedText, job: Job) -> None:
 def learn_examples(
     state: ThreadState, count: int, rate: float, seed: int, measure_every: int
 ) -> None:
-    architecture, loss, examples, work, group, hot_rows, merges = state
+    architecture, loss, examples, work, step_size, hot_rows, merges = state
     begin(loss, count, seed)
-    next_measured = seed % measure_every * value_of(group)
+    work.countdown[0], work.countdown[1] = seed % measure_every, measure_every
     next_merge = merge_every = count // merges + 1
-    for start in range(0, count, value_of(group)):
+    for start in range(0, count, step_size):
         if start >= next_merge:
             next_merge += merge_every
             for hot in hot_rows:
                 merge_hot_rows(hot, work.zero_row)
-        stop, measured = min(start + value_of(group), count), start == next_measured
-        step = Step(start, stop, examples.targets, rate, measured)
+        step = Step(start, min(start + step_size, count), examples.targets, rate)
         learn(architecture, loss, examples, work, step)
-        next_measured += measured * measure_every * value_of(group)
