@@ -408,9 +408,9 @@ def test_without_a_cluster_workers_need_no_ray_and_point_to_threads(corpus, monk
     (table := corpus.with_suffix(".csv")).write_text(f"id,text\n{rows}", "utf-8")
     with caplog.at_level(logging.INFO, "wordvane"):
         model = train(table)
-    assert_same(model, train(table))
     assert caplog.text.count("leave out workers and use threads") == 1
     assert caplog.text.count("Reading the column 'text'") == 1
+    assert_same(model, train(table))
 
 
 def test_without_a_cluster_a_tokenizer_is_called_in_the_callers_thread(corpus):
