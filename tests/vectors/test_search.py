@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 
 from wordvane import Vectors, WordvaneError
 from wordvane.jit import int8_filter
+from wordvane.storage import quantized
 from wordvane.storage.keys import KeyTable
 from wordvane.vectors.quantization import quantize
-from wordvane.vectors.search import brute_force, int8_index
+from wordvane.vectors.search import brute_force, int8_index, threads
 
 
 def plain_nearest(matrix, query, k):
@@ -91,6 +92,13 @@ def test_every_scan_gives_the_best_products(either_scan, count, dim, signs, top,
     assert_best_products(vectors, terms, np.array(signs), 5, top)
 
 
+@pytest.mark.parametrize("bits", [16, 8])
+def test_codes_are_exact_among_rows_that_a_first_pass_cannot_tell_apart(either_scan, bits):
+    random = np.random.default_rng(0)
+    matrix = np.eye(1, 600) + random.standard_normal((300, 600)) / 500
+    assert_exact(stored_at(bits, matrix), 1 + random.standard_normal((3, 600)) / 9, 5)
+
+
 def test_products_are_exact_among_rows_that_float32_cannot_tell_apart(either_scan):
     random = np.random.default_rng(0)
     matrix = 1 + random.standard_normal((3000, 100)) / 3000
@@ -98,9 +106,12 @@ def test_products_are_exact_among_rows_that_float32_cannot_tell_apart(either_sca
     assert_best_products(vectors, matrix[:3], np.array([1, 1, -1]), 5)
 
 
-def test_work_split_over_threads_and_blocks_gives_the_same(either_scan, cloud, monkeypatch):
-    monkeypatch.setattr(int8_index, "THREAD_BYTES", 1)
-    monkeypatch.setattr(int8_index, "_cores", lambda: 5)
+@pytest.mark.parametrize("bits", [None, 16, 4])
+def test_work_split_over_threads_and_blocks_gives_the_same(either_scan, cloud, bits, monkeypatch):
+    cloud = stored_at(bits, cloud.matrix)
+    monkeypatch.setattr(quantized, "BLOCK_NUMBERS", 1000)
+    monkeypatch.setattr(threads, "THREAD_BYTES", 1)
+    monkeypatch.setattr(threads, "_cores", lambda: 5)
     monkeypatch.setattr(int8_index, "QUERY_BYTES", 1)
     monkeypatch.setattr(brute_force, "BLOCK_ROWS", 64)
     monkeypatch.setattr(brute_force, "BLOCK_QUERIES", 7)

@@ -26,9 +26,9 @@ TILE = 8 if HAS_VNNI else 4
 LARGEST_QUERY_CODE = 64 if HAS_AVX2 and not HAS_VNNI else 127
 # The float32 fields of each query, by position.
 STEP, ERROR_SCALE, BIAS, THRESHOLD, QUERY_FIELDS = range(5)
-PACKED_ROWS = 16  # of 4 bits are unpacked at once
-# AVX2 interleaves within each half of a register, which gives the rows in this order.
-IN_HALVES = [*range(4), *range(8, 12), *range(4, 8), *range(12, 16)] if LANES == 8 else range(16)
+PACKED_ROWS = 2 * LANES  # of 4 bits fill a register, and are unpacked at once
+# Bytes are interleaved within each 128 bits of a register, which gives the rows in this order.
+INTERLEAVED = sorted(range(PACKED_ROWS), key=lambda row: row & 4)
 INTEGERS, FLOATS = ir.VectorType(INT32, LANES), ir.VectorType(ir.FloatType(), LANES)
 
 
@@ -81,10 +81,12 @@ def _estimator(count: int, rows_at_once: int) -> Any:
                 with cgutils.for_range(builder, quads) as loop:
                     start = builder.mul(loop.index, size(PANEL))
                     rows = []
-                    for part in parts[:: PACKED_ROWS // LANES if is_packed else 1]:
+                    for part in parts[:: 2 if is_packed else 1]:
                         codes = item(0, builder.add(start, size(part)), INTEGERS)
                         if is_packed:
-                            rows += _split(builder, _unpack(builder, codes, item(5, 0), IN_HALVES))
+                            rows += _split(
+                                builder, _unpack(builder, codes, item(5, 0), INTERLEAVED)
+                            )
                         else:
                             rows.append(builder.load(codes, align=4))
                     for query in range(count):
@@ -120,28 +122,29 @@ estimate_one, estimate_tile = _estimator(1, PANEL), _estimator(TILE, 2 * LANES)
 
 
 def _look_up(builder: Any, levels: Any, nibbles: Any) -> Any:
-    """`levels[nibbles]`, for 16 levels and 32 nibbles that have a byte each."""
+    """`levels[nibbles]`, for 16 levels and a register of nibbles that have a byte each."""
     octets = nibbles.type
-    if HAS_AVX2:
-        operands = [_shuffle(builder, levels, order=[*range(16)] * 2), nibbles]
-        return call_llvm(builder, "llvm.x86.avx2.pshuf.b", octets, operands)
+    if HAS_BYTE_PRODUCTS:
+        name = "llvm.x86.avx512.pshuf.b.512" if HAS_VNNI else "llvm.x86.avx2.pshuf.b"
+        table = _shuffle(builder, levels, order=[at % 16 for at in range(octets.count)])
+        return call_llvm(builder, name, octets, [table, nibbles])
     found = nibbles
     for nibble in range(16):
-        level = splat(builder, builder.extract_element(levels, INT32(nibble)), 32)
+        level = splat(builder, builder.extract_element(levels, INT32(nibble)), octets.count)
         is_it = builder.icmp_unsigned("==", nibbles, octets(nibble))
         found = builder.select(is_it, level, found)
     return found
 
 
 def _unpack(builder: Any, packed: Any, levels: Any, rows: Sequence[int]) -> Any:
-    """The int32 items of the 16 uint16 at a pointer, in the order of `rows`."""
+    """The int32 items of the `PACKED_ROWS` uint16 at a pointer, in the order of `rows`."""
     octets = ir.VectorType(ir.IntType(8), 2 * PACKED_ROWS)
     pairs = builder.load(builder.bitcast(packed, octets.as_pointer()), align=1)
     table = builder.load(
         builder.bitcast(levels, ir.VectorType(octets.element, 16).as_pointer()), align=1
     )
     halves = builder.and_(pairs, octets(15)), builder.lshr(pairs, octets(4))
-    order = [2 * row + at for row in rows for at in (0, 32, 1, 33)]
+    order = [2 * row + at for row in rows for at in (0, octets.count, 1, octets.count + 1)]
     codes = _shuffle(builder, *(_look_up(builder, table, half) for half in halves), order=order)
     return builder.bitcast(codes, ir.VectorType(INT32, PACKED_ROWS))
 
@@ -151,21 +154,21 @@ def _shuffle(builder: Any, *sides: Any, order: Sequence[int]) -> Any:
 
 
 def _split(builder: Any, *sides: Any, order: Sequence[int] = range(PACKED_ROWS)) -> list[Any]:
-    """The registers that hold 16 rows."""
+    """The registers that hold `PACKED_ROWS` rows."""
     starts = range(0, PACKED_ROWS, LANES)
     return [_shuffle(builder, *sides, order=order[at : at + LANES]) for at in starts]
 
 
 def _in_order(builder: Any, sums: list[Any]) -> list[Any]:
-    """Undoes `IN_HALVES`, which is its own inverse."""
-    step = PACKED_ROWS // LANES
-    groups = (sums[at : at + step] for at in range(0, len(sums), step))
-    return [part for group in groups for part in _split(builder, *group, order=IN_HALVES)]
+    """Undoes `INTERLEAVED`."""
+    order = [INTERLEAVED.index(row) for row in range(PACKED_ROWS)]
+    pairs = zip(sums[::2], sums[1::2], strict=True)
+    return [part for pair in pairs for part in _split(builder, *pair, order=order)]
 
 
 @intrinsic
 def unpack_nibbles(_: Any, packed: Any, levels: Any, panel: Any, at: Any) -> Any:
-    """Fills 16 items of a panel from `at` on, with the levels of the nibbles of `packed`."""
+    """Fills `PACKED_ROWS` items of a panel from `at` on, with the levels of `packed`'s nibbles."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         source, table, target = (

@@ -18,7 +18,7 @@ PANEL = 32
 CODE_BIAS = 128
 SIGN_BITS = np.uint32(0x80808080).view(np.int32)
 RESIDUAL_STEPS = 256
-BLOCK_NUMBERS = 1 << 17
+BLOCK_NUMBERS = 1 << 19
 # The codes that 4 bits choose among: a Lloyd-Max quantiser for normal numbers, when each row may
 # choose its scale and that scale's sign. It has a fifth less error than even steps have.
 LEVELS = np.array([-107, -82, -64, -49, -36, -23, -12, 0, 11, 22, 34, 46, 60, 76, 97, 127])
@@ -73,7 +73,9 @@ class QuantizedMatrix:
         """One row, a slice of rows, or the rows of an array of ids of any shape."""
         if isinstance(ids, list):
             ids = np.array(ids, np.intp)
-        numbers = self._codes(ids)
+        numbers = self._signed(self._quads(ids))[..., : self.dim].astype(np.float32)
+        if self.bits == 16:
+            numbers += self.residuals[ids].astype(np.float32) / RESIDUAL_STEPS
         numbers *= self.scales[ids, None]
         return numbers
 
@@ -85,18 +87,47 @@ class QuantizedMatrix:
         return whole
 
     def __matmul__(self, other: np.ndarray) -> np.ndarray:
-        products = np.empty((len(self), *other.shape[1:]), np.result_type(np.float32, other))
-        # One for all blocks: malloc would return a new one's pages to the system every time.
-        scratch = np.empty((min(len(self), self._block_rows), self.dim), np.float32)
+        if other.ndim == 1:
+            query = np.zeros(4 * self.panels.shape[1], np.float32)
+            query[: self.dim] = other
+            return self._code_products(query)[: len(self)] * self.scales  # type: ignore[no-any-return]
+        products = np.empty((len(self), other.shape[1]), np.result_type(np.float32, other))
         for span in spans(len(self), self._block_rows):
-            codes = self._codes(span, scratch[: span.stop - span.start])
-            np.matmul(codes, other, out=products[span])
-        np.multiply(products.T, self.scales, out=products.T)
+            np.matmul(self[span], other, out=products[span])
         return products
+
+    def _code_products(self, query: np.ndarray) -> np.ndarray:
+        """Of every row of every panel, with a query that is padded to whole quads.
+
+        To put the codes into rows would take longer than to multiply all four bytes of each item
+        by all four numbers of its quad, and keep the diagonal.
+        """
+        quads, products = query.reshape(-1, 4).T, np.empty((len(self.panels), PANEL), np.float32)
+        # One for all blocks: malloc would return a new one's pages to the system every time.
+        scratch = np.empty((self._block_rows // PANEL, quads.shape[1], 4 * PANEL), np.float32)
+        for span in spans(len(self.panels), len(scratch)):
+            items, codes = self.panels[span], scratch[: span.stop - span.start]
+            codes[...] = self._signed(items) if self.bits == 4 else items.view(np.uint8)
+            np.einsum("pbrb->pr", (quads @ codes).reshape(-1, 4, PANEL, 4), out=products[span])
+        if self.bits > 4:
+            products -= CODE_BIAS * query.sum()
+        flat, rows = products.reshape(-1), scratch.reshape(self._block_rows, -1)[:, : self.dim]
+        for span in spans(len(self.residuals), len(rows)):
+            (fine := rows[: span.stop - span.start])[...] = self.residuals[span]
+            flat[span] += fine @ (query[: self.dim] / RESIDUAL_STEPS)
+        return flat
 
     @property
     def norms(self) -> np.ndarray:
         return np.divide(self.scales, self.steps, np.zeros_like(self.scales), where=self.steps != 0)  # type: ignore[no-any-return]
+
+    def without_residuals(self) -> Self:
+        """The 8-bit codes alone. The steps and errors still refer to the whole rows."""
+        return dataclasses.replace(self, bits=8, residuals=self.residuals[:0])
+
+    def between(self, first: int, end: int) -> Self:
+        """A view of some rows, from the start of a panel."""
+        return self._with(self.panels[first // PANEL : -(-end // PANEL)], slice(first, end))
 
     def subset(self, ids: np.ndarray) -> Self:
         """A copy of some rows, with the same codes."""
@@ -124,19 +155,10 @@ class QuantizedMatrix:
         panel, place = divmod(ids + (ids < 0) * len(self), PANEL)
         return np.ascontiguousarray(self.panels[panel, :, place])
 
-    def _codes(self, ids: Any, out: np.ndarray | None = None) -> np.ndarray:
-        quads = self._quads(ids)
-        signed = (_level_quads().take(quads) if self.bits == 4 else quads ^ SIGN_BITS).view(np.int8)
-        codes = np.empty((*quads.shape[:-1], self.dim), np.float32) if out is None else out
-        if self.bits == 16:  # NumPy is several times faster at these than at mixed types
-            fine = signed[..., : self.dim].astype(np.int16)
-            fine *= RESIDUAL_STEPS
-            fine += self.residuals[ids].astype(np.int16)
-            codes[...] = fine
-            codes *= np.float32(1 / RESIDUAL_STEPS)
-        else:
-            codes[...] = signed[..., : self.dim]
-        return codes
+    def _signed(self, items: np.ndarray) -> np.ndarray:
+        """The four codes of each item."""
+        signed: np.ndarray = _level_quads().take(items) if self.bits == 4 else items ^ SIGN_BITS
+        return signed.view(np.int8)
 
 
 @functools.cache
@@ -157,7 +179,7 @@ def first_rows(matrix: Matrix, count: int | None) -> Matrix:
         return matrix[:count]
     if count is None or count >= len(matrix):
         return matrix
-    return matrix._with(matrix.panels[: -(-count // PANEL)], slice(count))
+    return matrix.between(0, count)
 
 
 def bits_of(matrix: Matrix) -> int:

@@ -7,6 +7,7 @@ import numpy as np
 from wordvane.parallel import spans
 from wordvane.storage.quantized import Matrix
 from wordvane.vectors.cosine import row_dots, unit
+from wordvane.vectors.search.threads import on_threads
 
 Matches = tuple[list[int], list[float]]
 """The best rows, in order, and their scores."""
@@ -48,7 +49,7 @@ def rounding_margin(dim: int) -> float:
 def cosines(matrix: Matrix, norms: Norms, query: np.ndarray, zero: float) -> np.ndarray:
     """The float32 cosine of a unit query with each row; `zero` for a row of zeros."""
     if not len(norms.extreme):
-        found = matrix @ query.astype(np.float32)
+        found = _products(matrix, query.astype(np.float32))
         found *= norms.scales[: len(matrix)]
         return found
     extreme = norms.extreme[norms.extreme < len(matrix)]
@@ -58,15 +59,31 @@ def cosines(matrix: Matrix, norms: Norms, query: np.ndarray, zero: float) -> np.
     return found
 
 
+def _products(matrix: Matrix, query: np.ndarray) -> np.ndarray:
+    if isinstance(matrix, np.ndarray):  # BLAS has threads of its own
+        return matrix @ query  # type: ignore[no-any-return]
+    parts = on_threads(lambda *ends: matrix.between(*ends) @ query, len(matrix), 2 * matrix.dim)
+    return np.concatenate(parts)
+
+
+def _to_scan(matrix: Matrix) -> tuple[Matrix, float]:
+    """What to pick candidates from, and twice the most by which its cosines can be off."""
+    margin = rounding_margin(matrix.shape[1])
+    if isinstance(matrix, np.ndarray) or matrix.bits == 4:
+        return matrix, margin
+    margin *= matrix.dim**0.5  # the sums include the codes' bias
+    return matrix.without_residuals(), margin + 2 * float(matrix.errors.max(initial=0))
+
+
 def nearest(matrix: Matrix, norms: Norms, queries: np.ndarray, k: int) -> list[Matches]:
-    margin, step = rounding_margin(matrix.shape[1]), max(1, min(BLOCK_QUERIES, BLOCK_SCORES // k))
+    (scanned, margin), step = _to_scan(matrix), max(1, min(BLOCK_QUERIES, BLOCK_SCORES // k))
     if len(queries) == 1:
-        rows = best_rows(cosines(matrix, norms, queries[0], -np.inf), k, margin)
+        rows = best_rows(cosines(scanned, norms, queries[0], -np.inf), k, margin)
         return [rank(matrix, rows, queries[0], k)]
     extreme = norms.extreme[norms.extreme < len(matrix)]
     always, found = extreme[is_rankable(matrix[extreme])], []
     for batch in (queries[span] for span in spans(len(queries), step)):
-        query_ids, rows = _candidates(matrix, norms.scales, batch.astype(np.float32), k, margin)
+        query_ids, rows = _candidates(scanned, norms.scales, batch.astype(np.float32), k, margin)
         query_ids = np.concatenate([query_ids, np.arange(len(batch)).repeat(len(always))])
         rows = np.concatenate([rows, np.tile(always, len(batch))])
         found += _rank_pairs(matrix, rows, batch, query_ids, k)

@@ -29,7 +29,6 @@ NUMBERS_PER_SECOND = 1.5e10
 SECONDS_PER_CALL = 2e-5
 QUERIES_PER_SCAN = 32  # in a batch
 SCANS_FOR_NORMS = 4
-SCANS_TO_DECODE = 2
 FEW_ROWS = 31  # so few are all ranked in float64
 QUERIES_BEFORE_INT8 = 12
 MAX_INT8_DIM = 4096
@@ -163,10 +162,12 @@ class Index:
         return scan if scan.suits(queries, end) else None
 
     def _add_numpy_time(self, queries: int, end: int) -> None:
-        """Adds up what NumPy would spend, except on a first query, which may be the only one."""
+        """Adds up what NumPy would spend, except on a first query, which may be the only one.
+
+        Codes cost it more than is counted here, so it spends on them about what loading takes.
+        """
         if self._seconds or queries > 1:
             scans = 1 + queries / QUERIES_PER_SCAN + SCANS_FOR_NORMS * self.may_change
-            scans += SCANS_TO_DECODE * (self.bits < 32)
             self._seconds += scans * end * self.matrix.shape[1] / NUMBERS_PER_SECOND
         self._seconds += SECONDS_PER_CALL
 

@@ -5,10 +5,8 @@ The codes are a quantised matrix's own, or an 8-bit copy of a float32 one. Each 
 """
 
 import functools
-import os
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,8 +50,6 @@ from wordvane.jit.memory import (
     prefetch_address,
     trailing_zeros,
 )
-from wordvane.machine import usable_cores
-from wordvane.parallel import Result, in_parallel
 from wordvane.storage.container import read_only
 from wordvane.storage.quantized import CODE_BIAS, LEVELS, RESIDUAL_STEPS, Matrix, QuantizedMatrix
 from wordvane.vectors.cosine import cosmul, cosmul_factor
@@ -65,19 +61,17 @@ from wordvane.vectors.search.brute_force import (
     Matches,
     rounding_margin,
 )
+from wordvane.vectors.search.threads import on_threads
 
 FIXED_POINT = 1 << 20
 # Covers float32's rounding in the bounds themselves.
 SLACK = 1e-4
 PANEL_BYTES = PANEL * FLOAT_BYTES
-# A thread takes about as long to wake as this many bytes take to scan.
-THREAD_BYTES = 6_000_000
 QUERY_BYTES = 1 << 19
 PREFETCH_BYTES = 2048
 LEVEL_BYTES = (LEVELS + CODE_BIAS).astype(np.uint8)
 
 _cosmul, _cosmul_factor = inline(cosmul), inline(cosmul_factor)
-_cores = functools.cache(usable_cores)
 
 
 class Float32Rows(NamedTuple):
@@ -111,19 +105,11 @@ def _coded_rows(matrix: QuantizedMatrix) -> ByteRows | NibbleRows:
 class CompiledMatrix(QuantizedMatrix):
     """The same arrays, which a kernel multiplies by a single vector."""
 
-    def __matmul__(self, other: np.ndarray) -> np.ndarray:
-        if other.ndim > 1:
-            return super().__matmul__(other)
-        source, panels = _coded_rows(self), read_only(self.panels)
-        query = np.zeros(4 * panels.shape[1], np.float32)
-        query[: self.dim], products = other, np.empty((len(panels), PANEL), np.float32)
-
-        def fill(first: int, end: int) -> None:
-            unpacked = aligned_zeros(panels.shape[1:], np.int32)
-            _multiply(source, first, end, query, products, (panels, unpacked))
-
-        _on_threads(fill, len(self), 2 * self.dim)
-        return products.reshape(-1)[: len(self)] * self.scales  # type: ignore[no-any-return]
+    def _code_products(self, query: np.ndarray) -> np.ndarray:
+        panels, products = read_only(self.panels), np.empty(len(self.panels) * PANEL, np.float32)
+        unpacked = aligned_zeros(panels.shape[1:], np.int32)
+        _multiply(_coded_rows(self), panels, query, products, unpacked)
+        return products
 
 
 class Float32Scan:
@@ -211,7 +197,7 @@ def _run(
         scan(source, first, end, queries, scores, rows, work())
         return scores, rows
 
-    found = _on_threads(run, end, row_bytes)
+    found = on_threads(run, end, row_bytes)
     scores, rows = found[0]
     if len(found) > 1:
         scores, rows = (np.concatenate(each, axis=1) for each in zip(*found, strict=True))
@@ -338,11 +324,11 @@ def _scan_float32(
 
 
 @kernel
-def _multiply(source: Any, first: int, end: int, query: Any, products: Any, work: Any) -> None:
+def _multiply(source: Any, panels: Any, query: Any, products: Any, unpacked: Any) -> None:
     """The product of each row's codes with a query that is padded to whole quads."""
-    (panels, unpacked), residuals, origin = work, source.residuals, address_of(products)
+    residuals, origin = source.residuals, address_of(products)
     dim, parts = residuals.shape[1], (0, REGISTER_BYTES)
-    for start in range(first, end, PANEL):
+    for start in range(0, len(products), PANEL):
         panel = _as_bytes(source, panels[start // PANEL], unpacked)
         for at in range(0, PANEL_BYTES, 2 * REGISTER_BYTES):
             even = odd = zeros(parts)
@@ -425,9 +411,8 @@ def _code_cosine(source: Any, row: int, queries: Any, query: int, coded: Any) ->
         poke(quads, quad, peek(panel, quad * PANEL + (row & PANEL - 1)))
     if len(source.residuals):
         for column in range(dim):
-            coarse = np.float32(peek(codes, column)) - np.float32(CODE_BIAS)
-            fine = np.float32(peek(source.residuals, row * dim + column))
-            code = np.float64(coarse * np.float32(RESIDUAL_STEPS) + fine)
+            coarse = np.int32(peek(codes, column) - CODE_BIAS) * RESIDUAL_STEPS
+            code = np.float64(np.int32(coarse + peek(source.residuals, row * dim + column)))
             product += code * peek(queries, query * dim + column)
             square += code * code
     else:
@@ -473,18 +458,3 @@ def _int8_scratch(thread: int, dim: int, queries: int) -> Any:
     fields, uppers = (np.zeros((len(quads), size), np.float32) for size in (QUERY_FIELDS, PANEL))
     panel, row = aligned_zeros((width, PANEL), np.int32), aligned_zeros((width,), np.int32)
     return quads.view(np.int8), quads, fields, uppers, panel, (row, row.view(np.uint8))
-
-
-def _on_threads(job: Callable[[int, int], Result], rows: int, row_bytes: int) -> list[Result]:
-    """Gives each thread a range of one or more whole panels; the last takes the odd rows."""
-    threads = min(rows * row_bytes // THREAD_BYTES, rows // PANEL, _cores())
-    if threads < 2 or not threading.main_thread().is_alive():  # then pools take no more work
-        return [job(0, rows)]
-    edges = [*(rows * at // threads // PANEL * PANEL for at in range(threads)), rows]
-    return in_parallel(_pool(os.getpid()), lambda at: job(edges[at], edges[at + 1]), threads)
-
-
-@functools.cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """One for each process, because threads do not survive a fork."""
-    return ThreadPoolExecutor(_cores())
