@@ -25,3 +25,14 @@ def test_a_growing_table_keeps_its_rows():
     assert table.ids_of_keys(words, add=False).tolist() == list(range(30_000))
     assert table.ids_of_keys(KeyTable.from_keys(["absent"]), add=False).tolist() == [-1]
     assert list(table.keys()) == list(words)
+
+
+def test_strings_that_differ_in_one_byte_or_in_length_stay_apart():
+    zeros = [bytes(length) for length in range(1, 2 * intern.SHORT)]
+    keys = zeros + [
+        each[:at] + b"\x80" + each[at + 1 :] for each in zeros for at in range(len(each))
+    ]
+    table = intern.Interner()
+    assert table.ids_of_keys(KeyTable.from_encoded(keys)).tolist() == list(range(len(keys)))
+    for row, key in enumerate(keys):  # alone, so with nothing to read past its end
+        assert table.ids_of_keys(KeyTable.from_encoded([key]), add=False).tolist() == [row]

@@ -4,7 +4,7 @@ import numpy as np
 
 from wordvane.errors import WordvaneError
 from wordvane.jit.compile import inline, kernel
-from wordvane.jit.memory import eight_bytes, peek, poke, prefetch
+from wordvane.jit.memory import eight_bytes, peek, poke, prefetch_byte, stack_array
 from wordvane.storage.container import read_only
 from wordvane.storage.keys import TERMINATOR, KeyTable
 
@@ -12,15 +12,18 @@ ABSENT = -1
 END_OF_KEY = TERMINATOR[0]
 MAX_KEYS = 1 << 30
 LOW_32_BITS = (1 << 32) - 1
-PREFETCH_DISTANCE = 16
 MULTIPLIER = 0x2545F4914F6CDD1D
+SHORT = 11
+BATCH = 64  # look-ups that wait for memory together
+
+_batch = stack_array(np.int64, BATCH)
 
 
 class Interner:
     """Gives each distinct byte string a row of a `KeyTable`, in order of first appearance.
 
-    A slot is two int64: a fingerprint, then the length beside the row plus one. A string of up
-    to 8 bytes is its own fingerprint, so most look-ups touch one cache line.
+    A slot is two int64: a fingerprint, then a tag beside the row plus one. The two hold a string
+    of up to SHORT bytes whole, so most look-ups touch one cache line.
     """
 
     def __init__(self, expected: int = 0) -> None:
@@ -87,24 +90,33 @@ def _mix(bits: int) -> int:
 
 
 @inline
-def _fingerprint(data: np.ndarray, start: int, end: int) -> int:
+def _few_bytes(data: np.ndarray, start: int, count: int) -> int:
+    """From 0 to 8 bytes as an integer."""
+    if start + 8 <= len(data):
+        return eight_bytes(data, start) & ~(-1 << 4 * count << 4 * count)  # type: ignore[no-any-return]
     bits = 0
-    if end - start > 8:
-        while start < end - 8:
-            bits = _mix(bits + eight_bytes(data, start))
-            start += 8
-        return _mix(bits + eight_bytes(data, end - 8))
-    if start + 8 <= len(data) and start < end:
-        return eight_bytes(data, start) & ~(-256 << 8 * (end - start - 1))  # type: ignore[no-any-return]
-    while start < end:
-        end -= 1
-        bits = bits << 8 | peek(data, end)
+    while count:
+        count -= 1
+        bits = bits << 8 | peek(data, start + count)
     return bits
 
 
 @inline
-def _first_slot(fingerprint: int, slots: np.ndarray) -> int:
-    return (_mix(fingerprint) * MULTIPLIER >> 30) & (len(slots) - 2)
+def _fingerprint_and_tag(data: np.ndarray, start: int, end: int) -> tuple[int, int]:
+    """A short string's bytes and length, with no branch on that; or a hash and the length."""
+    bits, length = 0, end - start
+    if length <= SHORT:
+        rest = _few_bytes(data, start + 8, max(length - 8, 0))
+        return _few_bytes(data, start, min(length, 8)), (length << 24 | rest) << 32
+    while start < end - 8:
+        bits = _mix(bits + eight_bytes(data, start))
+        start += 8
+    return _mix(bits + eight_bytes(data, end - 8)), -length << 32
+
+
+@inline
+def _first_slot(fingerprint: int, tag: int, slots: np.ndarray) -> int:
+    return ((_mix(fingerprint) + (tag >> 32)) * MULTIPLIER >> 30) & (len(slots) - 2)
 
 
 @inline
@@ -132,23 +144,24 @@ def look_up(
     add: bool,
 ) -> tuple[int, int]:
     """Fills `rows` from `first` until the table is full; returns how far it got, and the size."""
-    beyond_cache = len(slots) > 1 << 18
+    fingerprints, tags, first_slots = _batch(), _batch(), _batch()
     for span in range(first, len(rows)):
-        if beyond_cache and span + PREFETCH_DISTANCE < len(rows):
-            later = span + PREFETCH_DISTANCE
-            prefetch(
-                slots,
-                _first_slot(_fingerprint(data, peek(starts, later), peek(ends, later)), slots),
-            )
-        start = peek(starts, span)
+        place = (span - first) & (BATCH - 1)
+        if place == 0:
+            for ahead in range(min(BATCH, len(rows) - span)):
+                start, end = peek(starts, span + ahead), peek(ends, span + ahead)
+                fingerprint, tag = _fingerprint_and_tag(data, start, end)
+                slot = _first_slot(fingerprint, tag, slots)
+                prefetch_byte(slots, 8 * slot)
+                fingerprints[ahead], tags[ahead], first_slots[ahead] = fingerprint, tag, slot
+        fingerprint, tag = peek(fingerprints, place), peek(tags, place)
+        start, slot, row = peek(starts, span), peek(first_slots, place), ABSENT
         length = peek(ends, span) - start
-        fingerprint = _fingerprint(data, start, start + length)
-        slot, tag, row = _first_slot(fingerprint, slots), length << 32, ABSENT
         while peek(slots, slot + 1):
             entry = peek(slots, slot + 1)
             if peek(slots, slot) == fingerprint and entry & ~LOW_32_BITS == tag:
                 found = (entry & LOW_32_BITS) - 1
-                if length <= 8 or _equal(data, start, stored, peek(offsets, found), length):
+                if length <= SHORT or _equal(data, start, stored, peek(offsets, found), length):
                     row = found
                     break
             slot = (slot + 2) & (len(slots) - 1)
@@ -171,7 +184,7 @@ def look_up(
 def _rehash(old: np.ndarray, slots: np.ndarray) -> None:
     for source in range(0, len(old), 2):
         if peek(old, source + 1):
-            slot = _first_slot(peek(old, source), slots)
+            slot = _first_slot(peek(old, source), peek(old, source + 1), slots)
             while peek(slots, slot + 1):
                 slot = (slot + 2) & (len(slots) - 1)
             poke(slots, slot, peek(old, source))
