@@ -9,7 +9,15 @@ from typing import Any
 import numpy as np
 
 from wordvane.jit.compile import inline, kernel
-from wordvane.jit.memory import float_at, if_negative, peek, pick, poke, stack_array
+from wordvane.jit.memory import (
+    float_at,
+    if_negative,
+    peek,
+    pick,
+    poke,
+    prefetch_for_reading,
+    stack_array,
+)
 from wordvane.lm.backoff.bits import field, prefetch_field
 from wordvane.lm.backoff.level import (
     PROBABILITIES,
@@ -28,8 +36,25 @@ from wordvane.lm.backoff.level import (
 from wordvane.lm.markers import NO_CONTEXT, START
 
 WINDOW = 256
+# The last steps of a search stay within a line or two of memory, so they need no turns.
+LAST_STEPS = 3
+NEAR = 1 << LAST_STEPS
 
 new_window = stack_array(np.int64, WINDOW + 1)
+
+
+@inline
+def _halved(column: int, width: int, low: int, length: int, word: int) -> tuple[int, int]:
+    half = length >> 1
+    return pick(field(column, width, low + half) <= word, low + half, low), length - half
+
+
+@inline
+def _prefetch_middle(column: int, width: int, low: int, length: int) -> None:
+    """Asks for the middle word of a run and those beside it, which may be in another line."""
+    middle = column + ((low + (length >> 1)) * width >> 3)
+    prefetch_for_reading(middle - NEAR)
+    prefetch_for_reading(middle + NEAR + 7)
 
 
 @inline
@@ -64,26 +89,27 @@ def descend(
         # have short searches.
         spare = low + peek(words, each) + 1 - high
         high += spare & if_negative(spare)
-        prefetch_field(column, width, (low + high) >> 1)
+        _prefetch_middle(column, width, low, high - low)
         poke(found, each, low)
         poke(lengths, each, high - low)
         poke(searching, left, each)
-        left += high - low > 1
+        left += high - low > NEAR
     while left:
         turns, left = left, 0
         for turn in range(turns):
             each = peek(searching, turn)
-            low, half = peek(found, each), peek(lengths, each) >> 1
-            low += half & if_negative(field(column, width, low + half) - peek(words, each) - 1)
-            length = peek(lengths, each) - half
-            prefetch_field(column, width, low + (length >> 1))
+            low, length = peek(found, each), peek(lengths, each)
+            low, length = _halved(column, width, low, length, peek(words, each))
+            _prefetch_middle(column, width, low, length)
             poke(found, each, low)
             poke(lengths, each, length)
             poke(searching, left, each)
-            left += length > 1
+            left += length > NEAR
     for each in range(count):
-        low = peek(found, each)
-        hit = (peek(lengths, each) > 0) & (field(column, width, low) == peek(words, each))
+        low, length, word = peek(found, each), max(peek(lengths, each), 0), peek(words, each)
+        for _ in range(LAST_STEPS):
+            low, length = _halved(column, width, low, length, word)
+        hit = (length > 0) & (field(column, width, low) == word)
         poke(found, each, low | (hit - 1))
         place = pick(hit, low, peek(weight_places, each))
         poke(weight_places, each, place)
