@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wordvane import WordvaneError, mix, train_lm
+from wordvane.lm import compiled_scorer
 from wordvane.lm.loading import load_language_model
 from wordvane.storage.container import load_record, save_record
 
@@ -62,6 +63,18 @@ def test_a_long_line_is_scored_with_its_whole_history(model, length):
 def test_the_densest_short_text_fits_the_quick_path(model):
     for text in "x " * 2000, "x" + " x" * 1999, "x </s> " * 571:
         assert model.score(text) == model.score([text])[0]
+
+
+def test_line_feeds_in_one_text_are_spaces(model):
+    text = "w1" + "\n" * (compiled_scorer.SHORT_TEXT_BYTES - 4) + "w2"
+    assert model.score(text).log10_probability == model.score("w1 w2").log10_probability
+
+
+def test_forgetting_the_remembered_pieces_changes_no_score(monkeypatch):
+    monkeypatch.setattr(compiled_scorer, "REMEMBERED_PIECES", 3)
+    model, text = train_lm(["The cat sat, we know.", "Run, cat!"]), "We know, the cat sat. Run!"
+    expected = pytest.approx(model.score([text])[0].log10_probability)
+    assert [model.score(text).log10_probability for _ in range(2)] == [expected] * 2
 
 
 def test_threads_change_no_score(any_model, draw_texts):

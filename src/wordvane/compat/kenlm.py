@@ -84,7 +84,7 @@ class Model:
         self, sentence: str | bytes, bos: bool = True, eos: bool = True
     ) -> Iterator[tuple[float, int, bool]]:
         """For each word: its score, the length of the n-gram used, and whether it is unknown."""
-        return iter(self._scorer.token_results(_text(sentence), bos, eos))
+        return self._scorer.token_results(_text(sentence), bos, eos)
 
     def BeginSentenceWrite(self, state: State) -> None:
         state._held = self._after_start

@@ -69,12 +69,17 @@ INLINE_OPTIONS = OPTIONS | {
 }
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, nogil: bool = True) -> Function:
     """Compiles a function that Python calls. It releases the GIL and is cached on disk."""
-    dispatcher = njit(**OPTIONS, no_cfunc_wrapper=True)(function)
+    dispatcher = njit(**OPTIONS | {"nogil": nogil}, no_cfunc_wrapper=True)(function)
     with contextlib.suppress(RuntimeError):  # no folder is writable: compile every time
         dispatcher._cache = _VariantCache(function)
     return dispatcher  # type: ignore[no-any-return]
+
+
+def brief_kernel(function: Function) -> Function:
+    """A kernel that keeps the GIL, since it is done in about the time of handing that over."""
+    return kernel(function, nogil=False)
 
 
 def specialized(function: Function, *arguments: Any) -> Function:

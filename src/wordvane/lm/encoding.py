@@ -7,10 +7,14 @@ import numpy as np
 from wordvane.jit.compile import inline, kernel
 from wordvane.jit.memory import peek, poke
 from wordvane.lm.markers import END, NO_CONTEXT, START, UNKNOWN
+from wordvane.storage.container import read_only
+from wordvane.storage.keys import KeyTable
 from wordvane.text.corpus import SENTENCE_END
 from wordvane.text.encode.intern import ABSENT, Interner
 from wordvane.text.encode.scan import FIELDS, ROWS, find_spans
 from wordvane.text.tokenize.tokenizer import Tokenizer
+
+SMALL_A, SMALL_Z, ZERO, NINE = b"az09"
 
 
 class Spans(NamedTuple):
@@ -27,16 +31,23 @@ class Spans(NamedTuple):
         data = np.frombuffer((text + "\n").encode("utf-8", "surrogatepass"), np.uint8)
         starts, ends = np.empty((2, len(data) + 1), np.int64)
         count = find_spans(data, scan_mode(tokenizer), starts, ends)
-        ids = index.rows(data, starts[:count], ends[:count], add=False)
-        name_absent(ids, starts, ends)
-        return cls(data, starts[:count], ends[:count], ids)
+        return cls.looked_up(data, starts[:count], ends[:count], index)
 
-    def unknown(self) -> tuple[np.ndarray, list[Any], np.ndarray]:
-        """The places of the unknown tokens, their distinct spellings, and which each has."""
+    @classmethod
+    def looked_up(
+        cls, data: np.ndarray, starts: np.ndarray, ends: np.ndarray, index: Interner
+    ) -> "Spans":
+        ids = index.rows(data, starts, ends, add=False)
+        _name_absent(ids, starts, ends)
+        return cls(data, starts, ends, ids)
+
+    def doubtful(self, *, with_capitals: bool = False) -> tuple[np.ndarray, KeyTable, np.ndarray]:
+        """The unknown tokens that are not plain: their places, spellings, and which each has."""
         places = np.flatnonzero(self.ids == UNKNOWN)
-        distinct = Interner(len(places))
+        count = _drop_plain(read_only(self.data), self.starts, self.ends, not with_capitals, places)
+        places, distinct = places[:count], Interner(count)
         which = distinct.rows(self.data, self.starts[places], self.ends[places])
-        return places, distinct.keys().keys, which
+        return places, distinct.keys(), which
 
 
 def scan_mode(tokenizer: Tokenizer) -> int:
@@ -44,11 +55,32 @@ def scan_mode(tokenizer: Tokenizer) -> int:
 
 
 @kernel
-def name_absent(ids: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> None:
+def _name_absent(ids: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> None:
     """Tells apart what a look-up found no id for: unknown words, and the ends of lines."""
     for at in range(len(ids)):
         absent = UNKNOWN if ends[at] > starts[at] else SENTENCE_END
         ids[at] = absent if ids[at] == ABSENT else ids[at]
+
+
+@inline
+def is_plain(text: Any, start: int, end: int, any_case: bool) -> bool:
+    """Whether a token is just ASCII letters and digits: one that raw text would not have split."""
+    plain, case_bit = True, 32 * any_case
+    while start < end:
+        byte, start = peek(text, start), start + 1
+        plain &= (SMALL_A <= byte | case_bit <= SMALL_Z) | (ZERO <= byte <= NINE)
+    return plain
+
+
+@kernel
+def _drop_plain(
+    text: np.ndarray, starts: np.ndarray, ends: np.ndarray, any_case: bool, places: np.ndarray
+) -> int:
+    count = 0
+    for at in places:
+        poke(places, count, at)
+        count += not is_plain(text, peek(starts, at), peek(ends, at), any_case)
+    return count
 
 
 @inline

@@ -233,11 +233,11 @@ class Scorer:
         total, tokens, unknown = self.block_totals([text], bos, eos)[:, 0].tolist()
         return total, int(tokens), int(unknown)
 
-    def token_results(self, text: str, bos: bool, eos: bool) -> list[TokenResult]:
+    def token_results(self, text: str, bos: bool, eos: bool) -> Iterator[TokenResult]:
         stream = self._vocabulary.encode([text], bos=bos, eos=eos).stream
         scores, orders = (each.tolist() for each in self._score_stream(stream))
         every = zip(scores, orders, (stream == UNKNOWN).tolist(), strict=True)
-        return list(compress(every, orders))  # an order of 0 marks the start of a sentence
+        return compress(every, orders)  # an order of 0 marks the start of a sentence
 
     def last(self, ids: list[int]) -> tuple[float, int]:
         """The score and the matched order of a word after at most `order - 1` others."""

@@ -168,7 +168,9 @@ class MarkedVocabulary:
         if tokenizer.split_sentences:
             return "\n".join(tokenizer.separate_sentences(sentences, f" {MARKERS[END]} "))
         if text.count("\n") >= len(sentences):
-            text = "\n".join([sentence.replace("\n", " ") for sentence in sentences])
+            text = "\n".join(sentences := [sentence.replace("\n", " ") for sentence in sentences])
+        if tokenizer.name == "whitespace" and not tokenizer.keep_case and not text.isascii():
+            return "\n".join(map(tokenizer.separate, sentences))  # ASCII lines fold far faster
         return tokenizer.separate(text)
 
     def spans(self, text: str) -> "Spans":
@@ -178,12 +180,17 @@ class MarkedVocabulary:
 
     def raw_candidates(self, spans: "Spans") -> list[int]:
         """The lines of a separated text that may be raw, and must go through `tokens_of`."""
-        if not self.tokenizer.resplits or UNKNOWN not in spans.ids:
+        if not self.tokenizer.resplits:
             return []
-        places, unknown, which = spans.unknown()
-        is_sign = self.tokenizer.are_signs_of_raw_text(unknown, self.words.rows)
+        places, is_sign = self.signs_of_raw_text(spans)
         ends = np.flatnonzero(spans.ids == SENTENCE_END)
-        return self.tokenizer.raw_candidates(places, is_sign[which], ends)
+        return self.tokenizer.raw_candidates(places, is_sign, ends)
+
+    def signs_of_raw_text(self, spans: "Spans") -> tuple[np.ndarray, np.ndarray]:
+        """The places of the unknown tokens that may be signs, and which of them are."""
+        places, doubtful, which = spans.doubtful()
+        spellings: list[Any] = doubtful.keys
+        return places, self.tokenizer.are_signs_of_raw_text(spellings, self.words)[which]
 
     def stream_of(self, ids: list[int], *, bos: bool, eos: bool) -> np.ndarray:
         """The stream of one sentence whose word ids are already known."""

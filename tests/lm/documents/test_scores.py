@@ -42,6 +42,12 @@ def test_many_blocks_on_threads_and_a_cache_that_fills_change_nothing(texts, mon
     assert rows(model.score_documents(documents, threads=6)) == pytest.approx(np.array(expected))
 
 
+def test_a_word_that_the_tokenizer_would_change_is_not_taken_as_it_is(model):
+    cased = wordvane.train_lm(["W1 w2", "w1 w3 w3"], keep_case=True)
+    lowering = cased.with_tokenizer(model.vocabulary.tokenizer)
+    assert rows(lowering.score_documents(["W1 w2"]))[0] == pytest.approx(summed(lowering, "w1 w2"))
+
+
 @pytest.mark.parametrize("markers", [{}, {"bos": False}, {"eos": False}])
 @pytest.mark.parametrize("mark", ["", ",", " <unk>"])
 def test_stop_words_phrases_and_sentences_are_as_for_single_lines(texts, mark, markers):

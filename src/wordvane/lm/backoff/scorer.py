@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wordvane.jit.compile import implements, kernel
+from wordvane.jit.compile import brief_kernel, implements
 from wordvane.jit.memory import peek, poke, tuple_setitem
 from wordvane.lm.backoff.level import COUNT, weight
 from wordvane.lm.backoff.search import (
@@ -43,7 +43,7 @@ class TrieScorer(CompiledScorer):
         return self._bound(_step, self._tables, like=(self.no_context, 0))
 
 
-@kernel
+@brief_kernel
 def _step(layout: np.ndarray, state: State, word: int) -> tuple[Any, int, State]:
     nodes, words, found, places = new_window(), new_window(), new_window(), new_window()
     score, matched = unigram_probability(layout, word), 1

@@ -1,6 +1,7 @@
 """From lines of UTF-8 to word ids, tokenising each distinct piece between spaces only once.
 
-Kernels do all the rest, so threads seldom wait for the GIL.
+Kernels do all the rest, so threads seldom wait for the GIL. A block becomes an array of numbers:
+that of a piece, SENTENCE_END, or `-2 - id` for a word that needs no tokenising.
 """
 
 import threading
@@ -29,7 +30,7 @@ SPARE = 2  # ids that are copied for every piece, so that few pieces take a bran
 
 
 class _Expansions(NamedTuple):
-    """Piece i stands for `ids[starts[i + 1]:ends[i + 1]]`, so that SENTENCE_END is one too."""
+    """Piece i stands for `ids[starts[i]:ends[i]]`."""
 
     ids: np.ndarray
     starts: np.ndarray
@@ -91,23 +92,20 @@ class _PieceCache:
             rows = self._pieces.ids_of_keys(pieces, add=False)
             if len(missing := np.flatnonzero(rows < 0)):
                 rows[missing] = self._add(pieces.take(missing))
-            starts, ends = np.append(0, self._ends[rows]), np.append(1, self._ends[rows + 1])
-            return _Expansions(self._ids, starts, ends, self._kinds[rows])
+            return _Expansions(self._ids, self._ends[rows], self._ends[rows + 1], self._kinds[rows])
 
     def _clear(self) -> None:
-        self._pieces, self._ids = Interner(), np.full(1 + SPARE, SENTENCE_END, np.int32)
-        self._ends, self._kinds = np.ones(1, np.int64), np.empty(0, np.int8)
+        self._pieces, self._ids = Interner(), np.zeros(SPARE, np.int32)
+        self._ends, self._kinds = np.zeros(1, np.int64), np.empty(0, np.int8)
 
     def _add(self, pieces: KeyTable) -> np.ndarray:
-        text = pieces.data[:-1].tobytes().replace(TERMINATOR, b"\n").decode()
-        spans = self._vocabulary.spans(self._split(text))
+        spans = self._vocabulary.spans(self._split(_lines(pieces).decode()))
         is_end, first = spans.ids == SENTENCE_END, len(self._pieces)
         owners, used = is_end.cumsum(), int(self._ends[first])
         kinds = np.full(len(pieces), KNOWN, np.int8)
-        if (tokenizer := self._vocabulary.tokenizer).resplits and UNKNOWN in spans.ids:
-            places, unknown, which = spans.unknown()
-            is_sign = tokenizer.are_signs_of_raw_text(unknown, self._vocabulary.words)
-            kinds[owners[places]] = np.where(is_sign[which], SIGN_OF_RAW_TEXT, IS_UNKNOWN)
+        if self._vocabulary.tokenizer.resplits:
+            places, is_sign = self._vocabulary.signs_of_raw_text(spans)
+            kinds[owners[places]] = np.where(is_sign, SIGN_OF_RAW_TEXT, IS_UNKNOWN)
         ids = self._finisher.ids_of(spans) if self._finisher else spans.ids
         ends = used + (ids >= 0).cumsum()[is_end]
         self._ids = _written_at(self._ids, used, ids[ids >= 0])
@@ -139,6 +137,7 @@ class PieceEncoder:
         self._finisher = _Finisher(vocabulary) if tokenizer.finishes else None
         self._caches = [_PieceCache(vocabulary, split, self._finisher) for split in splits]
         self._scanner = Scanner()
+        self._index = vocabulary.text_index if _keeps_its_words(vocabulary) else None
 
     @staticmethod
     def suits(tokenizer: Tokenizer) -> bool:
@@ -149,7 +148,7 @@ class PieceEncoder:
         """For each style: which lines have it, and their ids, with SENTENCE_END after each."""
         if self._insert_spaces:
             data = np.frombuffer(self._insert_spaces(str(data.data, "utf-8")).encode(), np.uint8)
-        numbers, pieces = self._scanner.scan_bytes(data, scan_mode(self._tokenizer))
+        numbers, pieces = self._numbered(data)
         plain = self._caches[Style.TOKENISED].look_up(pieces)
         if (styles := self._styles(data, numbers, plain.kinds)) is None:
             yield slice(None), self._word_ids(plain, numbers)
@@ -157,10 +156,21 @@ class PieceEncoder:
         lengths = np.diff(np.flatnonzero(numbers == SENTENCE_END), prepend=-1)
         for style in np.unique(styles):
             own = numbers[np.repeat(styles == style, lengths)]
-            occurs = np.bincount(own + 1, minlength=len(pieces) + 1)[1:] > 0
-            renumbered = np.append(occurs.cumsum() - 1, SENTENCE_END).astype(np.int32)
+            is_piece = own >= 0
+            occurs = np.bincount(own[is_piece], minlength=len(pieces)) > 0
+            own[is_piece] = (occurs.cumsum() - 1)[own[is_piece]]
             expansions = self._caches[style].look_up(pieces.take(np.flatnonzero(occurs)))
-            yield np.flatnonzero(styles == style), self._word_ids(expansions, renumbered[own])
+            yield np.flatnonzero(styles == style), self._word_ids(expansions, own)
+
+    def _numbered(self, data: np.ndarray) -> tuple[np.ndarray, KeyTable]:
+        mode = scan_mode(self._tokenizer)
+        if self._index is None:
+            return self._scanner.scan_bytes(data, mode)
+        spans = Spans.looked_up(data, *self._scanner.spans(data, mode), self._index)
+        places, pieces, which = spans.doubtful(with_capitals=self._tokenizer.folds)
+        numbers = -2 - spans.ids
+        numbers[places] = which
+        return numbers, pieces
 
     def _word_ids(self, expansions: _Expansions, pieces: np.ndarray) -> np.ndarray:
         ids = expansions.applied_to(pieces)
@@ -172,13 +182,29 @@ class PieceEncoder:
         """The style of each line; None if none is raw."""
         if not (self._tokenizer.chinese_unit or SIGN_OF_RAW_TEXT in kinds):
             return None
-        kinds, ends = np.append(kinds, np.int8(KNOWN))[numbers], np.flatnonzero(numbers < 0)
+        kinds = np.append(kinds, np.int8(KNOWN))[np.maximum(numbers, -1)]
+        ends = np.flatnonzero(numbers == SENTENCE_END)
         places, styles = np.flatnonzero(kinds), np.zeros(len(ends), np.int8)
         bounds = [0, *(np.flatnonzero(data == LINE_FEED) + 1).tolist()]
         for at in self._tokenizer.raw_candidates(places, kinds[places] == SIGN_OF_RAW_TEXT, ends):
             line = str(data.data[bounds[at] : bounds[at + 1]], "utf-8")
             styles[at] = self._tokenizer.style_of(line)
         return styles if styles.any() else None
+
+
+def _keeps_its_words(vocabulary: MarkedVocabulary) -> bool:
+    """Whether a piece that is a word of the model is that word, in a line of any style."""
+    tokenizer = vocabulary.tokenizer
+    if tokenizer.name != "whitespace" or tokenizer.finishes or tokenizer.chinese_unit:
+        return False
+    if not tokenizer.folds:
+        return True
+    words = _lines(vocabulary.words).decode(errors="ignore")
+    return tokenizer.fold(words) == words
+
+
+def _lines(keys: KeyTable) -> bytes:
+    return keys.data[:-1].tobytes().replace(TERMINATOR, b"\n")
 
 
 @kernel
@@ -188,8 +214,12 @@ def _expand(
     """Writes as much as fits, and returns the whole length."""
     length = 0
     for piece in pieces:
-        at = peek(starts, piece + 1)
-        count = peek(ends, piece + 1) - at
+        if piece < 0:
+            poke(out, min(length, len(out) - 1), -2 - piece)
+            length += 1
+            continue
+        at = peek(starts, piece)
+        count = peek(ends, piece) - at
         if length + count + SPARE <= len(out):
             for each in range(SPARE):
                 poke(out, length + each, peek(ids, at + each))

@@ -9,8 +9,9 @@ import numpy as np
 from wordvane.jit.compile import implements
 from wordvane.jit.memory import stack_array
 from wordvane.lm.compiled_scorer import (
-    SHORT_TEXT_TOKENS,
+    SHORT_TEXT_SPANS,
     CompiledScorer,
+    ScoreText,
     WordIndex,
     find_words,
     score_words,
@@ -18,10 +19,10 @@ from wordvane.lm.compiled_scorer import (
 from wordvane.lm.kenlm import search
 from wordvane.lm.kenlm.layout import BACKOFF, WIDTH
 from wordvane.lm.kenlm.words import hash_spans
-from wordvane.lm.scoring import State, Totals
+from wordvane.lm.scoring import State
 
-_hashes = stack_array(np.uint64, SHORT_TEXT_TOKENS)
-_bounds = stack_array(np.int32, SHORT_TEXT_TOKENS + 1)
+_hashes = stack_array(np.uint64, SHORT_TEXT_SPANS)
+_bounds = stack_array(np.int32, SHORT_TEXT_SPANS + 1)
 
 
 class KenlmTables(NamedTuple):
@@ -61,7 +62,7 @@ class KenlmScorer(CompiledScorer):
         return self._bound(search.step, self._tables, like=(self.no_context, 0))
 
     @functools.cached_property
-    def _score_text(self) -> Callable[[bytes, bool, bool, np.ndarray], Totals | None]:
+    def _score_text(self) -> ScoreText:
         return (lambda *_: None) if self._tables.forgets_history else super()._score_text
 
     def _word_index(self) -> Any:

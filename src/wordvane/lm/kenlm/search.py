@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from wordvane.errors import WordvaneError
-from wordvane.jit.compile import inline, kernel
+from wordvane.jit.compile import brief_kernel, inline, kernel
 from wordvane.jit.memory import peek, pick, poke, prefetch_byte, tuple_setitem
 from wordvane.lm.backoff.search import WINDOW, back_off, new_window
 from wordvane.lm.kenlm.entries import (
@@ -106,7 +106,7 @@ def score_stream(
         raise WordvaneError(DAMAGED)
 
 
-@kernel
+@brief_kernel
 def step(
     data: np.ndarray, levels: np.ndarray, file_ids: np.ndarray, state: State, word: int
 ) -> tuple[Any, int, State]:

@@ -39,17 +39,22 @@ class Scanner(threading.local):
         return self.scan_bytes(data, LINES if block.is_text else TOKENS)
 
     def scan_bytes(self, data: np.ndarray, mode: int) -> tuple[np.ndarray, KeyTable]:
+        starts, ends = self.spans(data, mode)
+        table = Interner(min(len(starts), self._expected_types))
+        ids = table.rows(data, starts, ends)
+        self._expected_types = len(table)
+        return ids, table.keys()
+
+    def spans(self, data: np.ndarray, mode: int) -> tuple[np.ndarray, np.ndarray]:
+        """What `find_spans` finds. This thread's next block overwrites it."""
         if len(data) > self._spans.shape[1]:
             # The worst case is many times the usual one. Mapped pages cost nothing until they are
             # used, and go back to the system, where the heap's would stay through training.
             pages = mmap.mmap(-1, 16 * (len(data) + BLOCK_BYTES))
             self._spans = np.frombuffer(pages, np.int64).reshape(2, -1)
         starts, ends = self._spans
-        spans = find_spans(data, mode, starts, ends)
-        table = Interner(min(spans, self._expected_types))
-        ids = table.rows(data, starts[:spans], ends[:spans])
-        self._expected_types = len(table)
-        return ids, table.keys()
+        count = find_spans(data, mode, starts, ends)
+        return starts[:count], ends[:count]
 
 
 @inline

@@ -134,7 +134,10 @@ class Tokenizer(Stored):
             return self.segmenter.segment(text)
         if self.sentencepiece:
             return self.sentencepiece.separate(text)
-        if not text.isascii() and not self.ascii_spaces:
+        if text.isascii():
+            if self.keep_case or text.lower() == text:  # only a short cut
+                return text
+        elif not self.ascii_spaces:
             text = text.replace(BYTE_ORDER_MARK, " ")
         return self.fold(text) if self.folds else text
 
