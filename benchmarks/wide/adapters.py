@@ -1,6 +1,9 @@
 """The same calls on gensim's KeyedVectors and Word2Vec, and on the adapter's."""
 
+from dataclasses import replace
 from functools import cache, partial
+from importlib import import_module
+from importlib.util import find_spec
 
 from harness import DATA, WORK, corpus
 from wide.case import PYTHON, Case, kept, process, warm
@@ -73,6 +76,11 @@ def cases():
         (MILLION, "KeyedVectors"),
     ):
         yield both(f"`{kind}.load` of gensim's file", table, partial(loading, table, kind))
+    yield both("`simple_preprocess`", USUAL, preprocessing, "3,400 lines", agreement=agreement)
+    yield both("`glove2word2vec`", USUAL, adding_a_header, "5,000 × 50", agreement=agreement)
+    distances = partial(keyed_call, USUAL, "wv.wmdistance(few, [w, a, b])")
+    compared = both("`wv.wmdistance`", USUAL, distances, agreement=agreement)
+    yield compared if find_spec("ot") else replace(compared, peer="", theirs=None)  # it needs POT
     yield both("a script that opens gensim's `.model`", USUAL, partial(whole_script, OPENING))
     yield both("`Word2Vec(lists)`", TINY, partial(training, 100), name="100 sentences")
     skipgram = partial(training, None, sg=1, vector_size=50, epochs=1, min_count=5, workers=2)
@@ -172,6 +180,20 @@ def loading(table, kind, package):
     suffix = {"Word2Vec": ".model", "KeyedVectors": ".kv"}.get(kind)
     path = table.file(suffix) if suffix else kept(f"gensim.{kind}", write)
     return warm(partial(getattr(models(package), kind).load, str(path)), warm_up=True)
+
+
+def preprocessing(package):
+    split = import_module(f"{package}.utils").simple_preprocess
+    lines = corpus("ptb.valid").read_text("utf-8").splitlines()
+    return warm(lambda: list(map(split, lines)))
+
+
+def adding_a_header(package):
+    def write(path):
+        path.write_bytes(b"".join(USUAL.file(".vec").read_bytes().splitlines(True)[1:5001]))
+
+    convert = import_module(f"{package}.scripts.glove2word2vec").glove2word2vec
+    return warm(partial(convert, str(kept("glove.txt", write)), str(WORK / "wide" / "out.txt")))
 
 
 def whole_script(script, package):

@@ -12,29 +12,46 @@ import json
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from http import HTTPStatus
 from operator import attrgetter
 from urllib.parse import quote, urlsplit
 
 import numpy as np
 from harness import WORK
+from wide import language_models
 from wide.case import PYTHON, WORDVANE, Case, process, warm
 from wide.tables import CHINESE, GENSIM, MILLION, TINY, USUAL, agreement
 
 CLIENTS = 8
+UNKNOWN_WORD = HTTPStatus.NOT_FOUND
 MAP_WORDS = 300
 THEIR_SERVER = """
 import socket, sys, uvicorn
 from gensim.models import KeyedVectors
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
 from starlette.applications import Starlette
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
-wv = KeyedVectors.load(sys.argv[1], mmap="r")
+if sys.argv[1].endswith(".kv"):
+    wv = KeyedVectors.load(sys.argv[1], mmap="r")
+else:
+    import kenlm
+    lm = kenlm.Model(sys.argv[1])
+
+def score(sentence):
+    per_token = list(lm.full_scores(sentence))
+    total = sum(each[0] for each in per_token)
+    return {"scores": [{"log10_probability": total, "per_token": per_token}]}
 
 def entry(word):
     return {"word": word, "rank": wv.get_index(word) + 1}
 
 def neighbors(*query):
+    if len(query) == 1 and query[0] not in wv:
+        found = process.extract(query[0], wv.index_to_key, scorer=OSA.distance, score_cutoff=2)
+        return {"suggestions": [entry(word) for word, *_ in found]}
     found = [entry(word) | {"similarity": cosine} for word, cosine in wv.most_similar(*query)]
     return {"neighbors": found}
 
@@ -61,6 +78,7 @@ routes = [
     *route("analogy", lambda a, b, c: neighbors([b, c], [a])),
     *route("complete", complete),
     *route("map", word_map),
+    *route("score", score),
 ]
 listener = socket.create_server(("127.0.0.1", 0))
 listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -102,7 +120,11 @@ def cases():
             yield both(f"nearest, {CLIENTS} clients at once", table, crowd)
             for feature, question in PREDICTIONS.items():
                 yield Case(feature, "JSON", "usual", table.name, partial(asking, question, table))
+            typo = partial(asking, "nearest?word={w}qz")
+            yield both("suggestions for a typo", table, typo, quality=with_suggestions)
             yield both(f"a map of {MAP_WORDS} words", table, mapping, quality=kept_neighbours)
+    job = "score a sentence", "JSON", "usual", language_models.USUAL.name
+    yield Case(*job, partial(scoring, False), "kenlm", partial(scoring, True), agreement=agreement)
     picture = WORK / "wide" / "out.png"
     yield Case(
         f"plot {MAP_WORDS} words",
@@ -121,9 +143,13 @@ def both(feature, table, timing, **figures):
 
 
 def command(table, is_peer):
+    if table is language_models.USUAL:
+        ours, theirs = (language_models.saved(table, suffix) for suffix in (".wv", ".bin"))
+    else:
+        ours, theirs = table.file(), table.file(".kv")
     if is_peer:
-        return *PYTHON, THEIR_SERVER, table.file(".kv")
-    return *WORDVANE, "explore", table.file(), "--port", "0"
+        return *PYTHON, THEIR_SERVER, theirs
+    return *WORDVANE, "explore", ours, "--port", "0"
 
 
 @contextlib.contextmanager
@@ -142,7 +168,7 @@ def client(address):
 
     def ask(question):
         connection.request("GET", f"/api/{question}")
-        if (response := connection.getresponse()).status != 200:
+        if (response := connection.getresponse()).status not in (HTTPStatus.OK, UNKNOWN_WORD):
             raise RuntimeError(response.read())
         return json.load(response)
 
@@ -171,6 +197,21 @@ def asking(question, table, is_peer=False):
         ask = connect()
         ask(questions[0])
         return warm(lambda: list(map(ask, questions)), budget=1, share=len(questions))
+
+
+def scoring(is_peer):
+    def job():
+        return [ask(question)["scores"][0]["log10_probability"] for question in questions]
+
+    lines = language_models.HELD_OUT[language_models.USUAL].lines()[:20]
+    questions = [f"score?sentence={quote(' '.join(line.split()[:12]))}" for line in lines]
+    with serving(language_models.USUAL, is_peer) as connect:
+        ask = connect()
+        return warm(job, budget=0.5, warm_up=True, share=len(questions))
+
+
+def with_suggestions(answers):
+    return f"{sum(bool(each['suggestions']) for each in answers)} of {len(answers)} have some"
 
 
 def crowd(table, is_peer=False):

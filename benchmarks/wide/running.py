@@ -29,12 +29,12 @@ def cases_of(topic) -> list[Case]:
     return list(importlib.import_module(f"wide.{topic}").cases())
 
 
-def outcomes(topic, wanted, with_peers):
-    """Each wanted case of a topic with its outcome. Cases of one environment share a process."""
+def outcomes(topic, names, with_peers):
+    """Each named case of a topic with its outcome. Cases of one environment share a process."""
     with ExitStack() as stack:
         workers = {}
         for number, case in enumerate(cases_of(topic)):
-            if not wanted(case):
+            if case.name not in names:
                 continue
             key = frozenset(case.environment.items())
             if key not in workers:

@@ -1,6 +1,7 @@
 """The vectors that the vectors, adapters and explorer topics share, in each tool's files."""
 
 import importlib
+import zipfile
 from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -32,6 +33,9 @@ class Table(NamedTuple):
                 self.vectors().to_gensim().save(str(path))
             elif suffix == ".model":
                 self.word2vec(GENSIM).save(str(path))
+            elif suffix == ".zip":
+                with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+                    archive.write(self.file(".bin"), "vectors.bin")
             elif suffix == ".akv":
                 self.keyed(ADAPTER).save(path)
             else:

@@ -173,21 +173,6 @@ def containers():
             peer = f"{library} and gensim's scan"
             yield read(f"read .{suffix}", text, source, theirs, peer, column=column)
 
-    def write_log(path):
-        events = enumerate(ITEMS.path.read_text("utf-8").split())
-        rows = (f"{at % 85_000},{item},{at * 7919 % 10**6}\n" for at, item in events)
-        path.write_text("user,item,time\n" + "".join(rows), "utf-8")
-
-    def group_with_pandas(path):
-        import pandas as pd
-
-        log = pd.read_csv(path, dtype={"item": str}).sort_values("time", kind="stable")
-        return scan(log.groupby("user")["item"].agg(list).tolist())
-
-    source, peer = partial(kept, "events.csv", write_log), "pandas and gensim's scan"
-    columns = {"column": "item", "group_by": "user", "order_by": "time"}
-    yield read("read a log", ITEMS, source, group_with_pandas, peer, **columns)
-
 
 def tokenizers():
     import rjieba

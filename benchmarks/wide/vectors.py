@@ -1,9 +1,11 @@
 """Files, queries, evaluation and comparison, in Python and on the command line."""
 
 import ast
+import zipfile
 from functools import partial
 
 import numpy as np
+import rapidfuzz
 from harness import DATA, WORK
 from wide.case import AVX2, PYTHON, WORDVANE, Case, process, warm
 from wide.tables import (
@@ -78,7 +80,6 @@ def cases():
         if table in SETS:
             yield from evaluation(table)
     yield from whole_tables()
-    yield from subwords()
     for case in queries(CHINESE):
         if case.feature in ("nearest", "3CosMul", "1,000 queries in a batch"):
             yield Case(**vars(case) | {"input": f"{case.input}, AVX2", "environment": AVX2})
@@ -109,6 +110,15 @@ def files(table):
             keyed = whole.vectors_for_all(whole.index_to_key[: their_rows()], copy_vecattrs=True)
         job = partial(keyed.save_word2vec_format, out.with_suffix(suffix), binary=suffix == ".bin")
         return warm(job, budget=0.2, share=len(keyed) / len(whole))
+
+    def their_own_load(suffix):
+        load, path = models(GENSIM).KeyedVectors.load, str(table.file(suffix))
+        return warm(lambda: getattr(loaded := load(path, mmap="r"), "wv", loaded), budget=0.2)
+
+    def their_unzip():
+        load, path = models(GENSIM).KeyedVectors.load_word2vec_format, table.file(".zip")
+        with zipfile.ZipFile(path) as archive:
+            return warm(lambda: load(archive.extract("vectors.bin", out.parent), binary=True))
 
     def load(suffix, **options):
         job = partial(wordvane.load_vectors, table.file(suffix), **options)
@@ -150,6 +160,11 @@ def files(table):
         ),
     )
     if table is USUAL:
+        for suffix in ".kv", ".model":
+            sides = partial(load, suffix), partial(their_own_load, suffix)
+            yield python(f"open gensim's {suffix}", table, *sides, agreement=same)
+        sides = partial(load, ".zip"), their_unzip
+        yield python("load binary from a zip", table, *sides, agreement=same)
         yield python("save Parquet", table, partial(save, ".parquet"))
         yield python("load Parquet", table, partial(load, ".parquet"))
 
@@ -179,20 +194,28 @@ def queries(table):
             feature, table, partial(ours, one), partial(theirs, other), agreement=agreement
         )
     if table is not ITEMS:
-        yield python("suggestions for a typo", table, partial(suggestions, table))
+        sides = (partial(suggestions, table, is_peer) for is_peer in (False, True))
+        yield python("suggestions for a typo", table, *sides, "RapidFuzz", quality=str)
     yield python("1,000 queries in a batch", table, batch, their_batch, agreement=agreement)
 
 
-def suggestions(table):
-    def suggest():
+def suggestions(table, is_peer):
+    def ours(typo):
         try:
             vectors.row(typo)
         except wordvane.UnknownWordError as error:
             return error.suggestions
 
-    vectors = table.vectors()
-    typo = max(table.words(), key=len) + "qz"
-    return warm(suggest, warm_up=True)
+    def theirs(typo):
+        found = rapidfuzz.process.extract(typo, words, scorer=distance, score_cutoff=2)
+        return [word for word, *_ in found]
+
+    vectors, distance = table.vectors(), rapidfuzz.distance.OSA.distance
+    words, meant = list(vectors), sorted(table.words(), key=len)[-5:]
+    typos, suggest = [word[:-1] + "qz" for word in meant], theirs if is_peer else ours
+    timing = warm(lambda: list(map(suggest, typos)), warm_up=True, share=len(typos))
+    offered = sum(map(list.__contains__, timing.result, meant))
+    return timing._replace(result=f"{offered} of {len(meant)} offered")
 
 
 def new_processes(table):
@@ -252,6 +275,12 @@ def new_processes(table):
                 + THEIR_COMPARISON
             ),
         )
+        for suffix in ".kv", ".model":
+            script = THEIR_START.replace("); ", "); v = getattr(v, 'wv', v); ") + ask
+            sides = command("nearest", suffix, words=1), script, suffix
+            yield whole(
+                f"nearest in gensim's {suffix}", "command line", *sides, agreement=same_words
+            )
         yield whole("info", "command line", command("info", ".wv"), THEIR_START + "print(v)")
         pairs = DATA / "eval" / "wordsim353.tsv"
         script = THEIR_START + f"print(v.evaluate_word_pairs({str(pairs)!r}))"
@@ -327,24 +356,6 @@ def whole_tables():
         lambda: each_word("v.nearest(w, approximate=True)", TINY, v=TINY.vectors()),
     )
     yield python("to_embedding", USUAL, lambda: warm(USUAL.vectors().to_embedding, budget=0.1))
-
-
-def subwords():
-    """`benchmarks/subwords.py` has the comparison with fastText itself."""
-
-    def fit():
-        return warm(USUAL.vectors().with_subwords, warm_up=True)
-
-    def ours():
-        return each_word("v[w + 'zed']", USUAL, v=USUAL.vectors().with_subwords())
-
-    def theirs():
-        keyed = models(GENSIM).fasttext.FastTextKeyedVectors(USUAL.vectors().dim, 3, 6, 200_000)
-        keyed.resize_vectors()
-        return each_word("v[w + 'zed']", USUAL, v=keyed)
-
-    yield python("fit subwords", USUAL, fit)
-    yield python("an unknown word's vector", USUAL, ours, theirs)
 
 
 def cold_starts():
