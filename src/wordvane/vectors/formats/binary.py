@@ -13,6 +13,7 @@ from wordvane.vectors.formats.rows import ParsedRows, RowCountError, first_bad_r
 
 BLOCK_BYTES = 1 << 19
 MAX_KEY_BYTES = 1 << 20
+KEY = re.compile(rb"(?:\r\n)?+\n*+([^ ]*+) ")
 FLOAT = np.dtype("<f4")
 # Letters and misaligned floats read as numbers far above this.
 PLAUSIBLE = 1e9
@@ -32,7 +33,7 @@ def read_binary(
         if prefixes:
             ends = np.cumsum(np.fromiter(map(len, prefixes), np.intp, len(prefixes)) + width)
             windows = sliding_window_view(np.frombuffer(data, np.uint8), width)
-            keys = [prefix[:-1].removeprefix(b"\r\n").lstrip(b"\n") for prefix in prefixes]
+            keys = KEY.findall(b"".join(prefixes))
             rows = ParsedRows(keys, windows[ends - width].view(FLOAT))
             if damage := _first_damage(rows, prefixes):
                 row, problem = damage

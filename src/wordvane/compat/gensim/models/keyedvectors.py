@@ -629,9 +629,11 @@ class KeyedVectors(SaveLoad):
             settings = EvaluationSettings(case_sensitive=not case_insensitive)
             words = Words(*self._keys_and_vectors(restrict_vocab or None))
             items = plain_pairs(pairs, encoding, delimiter)
-            if not (items.words and pair_cosines(words, items, settings)[0].any()):
+            found = pair_cosines(words, items, settings) if items.words else None
+            if not (found and found[0].any()):
                 items = table_pairs(pairs, encoding, delimiter)  # quotes, or other columns
-            covered, known = pair_cosines(words, items, settings)
+                found = pair_cosines(words, items, settings)
+            covered, known = found
         counted, similarities = covered | bool(dummy4unknown), np.zeros(len(covered))
         if not counted.any():
             raise BadValueError(f"no pair of {pairs} has vectors for both of its words")
