@@ -115,7 +115,7 @@ def test_a_word_that_arpa_cannot_hold_is_found_before_counting(monkeypatch, caps
     [
         ("update w.wv a.jsonl -o a.bin", "training.word2vec.fit", "key 'new york'"),
         ("convert a.wv --dim 1 -o a.vec", "vectors.table.Vectors.reduced", "key 'new york'"),
-        ("lm prune m.wv -o a.arpa", "lm.backoff.model.prune", "holds a space"),
+        ("lm prune m.wv -o a.arpa", "lm.backoff.pruning.prune", "holds a space"),
         ("lm convert x.wv -o a.arpa", "lm.mixture.MixedModel.as_backoff", "holds a space"),
         ("lm mix m.wv m.wv --validation b.txt -o a.lm", "lm.mixture.MixedModel.fitted", "a space"),
         ("prepare b.txt -o c.wv.gz", "api.training.read_corpus", "not compressed"),

@@ -1,13 +1,9 @@
 """Preparing a corpus, and training word vectors and language models on it."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from wordvane.errors import WordvaneError
-from wordvane.lm.loading import load_language_model
-from wordvane.lm.mixture import MixedModel
-from wordvane.lm.model import LanguageModel
-from wordvane.model import Model
 from wordvane.progress import progress_bar, showing_progress
 from wordvane.settings.language_model import (
     HeldOutSettings,
@@ -26,8 +22,12 @@ from wordvane.storage.scratch import limit_memory
 from wordvane.text.corpus import Corpus
 from wordvane.text.read import read_corpus
 from wordvane.text.sources.files import locations_of, refuse_unused_reading
-from wordvane.vectors.loading import load_vectors
-from wordvane.vectors.table import Vectors
+
+# Each function imports its own kind of model, so that no command waits for the others.
+if TYPE_CHECKING:
+    from wordvane.lm.mixture import MixedModel
+    from wordvane.lm.model import LanguageModel
+    from wordvane.model import Model
 
 
 @with_options(ReadingSettings)
@@ -42,7 +42,7 @@ def prepare(
 
 
 @with_options(TrainOptions)
-def train(make: Callable[P, TrainOptions], corpus: Any, *_: P.args, **options: P.kwargs) -> Model:
+def train(make: Callable[P, TrainOptions], corpus: Any, *_: P.args, **options: P.kwargs) -> "Model":
     """Learns word vectors from files, tables, or any iterable of texts or of token lists.
 
     Options left at None are chosen from the corpus.
@@ -52,8 +52,12 @@ def train(make: Callable[P, TrainOptions], corpus: Any, *_: P.args, **options: P
 
 def train_vectors(
     corpus: Any, given: TrainOptions, check_words: Callable[[KeyTable], object] | None = None
-) -> Model:
+) -> "Model":
     """`train`, for a caller that must be able to refuse the vocabulary before training starts."""
+    from wordvane.model import Model
+    from wordvane.vectors.loading import load_vectors
+    from wordvane.vectors.table import Vectors
+
     _check_checkpoint(corpus, given)
     refuse_unused_reading(given, corpus, given.validation)
     # A checkpoint resumes only with the options that it was started with.
@@ -78,7 +82,7 @@ def train_vectors(
 @with_options(TrainLanguageModelOptions)
 def train_lm(
     make: Callable[P, TrainLanguageModelOptions], source: Any, *_: P.args, **options: P.kwargs
-) -> LanguageModel:
+) -> "LanguageModel":
     """Estimates a language model from files, tables, or any iterable of texts or of token lists."""
     return train_language_model(source, make(*_, **options))
 
@@ -87,7 +91,7 @@ def train_language_model(
     source: Any,
     given: TrainLanguageModelOptions,
     check_words: Callable[[KeyTable], object] | None = None,
-) -> LanguageModel:
+) -> "LanguageModel":
     """`train_lm`, for a caller that must be able to refuse the vocabulary before counting."""
     _check_checkpoint(source, given)
     refuse_unused_reading(given, source, given.validation)
@@ -112,11 +116,13 @@ def train_language_model(
 @with_options(MixOptions)
 def mix(
     make: Callable[P, MixOptions],
-    models: Iterable[LanguageModel | Location],
+    models: "Iterable[LanguageModel | Location]",
     *_: P.args,
     **options: P.kwargs,
-) -> MixedModel:
+) -> "MixedModel":
     """Interpolates language models, or the files that hold them."""
+    from wordvane.lm.mixture import MixedModel
+
     given = make(*_, **options)
     if isinstance(models, str) or not isinstance(models, Iterable):
         raise WordvaneError(f"{models!r:.60} is not a list; give the models to mix as one")
@@ -133,7 +139,10 @@ def _check_checkpoint(source: Any, options: LocalRunOptions) -> None:
         check_checkpoint(options.checkpoint, locations_of(source), locations_of(options.validation))
 
 
-def _language_model(model: Any) -> LanguageModel:
+def _language_model(model: Any) -> "LanguageModel":
+    from wordvane.lm.loading import load_language_model
+    from wordvane.lm.model import LanguageModel
+
     if is_file_source(model):
         return load_language_model(model)
     if not isinstance(model, LanguageModel):

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import json
-import secrets
+import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -45,7 +45,7 @@ def save_model(model: Any, output: Path, **options: Any) -> None:
         if isinstance(error.__cause__, OSError):
             raise
         is_stream = descriptor_of(output) is not None or output.is_char_device()
-        kept = f"{'model' if is_stream else output}.{secrets.token_hex(2)}.wv"
+        kept = f"{'model' if is_stream else output}.{os.urandom(2).hex()}.wv"
         with contextlib.suppress(WordvaneError):
             model.save(kept)
             error.args = (f"{error}. The result is kept in {kept}",)

@@ -17,6 +17,7 @@ from wordvane.settings.gensim_names import gensim_advice
 ALL_CORES = -1
 MAX_THREADS = 4096
 
+Class = TypeVar("Class")
 Part = TypeVar("Part", bound="Validated")
 
 
@@ -33,7 +34,13 @@ def option(
     return dataclasses.field(default=default, metadata={"limits": limits, "also": also})
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
+@typing.dataclass_transform(frozen_default=True, kw_only_default=True)
+def settings_class(cls: type[Class]) -> type[Class]:
+    """A frozen dataclass. Compiling `==` and `repr` for each one would slow every start."""
+    return dataclasses.dataclass(cls, frozen=True, kw_only=True, eq=False, repr=False)
+
+
+@settings_class
 class Validated:
     """Checks each number, flag and choice against its annotation and its range."""
 
@@ -43,12 +50,22 @@ class Validated:
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
             value = getattr(self, field.name)
-            if isinstance(value, field.metadata.get("also", ())):
+            if value is field.default or isinstance(value, field.metadata.get("also", ())):
                 continue
             value = _typed(field.name, value, _hints(type(self))[field.name])
             if field.metadata and isinstance(value, int | float):
                 _check_range(field.name, value, **field.metadata["limits"])
             object.__setattr__(self, field.name, value)
+
+    def __eq__(self, other: Any) -> bool:
+        return type(other) is type(self) and self.as_options() == other.as_options()
+
+    def __hash__(self) -> int:
+        return hash(tuple(self.as_options().values()))
+
+    def __repr__(self) -> str:
+        fields = ", ".join(f"{name}={value!r}" for name, value in self.as_options().items())
+        return f"{type(self).__name__}({fields})"
 
     @classmethod
     def check_names(cls, given: Iterable[str], *, besides: Iterable[str] = ()) -> None:
@@ -84,7 +101,7 @@ class Validated:
         return {key: value for key, value in self.as_options().items() if isinstance(value, plain)}
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
+@settings_class
 class Options(Validated):
     """The settings of any job that runs on threads."""
 

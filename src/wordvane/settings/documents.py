@@ -2,16 +2,15 @@
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import ClassVar
 
-from wordvane.settings.base import Options, option
+from wordvane.settings.base import Options, option, settings_class
 from wordvane.settings.language_model import HeldOutSettings
 from wordvane.settings.run import FileOrObject
 from wordvane.settings.text import TokenizerChoice
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class DocumentSettings(Options):
     """How documents are scored."""
 
@@ -33,7 +32,7 @@ class DocumentSettings(Options):
     """Replaces the model's own tokenizer; whitespace only splits at spaces, as KenLM does."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class DocumentFileSettings(DocumentSettings, HeldOutSettings):
     """The same for files, of which the best share may be kept."""
 

@@ -1,17 +1,16 @@
 """The options of the explorer and of plots."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 from wordvane.errors import WordvaneError
-from wordvane.settings.base import Options, option
+from wordvane.settings.base import Options, option, settings_class
 
 MAX_MAP_WORDS = 3000
 MAX_CLUSTERS = 10
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class ServerSettings(Options):
     """Where the explorer listens."""
 
@@ -28,7 +27,7 @@ class ServerSettings(Options):
             raise WordvaneError("host is empty; give 127.0.0.1, or 0.0.0.0 to let others in")
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class MapSettings(Options):
     """Which words a map shows, and how. By default it shows the most frequent."""
 
@@ -59,7 +58,7 @@ class MapSettings(Options):
             raise WordvaneError(f"words has {len(words):,}; give from 1 to {MAX_MAP_WORDS:,}")
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class PlotSettings(MapSettings):
     """What a plot shows."""
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Literal
 
 from wordvane.errors import WordvaneError
-from wordvane.settings.base import Options, Validated, option
+from wordvane.settings.base import Options, Validated, option, settings_class
 from wordvane.settings.memory import MemoryOptions
 from wordvane.settings.run import LocalRunOptions
 from wordvane.settings.text import (
@@ -27,7 +27,7 @@ MAX_ORDER = 32
 LEAST_BITS, MOST_BITS = 2, 16
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class NeuralSettings(Options):
     """How a neural model is trained. Options left at None are chosen from the corpus."""
 
@@ -90,7 +90,7 @@ class ChosenNeuralSettings:
 NEURAL_ONLY = tuple(field.name for field in fields(NeuralSettings) if field.default is None)
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class LanguageModelSettings(NeuralSettings, TextSettings):
     """How a language model is estimated."""
 
@@ -147,7 +147,7 @@ class LanguageModelSettings(NeuralSettings, TextSettings):
         return self.prune[min(order, len(self.prune)) - 1] if self.prune else 0
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class StorageOptions(MemoryOptions):
     """The same, and how exactly the model is stored."""
 
@@ -155,7 +155,7 @@ class StorageOptions(MemoryOptions):
     """Count models: round each probability and back-off to this many bits; 8 halves the file."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class TrainLanguageModelOptions(LocalRunOptions, StorageOptions, LanguageModelSettings):
     """The keyword arguments of `train_lm`."""
 
@@ -172,7 +172,7 @@ class TrainLanguageModelOptions(LocalRunOptions, StorageOptions, LanguageModelSe
                 raise WordvaneError(f"{name} is for count models, and method is neural")
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class HeldOutSettings(Options):
     """How held-out text is read."""
 
@@ -189,7 +189,7 @@ class HeldOutSettings(Options):
         return TextSettings(**self.part(HeldOutSettings).as_options())
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class MixOptions(HeldOutSettings):
     """The keyword arguments of `mix`."""
 
@@ -207,7 +207,7 @@ class MixOptions(HeldOutSettings):
             self.refuse_given(reading, "is for reading held-out text; give validation too")
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class GenerationSettings(Validated):
     """How a sentence is sampled."""
 

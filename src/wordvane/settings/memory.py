@@ -2,16 +2,15 @@
 
 import os
 import re
-from dataclasses import dataclass
 
 from wordvane.errors import WordvaneError
-from wordvane.settings.base import Validated, option
+from wordvane.settings.base import Validated, option, settings_class
 from wordvane.settings.run import File
 
 UNITS = "", "k", "m", "g", "t"
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class MemoryOptions(Validated):
     """How much memory a count model may take while it is made, and where the rest goes."""
 

@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from wordvane.errors import WordvaneError
-from wordvane.settings.base import Validated, option
+from wordvane.settings.base import Validated, option, settings_class
 
 if TYPE_CHECKING:
     File = str | os.PathLike[str] | None
@@ -17,7 +17,7 @@ else:  # what a command line can spell
     FileOrObject = str | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class LocalRunOptions(Validated):
     """Validation, checkpoints, progress and the device, for word and neural models alike."""
 
@@ -46,7 +46,7 @@ class LocalRunOptions(Validated):
             raise WordvaneError(f"checkpoint is {self.checkpoint!r}; give the name of a file")
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class RunOptions(LocalRunOptions):
     """The same, and the workers that word vectors can be trained on."""
 

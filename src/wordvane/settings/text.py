@@ -4,11 +4,10 @@ import codecs
 import io
 import os
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 
 from wordvane.errors import WordvaneError
-from wordvane.settings.base import Options, option
+from wordvane.settings.base import Options, option, settings_class
 
 TokenizerName = Literal["auto", "whitespace", "words", "chinese", "icu", "characters"]
 Undecodable = Literal["strict", "backslashreplace", "replace", "ignore"]
@@ -31,7 +30,7 @@ PHRASE_OPTIONS = (
 WORD_LISTS = ("stop_words", "user_words", "keep_words", "connector_words", "vocabulary")
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class ReadingSettings(Options):
     """How text is read and tokenised."""
 
@@ -137,7 +136,7 @@ class ReadingSettings(Options):
         return values | {"tokenizer": "auto"} if sentencepiece_file(self.tokenizer) else values
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class PhraseSettings(ReadingSettings):
     """Reading for `wordvane phrases`, which makes one pass by default."""
 
@@ -145,7 +144,7 @@ class PhraseSettings(ReadingSettings):
     """Passes that join phrases: 1 finds new_york, 2 also new_york_times."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class TextSettings(ReadingSettings):
     """Reading, and which of the tokens a model learns."""
 

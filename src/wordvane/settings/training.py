@@ -1,10 +1,9 @@
 """The options for learning word vectors."""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from wordvane.errors import WordvaneError
-from wordvane.settings.base import option
+from wordvane.settings.base import option, settings_class
 from wordvane.settings.run import FileOrObject, RunOptions
 from wordvane.settings.text import TextSettings
 
@@ -27,7 +26,7 @@ ADJUSTABLE = (
 )
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class Settings(TextSettings):
     """How word vectors are learned. Options left at None are chosen from the corpus."""
 
@@ -99,12 +98,12 @@ class Settings(TextSettings):
         return self.loss.split("+")
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class UpdateOptions(RunOptions, Settings):
     """The keyword arguments of `Model.update`."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class TrainOptions(RunOptions, Settings):
     """The keyword arguments of `train`."""
 
@@ -122,7 +121,7 @@ class TrainOptions(RunOptions, Settings):
             )
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class ChosenSettings(Settings):
     """A word model's settings: an attribute for each training option, with the value used."""
 

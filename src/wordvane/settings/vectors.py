@@ -1,17 +1,16 @@
 """The options for reading, writing, scoring and comparing vectors."""
 
 import os
-from dataclasses import dataclass
 from typing import Any, Literal
 
 from wordvane.errors import WordvaneError
-from wordvane.settings.base import Options, option
+from wordvane.settings.base import Options, option, settings_class
 
 Method = Literal["additive", "multiplicative"]
 Format = Literal["wordvane", "binary", "text", "glove", "parquet", "projector"]
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class LoadSettings(Options):
     """Which rows of a vector file are read, and how."""
 
@@ -43,7 +42,7 @@ class LoadSettings(Options):
             )
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class SaveSettings(Options):
     """How vectors are written."""
 
@@ -60,7 +59,7 @@ class SaveSettings(Options):
             raise WordvaneError(f"bits is {self.bits}; vectors are stored in 16, 8 or 4")
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class SubwordSettings(Options):
     """How subwords are fitted to vectors."""
 
@@ -70,7 +69,7 @@ class SubwordSettings(Options):
     """Draw a progress bar for the fit. By default one is drawn if standard error is a terminal."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class ConversionSettings(SubwordSettings, LoadSettings, SaveSettings):
     """How a vector file is converted."""
 
@@ -85,7 +84,7 @@ class ConversionSettings(SubwordSettings, LoadSettings, SaveSettings):
             raise WordvaneError("blend is an option of subwords; give subwords too")
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class EvaluationSettings(Options):
     """How vectors are scored on a test set."""
 
@@ -113,7 +112,7 @@ class EvaluationSettings(Options):
         object.__setattr__(self, "columns", columns)
 
 
-@dataclass(frozen=True, kw_only=True)
+@settings_class
 class ComparisonSettings(Options):
     """How two sets of vectors are compared."""
 

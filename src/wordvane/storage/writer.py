@@ -5,7 +5,6 @@ import errno
 import glob
 import os
 import re
-import secrets
 import shutil
 import signal
 import sys
@@ -141,7 +140,7 @@ def _copy_or_keep(finished: Path, target: Path) -> None:
         shutil.copyfile(finished, target)
     except OSError as error:
         with contextlib.suppress(OSError):
-            finished = finished.replace(finished.with_name(f"{secrets.token_hex(4)}-{target.name}"))
+            finished = finished.replace(finished.with_name(f"{os.urandom(4).hex()}-{target.name}"))
         raise WordvaneError(
             f"{target}: cannot be replaced: {error.strerror}; the new file is {finished}"
         ) from error
@@ -152,7 +151,7 @@ def _copy_or_keep(finished: Path, target: Path) -> None:
 @contextlib.contextmanager
 def _temporary_file(target: Path) -> Iterator[tuple[Path, BinaryIO]]:
     """A new file with the target's permissions. It is deleted on exit if still `_unfinished`."""
-    name = f"{_temporary_prefix(target)}{secrets.token_hex(4)}.part"
+    name = f"{_temporary_prefix(target)}{os.urandom(4).hex()}.part"
     mode = target.stat().st_mode & 0o777 if target.exists() else 0o666
     # A file can be writable in a folder that is not, as when it is mounted into a container.
     only_file = os.access(target, os.W_OK) and not os.access(target.parent, os.W_OK)

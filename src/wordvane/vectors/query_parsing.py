@@ -13,7 +13,7 @@ from wordvane.text.tokenize.unspaced import HAN
 
 GAP = "_"
 # Chinese has no spaces to set the gap apart.
-_around_unspaced_gap = re.compile(f"((?<=[{HAN}]){GAP}|{GAP}(?=[{HAN}]))").split
+UNSPACED_GAP = f"((?<=[{HAN}]){GAP}|{GAP}(?=[{HAN}]))"
 
 
 class ParsedContext(NamedTuple):
@@ -56,7 +56,7 @@ def _around_gaps(text: str, words: KeyTable) -> list[str]:
     """The gaps of a text, and the stretches between them."""
     if text in words:
         return [text]
-    pieces = ([each] if each in words else _around_unspaced_gap(each) for each in text.split())
+    pieces = ([each] if each in words else re.split(UNSPACED_GAP, each) for each in text.split())
     parts: list[str] = []
     for are_gaps, run in groupby(chain.from_iterable(pieces), GAP.__eq__):
         some = list(run)

@@ -6,10 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from wordvane.lm.arpa.write import write_arpa
-from wordvane.lm.backoff.pruning import prune
-from wordvane.lm.backoff.quantising import quantised
-from wordvane.lm.backoff.restricting import restricted
 from wordvane.lm.backoff.scorer import TrieScorer
 from wordvane.lm.backoff.trie import Trie, from_log10
 from wordvane.lm.markers import MARKERS, NO_CONTEXT, START
@@ -61,9 +57,13 @@ class BackoffModel(LanguageModel, Stored):
         return self
 
     def pruned(self, threshold: float | None, size: int | None) -> Self:
+        from wordvane.lm.backoff.pruning import prune
+
         return self._made_smaller(self.vocabulary, prune(self.trie, threshold, size))
 
     def restricted(self, words: Any) -> Self:
+        from wordvane.lm.backoff.restricting import restricted
+
         tokenizer = self.vocabulary.tokenizer
         ids = self.vocabulary.find_all(
             KeyTable.from_keys(listed_words(words, tokenizer, self.words))
@@ -77,6 +77,8 @@ class BackoffModel(LanguageModel, Stored):
         return self._made_smaller(vocabulary, restricted(self.trie, is_kept))
 
     def quantised(self, bits: int) -> Self:
+        from wordvane.lm.backoff.quantising import quantised
+
         StorageOptions(bits=bits)
         trie = self.as_backoff().trie
         if trie.bits and trie.bits <= bits:  # more bits would bring nothing back
@@ -84,6 +86,8 @@ class BackoffModel(LanguageModel, Stored):
         return type(self)(self.vocabulary, quantised(trie, bits), self.details)
 
     def write_arpa(self, path: Location) -> None:
+        from wordvane.lm.arpa.write import write_arpa
+
         write_arpa(path, self.vocabulary, self.trie)
 
     def to_record(self) -> Record:
