@@ -16,8 +16,8 @@ from wordvane.text.sources import blocks
 from wordvane.text.sources import lines as line_reader
 
 SPACES = [chr(code) for code in range(0x3001) if chr(code).isspace()] + ["\ufeff", "\r\n"]
-# Letters that share their first bytes with a space, and words around the 8 bytes of a fingerprint.
-LETTERS = ["a", "b", "é", "\xa1", "、", "\u200b", "，", "ក", "😀", "\x01", "abcdefg", "x" * 70]
+# Letters that share their first bytes with a space, and words around the 11 bytes of a slot.
+LETTERS = ["a", "b", "é", "\xa1", "、", "\u200b", "＃", "ក", "😀", "\x01", "abcdefg", "x" * 70]
 texts = st.lists(st.sampled_from(SPACES) | st.sampled_from(LETTERS), max_size=300).map("".join)
 
 
