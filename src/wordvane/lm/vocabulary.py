@@ -184,7 +184,7 @@ class MarkedVocabulary:
             return []
         places, is_sign = self.signs_of_raw_text(spans)
         ends = np.flatnonzero(spans.ids == SENTENCE_END)
-        return self.tokenizer.raw_candidates(places, is_sign, ends)
+        return self.tokenizer.raw_candidates(places, is_sign, ends).tolist()  # type: ignore[no-any-return]
 
     def signs_of_raw_text(self, spans: "Spans") -> tuple[np.ndarray, np.ndarray]:
         """The places of the unknown tokens that may be signs, and which of them are."""

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from wordvane.break_even import Budget
 from wordvane.errors import WordvaneError
 from wordvane.parallel import in_order
 from wordvane.settings.text import PHRASE_OPTIONS, ReadingSettings, sentencepiece_file
@@ -39,6 +40,7 @@ from wordvane.text.tokenize import detection
 from wordvane.text.tokenize.segmentation import (
     TOKENS,
     Segmenter,
+    are_surely_raw,
     break_sentences,
     is_raw_chinese,
     pattern,
@@ -52,6 +54,8 @@ Encode = Callable[[Tokenizer, Segmenter | None], Corpus]
 
 HEAD_BYTES = 1 << 20
 COMMON_WORDS = 2000
+# Judging a line's style costs as much as its tokens and this many more; a piece's clues, this many.
+TOKENS_PER_LINE, TOKENS_PER_CLUE = 30, 4
 GIANT_SHARE = 0.05
 # Longer than words are in Chinese, in Japanese, in Southeast Asia and anywhere else.
 GIANT = r"\p{Han}{7}|[\p{Han}\p{Hira}\p{Kana}]{10}|\p{Line_Break=SA}{20}|.{41}"
@@ -253,13 +257,20 @@ def _styles(
     is_sign[is_unknown] = tokenizer.are_signs_of_raw_text(unknown, known)
     if not is_sign.any() and not tokenizer.chinese_unit:
         return
-    spelling: Any = pieces.types.keys.__getitem__
+    matters = is_unknown if tokenizer.chinese_unit else is_sign
+    spellings: list[Any] = pieces.types.keys
+    clues, budget = None, Budget(len(spellings) * TOKENS_PER_CLUE)
     for original, block in zip(pieces.blocks(), folded.blocks(), strict=True):
-        ends, places = np.flatnonzero(block == SENTENCE_END), np.flatnonzero(is_unknown[block])
-        styles = np.zeros(len(ends), np.int8)
-        for at in tokenizer.raw_candidates(places, is_sign[block[places]], ends):
-            ids = original[ends[at - 1] + 1 if at else 0 : ends[at]].tolist()
-            styles[at] = tokenizer.style_of(" ".join(map(spelling, ids)))
+        ends, places = np.flatnonzero(block == SENTENCE_END), np.flatnonzero(matters.take(block))
+        starts, styles = np.append(0, ends[:-1] + 1), np.zeros(len(ends), np.int8)
+        lines = tokenizer.raw_candidates(places, is_sign[block[places]], ends)
+        if not budget.spend(int((ends - starts + TOKENS_PER_LINE)[lines].sum())):
+            clues = tokenizer.prose_clues([*spellings, ""]) if clues is None else clues
+            is_sure = are_surely_raw(clues.take(original), starts, ends)[lines]
+            styles[lines[is_sure]], lines = Style.RAW_PROSE, lines[~is_sure]
+        for at in lines.tolist():
+            ids = original[starts[at] : ends[at]].tolist()
+            styles[at] = tokenizer.style_of(" ".join(map(spellings.__getitem__, ids)))
         yield styles
 
 

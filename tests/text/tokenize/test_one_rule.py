@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import wordvane
 from wordvane.cli.lm.token_scores import token_rows
 from wordvane.settings.text import ReadingSettings
+from wordvane.text import read
 from wordvane.text.read import read_corpus
 
 TAGGED = [" ".join(f"w{number}" for number in range(30)), "shares rose N points ."]
@@ -112,6 +113,17 @@ def test_reading_and_every_way_of_scoring_follow_the_rule(model, lines):
     expected = [total if tokens else 0 for total, tokens in zip(expected, sentences, strict=True)]
     scores = model.score_documents(documents)
     assert scores.log10_probabilities == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("source", [ENGLISH, ["है । the cat „ sat “"]])
+def test_many_lines_are_judged_by_their_pieces_as_each_is_alone(source, monkeypatch):
+    monkeypatch.setattr(read, "TOKENS_PER_CLUE", 0)
+    model = wordvane.train_lm(source, order=2)
+    pieces = ["the", "Élan", "cat.", "cat,", "„cat“", "है।", "।", ".", "n't", "don't", "<unk>,"]
+    lines = list(map(" ".join, itertools.product(pieces, repeat=3)))
+    tokenizer = model.vocabulary.tokenizer
+    corpus = read_corpus(lines, ReadingSettings(), tokenizer=tokenizer, known=model.words)
+    assert list(corpus) == [tokenizer.tokenize(line, model.words) for line in lines]
 
 
 @given(token_lists)

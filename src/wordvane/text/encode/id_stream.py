@@ -85,24 +85,31 @@ def split_types_by_sentence(
 ) -> Corpus:
     """Like `split_types`, where `choices` has each sentence's split, for each of the blocks."""
 
-    def pairs() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def pairs() -> Iterator[tuple[np.ndarray, np.ndarray, tuple[np.ndarray, np.ndarray]]]:
+        """Each block, the places that do not take the first split, and their splits and types."""
         for block, chosen in zip(corpus.blocks(), choices, strict=True):
-            lengths = np.diff(np.flatnonzero(block == SENTENCE_END), prepend=-1)
-            yield np.repeat(chosen, lengths), block
+            each = np.repeat(chosen, np.diff(np.flatnonzero(block == SENTENCE_END), prepend=-1))
+            places = np.flatnonzero((each > 0) & (block != SENTENCE_END))
+            yield block, places, (each[places], block[places])
 
-    # A pair of a split and a type is a type of its own. The last column is for SENTENCE_END.
-    occurs = np.zeros((len(splits), len(corpus.types) + 1), bool)
-    for pair in pairs():
+    def renumbered() -> Iterator[np.ndarray]:
+        for block, places, pair in pairs():
+            (copy := block.copy())[places] = ids[pair]
+            yield copy
+
+    # A pair of a split and a type is a type of its own. Those of the first split keep their ids.
+    occurs = np.zeros((len(splits), len(corpus.types)), bool)
+    occurs[0] = True
+    for *_, pair in pairs():
         occurs[pair] = True
-    occurs[:, -1] = False
-    ids = np.where(occurs, occurs.cumsum().reshape(occurs.shape) - 1, SENTENCE_END).astype(np.int32)
+    ids = occurs.cumsum(dtype=np.int32).reshape(occurs.shape) - 1
     used = (replace(corpus, types=corpus.types.take(np.flatnonzero(each))) for each in occurs)
     types, rewrite = _rewrite_to(
         text
         for split, some in zip(splits, used, strict=True)
         for text in in_order(split, some.type_lines(), threads)
     )
-    return rewritten(corpus, (ids[pair] for pair in pairs()), types, rewrite)
+    return rewritten(corpus, renumbered(), types, rewrite)
 
 
 def _rewrite_to(texts: Iterable[str]) -> tuple[KeyTable, Rewrite]:

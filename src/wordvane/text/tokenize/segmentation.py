@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
 from wordvane.text.tokenize.unspaced import (
     HAN,
     HAN_RUN,
@@ -78,6 +80,7 @@ OPENING_MARKS, CLOSING_MARKS = "\"'“‘«([¿¡", "\"'”’»)].,;:!?…"
 MORE_OPENING = r"[[\p{Ps}\p{Pi}\p{Pf}]--\p{ASCII}]"
 MORE_CLOSING = r"[[\p{Pe}\p{Pi}\p{Pf}\p{Terminal_Punctuation}]--\p{ASCII}]"
 MOST_MARKS = 8
+RAW, RAW_IF_LAST, MAY_BE_TOKENISED = 1, 2, 4
 LONGEST_CHINESE_WORD = 16
 FULL_WIDTH = {code: code + 0xFEE0 for code in range(ord("!"), ord("~") + 1)}
 
@@ -279,6 +282,22 @@ def is_raw_prose(line: str, marks: Marks) -> bool:
     if "<unk>" in line or (line[-2:-1] == " " and marks.lone(line[-1])):
         return False
     return bool(marks.attached(line)) and " n't" not in line and not marks.lone(line)
+
+
+def clues(piece: str, marks: Marks) -> int:
+    """What a piece between spaces tells `is_raw_prose` of its line."""
+    if not is_raw_prose(f"a, {piece}", marks):
+        return MAY_BE_TOKENISED
+    if not marks.attached(piece):
+        return 0
+    return RAW if marks.attached(f"{piece} a") else RAW_IF_LAST
+
+
+def are_surely_raw(found: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Marks lines that pass `is_raw_prose`, from the `clues` of their pieces. Others may too."""
+    anywhere = np.bitwise_or.reduceat(found, starts)
+    is_attached = anywhere & RAW | found[ends - 1] & RAW_IF_LAST
+    return (is_attached > 0) & (anywhere & MAY_BE_TOKENISED == 0)  # type: ignore[no-any-return]
 
 
 def part_punctuation(token: str, is_known: IsKnown, revised: bool = True) -> list[str]:

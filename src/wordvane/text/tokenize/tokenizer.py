@@ -34,6 +34,7 @@ from wordvane.text.tokenize.segmentation import (
     IsKnown,
     Segmenter,
     break_sentences,
+    clues,
     is_raw_chinese,
     is_raw_prose,
     lower_case,
@@ -166,6 +167,14 @@ class Tokenizer(Stored):
         is_prose = self.parts_punctuation and is_raw_prose(sentence, marks)
         return Style.RAW_PROSE if is_prose else Style.TOKENISED
 
+    def prose_clues(self, pieces: Sequence[str]) -> np.ndarray:
+        """The `clues` of each piece between spaces. Chinese is judged only by whole lines."""
+        found = np.zeros(len(pieces), np.uint8)
+        for at, piece in enumerate(() if self.chinese_unit else pieces):
+            if not piece.isalnum():
+                found[at] = clues(piece, punctuation_marks(self.revised and not piece.isascii()))
+        return found
+
     def are_signs_of_raw_text(self, unknown: Sequence[str], known: Container[Key]) -> np.ndarray:
         signs = set(self._signs_of_raw_text(unknown, known))
         return np.fromiter(map(signs.__contains__, unknown), bool, len(unknown))
@@ -196,7 +205,7 @@ class Tokenizer(Stored):
         is_one_unknown_run = self.chinese_unit and len(unknown) == len(tokens) == 1
         return bool(is_one_unknown_run) or any(self._signs_of_raw_text(unknown, known))
 
-    def raw_candidates(self, places: np.ndarray, signs: np.ndarray, ends: np.ndarray) -> list[int]:
+    def raw_candidates(self, places: np.ndarray, signs: np.ndarray, ends: np.ndarray) -> np.ndarray:
         """`_is_raw_for` on a stream: the numbers of the sentences that pass.
 
         Unknown tokens stand at `places`, of which `signs` marks some, and sentences end at `ends`.
@@ -204,7 +213,7 @@ class Tokenizer(Stored):
         sentences = ends.searchsorted(places)
         if self.chinese_unit:
             signs = signs | (np.diff(ends, prepend=-1)[sentences] == 2)
-        return list(dict.fromkeys(sentences[signs].tolist()))
+        return np.flatnonzero(np.bincount(sentences[signs]))
 
     def resplit(self, text: str, style: Style, known: Container[Key] | None) -> str:
         """`separate` for raw text: splits it where the training text most likely would be."""
@@ -214,17 +223,14 @@ class Tokenizer(Stored):
         if known is None or style == Style.TOKENISED:
             return text
         known = _quickest(known)
-        is_known, lines = self._test_of(known), []
-        for line in text.split("\n"):
-            words: list[str] = []
-            for token in line.split():
-                words += (token,) if token in known else self._known_parts(token, is_known)
-            lines.append(" ".join(words))
-        return "\n".join(lines)
+        is_known, lines = self._test_of(known), list(map(str.split, text.split("\n")))
+        unknown = filterfalse(known.__contains__, set(chain.from_iterable(lines)))
+        parted = {token: " ".join(self._known_parts(token, is_known)) for token in unknown}
+        return "\n".join([" ".join(map(parted.get, tokens, tokens)) for tokens in lines])
 
     def _known_parts(self, token: str, is_known: IsKnown) -> list[str]:
         parts = [token]
-        if self.parts_punctuation:
+        if self.parts_punctuation and not token.isalnum():
             parts = part_punctuation(token, is_known, self.revised)
         if self.chinese_unit:
             return [word for part in parts for word in split_han(part, is_known)]
