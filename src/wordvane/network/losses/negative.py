@@ -120,7 +120,8 @@ def alias_table(probabilities: np.ndarray) -> np.ndarray:
     """For each slot, the threshold under which it stands for itself, and its alias otherwise."""
     mass = probabilities * len(probabilities)
     aliases = np.arange(len(mass))
-    _pair_up(mass, np.argsort(mass), aliases)
+    # NumPy's default sort orders equal counts differently on each kind of processor.
+    _pair_up(mass, np.argsort(mass, kind="stable"), aliases)
     return np.stack([np.minimum(mass, 1) * SCALE, aliases], axis=1).astype(np.int32)
 
 
