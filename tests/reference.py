@@ -11,17 +11,14 @@ def sigmoid(x):
     return 1 / (1 + np.exp(-x))
 
 
-def logistic(outputs, hidden, decisions, moved=None):
-    """Each hidden row makes every yes-or-no decision, given as (output row, label).
-
-    The hidden rows' gradient goes through `moved`, if the outputs have moved since the scores.
-    """
+def logistic(outputs, hidden, decisions):
+    """Each hidden row makes every yes-or-no decision, given as (output row, label)."""
     loss, errors, changes = 0.0, np.zeros_like(hidden), np.zeros_like(outputs)
     for at, h in enumerate(hidden):
         for row, label in decisions:
             probability = sigmoid(outputs[row] @ h)
             loss += np.logaddexp(0, (-1 if label else 1) * outputs[row] @ h)
-            errors[at] += (label - probability) * (outputs if moved is None else moved)[row]
+            errors[at] += (label - probability) * outputs[row]
             changes[row] += (label - probability) * h
     return loss, errors, changes
 
@@ -60,36 +57,43 @@ def cbow(matrices, words, offsets, loss, *, mean):
 
     A mean passes its error on undivided, which is the exact gradient times the number of words.
     """
-    inputs = matrices["input"]
-    weights = matrices.get("positions", np.ones((2 * max(map(abs, offsets)) + 1, 1)))
-    places = np.add(offsets, len(weights) // 2)
-    hidden = (inputs[words] * weights[places]).sum(axis=0) / (len(words) if mean else 1)
-    value, (error,), gradients = loss(hidden[None])
-    gradients["input"] = np.zeros_like(inputs)
-    for word, place in zip(words, places, strict=True):
-        gradients["input"][word] += error * weights[place]
+    value, (error,), gradients = loss(cbow_hidden(matrices, words, offsets, mean)[None])
+    return value, gradients | cbow_backward(matrices, words, offsets, error)
+
+
+def cbow_hidden(matrices, words, offsets, mean):
+    rows = matrices["input"][words] * _weights(matrices, offsets)
+    return rows.sum(axis=0) / (len(words) if mean else 1)
+
+
+def cbow_backward(matrices, words, offsets, error):
+    gradients = {"input": np.zeros_like(matrices["input"])}
+    np.add.at(gradients["input"], words, error * _weights(matrices, offsets))
     if "positions" in matrices:
-        gradients["positions"] = np.zeros_like(weights)
-        gradients["positions"][places] = error * inputs[words]
-    return value, gradients
+        gradients["positions"] = np.zeros_like(matrices["positions"])
+        gradients["positions"][_places(matrices, offsets)] = error * matrices["input"][words]
+    return gradients
 
 
-def scored(matrices, target, noise=(), tree=None, moved=None):
-    """The sum of every loss that has a matrix, for one target.
+def _weights(matrices, offsets):
+    return matrices["positions"][_places(matrices, offsets)] if "positions" in matrices else 1
 
-    `moved` has the target's own rows as they are now; noise rows are read as they were scored.
-    """
-    moved = moved or matrices
+
+def _places(matrices, offsets):
+    return np.add(offsets, len(matrices["positions"]) // 2)
+
+
+def scored(matrices, target, noise=(), tree=None):
+    """The sum of every loss that has a matrix, for one target."""
 
     def loss(hidden):
         parts = {}
         if "negative" in matrices:
-            decisions, read = negative_decisions(target, noise), matrices["negative"].copy()
-            read[target] = moved["negative"][target]
-            parts["negative"] = logistic(matrices["negative"], hidden, decisions, read)
+            decisions = negative_decisions(target, noise)
+            parts["negative"] = logistic(matrices["negative"], hidden, decisions)
         if "hierarchical" in matrices:
-            decisions, read = path_decisions(tree, target), moved["hierarchical"]
-            parts["hierarchical"] = logistic(matrices["hierarchical"], hidden, decisions, read)
+            decisions = path_decisions(tree, target)
+            parts["hierarchical"] = logistic(matrices["hierarchical"], hidden, decisions)
         if "softmax" in matrices:
             parts["softmax"] = softmax(matrices["softmax"], hidden, target)
         values, errors, changes = zip(*parts.values(), strict=True)

@@ -1,13 +1,14 @@
 """The tests' one way into the kernels: a few steps, and the examples of an epoch."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import reference
+from reference_steps import OrderedSteps, position_share
 
 from wordvane.jit.compile import in_python, kernel
-from wordvane.network.architectures.positional import POSITION_RATE, POSITION_SAMPLE
 from wordvane.network.losses.negative import noise_set
 from wordvane.network.network import Network, initial_parameters
 from wordvane.network.windows import STREAMS, Examples, Windows, chunk_examples
@@ -21,7 +22,6 @@ from wordvane.training.epoch_plan import EpochPlan, TrainingData
 WINDOW = 8
 RATE = 0.1
 RUN_RATE = 0.002  # longer steps would magnify rounding from one to the next
-POSITION_STEP = POSITION_SAMPLE * POSITION_RATE
 
 
 class Window(NamedTuple):
@@ -83,13 +83,12 @@ class Setup:
                 for center, words, offsets in zip(*Windows.of(examples, 0, count), strict=True):
                     yield int(center), words[words >= 0].tolist(), offsets[words >= 0].tolist()
 
-    def sparse_steps(self, windows, rate, seed, frozen, most_steps):
-        """Some steps of the kernel, on as many of the windows as they take.
+    def sparse_steps(self, windows, rate, seed, frozen):
+        """Runs the kernel on the windows.
 
-        Returns each step's examples as (number, window, noise words), and their loss.
+        Returns each with its noise words, the loss, and the examples in a step.
         """
-        state = ThreadState.of(self.with_frozen(frozen), self.epoch_plan.text)
-        windows, start = windows[: most_steps * state.step_size], 0
+        state, start = ThreadState.of(self.with_frozen(frozen), self.epoch_plan.text), 0
         for at, window in enumerate(windows):
             tokens, center = [*window.before, window.center, *window.after], len(window.before)
             state.examples.words[start : start + len(tokens)] = tokens
@@ -148,15 +147,9 @@ def _take_steps(state, windows, rate, seed):
     learn(state, len(windows), np.float32(rate), seed)
     sampler = getattr(state.loss, "first", state.loss)
     noise = getattr(sampler, "noise", np.zeros((len(windows), 0))).tolist()
-    examples = [
-        (at, window, noise[in_python(noise_set)(at // STREAMS)])
-        for at, window in enumerate(windows)
-    ]
-    return split(examples, state.step_size), state.work.tally[0]
-
-
-def split(items, size):
-    return [items[at : at + size] for at in range(0, len(items), size)]
+    sets = in_python(noise_set)(np.arange(len(windows)) // STREAMS)
+    examples = [(window, noise[at]) for window, at in zip(windows, sets, strict=True)]
+    return examples, state.work.tally[0], state.step_size
 
 
 def skewed_text(words):
@@ -165,56 +158,46 @@ def skewed_text(words):
 
 
 def hold_sparse_steps_to_the_reference(words=3, freeze=False, **options):
-    """Single steps with every size of window, then runs that end on every size of group."""
+    """Single steps with every size of window, then several that end on every size of group."""
     setup, random = Setup(skewed_text(words), **options), np.random.default_rng(0)
     frozen = np.arange(words) % 3 == 1 if freeze else None
-    for seed, size in enumerate(2 * [*range(1, 2 * WINDOW + 1)]):
-        sizes = [size, *random.integers(1, 2 * WINDOW + 1, random.integers(STREAMS))]
-        hold_to_the_reference(setup, random, sizes, RATE, seed, frozen, 1)
-    for count in range(2 * STREAMS + 1, 3 * STREAMS + 1):
-        sizes = random.integers(1, 2 * WINDOW + 1, count)
-        hold_to_the_reference(setup, random, sizes, RUN_RATE, count, frozen, count)
+    alone = [[size] for size in range(1, 2 * WINDOW + 1)]
+    several = [random.integers(1, 2 * WINDOW + 1, count) for count in range(2, 3 * STREAMS + 1)]
+    for seed, sizes in enumerate(alone + several):
+        windows = [random_window(random, words, size) for size in sizes]
+        steps = partial(setup.sparse_steps, windows, seed=seed, frozen=frozen)
+        hold_to_the_reference(setup, random, steps, frozen, RATE if len(sizes) < 3 else RUN_RATE)
 
 
-def hold_to_the_reference(setup, random, sizes, rate, seed, frozen, most_steps):
+def hold_to_the_reference(setup, random, take_steps, frozen, rate):
+    """The kernel gives what the ordered reference gives, and that follows the plain gradients."""
     before = setup.randomize(random)
-    windows = [random_window(random, len(before["input"]), size) for size in sizes]
-    steps, measured = setup.sparse_steps(windows, rate, seed, frozen, most_steps)
-    assert_as_the_reference(setup, before, steps, measured, rate, frozen)
+    examples, measured, step_size = take_steps(rate=rate)
+    loss, changes = ordered_changes(setup, before, examples, step_size, rate, frozen)
+    np.testing.assert_allclose(measured, loss, rtol=1e-3, atol=1e-4)
+    setup.assert_moved(before, changes, rate, frozen)
+
+    _, changes = ordered_changes(setup, before, examples, step_size, 1e-9, None)
+    for at, example in enumerate(examples):
+        for name, gradient in reference_step(setup, before, *example)[1].items():
+            changes[name] -= gradient * (position_share(at) if name == "positions" else 1)
+    assert all(np.abs(left).max() < 1e-2 for left in changes.values())
 
 
-def assert_as_the_reference(setup, before, steps, measured, rate, frozen):
-    """The outputs move after each group of examples, and the inputs after each step."""
-    after, expected, losses = copied(before), 0, setup.network.losses
-    outputs = [loss.name for loss in losses]
-    for step in steps:
-        inputs = {name: after[name].copy() for name in after if name not in outputs}
-        for group in split(step, losses[-1].group):
-            scored, moved = copied(after) | inputs, copied(after)
-            for at, window, noise in group:
-                loss, gradients = reference_step(setup, scored, window, noise, moved)
-                expected += loss
-                if frozen is not None:
-                    gradients["input"][frozen] = 0
-                if "positions" in after:  # they learn from a sample
-                    gradients["positions"] *= (at % POSITION_SAMPLE == 0) * POSITION_STEP
-                for name, matrix in after.items():
-                    matrix += rate * gradients[name]
-                for name in outputs:
-                    own = window.center if name == "negative" else slice(None)
-                    moved[name][own] += rate * gradients[name][own]
-    np.testing.assert_allclose(measured, expected, rtol=1e-3, atol=1e-4)
-    setup.assert_moved(
-        before, {name: (after[name] - before[name]) / rate for name in before}, rate, frozen
-    )
+def ordered_changes(setup, before, examples, step_size, rate, frozen):
+    """The loss, and each matrix's change over the rate."""
+    after = {name: matrix.copy() for name, matrix in before.items()}
+    steps = OrderedSteps(after, setup.network.parameters.tree, rate, frozen)
+    if setup.settings.architecture == "skipgram":
+        steps.skipgram(examples)
+    else:
+        group, mean = setup.network.losses[-1].group, setup.settings.combine == "mean"
+        steps.cbow(examples, step_size, group, mean)
+    return steps.loss, {name: (after[name] - before[name]) / rate for name in before}
 
 
-def copied(matrices):
-    return {name: matrix.copy() for name, matrix in matrices.items()}
-
-
-def reference_step(setup, matrices, window, noise, moved):
-    loss = reference.scored(matrices, window.center, noise, setup.network.parameters.tree, moved)
+def reference_step(setup, matrices, window, noise):
+    loss = reference.scored(matrices, window.center, noise, setup.network.parameters.tree)
     if setup.settings.architecture == "skipgram":
         return reference.skipgram(matrices, window.words, loss)
     mean = setup.settings.combine == "mean"

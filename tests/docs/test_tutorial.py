@@ -76,7 +76,7 @@ class Step:
         self._set(matrices)
         if self.name == "softmax":
             return self.setup.softmax_step([WINDOW], RATE, None), None
-        [[(_, _, noise)]], loss = self.setup.sparse_steps([WINDOW], RATE, seed, None, 1)
+        [(_, noise)], loss, _ = self.setup.sparse_steps([WINDOW], RATE, seed, None)
         return loss, noise
 
 

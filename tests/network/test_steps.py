@@ -1,5 +1,7 @@
 """Steps of every architecture with every loss, against the plain reference."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import reference
@@ -11,8 +13,8 @@ from stepping import (
     RATE,
     RUN_RATE,
     Setup,
-    assert_as_the_reference,
     hold_sparse_steps_to_the_reference,
+    hold_to_the_reference,
     random_window,
     skewed_text,
 )
@@ -72,9 +74,8 @@ def test_sums_that_slide_along_sentences_match_the_reference(
     options = options | {"window": window, "combine": combine, "min_count": 1}
     frozen = np.arange(words) % 3 == 1 if options.pop("freeze", False) else None
     setup = Setup(text, architecture="cbow", loss=loss, **options)
-    before, rate = setup.randomize(random), RUN_RATE / (20 if combine == "sum" else 1)
-    steps, measured = setup.chunk_steps(rate, seed, frozen, run_length)
-    assert_as_the_reference(setup, before, steps, measured, rate, frozen)
+    steps = partial(setup.chunk_steps, seed=seed, frozen=frozen, run_length=run_length)
+    hold_to_the_reference(setup, random, steps, frozen, RUN_RATE / (20 if combine == "sum" else 1))
 
 
 def test_runs_are_shorter_where_their_summed_changes_would_overshoot():

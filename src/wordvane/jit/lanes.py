@@ -33,7 +33,7 @@ FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 # A tile needs 15 registers. Eight floats fill one of AVX2's 16, or two of NEON's 32.
 WIDTH = 16 if "+avx512f" in FEATURES else 8
 REGISTER_BYTES = WIDTH * FLOAT_BYTES
-REGISTERS_PER_STRIP = WIDTH // 2  # two strips of sums and one of operands fit at once
+REGISTERS = 2 * WIDTH
 # `totals` gives each of its arguments this many lanes.
 SLOTS = 8
 

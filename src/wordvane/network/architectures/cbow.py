@@ -57,11 +57,11 @@ class Cbow:
     def for_kernel(
         self, views: dict[str, MatrixView], frozen: np.ndarray | None, group: int, run_length: int
     ) -> tuple[Any, int]:
-        inputs = views["input"]
+        inputs, dim = views["input"], views["input"].shared.shape[1]
         if weights := views.get("positions"):
-            changes = padded_zeros(*weights.shared.shape)
-            return PositionalKernel(inputs, frozen, self.mean, weights, changes), group
-        rows = padded_zeros(STREAMS * (run_length + 1), inputs.shared.shape[1])
+            changes, rows = padded_zeros(len(weights.shared), dim), padded_zeros(2 * STREAMS, dim)
+            return PositionalKernel(inputs, frozen, self.mean, weights, changes, rows), group
+        rows = padded_zeros(STREAMS * (run_length + 1), dim)
         return CbowKernel(inputs, frozen, self.mean, Constant(group), rows), STREAMS * run_length
 
 

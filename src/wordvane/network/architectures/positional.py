@@ -10,7 +10,7 @@ from wordvane.jit.memory import address_of, peek, poke
 from wordvane.network.architectures.base import learn, prefetch_entering, sink_of
 from wordvane.network.kernels.rows import MatrixView, row_address
 from wordvane.network.kernels.step import Step, learn_group
-from wordvane.network.kernels.workspace import Workspace, hidden_address
+from wordvane.network.kernels.workspace import Workspace
 from wordvane.network.losses.base import AHEAD
 from wordvane.network.windows import STREAMS, Examples, context_token, span
 
@@ -28,6 +28,8 @@ class PositionalKernel(NamedTuple):
     weights: MatrixView
     changes: np.ndarray
     """Held back until the input rows have had their gradient through the old weights."""
+    rows: np.ndarray
+    """A step's hidden rows, and then their errors."""
 
 
 @implements(learn, PositionalKernel)
@@ -36,9 +38,9 @@ def _learn(
 ) -> None:
     for row in range(step.stop - step.start):
         prefetch_entering(architecture.inputs, examples, step.start + row + AHEAD)
-        _gather(architecture, examples, step.start + row, hidden_address(work, row), work)
-        poke(work.sources, row, hidden_address(work, row))
-        poke(work.sinks, row, hidden_address(work, STREAMS + row))  # spare rows take the errors
+        poke(work.sources, row, _row_of(architecture.rows, row))
+        poke(work.sinks, row, _row_of(architecture.rows, STREAMS + row))
+        _gather(architecture, examples, step.start + row, peek(work.sources, row), work)
     learn_group(loss, work, step)
 
     sampled = -step.start % POSITION_SAMPLE
@@ -49,12 +51,12 @@ def _learn(
         error = load(peek(work.sinks, sampled), work.row_bytes)
         change = error * load(row_address(architecture.inputs, word), work.row_bytes)
         change = change * (POSITION_SAMPLE * POSITION_RATE)
-        store(_change_at(architecture, at), work.row_bytes, change)
+        store(_row_of(architecture.changes, at), work.row_bytes, change)
     for row in range(step.stop - step.start):
         _scatter(architecture, examples, step.start + row, peek(work.sinks, row), work)
     for at in range(size):
         weights = _weights_at(architecture, context_token(center, first, at) - center)
-        add_to(weights, work.row_bytes, load(_change_at(architecture, at), work.row_bytes))
+        add_to(weights, work.row_bytes, load(_row_of(architecture.changes, at), work.row_bytes))
 
 
 @inline
@@ -91,5 +93,5 @@ def _weights_at(architecture: PositionalKernel, offset: int) -> int:
 
 
 @inline
-def _change_at(architecture: PositionalKernel, at: int) -> int:
-    return address_of(architecture.changes) + at * architecture.changes.strides[0]  # type: ignore[no-any-return]
+def _row_of(matrix: np.ndarray, row: int) -> int:
+    return address_of(matrix) + row * matrix.strides[0]  # type: ignore[no-any-return]

@@ -49,6 +49,6 @@ def _learn(
     for at in range(size):
         word = peek(examples.words, context_token(center, first, at))
         row = row_address(architecture.inputs, word)
-        poke(work.origins, at, row)
+        poke(work.sources, at, row)
         poke(work.sinks, at, sink_of(row, word, architecture.frozen, work))
     learn_one_target(loss, work, size, step)

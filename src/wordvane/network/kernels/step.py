@@ -5,8 +5,8 @@ With s a decision's sign and x = h·u, its gain is
     g = rate · (label − σ(x)) = rate · (s − tanh(x / 2)) / 2.
 
 Each hidden row's gradient is then e = Σ g u, and u += Σ g h. Every gain comes from the values
-before the step, and changes to a repeated row add up. In a group, the outputs that are not shared
-move as they are read, so the e of a later example sees what the earlier ones did to them.
+before the step, and changes to a repeated row add up. The rows move as `gradients.py` goes over
+them, so a later row's gradient may already see an earlier one's change, as it would in turn.
 
 The rows of later steps are prefetched between the stages, a few at a time: asked for all at once,
 they hold the processor up.
@@ -29,11 +29,10 @@ from wordvane.jit.lanes import (
     load_totals,
     store,
     totals,
-    value_of,
     zeros,
 )
 from wordvane.jit.memory import address_of, peek, poke
-from wordvane.network.kernels.products import RowList, add_both_products, add_products
+from wordvane.network.kernels.gradients import Decisions, add_gradients, add_shared_gradients
 from wordvane.network.kernels.workspace import (
     LIST_TILES,
     MAX_HIDDEN,
@@ -57,27 +56,20 @@ class Step(NamedTuple):
 
 @inline
 def learn_one_target(loss: Any, work: Workspace, count: int, step: Step) -> None:
-    """The rows at `count` origins all predict the step's target. Gradients are added to sinks."""
+    """The first `count` sources all predict the step's target. Gradients are added to the sinks."""
     size = list_decisions(loss, work, 0, step.start, peek(step.targets, step.start))
-    poke(work.origins, count, peek(work.origins, 0))  # the partner of an odd row
+    poke(work.sources, count, peek(work.sources, 0))  # the partner of an odd row
     for tile in range(tiles_for(size)):
         for row in range(0, count, 2):
-            # The outputs learn from copies, since an origin may be a sink too.
-            copy = 0 if tile else peek(work.sources, row)
-            outputs = _addresses(work, tile, tile, 0)
-            _score_pair(work, work.origins, row, tile, outputs, outputs, copy)
+            _score_pair(work, row, tile, OUTPUTS)
     prefetch_ahead(loss, step.targets, step.start, 0)
     for tile in range(tiles_for(size)):
         for row in range(0, count, 2):
             _gain_pair(work, row, tile, 0, step.rate)
     for row in range(count * _is_measured(work)):
         _measure(work, row, 0, size)
-    decided = RowList(work.outputs, 0, size, work.gain_offsets, 0)
-    sinks = RowList(work.sinks, 0, count, work.row_offsets, 0)
-    add_products(sinks, decided, work.gains, work.strips, True)
     prefetch_ahead(loss, step.targets, step.start, 1)
-    hidden = RowList(work.sources, 0, count, work.row_offsets, 0)
-    add_products(decided, hidden, work.gains, work.strips, True)
+    add_shared_gradients(work, count, Decisions(0, 0, size))
 
 
 @inline
@@ -95,29 +87,23 @@ def learn_group(loss: Any, work: Workspace, step: Step) -> None:
     poke(work.sizes, count, 0)
     for row in range(0, count, 2):
         for tile in range(shared // OUTPUTS):
-            _score_lists(work, row, tile, OUTPUTS)
+            _score_pair(work, row, tile, OUTPUTS)
         prefetch_ahead(loss, step.targets, step.start + row, 0)
-        _score_lists(work, row, shared // OUTPUTS, shared % OUTPUTS)
+        _score_pair(work, row, shared // OUTPUTS, shared % OUTPUTS)
         prefetch_ahead(loss, step.targets, step.start + row + 1, 0)
         for tile in range(shared // OUTPUTS + 1, _tiles_of_pair(work, row)):
-            _score_lists(work, row, tile, 0)
+            _score_pair(work, row, tile, 0)
     for row in range(0, count, 2):
         for tile in range(_tiles_of_pair(work, row)):
             _gain_pair(work, row, tile, LIST_TILES, step.rate)
     for row in range(count * _is_measured(work)):
         _measure(work, row, LIST_TILES, peek(work.sizes, row))
-    common = RowList(work.outputs, 0, shared, work.gain_offsets, 0)
-    if shared:
-        sinks = RowList(work.sinks, 0, count, work.row_offsets, 0)
-        add_products(sinks, common, work.gains, work.strips, False)
     for row in range(count):
         prefetch_ahead(loss, step.targets, step.start + row, 1)
-        first, size = row * LIST_TILES * OUTPUTS + shared, peek(work.sizes, row) - shared
-        own = RowList(work.outputs, first, size, work.gain_offsets, shared)
-        hidden = RowList(work.sources, row, 1, work.row_offsets, row)
-        add_both_products(own, hidden, peek(work.sinks, row), work.gains, work.strips, shared > 0)
-    hidden = RowList(work.sources, 0, count, work.row_offsets, 0)
-    add_products(common, hidden, work.gains, work.strips, True)
+        own = Decisions(row * LIST_TILES * OUTPUTS, shared, peek(work.sizes, row))
+        add_gradients(work, row, work.blocks[2], own, False)
+    if shared:
+        add_shared_gradients(work, count, Decisions(0, 0, shared))
 
 
 @inline
@@ -127,44 +113,28 @@ def _tiles_of_pair(work: Workspace, row: int) -> int:
 
 
 @inline
-def _score_lists(work: Workspace, row: int, tile: int, shared: int) -> None:
+def _score_pair(work: Workspace, row: int, tile: int, shared: int) -> None:
     """Scores a source and the next against a tile of their lists, which starts with shared rows."""
-    first = _addresses(work, tile, row * LIST_TILES + tile, shared)
-    second = _addresses(work, tile, (row + 1) * LIST_TILES + tile, shared)
-    _score_pair(work, work.sources, row, tile, first, second, 0)
-
-
-@inline
-def _addresses(work: Workspace, shared_tile: int, tile: int, shared: int) -> Any:
-    """A tile's rows. The first few are read from another tile, so the compiler loads them once."""
-
-    def address(slot: int) -> Any:
-        return peek(work.outputs, (shared_tile if slot < shared else tile) * OUTPUTS + slot)
-
-    return address(0), address(1), address(2), address(3), address(4), address(5)
-
-
-@inline
-def _score_pair(
-    work: Workspace, rows: np.ndarray, row: int, tile: int, firsts: Any, seconds: Any, copy: int
-) -> None:
-    """Scores the row at the address `rows[row]` against six outputs, and the next against six.
-
-    Unless `copy` is 0, both rows are copied there, which costs least while they are in registers.
-    """
-    first_row, second_row = peek(rows, row), peek(rows, row + 1)
+    first_row, second_row = peek(work.sources, row), peek(work.sources, row + 1)
+    firsts, seconds = _addresses(work, row, tile, shared), _addresses(work, row + 1, tile, shared)
     first_sums = second_sums = zeros(firsts)
     # With a constant length the loop is unrolled, and the compiler then spills its registers.
-    for offset in range(0, work.hidden.strides[0], REGISTER_BYTES):
-        first, second = load(first_row, offset), load(second_row, offset)
-        first_sums = fma(first, load(firsts, offset), first_sums)
-        second_sums = fma(second, load(seconds, offset), second_sums)
-        if copy:
-            store(copy, offset, first)
-            store(copy + value_of(work.row_bytes), offset, second)
-    store(
-        address_of(work.scores), _unit(row, tile) * SLOTS_BYTES, totals((first_sums, second_sums))
-    )
+    for offset in range(0, work.zero_row.strides[0], REGISTER_BYTES):
+        first_sums = fma(load(first_row, offset), load(firsts, offset), first_sums)
+        second_sums = fma(load(second_row, offset), load(seconds, offset), second_sums)
+    scores = totals((first_sums, second_sums))
+    store(address_of(work.scores), _unit(row, tile) * SLOTS_BYTES, scores)
+
+
+@inline
+def _addresses(work: Workspace, row: int, tile: int, shared: int) -> Any:
+    """A tile's rows. Shared ones are read from the first list, so the compiler loads them once."""
+
+    def address(slot: int) -> Any:
+        listed = 0 if slot < shared else row * LIST_TILES
+        return peek(work.outputs, (listed + tile) * OUTPUTS + slot)
+
+    return address(0), address(1), address(2), address(3), address(4), address(5)
 
 
 @inline

@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wordvane.jit.compile import inline
-from wordvane.jit.lanes import SLOTS, Constant, value_of
-from wordvane.jit.memory import address_of, poke
-from wordvane.network.kernels.products import Strips
+from wordvane.jit.lanes import REGISTER_BYTES, REGISTERS, SLOTS, Constant
+from wordvane.jit.memory import poke
 from wordvane.network.kernels.rows import padded_zeros
 from wordvane.network.windows import STREAMS
 from wordvane.settings.training import MAX_NEGATIVES
@@ -22,14 +21,30 @@ MAX_DECISIONS = 1 + MAX_NEGATIVES  # of one loss for one target
 LIST_TILES = 2 * -(-MAX_DECISIONS // OUTPUTS)  # there may be two losses
 
 
+class Block(NamedTuple):
+    """Some hidden rows, and the strips of their columns that fit in registers at once."""
+
+    rows: Constant
+    whole_strips: Constant
+    strip_bytes: Constant
+    last_strip_bytes: Constant
+
+    @classmethod
+    def of(cls, rows: int, row_bytes: int) -> "Block":
+        # Each row takes a gain, and a strip each for itself and its gradient; the output takes one.
+        widest = (REGISTERS - rows) // (2 * rows + 1)
+        registers = row_bytes // REGISTER_BYTES
+        size = -(-registers // -(-registers // widest)) * REGISTER_BYTES
+        whole = (row_bytes - 1) // size
+        return cls(*map(Constant, (rows, whole, size, row_bytes - whole * size)))
+
+
 class Workspace(NamedTuple):
     row_bytes: Constant
-    strips: Strips
-    hidden: np.ndarray
+    blocks: tuple[Block, ...]
+    """Of four rows, two and one."""
     sources: np.ndarray
-    """The addresses of the hidden rows that outputs learn from; at first, those of `hidden`."""
-    origins: np.ndarray
-    """The addresses of skip-gram's input rows, which are copied to the sources."""
+    """The address of each hidden row."""
     sinks: np.ndarray
     """For each hidden row, the address that its gradient goes to."""
     outputs: np.ndarray
@@ -40,9 +55,7 @@ class Workspace(NamedTuple):
     """By tile, hidden row and slot; so are the gains."""
     gains: np.ndarray
     gain_offsets: np.ndarray
-    """Where each decision's gains start."""
-    row_offsets: np.ndarray
-    """How far from there each hidden row's gain is."""
+    """Where each decision's gain for the first hidden row is."""
     sizes: np.ndarray
     """The length of each list of a group."""
     zero_row: np.ndarray
@@ -56,24 +69,21 @@ class Workspace(NamedTuple):
 
     @classmethod
     def create(cls, dim: int) -> "Workspace":
-        hidden, zero_row, discarded = (padded_zeros(rows, dim) for rows in (MAX_HIDDEN, 1, 1))
+        zero_row, discarded = padded_zeros(1, dim), padded_zeros(1, dim)
         scores, gains = padded_zeros(2, LIST_TILES * MAX_HIDDEN * SLOTS)
         tile, within = np.divmod(np.arange(LIST_TILES * OUTPUTS), OUTPUTS)
         # The small arrays are longer than they need be, so that threads share no cache line.
-        rows = np.arange(2 * MAX_HIDDEN)
+        rows = np.zeros(2 * MAX_HIDDEN, np.intp)
         return cls(
-            row_bytes=Constant(hidden.strides[0]),
-            strips=Strips.of(hidden.strides[0]),
-            hidden=hidden,
-            sources=hidden.ctypes.data + hidden.strides[0] * rows,
-            origins=np.zeros_like(rows),
+            row_bytes=Constant(zero_row.nbytes),
+            blocks=tuple(Block.of(height, zero_row.nbytes) for height in (4, 2, 1)),
+            sources=np.zeros_like(rows),
             sinks=np.zeros_like(rows),
             outputs=np.full(STREAMS * LIST_TILES * OUTPUTS, zero_row.ctypes.data),
             signs=np.zeros(STREAMS * LIST_TILES * SLOTS, np.int32),
             scores=scores,
             gains=gains,
             gain_offsets=tile * MAX_HIDDEN * SLOTS + within,
-            row_offsets=rows * SLOTS,
             sizes=np.zeros_like(rows),
             zero_row=zero_row,
             discarded=discarded,
@@ -92,8 +102,3 @@ def list_decision(work: Workspace, tile: int, number: int, address: int, sign: i
     """Writes a decision of the list that starts at `tile`."""
     poke(work.outputs, tile * OUTPUTS + number, address)
     poke(work.signs, (tile + number // OUTPUTS) * SLOTS + number % OUTPUTS, sign)
-
-
-@inline
-def hidden_address(work: Workspace, row: int) -> int:
-    return address_of(work.hidden) + row * value_of(work.row_bytes)  # type: ignore[no-any-return]
