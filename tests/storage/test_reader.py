@@ -205,6 +205,14 @@ def test_no_error_or_log_shows_a_password_or_a_query(site, caplog):
     assert "secret" not in caplog.text
 
 
+def test_an_evaluation_is_named_without_a_password_or_a_query(site, command):
+    write("a.vec", VECTORS)
+    write("pairs.txt", b"red blue 3\n")
+    printed = command("evaluate", "a.vec", site % "pairs.txt").out
+    assert "/pairs.txt\t" in printed
+    assert "secret" not in printed
+
+
 @pytest.mark.parametrize(
     ("text", "shown"),
     [

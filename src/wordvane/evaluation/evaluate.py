@@ -15,7 +15,7 @@ from wordvane.evaluation.datasets import Pairs, Questions, read_set
 from wordvane.parallel import in_order
 from wordvane.settings.signatures import P, with_options
 from wordvane.settings.vectors import EvaluationSettings
-from wordvane.storage.files import Location
+from wordvane.storage.files import Location, display_name
 from wordvane.storage.quantized import Matrix, first_rows
 from wordvane.text.tokenize.tokenizer import Tokenizer
 from wordvane.vectors.cosine import cosmul, cosmul_factor, row_dots, unit
@@ -125,7 +125,7 @@ def evaluate_sets(
         _evaluate_analogies(name, items, vectors, settings)
         if isinstance(items, Questions)
         else _evaluate_pairs(name, items, vectors, settings)
-        for name, items in zip((os.fspath(each) for each in test_sets), sets, strict=True)
+        for name, items in zip(map(display_name, test_sets), sets, strict=True)
     ]
 
 
