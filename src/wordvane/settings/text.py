@@ -171,6 +171,8 @@ def _word_list(name: str, words: object) -> object:
     """A path as text; words as a tuple, so that an iterator is not exhausted by its first use."""
     if isinstance(words, os.PathLike):
         return os.fspath(words)
+    if isinstance(words, io.TextIOBase):
+        return tuple(filter(None, (line.removeprefix("\ufeff").strip() for line in words)))
     if not isinstance(words, Iterable):
         raise WordvaneError(f"{name} is {words!r}; give a file or a list of words")
     return tuple(words)

@@ -1,3 +1,4 @@
+import io
 import logging
 import sys
 
@@ -219,6 +220,12 @@ def test_a_damaged_line_of_a_dictionary_is_reported_and_left_out(line, tmp_path,
     assert [(each.levelno, "terms, line 6:" in each.message) for each in caplog.records] == [
         (logging.WARNING, True)
     ]
+
+
+def test_a_word_list_may_be_an_open_text_file():
+    terms, stop_words = io.StringIO("曲面屏 2000 n\n\nC++\n"), io.StringIO("\ufeff支持\r\n")
+    corpus = prepare(["曲面屏好看，支持C++。"], user_words=terms, stop_words=stop_words)
+    assert list(corpus) == [["曲面屏", "好看", "c++"]]
 
 
 @pytest.mark.parametrize("encoding", ["gb18030", "utf-16"])
