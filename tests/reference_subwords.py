@@ -32,14 +32,14 @@ def place(ngram):
     return ngram.startswith("<") + 2 * ngram.endswith(">")
 
 
-def fit(words, matrix, counts, constants):
+def fit(words, matrix, counts, constants, script):
     """The ridge regression, solved exactly. Returns the new matrix and each n-gram's vector."""
     lengths = np.linalg.norm(matrix.astype(float), axis=1, keepdims=True)
     targets, blends = matrix / lengths, constants.blend_of(counts)[:, None]
     if len(words) >= constants.LEAST_WHITENED:
         centred = targets - np.average(targets, 0, counts**0.5)
         variances, axes = np.linalg.eigh(np.cov(targets.T, aweights=counts**0.5))
-        targets = centred @ axes @ np.diag(variances**-constants.WHITENING) @ axes.T
+        targets = centred @ axes @ np.diag(variances**-script.whitening) @ axes.T
         targets /= np.linalg.norm(targets, axis=1, keepdims=True)
         usual = np.exp(
             np.polyval(np.polyfit(np.log(counts), np.log(lengths[:, 0]), 3), np.log(counts))
@@ -49,9 +49,10 @@ def fit(words, matrix, counts, constants):
     known = sorted(set().union(*of_words))
     has = np.array([[ngram in some for ngram in known] for some in of_words], float)
     places = list(map(place, known))
-    variances, weights = constants.VARIANCES[places], constants.WEIGHTS[places]
+    variances = constants.VARIANCES[places] * has.sum(axis=0) ** constants.VARIANCE_POWER
+    weights = constants.WEIGHTS[places] * has.sum(axis=0) ** constants.WEIGHT_POWER
     design = has / np.sqrt(has @ variances)[:, None]
-    covariance = design * variances @ design.T + np.diag(constants.noise_of(counts))
+    covariance = design * variances @ design.T + np.diag(constants.noise_of(counts, script))
     vectors = weights[:, None] * (design.T @ np.linalg.solve(covariance, targets))
     blended = targets + blends * (design @ vectors)
     blended *= lengths / np.linalg.norm(blended, axis=1, keepdims=True)

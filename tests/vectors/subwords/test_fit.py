@@ -34,8 +34,8 @@ def test_the_fit_is_the_exact_ridge_regression(monkeypatch, least_whitened, swee
     monkeypatch.setattr(design, "BLOCK_WORDS", 7)
     matrix, counts = problem()
     counts = counts // 2000 + 5  # small enough that spelling has much to explain
-    monkeypatch.setattr(fit, "noise_of", lambda counts: 0.6 + 5 / counts)
-    expected, of_ngram = reference.fit(WORDS, matrix, counts, fit)
+    monkeypatch.setattr(fit, "noise_of", lambda counts, _: 0.6 + 5 / counts)
+    expected, of_ngram = reference.fit(WORDS, matrix, counts, fit, fit.ALPHABETIC)
     found, subwords = fitted(WORDS, matrix, counts)
     assert np.linalg.norm(found - expected) < tolerance * np.linalg.norm(expected)
     for word in UNKNOWN:
@@ -53,11 +53,12 @@ def test_only_a_length_that_is_unusual_for_its_count_changes_the_blend(counts):
     assert fit.norm_factors(norms, counts) == pytest.approx(expected, rel=0.03)
 
 
+@pytest.mark.parametrize("field", fit.Script._fields)
 @pytest.mark.parametrize(("words", "is_syllabic"), [(WORDS[:42], False), (WORDS[33:], True)])
-def test_the_whitening_follows_the_script_of_most_words(monkeypatch, words, is_syllabic):
+def test_the_constants_follow_the_script_of_most_words(monkeypatch, words, is_syllabic, field):
     monkeypatch.setattr(fit, "LEAST_WHITENED", 1)
     before = fitted(words, *problem(words, 5)).blended
-    monkeypatch.setattr(fit, "SYLLABIC_WHITENING", 0.4)
+    monkeypatch.setattr(fit, "SYLLABIC", fit.SYLLABIC._replace(**{field: 0.4}))
     assert np.array_equal(fitted(words, *problem(words, 5)).blended, before) != is_syllabic
 
 

@@ -32,8 +32,8 @@ from wordvane.vectors.subwords.ngrams import (
 # the variances of their vectors. Endings then count for more in the sums, which helps inflections.
 VARIANCES = np.array([1, 3, 0.65, 3])
 WEIGHTS = VARIANCES * [1, 1, 1.5, 1]
-WHITENING = 0.28  # 0.5 would make every direction's variance equal
-SYLLABIC_WHITENING = 0.15  # more makes the similarities of Chinese words worse
+# Both fall by a power of how many words have the n-gram: a common one says less about each.
+VARIANCE_POWER, WEIGHT_POWER = -0.3, -0.25
 LEAST_WHITENED = 1000  # words; the mean of fewer is mostly made of the words themselves
 LEAST_VARIANCE = 1e-3  # of a direction, beside the largest
 SAMPLE_WORDS = 50_000
@@ -46,9 +46,22 @@ BYTES_PER_WORD = 500  # for its n-grams
 NGRAM_BITS = 8
 
 
-def noise_of(counts: np.ndarray) -> np.ndarray:
+class Script(NamedTuple):
+    """The constants that depend on how most words are written."""
+
+    whitening: float
+    """0.5 would make every direction's variance equal."""
+    least_noise: float
+    noise_of_one: float
+    """What is added for a word that was seen once."""
+
+
+ALPHABETIC, SYLLABIC = Script(0.28, 0.6, 40), Script(0.1, 1.2, 10)
+
+
+def noise_of(counts: np.ndarray, script: Script) -> np.ndarray:
     """The variance that spelling does not explain. The commonest words are the irregular ones."""
-    return 0.6 + 40 / counts + counts / (3e-4 * counts.sum())  # type: ignore[no-any-return]
+    return script.least_noise + script.noise_of_one / counts + counts / (3e-4 * counts.sum())  # type: ignore[no-any-return]
 
 
 def blend_of(counts: np.ndarray) -> np.ndarray:
@@ -99,14 +112,17 @@ def fit_subwords(
     require_memory(needed, "fitting subwords", "keep fewer words, with limit or max_vocabulary")
     # Pretrained words that the corpus lacks have a count of 0, and are not rare for that.
     counts = counts_by_rank(len(words)) if counts is None or counts.min() < 1 else counts
+    script = SYLLABIC if is_mostly_syllabic(words) else ALPHABETIC
     strips = list(spans(matrix.shape[1], COLUMNS))
     with progress_bar(len(strips) + 2, stage="fitting subwords") as bar:
         design = design_of(words, lengths, threads)
         bar.update(advance=1)
-        power = SYLLABIC_WHITENING if is_mostly_syllabic(words) else WHITENING
-        directions, norms = _directions(matrix, counts if blend else None, power, threads)
+        directions, norms = _directions(matrix, counts if blend else None, script.whitening, threads)
         bar.update(advance=1)
-        problem, weights = _ridge(design, counts), _by_row(design, WEIGHTS)
+        sharing = np.bincount(design.of_words.items).astype(np.float32)
+        strengths = _by_row(design, VARIANCES) * sharing**VARIANCE_POWER
+        problem = _ridge(design, strengths, noise_of(counts, script))
+        weights, discounts = _by_row(design, WEIGHTS), sharing[:, None] ** WEIGHT_POWER
         blends = blend_of(counts) * norm_factors(norms, counts)
         shares = (blends * problem.scales).astype(np.float32)[:, None]
         rows = np.empty((len(weights), matrix.shape[1]), np.float16)
@@ -116,6 +132,7 @@ def fit_subwords(
             targets = aligned_zeros((len(words), COLUMNS), np.float32)
             targets[:, :width] = directions[:, columns]
             sums = _solve(problem, targets)
+            sums *= discounts
             rows[:, columns] = sums[:, :width]
             weighted_sums(design.of_words, weights, sums, targets)
             targets *= shares
@@ -125,20 +142,18 @@ def fit_subwords(
         for _ in in_order(fit_strip, strips, threads, most=max(1, at_once)):
             bar.update(advance=1)
     directions *= (norms / _norms(directions).clip(1e-20))[:, None]
-    # A composed vector then has a third of the usual length, as a rare word has.
-    scale = float(np.median(norms)) / VARIANCES.mean() ** 0.5
-    ngrams = FittedNgrams(design.hashes, design.rows, WEIGHTS * scale, lengths)
+    # A composed vector then has a fifth to a third of the usual length, as a rare word has.
+    ngrams = FittedNgrams(design.hashes, design.rows, WEIGHTS * np.median(norms), lengths)
     return Fitted(directions, Subwords(ngrams, quantize(rows, NGRAM_BITS, threads)))
 
 
-def _ridge(design: Design, counts: np.ndarray) -> Ridge:
-    strengths = _by_row(design, VARIANCES)
+def _ridge(design: Design, strengths: np.ndarray, noise: np.ndarray) -> Ridge:
     starts, rows = design.of_words
-    totals = np.zeros(len(counts), np.float32)
+    totals = np.zeros(len(noise), np.float32)
     has_any = np.diff(starts) > 0
     totals[has_any] = np.add.reduceat(strengths[rows], starts[:-1][has_any])
     scales = np.where(has_any, totals, 1) ** -0.5
-    return Ridge(design.of_words, strengths, scales, noise_of(counts).astype(np.float32))
+    return Ridge(design.of_words, strengths, scales, noise.astype(np.float32))
 
 
 def _by_row(design: Design, by_place: np.ndarray) -> np.ndarray:
