@@ -117,7 +117,9 @@ def fit_subwords(
     with progress_bar(len(strips) + 2, stage="fitting subwords") as bar:
         design = design_of(words, lengths, threads)
         bar.update(advance=1)
-        directions, norms = _directions(matrix, counts if blend else None, script.whitening, threads)
+        directions, norms = _directions(
+            matrix, counts if blend else None, script.whitening, threads
+        )
         bar.update(advance=1)
         sharing = np.bincount(design.of_words.items).astype(np.float32)
         strengths = _by_row(design, VARIANCES) * sharing**VARIANCE_POWER
