@@ -1,6 +1,6 @@
 """Vectors at 16, 8 and 4 bits beside float32: the time of a search, and the quality that is kept.
 
-python benchmarks/small_files.py speed      # two minutes
+python benchmarks/small_files.py speed      # three minutes
 python benchmarks/small_files.py quality    # trains two models first
 """
 
@@ -19,14 +19,17 @@ SETS = {
     "en_wikipedia": ("questions-words.txt", "wordsim353.tsv", "simlex999.txt"),
     "zh_news": ("ca8_semantic.txt", "ca8_morphological.txt", "zh_wordsim240.txt"),
 }
-START = "import sys, wordvane; v = wordvane.load_vectors(sys.argv[1]); "
+OPEN = "import sys, time, wordvane; v = wordvane.load_vectors(sys.argv[1]); "
 NEW_PROCESS = {
-    "one query": "v.nearest('w7')",
+    "5 queries": "[v.nearest(word) for word in v.words[:5]]",
     "20 queries": "[v.nearest(word) for word in v.words[:20]]",
     "100 queries": "[v.nearest(word) for word in v.words[:100]]",
     "1,000 queries": "[v.nearest(word) for word in v.words[:1000]]",
+    "a batch of 10": "v.nearest_batch(v.words[:10])",
     "a batch of 1,000": "v.nearest_batch(v.words[:1000])",
 }
+SECOND_QUERY = """v.nearest("w1"); began = time.perf_counter()
+v.nearest("w2"); print(time.perf_counter() - began)"""
 WARM = {
     "nearest": lambda v: v.nearest("w777"),
     "3CosMul": lambda v: v.analogy("w1", "w2", "w3", method="multiplicative"),
@@ -42,21 +45,40 @@ def files(vectors):
     return paths
 
 
+def print_ratios(name, measure, contenders, repeats=3):
+    """The contenders take turns, so that a change in the machine's load reaches them all."""
+    best = np.min([list(map(measure, contenders)) for _ in range(repeats)], axis=0).tolist()
+    print_row(name, 1e3 * best[0], *(f"{each / best[0]:.2f}×" for each in best[1:]))
+
+
+def process_seconds(code, path):
+    return run_python("-c", OPEN + code, path).seconds
+
+
+def command(path):
+    return run_python("-m", "wordvane", "nearest", path, "w7")
+
+
+def second_query_seconds(path):
+    return float(run_python("-c", OPEN + SECOND_QUERY, path).output)
+
+
 def speed():
     for count, dim in SHAPES:
         paths = files(generated(count, dim, "w{}".format)())
-        print_header(f"{count:,} × {dim}", *(f"{bits or 32} bits" for bits in BITS))
+        print_header(f"{count:,} × {dim}", "float32, ms", *(f"{bits} bits" for bits in BITS[1:]))
         tables = list(map(wordvane.load_vectors, paths))
         for each in tables:
             each.prepare()
         for name, job in WARM.items():
-            repeats = 3 if "batch" in name else 50
-            times = (1e3 * best_seconds(partial(job, each), repeats) for each in tables)
-            print_row(f"warm, {name}, ms", *times)
+            repeats = 1 if "batch" in name else 20
+            calls = [partial(job, each) for each in tables]
+            print_ratios(f"warm, {name}", partial(best_seconds, repeats=repeats), calls)
+        print_ratios("cold, the second query alone", second_query_seconds, paths)
+        print_ratios("`wordvane nearest`", lambda path: command(path).seconds, paths)
         for name, code in NEW_PROCESS.items():
-            runs = [min(run_python("-c", START + code, path) for _ in range(2)) for path in paths]
-            cells = (f"{run.seconds:.2f} s, {run.peak_megabytes:.0f} MB" for run in runs)
-            print_row(f"new process, {name}", *cells)
+            print_ratios(f"whole process, {name}", partial(process_seconds, code), paths)
+        print_row("`wordvane nearest`, peak MB", *(command(path).peak_megabytes for path in paths))
 
 
 def quality():

@@ -84,13 +84,14 @@ def fasttext_seconds(kind, text, epochs):
 def compare(text, tokenised, titles, score, options):
     def report(name, seconds, path, is_trained=True):
         scores = score(wordvane.load_vectors(path)) if is_trained else [""] * len(titles)
-        print_row(name, seconds, path.stat().st_size / 1e6, *scores)
+        timings.append(seconds)
+        print_row(name, seconds, f"{seconds / timings[0]:.2f}×", path.stat().st_size / 1e6, *scores)
 
-    wordvane.train([["so", "that", "kernels", "are", "compiled"]] * 9, subwords=True)
-    print_header(text.stem, "seconds", "MB", *titles)
+    timings, output = [], WORK / "subwords.wv"
+    train = "-m", "wordvane", "train", text, "-o", output, "--overwrite", "--seed", options.seed
+    run_python(*train, "--subwords", "--epochs", 1)  # so that every kernel is compiled
+    print_header(text.stem, "seconds", "to the first", "MB", *titles)
     for flags in [], ["--subwords"]:
-        output = WORK / "subwords.wv"
-        train = "-m", "wordvane", "train", text, "-o", output, "--overwrite", "--seed", options.seed
         report(" ".join(["wordvane", *flags]), run_python(*train, *flags).seconds, output)
     for kind in () if options.no_peer else ("skipgram", "cbow"):
         if options.full:

@@ -86,7 +86,7 @@ def multiplicative(index: Index, terms: list[Term], k: int, top: int | None) -> 
 
 def multiplicative_scores(index: Index, terms: list[Term], top: int | None) -> np.ndarray:
     """The score of every row; -inf for a row of zeros."""
-    matrix, norms = first_rows(index.matrix, top), index.norms(top)
+    matrix, norms = index.scanned(top), index.norms(top)
     each = (cosines(matrix, norms, unit(term.vector), np.nan) for term in terms)
     scores = _cosmul_scores(each, terms)
     scores[np.isnan(scores)] = -np.inf

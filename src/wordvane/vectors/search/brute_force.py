@@ -1,5 +1,6 @@
 """Search with NumPy alone: a float32 product picks candidates, and float64 ranks them."""
 
+import dataclasses
 from typing import NamedTuple
 
 import numpy as np
@@ -136,10 +137,9 @@ def _candidates(
     thresholds = best[:, 0]
     found = [(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0, np.float32))]
     for start in range(0, len(matrix), step):
-        block = matrix[start : start + step]
-        block_scales = scales[start : start + len(block)]
-        np.matmul(block * block_scales[:, None], queries.T, out=scores[: len(block)])
-        scores[len(block) :] = scores[np.flatnonzero(block_scales == 0)] = -np.inf
+        block = _unit_rows(matrix, scales, span := slice(start, min(start + step, len(matrix))))
+        np.matmul(block, queries.T, out=scores[: len(block)])
+        scores[len(block) :] = scores[np.flatnonzero(scales[span] == 0)] = -np.inf
         groups = scores.reshape(-1, group, count)
         maxima = groups.max(axis=1)
         best = np.partition(np.hstack([best, maxima.T]), -k)[:, -k:]
@@ -151,6 +151,12 @@ def _candidates(
     query_ids, rows, values = map(np.concatenate, zip(*found, strict=True))
     kept = values >= thresholds[query_ids]
     return query_ids[kept], rows[kept]
+
+
+def _unit_rows(matrix: Matrix, scales: np.ndarray, span: slice) -> np.ndarray:
+    if isinstance(matrix, np.ndarray):
+        return matrix[span] * scales[span, None]  # type: ignore[no-any-return]
+    return dataclasses.replace(matrix, scales=matrix.steps)[span]
 
 
 def is_rankable(rows: np.ndarray) -> np.ndarray:

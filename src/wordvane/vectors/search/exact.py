@@ -111,7 +111,7 @@ class Index:
         """The float32 cosine of a unit query with each row; `zero` for a row of zeros."""
         if self.bits < 32:
             self._add_numpy_time(1, min(top or len(self.matrix), len(self.matrix)))
-        return brute_force.cosines(self._scanned(top), self.norms(top), query, zero)
+        return brute_force.cosines(self.scanned(top), self.norms(top), query, zero)
 
     def norms(self, top: int | None) -> brute_force.Norms:
         """Those of the first `top` rows, or of more."""
@@ -130,7 +130,7 @@ class Index:
             return [brute_force.rank(self.matrix, rows, queries[0], k)]
         if scan := self._compiled_scan(len(queries), k, end):
             return scan.nearest(queries, k, end)
-        return brute_force.nearest(self._scanned(end), self.norms(end), queries, k)
+        return brute_force.nearest(self.scanned(end), self.norms(end), queries, k)
 
     def int8_index(self, queries: int, k: int, end: int) -> "Int8Index | None":
         """The scan of integer codes, once it is worth its set-up, if it suits this search."""
@@ -143,7 +143,7 @@ class Index:
             int8 = self.cached("int8", importlib.import_module(KERNELS).Int8Index)
         return int8 if k <= MAX_KERNEL_K and int8.suits(queries, end) else None
 
-    def _scanned(self, top: int | None) -> Matrix:
+    def scanned(self, top: int | None) -> Matrix:
         """The first rows, for NumPy's search. NumPy is slow to decode quantised ones."""
         matrix = first_rows(self.matrix, top)
         if self.bits == 32 or not self._has_kernels():
