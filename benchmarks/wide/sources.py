@@ -147,8 +147,8 @@ sentences = (" ".join(rjieba.cut(line)).split() for line in simplified)
     script = f"""
 import pathlib, rjieba
 jieba, entries = rjieba.Jieba(), pathlib.Path({str(TERMS)!r}).read_text("utf-8-sig").splitlines()
-for term, *frequency in filter(None, map(str.split, entries)):
-    jieba.add_word(term, int(frequency[0]) if "".join(frequency).isdigit() else None, None)
+for term, *_ in filter(None, map(str.split, entries)):
+    jieba.add_word(term, None, None)
 sentences = (" ".join(jieba.cut(line)).split() for line in lines)
 """
     yield tokenizer("segment with a dictionary", CHINESE[1], "rjieba", script, user_words=TERMS)

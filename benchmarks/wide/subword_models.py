@@ -6,6 +6,7 @@ from functools import cache, partial
 
 import numpy as np
 from harness import WORK
+from training import as_flags, classic, gensim_options
 from wide import training
 from wide.case import WORDVANE, Case, kept, process, warm
 from wide.tables import ADAPTER, GENSIM, USUAL, agreement, each_word, models
@@ -46,8 +47,8 @@ def typos_found(vectors):
 
 def trained():
     text = partial(training.text, training.USUAL)
-    options = {"architecture": "cbow", "dim": 100, "window": 5, "negatives": 5, "min_count": 5}
-    options |= {"epochs": EPOCHS, "threads": THREADS, "tokenizer": "whitespace", "subwords": True}
+    options = classic("cbow") | {"epochs": EPOCHS, "threads": THREADS}
+    options |= {"tokenizer": "whitespace", "subwords": True}
 
     def in_python():
         path = text()
@@ -55,17 +56,17 @@ def trained():
         return warm(lambda: wordvane.train(path, **options).vectors, budget=0)
 
     def command():
-        arguments = "train", text(), *training.as_flags(options), "-o", OUT.with_suffix(".wv")
+        arguments = "train", text(), *as_flags(options), "-o", OUT.with_suffix(".wv")
         return process(*WORDVANE, *arguments, budget=0)._replace(result=OUT.with_suffix(".wv"))
 
     @cache
     def by_gensims_names(package):
-        named = {"epochs": EPOCHS, "workers": THREADS, "bucket": BUCKETS}
+        named = gensim_options(options) | {"bucket": BUCKETS}
         job = partial(models(package).FastText, corpus_file=str(text()), **named)
         return warm(lambda: job().wv, budget=0)
 
     def program():
-        flags = "-epoch", EPOCHS, "-thread", THREADS, "-bucket", BUCKETS, "-verbose", 0
+        flags = "-epoch", EPOCHS, "-thread", THREADS, "-bucket", BUCKETS, "-t", options["subsample"]
         timing = process("fasttext", "cbow", "-input", text(), "-output", OUT, *flags, budget=0)
         return timing._replace(result=OUT.with_suffix(".bin"))
 
@@ -87,7 +88,7 @@ def fitted():
         arguments = "convert", USUAL.file(), "--subwords", "-o", output, "--overwrite"
         return process(*WORDVANE, *arguments, budget=0)._replace(result=output)
 
-    in_python = lambda: warm(USUAL.vectors().with_subwords, budget=0)  # noqa: E731
+    in_python = lambda: warm(USUAL.vectors().with_subwords, budget=0, warm_up=True)  # noqa: E731
     for interface, job in ("Python", in_python), ("command line", command):
         yield Case("fit subwords", interface, "usual", USUAL.name, job, quality=typos_found)
 

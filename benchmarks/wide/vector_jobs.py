@@ -11,6 +11,7 @@ import numpy as np
 from harness import WORK, corpus
 from wide.case import PYTHON, WORDVANE, Case, kept, process, warm
 from wide.tables import CHINESE, GENSIM, MILLION, TINY, USUAL, agreement, each_word, models
+from wide.texts import wikipedia
 
 import wordvane
 
@@ -71,7 +72,7 @@ def small_files(table, bits):
     def convert(bits):
         flags, output = [f"--bits={bits}"] if bits else [], OUT.with_suffix(".wv")
         arguments = "convert", table.file(".bin"), *flags, "-o", output, "--overwrite"
-        timing = process(*WORDVANE, *arguments, budget=0.1)
+        timing = process(*WORDVANE, *arguments, budget=0.1, warm_up=table is USUAL)
         return timing._replace(result=f"{output.stat().st_size / 1e6:.1f} MB")
 
     def prepared(bits):
@@ -152,7 +153,7 @@ def jobs():
         return process(*PYTHON, THEIR_UPDATE, model, corpus("ptb.train"), OUT.with_suffix(".model"))
 
     def texts():
-        return corpus("ptb.valid").read_text("utf-8").splitlines()
+        return wikipedia(0.2).splitlines()
 
     def transform():
         from wordvane.compat.sklearn import SentenceVectorizer
