@@ -201,7 +201,8 @@ class Segmenter:
             kept.insert(1, MIXED_WORD)
         kept += [WORD_START] if self.rules.word_boundaries else []
         kept += [PUNCTUATION] if self.rules.keep_punctuation else []
-        return pattern("|".join(kept)).findall  # type: ignore[no-any-return]
+        # By default it hands the GIL over for each token, which takes a third of its time.
+        return partial(pattern("|".join(kept)).findall, concurrent=False)
 
     @cached_property
     def _terms(self) -> frozenset[str]:
