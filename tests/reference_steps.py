@@ -3,12 +3,15 @@
 An example is a window and its noise words. A decision is an output row, as a view, and its label.
 """
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 import reference
 
+from wordvane.network.architectures.cbow import MOST_BY_REPEATS
 from wordvane.network.architectures.positional import POSITION_RATE, POSITION_SAMPLE
+from wordvane.network.windows import STREAMS
 
 
 @dataclass
@@ -36,8 +39,8 @@ class OrderedSteps:
 
     def cbow(self, examples, step_size, group_size, mean):
         """The outputs move after each group of examples, and the inputs after each step."""
-        for start in range(0, len(examples), step_size):
-            step, errors = examples[start : start + step_size], []
+        for start, stop in self._steps([window for window, _ in examples], step_size, mean):
+            step, errors = examples[start:stop], []
             before = {name: matrix.copy() for name, matrix in self.matrices.items()}
             hidden = np.array(
                 [reference.cbow_hidden(before, w.words, w.offsets, mean) for w, _ in step]
@@ -52,6 +55,17 @@ class OrderedSteps:
                     changes["positions"] *= position_share(at)
                 for name, change in changes.items():
                     self.matrices[name] += change
+
+    def _steps(self, windows, step_size, mean):
+        """Each step's start and stop. One that repeats its centre words is divided."""
+        for first in range(0, len(windows), step_size):
+            step = windows[first : first + step_size]
+            length, context = -(-len(step) // STREAMS), np.mean([len(w.words) for w in step])
+            repeats = sum(n * (n - 1) for n in Counter(w.center for w in step).values())
+            moved = self.rate * context ** (1 if mean else 2) * repeats / length
+            size = STREAMS * max(int(length / max(moved / MOST_BY_REPEATS, 1)), 1)
+            for start in range(first, first + len(step), size):
+                yield start, min(start + size, first + len(step))
 
     def _group(self, examples, hidden):
         """Each example's own outputs move first, and then the noise rows that all share."""

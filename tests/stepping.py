@@ -97,13 +97,13 @@ class Setup:
             start += len(tokens)
         return _take_steps(state, windows, rate, seed)
 
-    def chunk_steps(self, rate, seed, frozen, run_length):
+    def chunk_steps(self, rate, seed, frozen, run_length, merges=1):
         """The same for the whole text as one chunk, in which neighbours share their context."""
         text = self.epoch_plan.with_segment_length(
             len(self.epoch_plan.text.ids) // STREAMS + 1
         ).text
         text = text._replace(run_length=run_length)
-        state = ThreadState.of(self.with_frozen(frozen), text)
+        state = ThreadState.of(self.with_frozen(frozen), text, merges=merges)
         listed = Windows.of(state.examples, 0, chunk_examples(text, 0, seed, state.examples))
         windows = [
             Window(words[offsets < 0].tolist(), int(center), words[offsets > 0].tolist())

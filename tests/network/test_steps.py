@@ -19,6 +19,8 @@ from stepping import (
     skewed_text,
 )
 
+import wordvane
+
 CASES = [
     ("skipgram", "negative", {"dim": 100, "negatives": 5}),
     ("skipgram", "negative", {"dim": 1, "negatives": 1}),
@@ -31,6 +33,7 @@ CASES = [
     ("positional", "negative", {"dim": 100, "negatives": 5}),
     ("positional", "hierarchical", {"dim": 1}),
 ]
+FIRST_CBOW = {"architecture": "cbow", "dim": 17, "negatives": 13}  # one kernel less to compile
 ON_ANOTHER_PROCESSOR = """
 from stepping import hold_sparse_steps_to_the_reference as hold, learn
 
@@ -78,13 +81,39 @@ def test_sums_that_slide_along_sentences_match_the_reference(
     hold_to_the_reference(setup, random, steps, frozen, RUN_RATE / (20 if combine == "sum" else 1))
 
 
-def test_runs_are_shorter_where_their_summed_changes_would_overshoot():
-    def run_length(words, **options):
-        text = [np.random.default_rng(0).permutation(3 * words) % words]
+def test_a_step_that_repeats_its_words_is_taken_in_parts():
+    random = np.random.default_rng(0)
+    text = [[*range(200), *[7] * 9, *range(100), *[8, 9] * 20]]
+    setup = Setup(text, **FIRST_CBOW)
+    steps = partial(setup.chunk_steps, seed=0, frozen=None, run_length=32)
+    hold_to_the_reference(setup, random, steps, None, 0.05)
+
+
+def test_a_step_is_no_longer_than_the_time_between_merges_of_hot_rows():
+    setup = Setup([list(range(200))], **FIRST_CBOW)
+
+    def steps(rate):
+        examples, loss, _ = setup.chunk_steps(rate, 0, None, run_length=32, merges=20)
+        return examples, loss, 12  # 200 / 20 examples, rounded up to whole groups
+
+    hold_to_the_reference(setup, np.random.default_rng(0), steps, None, 0.05)
+
+
+def test_a_log_that_repeats_items_in_a_row_does_not_overshoot():
+    random = np.random.default_rng(0)
+    items = random.integers(2000, size=(5000, 8))
+    sessions = [np.repeat(row, random.choice([1, 1, 1, 30], len(row))) for row in items]
+    model = wordvane.train(sessions, **FIRST_CBOW, learning_rate=0.05, epochs=3, threads=1)
+    assert np.linalg.norm(model.input_vectors, axis=1).max() < 20
+
+
+def test_runs_are_shorter_on_a_small_corpus_and_at_a_high_rate():
+    def run_length(tokens, **options):
+        text = np.random.default_rng(0).integers(2000, size=(tokens // 100, 100))
         return Setup(text, architecture="cbow", **options).epoch_plan.text.run_length
 
-    assert run_length(2000) > run_length(2000, learning_rate=0.2) > 1
-    assert run_length(2000) > run_length(20) > run_length(3) == 1
+    assert run_length(400_000) == 32 > run_length(400_000, learning_rate=0.2) > 1
+    assert 32 > run_length(100_000) > run_length(5000) == 1
 
 
 def test_steps_compiled_for_avx2_alone_match_the_reference(tmp_path):

@@ -89,7 +89,7 @@ class Windows(NamedTuple):
 
 
 def mean_context(window: int, fixed_window: bool) -> int:
-    """Unless it is fixed, each centre draws its window size from 1 to `window`."""
+    """Unless it is fixed, the window size is drawn from 1 to `window`."""
     return 2 * window if fixed_window else window + 1
 
 

@@ -21,9 +21,9 @@ from wordvane.text.vocabulary import Vocabulary
 
 LONGEST_SEGMENT = 2500
 LONGEST_RUN = 32  # a step's hidden rows should stay in the cache
-# How far a step may move a hidden row, in its own errors, through the words that it shares with
-# other examples: by chance, and because windows overlap. Beyond these, the loss rose.
-MOST_BY_CHANCE, MOST_BY_OVERLAP = 0.1, 1.0
+FEWEST_RUNS = 10_000  # in an epoch of CBOW
+# How far a step may move a hidden row, in units of its own error, because windows overlap.
+MOST_BY_OVERLAP = 1.0
 WIDE_WINDOW = 16  # beyond this, it pays to find out whether any sentence is that long
 FEWEST_CHUNKS = 32  # so that even a small corpus sees the rate fall
 MOST_OPERATIONS = 2e9  # in one chunk, so that Ctrl-C is heard
@@ -91,7 +91,7 @@ class EpochPlan:
         windows = window, max_distance, is_fixed, num_skips, max_context
         text = ChunkedText(ids, types, *windows, LONGEST_RUN, 0, 0)
         if settings.architecture == "cbow":
-            text = text._replace(run_length=_run_length(settings, text.mean_context, data.kept))
+            text = text._replace(run_length=_run_length(settings, text.mean_context, len(ids)))
         return cls(text, data.kept, (settings.seed, earlier_epochs)).with_segment_length(length)
 
     def with_segment_length(self, length: int) -> Self:
@@ -122,21 +122,16 @@ class EpochPlan:
         return {}
 
 
-def _run_length(settings: ChosenSettings, context: int, kept: np.ndarray) -> int:
-    """CBOW's input rows stand still during a run, and its changes then add up on common words.
+def _run_length(settings: ChosenSettings, context: int, ids: int) -> int:
+    """CBOW's input rows stand still during a run, and the changes of its centres then add up.
 
-    So a high rate or a tiny vocabulary takes shorter runs, which would otherwise overshoot.
+    That slows early learning, which a small corpus cannot spare, and overshoots at a high rate.
     """
+    length = min(LONGEST_RUN, ids // FEWEST_RUNS)
     rate = settings.learning_rate * (context if settings.combine == "sum" else 1)
-    length = min(LONGEST_RUN, MOST_BY_CHANCE / max(rate * context * collisions(kept), 1e-9))
     if rate * context > MOST_BY_OVERLAP:
-        length = min(length, MOST_BY_OVERLAP / rate)
-    return max(int(length), 1)
-
-
-def collisions(counts: np.ndarray) -> float:
-    """The probability that two tokens are the same word."""
-    return float(np.square(counts / max(counts.sum(), 1)).sum())
+        length = min(length, int(MOST_BY_OVERLAP / rate))
+    return max(length, 1)
 
 
 def _has_pair(corpus: Corpus, word_ids: np.ndarray) -> bool:

@@ -5,6 +5,7 @@ its offset. As in word2vec.c, a mean passes its gradient on undivided.
 
 Neighbouring centres share most of their context. So the kernel takes a run of them at once, and
 slides one sum along it: a row is read three times and written once, whatever the window size.
+The rows stand still during a run, so one that repeats its words is taken in shorter parts.
 """
 
 from dataclasses import dataclass
@@ -23,6 +24,10 @@ from wordvane.network.kernels.step import Step, learn_group
 from wordvane.network.kernels.workspace import Workspace
 from wordvane.network.parameters import Parameters
 from wordvane.network.windows import STREAMS, Examples, Windows, context_token, span
+
+# How far a step may move a hidden row through repeated words, in units of the row's own error.
+MOST_BY_REPEATS = 1.6
+COUNTERS = 4096  # words that share one only make a step a little shorter
 
 
 @dataclass(frozen=True)
@@ -61,8 +66,9 @@ class Cbow:
         if weights := views.get("positions"):
             changes, rows = padded_zeros(len(weights.shared), dim), padded_zeros(2 * STREAMS, dim)
             return PositionalKernel(inputs, frozen, self.mean, weights, changes, rows), group
-        rows = padded_zeros(STREAMS * (run_length + 1), dim)
-        return CbowKernel(inputs, frozen, self.mean, Constant(group), rows), STREAMS * run_length
+        rows, counts = padded_zeros(STREAMS * (run_length + 1), dim), np.zeros(COUNTERS, np.uint8)
+        kernel = CbowKernel(inputs, frozen, self.mean, Constant(group), rows, counts)
+        return kernel, STREAMS * run_length
 
 
 class CbowKernel(NamedTuple):
@@ -73,6 +79,8 @@ class CbowKernel(NamedTuple):
     """The examples that the loss learns from at once."""
     rows: np.ndarray
     """A step's hidden rows, after a few spare ones. Each error replaces an earlier hidden row."""
+    counts: np.ndarray
+    """Scratch for counting a step's centre words; all zero between steps."""
 
 
 class Run(NamedTuple):
@@ -89,6 +97,36 @@ class Run(NamedTuple):
 def _learn(
     architecture: CbowKernel, loss: Any, examples: Examples, work: Workspace, step: Step
 ) -> None:
+    size = STREAMS * _safe_run_length(architecture, examples, step)
+    for start in range(step.start, step.stop, size):
+        part = Step(start, min(start + size, step.stop), step.targets, step.rate)
+        _learn_runs(architecture, loss, examples, work, part)
+
+
+@inline
+def _safe_run_length(architecture: CbowKernel, examples: Examples, step: Step) -> int:
+    """The whole step's, unless the changes to a repeated word would add up and overshoot.
+
+    A word that is m of n centres takes m contexts' worth of errors, and is m / n of a mean.
+    """
+    pairs = tokens = 0
+    for index in range(step.start, step.stop):
+        slot = peek(step.targets, index) % COUNTERS
+        seen = peek(architecture.counts, slot)
+        poke(architecture.counts, slot, seen + 1)
+        pairs, tokens = pairs + seen, tokens + span(examples, index)[2]
+    for index in range(step.start, step.stop):
+        poke(architecture.counts, peek(step.targets, index) % COUNTERS, 0)
+    length, context = -((step.start - step.stop) // STREAMS), tokens / (step.stop - step.start)
+    moved = step.rate * context * (1 if architecture.mean else context) * 2 * pairs / length
+    return length if moved <= MOST_BY_REPEATS else max(int(length * MOST_BY_REPEATS / moved), 1)
+
+
+@inline
+def _learn_runs(
+    architecture: CbowKernel, loss: Any, examples: Examples, work: Workspace, step: Step
+) -> None:
+    """Makes every hidden row, learns from them group by group, and then moves the input rows."""
     row_bytes = value_of(work.row_bytes)
     errors = address_of(architecture.rows) - step.start * row_bytes  # where example 0's would be
     hidden = errors + STREAMS * row_bytes

@@ -16,7 +16,7 @@ from wordvane.network.kernels.step import Step
 from wordvane.network.kernels.workspace import Workspace
 from wordvane.network.losses.base import BothLosses, SparseLoss, begin
 from wordvane.network.network import Network
-from wordvane.network.windows import ChunkedText, Examples, fill_examples
+from wordvane.network.windows import STREAMS, ChunkedText, Examples, fill_examples
 from wordvane.training.cpu.merge import ONE, merge_row
 from wordvane.training.epoch_plan import EpochPlan
 
@@ -54,7 +54,7 @@ class ThreadState(NamedTuple):
     examples: Examples
     work: Workspace
     step_size: int
-    """The examples in one step."""
+    """The most examples in one step."""
     hot_rows: tuple[HotRows, ...]
     merges: int
     """How many times in each chunk the hot rows are merged."""
@@ -139,6 +139,7 @@ def learn_examples(
     begin(loss, count, seed)
     work.countdown[0], work.countdown[1] = seed % measure_every, measure_every
     next_merge = merge_every = count // merges + 1
+    step_size = min(step_size, -(-merge_every // STREAMS) * STREAMS)  # or merges would be skipped
     for start in range(0, count, step_size):
         if start >= next_merge:
             next_merge += merge_every
