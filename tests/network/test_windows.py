@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from stepping import Setup
 
-from wordvane.network.windows import Examples, chunk_examples, keep_probabilities
+from wordvane.network.windows import STREAMS, Examples, chunk_examples, keep_probabilities
 
 LENGTHS = st.lists(st.integers(1, 45), min_size=1, max_size=6).filter(lambda n: sum(n) > 1)
 
@@ -109,6 +109,18 @@ def test_a_run_shares_a_window_size_and_a_word_still_gets_each_as_often():
     assert (runs == runs[:, :, :1]).all()
     assert (runs[:, 0] != runs[:, 1]).mean() == pytest.approx(2 / 3, abs=0.1)
     assert np.bincount(runs[:, 2, 0])[1:] == pytest.approx([100] * 3, abs=30)
+
+
+def test_each_chunk_draws_window_sizes_of_its_own():
+    setup = Setup([[0, 1] * 4000], architecture="skipgram", window=3)
+    text = setup.epoch_plan.with_segment_length(5).text._replace(run_length=1)
+    examples, sizes = Examples.create(text), []
+    for chunk in range(text.chunks):
+        chunk_examples(text, chunk, 0, examples)
+        sizes.append(examples.spans[:16:STREAMS, 3].copy())
+    earlier, later = np.array(sizes[:-1]), np.array(sizes[1:])
+    agreement = (earlier[:, :, None] == later[:, None, :]).mean(axis=0)
+    assert agreement == pytest.approx(1 / 3, abs=0.1)
 
 
 def test_each_seed_draws_other_windows():
