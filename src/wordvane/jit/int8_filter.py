@@ -14,7 +14,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from wordvane.jit.lanes import FEATURES, WIDTH
-from wordvane.jit.memory import INT32, address, call_llvm, splat
+from wordvane.jit.memory import CACHE_LINE, INT32, _prefetch, address, call_llvm, splat
 
 HAS_VNNI, HAS_AVX2 = "+avx512vnni" in FEATURES, "+avx2" in FEATURES
 HAS_BYTE_PRODUCTS = HAS_VNNI or HAS_AVX2
@@ -29,6 +29,8 @@ STEP, ERROR_SCALE, BIAS, THRESHOLD, QUERY_FIELDS = range(5)
 PACKED_ROWS = 2 * LANES  # of 4 bits fill a register, and are unpacked at once
 # Bytes are interleaved within each 128 bits of a register, which gives the rows in this order.
 INTERLEAVED = sorted(range(PACKED_ROWS), key=lambda row: row & 4)
+# The processor's own prefetching stops at the end of each page, and a mapped file's are small.
+PREFETCH_BYTES = 4096
 INTEGERS, FLOATS = ir.VectorType(INT32, LANES), ir.VectorType(ir.FloatType(), LANES)
 
 
@@ -83,6 +85,9 @@ def _estimator(count: int, rows_at_once: int) -> Any:
                     rows = []
                     for part in parts[:: 2 if is_packed else 1]:
                         codes = item(0, builder.add(start, size(part)), INTEGERS)
+                        if count == 1 and part * panel.dtype.bitwidth // 8 % CACHE_LINE == 0:
+                            line = builder.bitcast(codes, ir.IntType(8).as_pointer())
+                            _prefetch(builder, builder.gep(line, [size(PREFETCH_BYTES)]), False)
                         if is_packed:
                             rows += _split(
                                 builder, _unpack(builder, codes, item(5, 0), INTERLEAVED)

@@ -19,6 +19,7 @@ from wordvane.jit.int8_filter import (
     LARGEST_QUERY_CODE,
     PACKED_ROWS,
     PANEL,
+    PREFETCH_BYTES,
     QUERY_FIELDS,
     STEP,
     THRESHOLD,
@@ -68,7 +69,6 @@ FIXED_POINT = 1 << 20
 SLACK = 1e-4
 PANEL_BYTES = PANEL * FLOAT_BYTES
 QUERY_BYTES = 1 << 19
-PREFETCH_BYTES = 2048
 LEVEL_BYTES = (LEVELS + CODE_BIAS).astype(np.uint8)
 
 _cosmul, _cosmul_factor = inline(cosmul), inline(cosmul_factor)
