@@ -107,13 +107,14 @@ def test_a_log_that_repeats_items_in_a_row_does_not_overshoot():
     assert np.linalg.norm(model.input_vectors, axis=1).max() < 20
 
 
-def test_runs_are_shorter_on_a_small_corpus_and_at_a_high_rate():
-    def run_length(tokens, **options):
-        text = np.random.default_rng(0).integers(2000, size=(tokens // 100, 100))
+def test_runs_are_shorter_on_a_small_corpus_or_vocabulary_and_at_a_high_rate():
+    def run_length(tokens, words=2000, **options):
+        text = np.random.default_rng(0).integers(words, size=(tokens // 100, 100))
         return Setup(text, architecture="cbow", **options).epoch_plan.text.run_length
 
     assert run_length(400_000) == 32 > run_length(400_000, learning_rate=0.2) > 1
     assert 32 > run_length(100_000) > run_length(5000) == 1
+    assert 32 > run_length(400_000, words=20, learning_rate=0.05) > 1
 
 
 def test_steps_compiled_for_avx2_alone_match_the_reference(tmp_path):

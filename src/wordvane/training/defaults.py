@@ -9,7 +9,7 @@ from wordvane.network.windows import context_in_sentence, keep_probabilities, me
 from wordvane.settings.training import ChosenSettings, Settings
 from wordvane.text.corpus import Corpus
 from wordvane.training.corpus_statistics import is_prose, unseen_pair_share
-from wordvane.training.epoch_plan import sentence_lengths
+from wordvane.training.epoch_plan import collisions, sentence_lengths
 from wordvane.training.run import Defaults
 
 # The least tokens for each min_count. A small corpus cannot spare its rare words.
@@ -98,14 +98,13 @@ def _cbow_rate(
     word fills several places of a context, and takes the gradient that many times.
     """
     context = math.inf if window == "sentence" else mean_context(window, settings.fixed_window)
-    collisions = float(np.square(kept / max(kept.sum(), 1)).sum())
-    if context > FULL_RATE_CONTEXT or context * collisions > 1:
+    if context > FULL_RATE_CONTEXT or context * collisions(kept) > 1:
         lengths = sentence_lengths(corpus).items()
         context = sum(n * count * min(n - 1, context) for n, count in lengths) / corpus.tokens
     excess = max(context / FULL_RATE_CONTEXT, 1)
     if settings.combine == "sum":
         return 0.005 / excess**2
-    return 0.05 / max(excess, context * collisions)
+    return 0.05 / max(excess, context * collisions(kept))
 
 
 def _item_work(corpus: Corpus, counts: np.ndarray, slowness: float, prose_epochs: int) -> float:

@@ -22,8 +22,9 @@ from wordvane.text.vocabulary import Vocabulary
 LONGEST_SEGMENT = 2500
 LONGEST_RUN = 32  # a step's hidden rows should stay in the cache
 FEWEST_RUNS = 10_000  # in an epoch of CBOW
-# How far a step may move a hidden row, in units of its own error, because windows overlap.
-MOST_BY_OVERLAP = 1.0
+# How far a step may move a hidden row, in units of its own error, through the words that it shares
+# with other examples: by chance, and because windows overlap. Beyond these, the loss rose.
+MOST_BY_CHANCE, MOST_BY_OVERLAP = 0.1, 1.0
 WIDE_WINDOW = 16  # beyond this, it pays to find out whether any sentence is that long
 FEWEST_CHUNKS = 32  # so that even a small corpus sees the rate fall
 MOST_OPERATIONS = 2e9  # in one chunk, so that Ctrl-C is heard
@@ -91,7 +92,8 @@ class EpochPlan:
         windows = window, max_distance, is_fixed, num_skips, max_context
         text = ChunkedText(ids, types, *windows, LONGEST_RUN, 0, 0)
         if settings.architecture == "cbow":
-            text = text._replace(run_length=_run_length(settings, text.mean_context, len(ids)))
+            run_length = _run_length(settings, text.mean_context, len(ids), data.kept)
+            text = text._replace(run_length=run_length)
         return cls(text, data.kept, (settings.seed, earlier_epochs)).with_segment_length(length)
 
     def with_segment_length(self, length: int) -> Self:
@@ -122,16 +124,23 @@ class EpochPlan:
         return {}
 
 
-def _run_length(settings: ChosenSettings, context: int, ids: int) -> int:
+def _run_length(settings: ChosenSettings, context: int, ids: int, kept: np.ndarray) -> int:
     """CBOW's input rows stand still during a run, and the changes of its centres then add up.
 
-    That slows early learning, which a small corpus cannot spare, and overshoots at a high rate.
+    That slows early learning, which a small corpus cannot spare, and overshoots at a high rate or
+    with a tiny vocabulary.
     """
-    length = min(LONGEST_RUN, ids // FEWEST_RUNS)
     rate = settings.learning_rate * (context if settings.combine == "sum" else 1)
+    by_chance = int(MOST_BY_CHANCE / max(rate * context * collisions(kept), 1e-9))
+    length = min(LONGEST_RUN, ids // FEWEST_RUNS, by_chance)
     if rate * context > MOST_BY_OVERLAP:
         length = min(length, int(MOST_BY_OVERLAP / rate))
     return max(length, 1)
+
+
+def collisions(counts: np.ndarray) -> float:
+    """The probability that two tokens are the same word."""
+    return float(np.square(counts / max(counts.sum(), 1)).sum())
 
 
 def _has_pair(corpus: Corpus, word_ids: np.ndarray) -> bool:
