@@ -124,10 +124,11 @@ class _VariantCache(caching.FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         # Numba's own method first imports all that compiling needs, which takes 0.3 s.
-        rtsys.initialize(context)
         with contextlib.suppress(OSError):
             stored = self._entry(signature, context.codegen()).read_bytes()
             if stored == _with_checksum(content := stored[CHECKSUM_BYTES:]):
+                if b"NRT_" in content:  # setting up Numba's runtime takes 20 ms, and few call it
+                    rtsys.initialize(context)
                 return self._impl.rebuild(context, pickle.loads(content))
         log.info("Compiling for this processor; later runs skip this.")
         return None
