@@ -95,7 +95,7 @@ def ngrams_in(arpa):
 
 def training():
     def command(text, suffix, *options, cold=False):
-        arguments = "lm", "train", text.path, "-o", WORK / f"ours{suffix}", *options
+        arguments = "lm", "train", text.path, "-o", WORK / f"ours{suffix}", "--overwrite", *options
         is_small = text is TINY  # the first case, which compiles for the rest
         seconds, said = process(
             *WORDVANE, *arguments, budget=0.1, cold=cold, warm_up=is_small and not cold

@@ -56,7 +56,7 @@ def trained():
         return warm(lambda: wordvane.train(path, **options).vectors, budget=0)
 
     def command():
-        arguments = "train", text(), *as_flags(options), "-o", OUT.with_suffix(".wv")
+        arguments = "train", text(), *as_flags(options), "--overwrite", "-o", OUT.with_suffix(".wv")
         return process(*WORDVANE, *arguments, budget=0)._replace(result=OUT.with_suffix(".wv"))
 
     @cache

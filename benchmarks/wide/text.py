@@ -284,8 +284,8 @@ def commands():
         size, name = ("special", text.name + ", cold cache") if cold else (text.size, text.name)
         return Case(feature, "command line", size, name, our_time, "gensim", their_time)
 
-    prepare = "prepare", "-o", WORK / "prepared.wv"
-    join = "phrases", "-o", WORK / "joined.txt"
+    prepare = "prepare", "--overwrite", "-o", WORK / "prepared.wv"
+    join = "phrases", "--overwrite", "-o", WORK / "joined.txt"
     for text in SIZES:
         yield case("prepare", text, prepare, THEIR_SCAN)
     yield case("prepare", CHINESE[1], prepare, THEIR_CHINESE_SCAN)
