@@ -27,6 +27,7 @@ from harness import corpus, print_header, print_row
 from scores import CHINESE, ENGLISH, scores, shown
 
 import wordvane
+from wordvane.network.losses.negative import REUSE
 from wordvane.network.windows import STREAMS, keep_probabilities
 from wordvane.training.cpu.merge import BETWEEN_MACHINES
 from wordvane.training.distributed import stepper
@@ -125,7 +126,7 @@ def seeds():
     for name, sets in ("en_wikipedia", ENGLISH), ("zh_news", CHINESE):
         for workers in (None, 2, 8):
             options = RECIPE | {"workers": workers}
-            runs = (wordvane.train(corpus(name), seed=seed, **options) for seed in (1, 2, 3))
+            runs = (wordvane.train(corpus(name), seed=seed, **options) for seed in (4, 5, 6))
             mean = np.mean([scores(model.vectors, sets) for model in runs], axis=0)
             print_row(name, workers or "one thread", shown(mean, sets))
 
@@ -154,10 +155,11 @@ def rounds():
 
 
 def expected_traffic(counts, subsample, dim, epochs, workers, threads):
-    """Skip-gram's rounds and bytes in a run, if words fell at random."""
+    """Skip-gram's rounds and bytes in a run, if words fell at random. The warm-up is left out."""
     per_epoch = stepper.rounds_per_epoch(int(counts.sum()), epochs, workers, threads)
     inputs, noise = counts * keep_probabilities(counts, subsample), counts**0.75
-    outputs = inputs + noise / noise.sum() * inputs.sum() * RECIPE["negatives"] / STREAMS
+    draws = inputs.sum() * RECIPE["negatives"] / (STREAMS * REUSE)
+    outputs = inputs + noise / noise.sum() * draws
     schedule = BETWEEN_MACHINES.for_replicas(workers)
     merges = [min(schedule.rows(step), len(counts)) for step in range(1, per_epoch)]
     last_merged, rows_sent = np.zeros(len(counts)), 0.0

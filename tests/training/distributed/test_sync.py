@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wordvane.network.kernels.rows import padded_copy, padded_zeros
-from wordvane.training.cpu.merge import Axis, axis_shares, merge_replicas, overlap_discount
+from wordvane.training.cpu.merge import MergeRule, merge_replicas, overlap_discount
 from wordvane.training.distributed.sync import Changes
 
 DIM, ROWS = 20, 12
@@ -43,7 +43,7 @@ def test_workers_merge_as_threads_do(seed, count, is_output):
     random = np.random.default_rng(seed)
     base, direction = padded_copy(random.normal(size=(ROWS, DIM))), random.normal(size=(1, DIM))
     unit = padded_copy(direction / np.linalg.norm(direction))[0]
-    axis = Axis(unit, axis_shares(count, is_output=is_output))
+    rule = MergeRule.of(unit, 1, is_output=is_output)
     changes = random.normal(size=(count, ROWS, DIM)) + random.normal(size=(ROWS, DIM))
     changes *= random.random((count, ROWS, 1)) < 0.5
     replicas = [padded_copy(base[:, :DIM] + change) for change in changes]
@@ -51,9 +51,9 @@ def test_workers_merge_as_threads_do(seed, count, is_output):
 
     expected, addresses = padded_copy(base), np.array([each.ctypes.data for each in replicas])
     scratch = padded_zeros(1, DIM), np.zeros(count, np.intp)
-    merge_replicas(expected, addresses, 0, ROWS, *axis, *scratch)
+    merge_replicas(expected, addresses, 0, ROWS, rule, *scratch)
     for rows in (range(5), range(5, ROWS)):
-        merged = Changes.merged([each.within(rows) for each in sent], axis)
+        merged = Changes.merged([each.within(rows) for each in sent], rule)
         merged.add_to(base)
     np.testing.assert_allclose(base, expected, atol=0.05)
 
@@ -62,6 +62,6 @@ def test_workers_merge_as_threads_do(seed, count, is_output):
 def test_a_few_workers_common_change_counts_more_than_once(workers, times):
     base, own = padded_zeros(1, DIM), padded_copy(np.ones((1, DIM)))
     sent = [Changes.between(base, own, range(1), DIM)] * workers
-    axis = Axis(padded_zeros(1, DIM)[0], axis_shares(workers, is_output=False))
-    Changes.merged(sent, axis, overlap_discount(workers)).add_to(base)
+    rule = MergeRule.of(padded_zeros(1, DIM)[0], 0.001, overlap_discount(workers), is_output=False)
+    Changes.merged(sent, rule).add_to(base)
     np.testing.assert_allclose(base[:, :DIM], times, rtol=0.01)

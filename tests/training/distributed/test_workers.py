@@ -195,6 +195,20 @@ def test_more_workers_than_lines_is_no_error(tmp_path):
     assert model.report.sentences == 2
 
 
+def test_more_rows_are_merged_at_the_start_of_a_run(corpus, monkeypatch):
+    merged, merge = [], sync.Replica.merge
+
+    def counted(replica, rows, turn, rate, transport, *rest):
+        if not transport.rank:
+            merged.append(rows)
+        merge(replica, rows, turn, rate, transport, *rest)
+
+    monkeypatch.setattr(sync.Replica, "merge", counted)
+    train(corpus, workers=8, epochs=2)
+    assert len(merged) > 150
+    assert min(merged[:8]) > min(merged[16:]) == 4
+
+
 def test_rare_rows_are_sent_less_often(corpus, monkeypatch, caplog):
     def bytes_per_word(first_rows):
         monkeypatch.setattr(stepper, "BETWEEN_MACHINES", SyncSchedule(72, 0, first_rows, 4))

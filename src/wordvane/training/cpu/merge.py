@@ -4,18 +4,24 @@ Changes that have nothing in common should add up, as they would have in turn. C
 correct the same error should count once. So each change is weighted by the part of it that the
 others have not already made:
 
-    merged += clip(1 − discount · change · (merged − base) / |change|², 0, 1) · change
+    merged += clip(1 − discount · change · (merged − base) / (|change|² + damping), 0, 1) · change
 
-The discount is 1, except between a few workers.
+The discount is 1, except between a few workers. A short change comes from a few steps, which
+correct little of any error, so the damping lets it add up. Hogwild has none.
 
 Between replicas, one direction is set apart. A matrix's rows all lean toward a common axis, along
 which the opposite matrix settles many times faster than along any other. Left in, it makes every
 two changes look alike, which costs skip-gram four points on the analogies with eight replicas.
+Along it, a replica's steps would have undone a part of what came before them:
+
+    merged += change − (merged − base) · |change|² / (|change|² + axis_damping)
+
+So a rare row takes the sum, and a frequent row one replica's change. No fixed share suits both.
 """
 
 import math
 import sys
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -30,6 +36,10 @@ ZERO, ONE = np.float32(0), np.float32(1)
 AXIS_ROWS = 512
 TUNED_REPLICAS = 8
 LONGEST_CYCLE = 32
+# Times the learning rate: n steps make a squared change that grows as n · rate², and correct a
+# share of an error that grows as n · rate. The two for the axis split the noise's bias between
+# the matrices as one thread does. If output rows lag, input rows take it on and analogies suffer.
+DAMPING, INPUT_AXIS_DAMPING, OUTPUT_AXIS_DAMPING = 6, 1, 60
 
 
 class SyncSchedule(NamedTuple):
@@ -77,19 +87,32 @@ BETWEEN_THREADS = SyncSchedule(fewest_rounds=1024, leeway=1, first_rows=1024, gr
 BETWEEN_MACHINES = SyncSchedule(fewest_rounds=1280, leeway=2, first_rows=128, growth=4)
 
 
-class Axis(NamedTuple):
-    """The direction that is set apart in one matrix."""
+class MergeRule(NamedTuple):
+    """The terms of the rule, for one matrix in one round."""
 
-    direction: np.ndarray
-    shares: np.ndarray
-    """Item n - 1 is each change's share along it, when n replicas changed a row."""
+    axis: np.ndarray
+    axis_damping: np.float32
+    discount: np.float32
+    damping: np.float32
+
+    @classmethod
+    def of(cls, axis: np.ndarray, rate: float, discount: float = 1, *, is_output: bool) -> Self:
+        along = OUTPUT_AXIS_DAMPING if is_output else INPUT_AXIS_DAMPING
+        return cls(axis, np.float32(along * rate), np.float32(discount), np.float32(DAMPING * rate))
 
 
 @inline
 def merge_row(
-    merged: int, own: int, base: int, row_bytes: int, axis: int, share: Any, discount: Any
+    merged: int,
+    own: int,
+    base: int,
+    row_bytes: int,
+    axis: int,
+    axis_damping: Any,
+    discount: Any,
+    damping: Any = ZERO,
 ) -> None:
-    """Adds the change from `base` to `own`. Its part along the unit `axis` counts as `share`."""
+    """Adds the change from `base` to `own`. `axis` is a unit vector, or zeros."""
     overlaps = sizes = own_along = others_along = zeros(0)
     for offset in range(0, row_bytes, REGISTER_BYTES):
         start, direction = load(base, offset), load(axis, offset)
@@ -97,13 +120,20 @@ def merge_row(
         overlaps, sizes = fma(change, others, overlaps), fma(change, change, sizes)
         own_along = fma(change, direction, own_along)
         others_along = fma(others, direction, others_along)
-    along = total(own_along)
-    overlap, size = total(overlaps) - along * total(others_along), total(sizes) - along * along
+    along, earlier, whole_size = total(own_along), total(others_along), total(sizes)
+    overlap, size = total(overlaps) - along * earlier, whole_size - along * along + damping
     weight = min(max(ONE - discount * overlap / size, ZERO), ONE) if size > 0 else ONE
+    correction = along * (ONE - weight) - earlier * whole_size / (whole_size + axis_damping)
     for offset in range(0, row_bytes, REGISTER_BYTES):
         change = load(own, offset) - load(base, offset)
-        value = fma(load(axis, offset), along * (share - weight), load(merged, offset))
+        value = fma(load(axis, offset), correction, load(merged, offset))
         store(merged, offset, fma(change, weight, value))
+
+
+@inline
+def merge_row_by(rule: MergeRule, merged: int, own: int, base: int, row_bytes: int) -> None:
+    axis, axis_damping, discount, damping = rule
+    merge_row(merged, own, base, row_bytes, address_of(axis), axis_damping, discount, damping)
 
 
 @kernel
@@ -112,8 +142,7 @@ def merge_replicas(
     replicas: np.ndarray,
     start: int,
     stop: int,
-    axis: np.ndarray,
-    shares: np.ndarray,
+    rule: MergeRule,
     base: np.ndarray,
     changed: np.ndarray,
 ) -> None:
@@ -130,22 +159,21 @@ def merge_replicas(
         elif count:
             _copy(merged, address_of(base), row_bytes)
             for turn in range(count):
-                own, share = changed[turn], shares[count - 1]
-                merge_row(merged, own, address_of(base), row_bytes, address_of(axis), share, ONE)
+                merge_row_by(rule, merged, changed[turn], address_of(base), row_bytes)
         for turn in range(len(replicas) if count else 0):
             _copy(merged, replicas[turn] + at, row_bytes)
 
 
-def axes_of(parameters: Parameters, replicas: int) -> dict[str, Axis]:
-    """Each matrix's axis, which is the one that the opposite matrix leans toward."""
-    for_outputs = Axis(common_axis(parameters.input), axis_shares(replicas, is_output=True))
-    for_inputs = Axis(common_axis(parameters.output), axis_shares(replicas, is_output=False))
+def merge_rules(parameters: Parameters, rate: float, discount: float = 1) -> dict[str, MergeRule]:
+    """Each matrix's rule. Its axis is the one that the opposite matrix leans toward."""
+    for_outputs = MergeRule.of(common_axis(parameters.input), rate, discount, is_output=True)
+    for_inputs = MergeRule.of(common_axis(parameters.output), rate, discount, is_output=False)
     outputs = parameters.outputs
     return {name: for_outputs if name in outputs else for_inputs for name in parameters.matrices}
 
 
 def in_turn(replicas: list[Item], round_number: int) -> list[Item]:
-    """The first replica's change counts most, so each has its turn at being first."""
+    """A change counts by its place in the order, so each replica has its turn at being first."""
     first = round_number % len(replicas)
     return replicas[first:] + replicas[:first]
 
@@ -154,12 +182,6 @@ def overlap_discount(workers: int) -> float:
     """In the long rounds of a few workers, changes also agree because each goes only part of the
     way. Counted once, that would slow learning, so two workers' common change counts 1.5 times."""
     return 1 - 1 / workers if workers < TUNED_REPLICAS else 1
-
-
-def axis_shares(replicas: int, *, is_output: bool) -> np.ndarray:
-    """Input rows take the mean along the axis. Output rows take more, because they must absorb
-    the bias of the noise; if they lag, the input rows take it on and word similarity suffers."""
-    return (np.arange(1, replicas + 1) ** (-0.5 if is_output else -1.0)).astype(np.float32)
 
 
 def common_axis(matrix: np.ndarray) -> np.ndarray:

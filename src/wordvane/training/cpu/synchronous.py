@@ -11,7 +11,7 @@ from wordvane.network.network import Network
 from wordvane.network.windows import STREAMS
 from wordvane.parallel import even_part, in_parallel, spans
 from wordvane.training.cpu.kernel import Job, ThreadState, compiled_for
-from wordvane.training.cpu.merge import BETWEEN_THREADS, axes_of, in_turn, merge_replicas
+from wordvane.training.cpu.merge import BETWEEN_THREADS, in_turn, merge_replicas, merge_rules
 from wordvane.training.epoch_plan import EpochPlan
 
 LONG_RUN_IDS = 80_000 * BETWEEN_THREADS.fewest_rounds  # longer rounds would gain no speed
@@ -49,7 +49,8 @@ class SynchronousSgd:
             in_parallel(self._pool, partial(self._learn, job, part), self._threads)
             number = steps[part.start] // self._round_steps + 1
             ends_epoch = steps[part].stop == self.steps
-            self._merge(self._all_rows if ends_epoch else BETWEEN_THREADS.rows(number), number)
+            rows = self._all_rows if ends_epoch else BETWEEN_THREADS.rows(number)
+            self._merge(rows, number, rates[part.start])
         return job.tallies
 
     def _learn(self, job: Job, part: slice, thread: int) -> None:
@@ -58,8 +59,8 @@ class SynchronousSgd:
         self._run_job(self._states[thread], self._epoch_plan.text, own_job)
         job.tallies[which] = own_job.tallies
 
-    def _merge(self, rows: int, round_number: int) -> None:
-        axes = axes_of(self._replicas[0], self._threads)
+    def _merge(self, rows: int, round_number: int, rate: float) -> None:
+        rules = merge_rules(self._replicas[0], rate)
         replicas = [replica.matrices for replica in in_turn(self._replicas, round_number)]
         addresses = {
             name: np.array([replica[name].ctypes.data for replica in replicas], np.intp)
@@ -70,6 +71,6 @@ class SynchronousSgd:
             scratch = self._scratch[thread]
             for name, shared in self._matrices.items():
                 own = even_part(range(min(rows, len(shared))), thread, self._threads)
-                merge_replicas(shared, addresses[name], own.start, own.stop, *axes[name], *scratch)
+                merge_replicas(shared, addresses[name], own.start, own.stop, rules[name], *scratch)
 
         in_parallel(self._pool, merge_part, self._threads)

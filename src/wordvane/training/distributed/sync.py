@@ -18,7 +18,14 @@ from wordvane.network.kernels.rows import padded_copy, padded_zeros
 from wordvane.network.network import Network
 from wordvane.parallel import even_part, spans
 from wordvane.storage.container import read_only
-from wordvane.training.cpu.merge import Axis, axes_of, differs, in_turn, merge_row, overlap_discount
+from wordvane.training.cpu.merge import (
+    MergeRule,
+    differs,
+    in_turn,
+    merge_row_by,
+    merge_rules,
+    overlap_discount,
+)
 from wordvane.training.distributed.transport import Transport
 
 # A bucket is the rows of a matrix that are exchanged at one time.
@@ -41,14 +48,12 @@ class Changes(NamedTuple):
         return out._first(_pack(base, own, rows.start, rows.stop, *out))
 
     @classmethod
-    def merged(cls, replicas: Sequence[Self], axis: Axis, discount: float = 1) -> Self:
+    def merged(cls, replicas: Sequence[Self], rule: MergeRule) -> Self:
         """The changes of several replicas as one, taken in the given order."""
         rows, values = map(np.concatenate, zip(*replicas, strict=True))
         order, dim = np.argsort(rows, kind="stable"), values.shape[1]
         out = cls._empty(min(len(rows), int(np.ptp(rows)) + 1) if len(rows) else 0, dim)
-        return out._first(
-            _merge(rows, values, order, *axis, np.float32(discount), padded_zeros(3, dim), *out)
-        )
+        return out._first(_merge(rows, values, order, rule, padded_zeros(3, dim), *out))
 
     def within(self, rows: range) -> Self:
         start, stop = self.rows.searchsorted([rows.start, rows.stop])
@@ -82,8 +87,8 @@ class Replica:
         self._span, self._threads = 0, threads
         self._map: Callable[..., Iterable[Any]] = pool.map if threads > 1 else map
         # Compiled now, so that the first round is not taken for a slow one.
-        base, axis = self._base["input"], axes_of(network.parameters, 1)["input"]
-        nothing = Changes.merged([Changes.between(base, base, range(0), network.dim)], axis)
+        base, rule = self._base["input"], merge_rules(network.parameters, 1)["input"]
+        nothing = Changes.merged([Changes.between(base, base, range(0), network.dim)], rule)
         nothing.add_to(base)
 
     def snapshot(self, span: int) -> Mapping[str, np.ndarray]:
@@ -106,14 +111,21 @@ class Replica:
         self.sent_bytes = 0
 
     def merge(
-        self, rows: int, turn: int, transport: Transport, overlap: Callable[[], None] | None = None
+        self,
+        rows: int,
+        turn: int,
+        rate: float,
+        transport: Transport,
+        overlap: Callable[[], None] | None = None,
     ) -> None:
         """Merges the first rows of every matrix, by a reduce-scatter and then an all-gather.
 
-        `overlap` trains while messages travel. What it learns stays here until the next merge.
+        `rate` is the learning rate of the last round. `overlap` trains while messages travel,
+        and what it learns stays here until the next merge.
         """
         longest = max(map(len, self._base.values()))
-        axes = cache(partial(axes_of, self.network.parameters, transport.workers))
+        discount = overlap_discount(transport.workers)
+        rules = cache(partial(merge_rules, self.network.parameters, rate, discount))
         for bucket in buckets(min(rows, longest), self.network.dim, transport.workers):
             parts = self._parts(bucket, turn, transport.workers)
             packed = dict(zip(parts, self._map(self._pack, parts.values()), strict=True))
@@ -123,7 +135,7 @@ class Replica:
                 (name, changes)
                 for name, part in mine.items()
                 for changes in self._merged(
-                    [each[name] for each in in_turn(received, turn)], part, axes()[name]
+                    [each[name] for each in in_turn(received, turn)], part, rules()[name]
                 )
             ]
             broadcast = dict.fromkeys(range(transport.workers) if mine else (), merged)
@@ -149,10 +161,9 @@ class Replica:
         own, dim = self._matrices, self.network.dim
         return {name: Changes.between(self._base[name], own[name], part[name], dim) for name in own}
 
-    def _merged(self, replicas: list[Changes], rows: range, axis: Axis) -> Iterable[Changes]:
-        discount = overlap_discount(len(replicas))
+    def _merged(self, replicas: list[Changes], rows: range, rule: MergeRule) -> Iterable[Changes]:
         return self._map(
-            lambda some: Changes.merged([each.within(some) for each in replicas], axis, discount),
+            lambda some: Changes.merged([each.within(some) for each in replicas], rule),
             [even_part(rows, thread, self._threads) for thread in range(self._threads)],
         )
 
@@ -212,9 +223,7 @@ def _merge(
     rows: np.ndarray,
     values: np.ndarray,
     order: np.ndarray,
-    direction: np.ndarray,
-    shares: np.ndarray,
-    discount: np.float32,
+    rule: MergeRule,
     scratch: np.ndarray,
     merged_rows: np.ndarray,
     merged_values: np.ndarray,
@@ -232,16 +241,7 @@ def _merge(
             at = order[turn] * dim
             for column in range(dim):
                 poke(scratch, width + column, _from_bfloat16(peek(values, at + column)))
-            share = shares[stop - start - 1]
-            merge_row(
-                merged,
-                merged + size,
-                merged + 2 * size,
-                size,
-                address_of(direction),
-                share,
-                discount,
-            )
+            merge_row_by(rule, merged, merged + size, merged + 2 * size, size)
         for column in range(dim):
             poke(merged_values, count * dim + column, _to_bfloat16(peek(scratch, column)))
         merged_rows[count] = row

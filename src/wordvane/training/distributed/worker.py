@@ -25,6 +25,8 @@ from wordvane.training.distributed.transport import Mailbox, Transport, WorkerHa
 from wordvane.training.epoch_plan import EpochPlan, TrainingData
 
 OVERLAP_DIVISOR = 8  # an eighth of a round is trained while each of its two messages travels
+# Rows change fastest at first, so in this share of a run they merge so many times as often.
+WARM_UP_SHARE, WARM_UP_FACTOR = 1 / 16, 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,17 +144,23 @@ class Trainer:
             chunks = even_part(all_chunks, step, self._config.rounds)
             train = partial(self._train, span.epoch, span.rates[at], tallies[at])
             if at:  # the last round's merge, overlapped with the first chunks of this one
-                rows, size = self._config.sync_schedule.rows(step), 0
+                rows, size = self._rows_to_merge(span.epoch, step), 0
                 # Not where a span could end, or the result would depend on the clock.
                 if rows < self._all_rows:
                     size = len(chunks) // (OVERLAP_DIVISOR * self._threads) * self._threads
                 overlap = partial(train, [chunks[:size], chunks[size : 2 * size]]) if size else None
-                self.replica.merge(rows, span.epoch + step - 1, transport, overlap)
+                turn, rate = span.epoch + step - 1, span.rates[at - 1]
+                self.replica.merge(rows, turn, rate, transport, overlap)
                 chunks = chunks[2 * size :]
             train([chunks])
-        self.replica.merge(self._all_rows, span.epoch + step, transport)
+        self.replica.merge(self._all_rows, span.epoch + step, span.rates[-1], transport)
         transport.flush()
         return SpanResult(tallies, self.replica.sent_bytes)
+
+    def _rows_to_merge(self, epoch: int, step: int) -> int:
+        config = self._config
+        is_early = epoch + step / config.rounds <= WARM_UP_SHARE * config.settings.epochs
+        return config.sync_schedule.rows(step * WARM_UP_FACTOR if is_early else step)
 
     def _train(self, epoch: int, rate: float, tally: np.ndarray, queue: list[range]) -> None:
         """Trains on the next range of chunks in a queue, if one is left."""
