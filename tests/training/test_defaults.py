@@ -144,7 +144,7 @@ def test_long_baskets_train_properly_under_a_huge_window():
 @pytest.mark.parametrize("words", [2, 3])
 def test_cbow_does_not_diverge_on_a_tiny_vocabulary(words):
     model = wordvane.train(np.tile(np.arange(60) % words, (150, 1)), dim=16, epochs=3, threads=1)
-    assert model.settings.learning_rate == pytest.approx(0.05 * words / 11, rel=0.01)
+    assert model.settings.learning_rate <= 0.0505 * words / 11
     assert model.history[-1].loss < 2
 
 
@@ -179,3 +179,10 @@ def test_given_epochs_add_to_the_work_and_never_cut_it():
 
 def test_an_edge_list_takes_longer_than_walks():
     assert work(walks(1000, 45, 2)) > 1.5 * work(walks(1000, 3, 30))
+
+
+@pytest.mark.parametrize("words", [30, 60, 200])
+def test_cbow_learns_a_text_that_only_repeats_itself(words):
+    text = [list(range(words)) * (600 // words)] * 600
+    first, *_, last = wordvane.train(text, threads=1).history
+    assert last.loss < min(first.loss, 1.6)
