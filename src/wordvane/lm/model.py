@@ -4,7 +4,7 @@ import abc
 import dataclasses
 import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import repeat
+from itertools import chain, repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, overload
 
@@ -234,19 +234,12 @@ class LanguageModel(abc.ABC):
 
     def read_streams(self, source: Any, settings: HeldOutSettings) -> Iterator[np.ndarray]:
         """Held-out text, with the tokens that `score` would give each line."""
-        from wordvane.text.read import read_corpus
+        from wordvane.lm.held_out import read_streams
 
-        tokenizer = self.vocabulary.tokenizer.replaced_by(settings.tokenizer, self.words)
-        corpus = read_corpus(
-            source,
-            settings.for_text(),
-            tokenizer=tokenizer,
-            known=self.words,
-            for_language_model=True,
-        )
-        if not len(corpus.ids):
+        streams = read_streams(self.with_tokenizer(settings.tokenizer), source, settings.for_text())
+        if (first := next(streams, None)) is None:
             raise WordvaneError("the held-out text has no words; check the file and the column")
-        return self.vocabulary.streams(corpus)
+        return chain([first], streams)
 
     def predict_next(
         self, history: Sentence = "", k: int | None = 10, *, prefix: str = "", bos: bool = True

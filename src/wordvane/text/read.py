@@ -5,13 +5,12 @@ import itertools
 import logging
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from wordvane.break_even import Budget
 from wordvane.errors import WordvaneError
 from wordvane.parallel import in_order
 from wordvane.settings.text import PHRASE_OPTIONS, ReadingSettings, sentencepiece_file
@@ -40,7 +39,6 @@ from wordvane.text.tokenize import detection
 from wordvane.text.tokenize.segmentation import (
     TOKENS,
     Segmenter,
-    are_surely_raw,
     break_sentences,
     is_raw_chinese,
     pattern,
@@ -54,14 +52,19 @@ Encode = Callable[[Tokenizer, Segmenter | None], Corpus]
 
 HEAD_BYTES = 1 << 20
 COMMON_WORDS = 2000
-# Judging a line's style costs as much as its tokens and this many more; a piece's clues, this many.
-TOKENS_PER_LINE, TOKENS_PER_CLUE = 30, 4
 GIANT_SHARE = 0.05
 # Longer than words are in Chinese, in Japanese, in Southeast Asia and anywhere else.
 GIANT = r"\p{Han}{7}|[\p{Han}\p{Hira}\p{Kana}]{10}|\p{Line_Break=SA}{20}|.{41}"
 ASCII_SPACES_TO_MARKS = bytes.maketrans(b"\n\t\v\f\r ", END_OF_SENTENCE + END_OF_TOKEN * 5)
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class OpenSource:
+    """A source whose blocks are already being read."""
+
+    blocks: Iterator[Block]
 
 
 def read_corpus(
@@ -111,6 +114,17 @@ def read_corpus(
     if stop_words or corpus is not source:
         corpus = _finished(corpus, tokenizer, settings.threads)
     return learn_phrases(corpus, replace(settings, phrases=passes)) if passes > 0 else corpus
+
+
+def whole_sentences(blocks: Iterator[Block], tokenizer: Tokenizer) -> Iterator[bytes]:
+    """Blocks of text for a trained model, each of whole sentences that end in line feeds."""
+    held: list[bytes] = []
+    for block in _of_one_kind(blocks, is_text=True):
+        data = _without_stray_returns(block).data.replace(b"\r", b"\n")
+        held.append(_broken(data, tokenizer) if tokenizer.split_sentences else data)
+        if data.endswith(b"\n"):
+            yield b"".join(held)
+            held.clear()
 
 
 def _read_for_training(source: Any, settings: ReadingSettings, for_language_model: bool) -> Corpus:
@@ -257,20 +271,13 @@ def _styles(
     is_sign[is_unknown] = tokenizer.are_signs_of_raw_text(unknown, known)
     if not is_sign.any() and not tokenizer.chinese_unit:
         return
-    matters = is_unknown if tokenizer.chinese_unit else is_sign
-    spellings: list[Any] = pieces.types.keys
-    clues, budget = None, Budget(len(spellings) * TOKENS_PER_CLUE)
+    spelling: Any = pieces.types.keys.__getitem__
     for original, block in zip(pieces.blocks(), folded.blocks(), strict=True):
-        ends, places = np.flatnonzero(block == SENTENCE_END), np.flatnonzero(matters.take(block))
-        starts, styles = np.append(0, ends[:-1] + 1), np.zeros(len(ends), np.int8)
-        lines = tokenizer.raw_candidates(places, is_sign[block[places]], ends)
-        if not budget.spend(int((ends - starts + TOKENS_PER_LINE)[lines].sum())):
-            clues = tokenizer.prose_clues([*spellings, ""]) if clues is None else clues
-            is_sure = are_surely_raw(clues.take(original), starts, ends)[lines]
-            styles[lines[is_sure]], lines = Style.RAW_PROSE, lines[~is_sure]
-        for at in lines.tolist():
-            ids = original[starts[at] : ends[at]].tolist()
-            styles[at] = tokenizer.style_of(" ".join(map(spellings.__getitem__, ids)))
+        ends, places = np.flatnonzero(block == SENTENCE_END), np.flatnonzero(is_unknown[block])
+        styles = np.zeros(len(ends), np.int8)
+        for at in tokenizer.raw_candidates(places, is_sign[block[places]], ends):
+            ids = original[ends[at - 1] + 1 if at else 0 : ends[at]].tolist()
+            styles[at] = tokenizer.style_of(" ".join(map(spelling, ids)))
         yield styles
 
 
@@ -301,7 +308,8 @@ def _opened(
 
         yield head, read
         return
-    with contextlib.closing(source_blocks(source, settings, split_if_long=split_if_long)) as rest:
+    with contextlib.closing(source_blocks(source, settings, split_if_long=split_if_long)) as own:
+        rest = source.blocks if isinstance(source, OpenSource) else own
         head, first = _head(rest)
         yield head, partial(encode_blocks, itertools.chain(first, rest), head is not None)
 
@@ -335,8 +343,7 @@ def _encode_blocks(
     if is_text and known is not None:
         blocks = map(_without_stray_returns, blocks)
     if is_text and tokenizer.split_sentences:
-        texts = (break_sentences(block.data.decode(), tokenizer.revised) for block in blocks)
-        blocks = (Block(text.encode(), is_text=True) for text in texts)
+        blocks = (Block(_broken(block.data, tokenizer), is_text=True) for block in blocks)
     if is_text and tokenizer.name == "custom":  # in this thread: it may not be safe in others
         lines = (line for block in blocks for line in lines_of(block.data))
         blocks, is_text = item_blocks(map(tokenizer.call, lines), "the tokenizer's output"), False
@@ -350,6 +357,10 @@ def _encode_blocks(
         return encode(blocks, None, threads)
     insert_spaces = None if segmenter.rules.name == "words" else segmenter.insert_spaces
     return split_types(encode(blocks, insert_spaces, threads), segmenter.split_pieces)
+
+
+def _broken(lines: bytes, tokenizer: Tokenizer) -> bytes:
+    return break_sentences(lines.decode(), tokenizer.revised).encode()
 
 
 def _in_pieces(tokenizer: Tokenizer, block: Block) -> Block:

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 import wordvane
 from wordvane.cli.lm.token_scores import token_rows
+from wordvane.lm.documents import pieces
 from wordvane.settings.text import ReadingSettings
-from wordvane.text import read
 from wordvane.text.read import read_corpus
 
 TAGGED = [" ".join(f"w{number}" for number in range(30)), "shares rose N points ."]
@@ -117,13 +117,22 @@ def test_reading_and_every_way_of_scoring_follow_the_rule(model, lines):
 
 @pytest.mark.parametrize("source", [ENGLISH, ["है । the cat „ sat “"]])
 def test_many_lines_are_judged_by_their_pieces_as_each_is_alone(source, monkeypatch):
-    monkeypatch.setattr(read, "TOKENS_PER_CLUE", 0)
+    monkeypatch.setattr(pieces, "WORDS_PER_LINE", 10**6)
     model = wordvane.train_lm(source, order=2)
-    pieces = ["the", "Élan", "cat.", "cat,", "„cat“", "है।", "।", ".", "n't", "don't", "<unk>,"]
-    lines = list(map(" ".join, itertools.product(pieces, repeat=3)))
-    tokenizer = model.vocabulary.tokenizer
-    corpus = read_corpus(lines, ReadingSettings(), tokenizer=tokenizer, known=model.words)
-    assert list(corpus) == [tokenizer.tokenize(line, model.words) for line in lines]
+    words = ["the", "Élan", "cat.", "cat,", "„cat“", "है।", "।", ".", "n't", "don't", "<unk>,"]
+    lines = list(map(" ".join, itertools.product([*words, "<unk>", "qzx", "mr."], repeat=3)))
+    expected = totals(model, list(map(model.vocabulary.tokens_of, lines)))
+    assert model.score_documents(lines).log10_probabilities == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_files_perplexity_does_not_depend_on_where_its_blocks_end(
+    model, end, tmp_path, monkeypatch
+):
+    lines = [*QUERIES, "the cat sat, " * 30 + "we know .", "the cat sat, " * 30]
+    (path := tmp_path / "text.txt").write_bytes(end.join([*lines, "", " ", ""]).encode())
+    monkeypatch.setattr("wordvane.text.sources.lines.BLOCK_BYTES", 64)
+    assert model.perplexity(path).log10_probability == pytest.approx(sum(totals(model, lines)))
 
 
 @given(token_lists)

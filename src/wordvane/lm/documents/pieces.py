@@ -6,11 +6,12 @@ that of a piece, SENTENCE_END, or `-2 - id` for a word that needs no tokenising.
 
 import threading
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
+from wordvane.break_even import Budget
 from wordvane.jit.compile import kernel
 from wordvane.jit.memory import peek, poke
 from wordvane.lm.encoding import Spans, scan_mode
@@ -21,10 +22,12 @@ from wordvane.text.collocations import phrase_joiner
 from wordvane.text.corpus import SENTENCE_END
 from wordvane.text.encode.intern import Interner, enlarged
 from wordvane.text.encode.scan import LINE_FEED, Scanner
+from wordvane.text.tokenize.segmentation import are_surely_raw
 from wordvane.text.tokenize.tokenizer import Style, Tokenizer
 
 MAX_CACHED_BYTES = 1 << 24  # of spellings: about 1.5 million pieces
-KNOWN, IS_UNKNOWN, SIGN_OF_RAW_TEXT = range(3)
+IS_UNKNOWN, SIGN_OF_RAW_TEXT = 8, 16  # bits, beside those of `clues`
+WORDS_PER_LINE = 20  # judging a line's style costs as much as the clues of this many words
 DROPPED = -2
 SPARE = 2  # ids that are copied for every piece, so that few pieces take a branch
 
@@ -36,7 +39,7 @@ class _Expansions(NamedTuple):
     starts: np.ndarray
     ends: np.ndarray
     kinds: np.ndarray
-    """KNOWN, IS_UNKNOWN or SIGN_OF_RAW_TEXT."""
+    """What each piece tells of the style of its line."""
 
     def applied_to(self, pieces: np.ndarray) -> np.ndarray:
         ids = np.empty(2 * len(pieces), np.int32)
@@ -79,9 +82,14 @@ class _PieceCache:
     """The word ids that `split` gives each piece. It starts afresh when it is full."""
 
     def __init__(
-        self, vocabulary: MarkedVocabulary, split: Callable[[str], str], finisher: _Finisher | None
+        self,
+        vocabulary: MarkedVocabulary,
+        split: Callable[[str], str],
+        finisher: _Finisher | None,
+        finds_kinds: bool,
     ) -> None:
         self._vocabulary, self._split, self._finisher = vocabulary, split, finisher
+        self._finds_kinds = finds_kinds
         self._lock = threading.Lock()
         self._clear()
 
@@ -96,16 +104,17 @@ class _PieceCache:
 
     def _clear(self) -> None:
         self._pieces, self._ids = Interner(), np.zeros(SPARE, np.int32)
-        self._ends, self._kinds = np.zeros(1, np.int64), np.empty(0, np.int8)
+        self._ends, self._kinds = np.zeros(1, np.int64), np.empty(0, np.uint8)
 
     def _add(self, pieces: KeyTable) -> np.ndarray:
-        spans = self._vocabulary.spans(self._split(_lines(pieces).decode()))
+        text = _lines(pieces).decode()
+        spans = self._vocabulary.spans(self._split(text))
         is_end, first = spans.ids == SENTENCE_END, len(self._pieces)
-        owners, used = is_end.cumsum(), int(self._ends[first])
-        kinds = np.full(len(pieces), KNOWN, np.int8)
-        if self._vocabulary.tokenizer.resplits:
+        kinds, used = np.zeros(len(pieces), np.uint8), int(self._ends[first])
+        if self._finds_kinds:
             places, is_sign = self._vocabulary.signs_of_raw_text(spans)
-            kinds[owners[places]] = np.where(is_sign, SIGN_OF_RAW_TEXT, IS_UNKNOWN)
+            kinds[is_end.cumsum()[places]] = IS_UNKNOWN | SIGN_OF_RAW_TEXT * is_sign
+            kinds |= self._vocabulary.tokenizer.prose_clues(text.split("\n"))
         ids = self._finisher.ids_of(spans) if self._finisher else spans.ids
         ends = used + (ids >= 0).cumsum()[is_end]
         self._ids = _written_at(self._ids, used, ids[ids >= 0])
@@ -135,8 +144,12 @@ class PieceEncoder:
             splits[Style.TOKENISED] = segmenter.split_pieces
             self._insert_spaces = None if tokenizer.name == "words" else segmenter.insert_spaces
         self._finisher = _Finisher(vocabulary) if tokenizer.finishes else None
-        self._caches = [_PieceCache(vocabulary, split, self._finisher) for split in splits]
-        self._scanner = Scanner()
+        self._caches = [
+            _PieceCache(vocabulary, splits[style], self._finisher, tokenizer.resplits and not style)
+            for style in Style
+        ]
+        self._scanner, self._words = Scanner(), vocabulary.words
+        self._budget = Budget(len(vocabulary))
         self._index = vocabulary.text_index if _keeps_its_words(vocabulary) else None
 
     @staticmethod
@@ -150,10 +163,15 @@ class PieceEncoder:
             data = np.frombuffer(self._insert_spaces(str(data.data, "utf-8")).encode(), np.uint8)
         numbers, pieces = self._numbered(data)
         plain = self._caches[Style.TOKENISED].look_up(pieces)
-        if (styles := self._styles(data, numbers, plain.kinds)) is None:
+        if not (self._tokenizer.chinese_unit or (plain.kinds & SIGN_OF_RAW_TEXT).any()):
             yield slice(None), self._word_ids(plain, numbers)
             return
-        lengths = np.diff(np.flatnonzero(numbers == SENTENCE_END), prepend=-1)
+        ends = np.flatnonzero(numbers == SENTENCE_END)
+        styles = self._styles(data, numbers, ends, plain.kinds)
+        if not styles.any():
+            yield slice(None), self._word_ids(plain, numbers)
+            return
+        lengths = np.diff(ends, prepend=-1)
         for style in np.unique(styles):
             own = numbers[np.repeat(styles == style, lengths)]
             is_piece = own >= 0
@@ -177,19 +195,27 @@ class PieceEncoder:
         return self._finisher.word_ids(ids) if self._finisher else ids
 
     def _styles(
-        self, data: np.ndarray, numbers: np.ndarray, kinds: np.ndarray
-    ) -> np.ndarray | None:
-        """The style of each line; None if none is raw."""
-        if not (self._tokenizer.chinese_unit or SIGN_OF_RAW_TEXT in kinds):
-            return None
-        kinds = np.append(kinds, np.int8(KNOWN))[np.maximum(numbers, -1)]
-        ends = np.flatnonzero(numbers == SENTENCE_END)
-        places, styles = np.flatnonzero(kinds), np.zeros(len(ends), np.int8)
-        bounds = [0, *(np.flatnonzero(data == LINE_FEED) + 1).tolist()]
-        for at in self._tokenizer.raw_candidates(places, kinds[places] == SIGN_OF_RAW_TEXT, ends):
-            line = str(data.data[bounds[at] : bounds[at + 1]], "utf-8")
-            styles[at] = self._tokenizer.style_of(line)
-        return styles if styles.any() else None
+        self, data: np.ndarray, numbers: np.ndarray, ends: np.ndarray, kinds: np.ndarray
+    ) -> np.ndarray:
+        """The style of each line."""
+        tokenizer, styles = self._tokenizer, np.zeros(len(ends), np.int8)
+        places = np.flatnonzero(numbers >= 0)
+        found = kinds.take(numbers.take(places))
+        unknown = np.flatnonzero(found >= IS_UNKNOWN)
+        lines = tokenizer.raw_candidates(places[unknown], found[unknown] >= SIGN_OF_RAW_TEXT, ends)
+        if not (tokenizer.chinese_unit or self._budget.spend(WORDS_PER_LINE * len(lines))):
+            clues = np.append(kinds, self._word_clues).take(numbers)
+            is_sure = are_surely_raw(clues, np.append(0, ends[:-1] + 1), ends)[lines]
+            styles[lines[is_sure]], lines = Style.RAW_PROSE, lines[~is_sure]
+        bounds = np.append(0, np.flatnonzero(data == LINE_FEED) + 1)
+        texts = map(data.data.__getitem__, map(slice, bounds[lines], bounds[lines + 1]))
+        styles[lines] = [tokenizer.style_of(str(text, "utf-8")) for text in texts]
+        return styles
+
+    @cached_property
+    def _word_clues(self) -> np.ndarray:
+        """Backwards, so that the numbers below 0 index it. SENTENCE_END and UNKNOWN have none."""
+        return self._tokenizer.prose_clues(["", "", *map(str, self._words.keys[1:])])[::-1]
 
 
 def _keeps_its_words(vocabulary: MarkedVocabulary) -> bool:
