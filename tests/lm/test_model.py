@@ -235,6 +235,6 @@ def test_a_large_model_scores_its_first_texts_without_indexing_its_words(tmp_pat
     for ends in True, False:
         expected = list(trained.score(texts, bos=ends, eos=ends))
         assert [model.score(text, bos=ends, eos=ends) for text in texts] == expected
-    assert not {"index", "rows"} & {*vars(model.vocabulary), *vars(model.words)}
+    assert not {"index", "key_to_id"} & {*vars(model.vocabulary), *vars(model.words)}
     assert list(map(model.score, lines[:30])) == list(trained.score(lines[:30]))
     assert "index" in vars(model.vocabulary)

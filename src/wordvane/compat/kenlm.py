@@ -112,7 +112,7 @@ class Model:
 
     @functools.cached_property
     def _id_of(self) -> Callable[[str, int], int]:
-        return as_text(self._model.words).rows.get
+        return as_text(self._model.words).key_to_id.get
 
     def __contains__(self, word: str | bytes) -> bool:
         return self._id_of(word if type(word) is str else _text(word), UNKNOWN) != UNKNOWN

@@ -98,7 +98,7 @@ class CompiledScorer(Scorer):
         totals = self._score_text(data, bos, eos, self._resplits, NO_RESULTS)
         if totals is None and self._resplits:
             vocabulary = self._vocabulary
-            tokens = vocabulary.tokenizer.resplit_if_raw(text, tokens, vocabulary.words.rows)
+            tokens = vocabulary.tokenizer.resplit_if_raw(text, tokens, vocabulary.words.key_to_id)
             data = tokens.encode("utf-8", "surrogatepass")
             totals = self._score_text(data, bos, eos, False, NO_RESULTS)
         return totals or super().totals(text, bos, eos)

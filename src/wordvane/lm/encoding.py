@@ -37,7 +37,7 @@ class Spans(NamedTuple):
     def looked_up(
         cls, data: np.ndarray, starts: np.ndarray, ends: np.ndarray, index: Interner
     ) -> "Spans":
-        ids = index.rows(data, starts, ends, add=False)
+        ids = index.ids_of_spans(data, starts, ends, add=False)
         _name_absent(ids, starts, ends)
         return cls(data, starts, ends, ids)
 
@@ -46,7 +46,7 @@ class Spans(NamedTuple):
         places = np.flatnonzero(self.ids == UNKNOWN)
         count = _drop_plain(read_only(self.data), self.starts, self.ends, not with_capitals, places)
         places, distinct = places[:count], Interner(count)
-        which = distinct.rows(self.data, self.starts[places], self.ends[places])
+        which = distinct.ids_of_spans(self.data, self.starts[places], self.ends[places])
         return places, distinct.keys(), which
 
 

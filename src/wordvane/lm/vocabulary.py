@@ -83,7 +83,7 @@ class MarkedVocabulary:
         """The same for tokens of text, in which digits may spell an integer id."""
         if not self.words.has_integers:
             return self.index
-        known = self.words.rows
+        known = self.words.key_to_id
         return _index(KeyTable.from_keys(w if str(w) in known else str(w) for w in self.words))
 
     def find_all(self, keys: KeyTable) -> np.ndarray:
@@ -95,7 +95,7 @@ class MarkedVocabulary:
 
     def ids_of(self, tokens: Iterable[Key]) -> list[int]:
         """An unknown integer stands for its digits, which are all that an ARPA file can hold."""
-        find = self.words.rows.get
+        find = self.words.key_to_id.get
         return [find(token) or find(str(token), UNKNOWN) for token in tokens]
 
     def completions(self, prefix: str) -> np.ndarray:
@@ -112,7 +112,7 @@ class MarkedVocabulary:
 
     def tokens_of(self, sentence: Sentence, known: Container[Key] | None = None) -> list[Key]:
         """The tokens of a line, with `</s>` between its sentences. `known` holds the words."""
-        known = self.words.rows if known is None else known
+        known = self.words.key_to_id if known is None else known
         if isinstance(sentence, str):
             if not self.tokenizer.split_sentences:
                 return self.tokenizer.tokenize(sentence, known)
@@ -244,7 +244,7 @@ def as_text(words: KeyTable) -> KeyTable:
     """The same words, with each integer spelt in digits."""
     if not words.has_integers:
         return words
-    if len((spelt := _as_digits(words)).rows) < len(words):
+    if len((spelt := _as_digits(words)).key_to_id) < len(words):
         raise WordvaneError(
             "the model holds a number both as an integer and as text, which ARPA and KenLM cannot "
             "tell apart; save it as .wv and score lists of tokens"

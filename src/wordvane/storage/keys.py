@@ -101,7 +101,7 @@ class KeyTable(Sequence[Key]):
         if not isinstance(key, KEY_TYPES):
             return -1
         if self._lookup_budget.left <= 0:
-            return self.rows.get(key, -1)  # type: ignore[arg-type]
+            return self.key_to_id.get(key, -1)  # type: ignore[arg-type]
         self._lookup_budget.spend(1)
         encoded = encode_key(key)  # type: ignore[arg-type]
         hashes, ids = self._hash_index
@@ -165,7 +165,7 @@ class KeyTable(Sequence[Key]):
         return list(map(decode_key, self.encoded()))
 
     @cached_property
-    def rows(self) -> dict[Key, int]:
+    def key_to_id(self) -> dict[Key, int]:
         """The id of every key."""
         return dict(zip(self.keys, range(len(self)), strict=True))
 

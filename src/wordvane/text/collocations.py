@@ -101,7 +101,7 @@ def count_candidates(
             np.zeros(0, np.int64),
         )
         for block in corpus.blocks():
-            rows = table.rows(block.view(np.uint8), *_candidate_spans(block, own_roles))
+            rows = table.ids_of_spans(block.view(np.uint8), *_candidate_spans(block, own_roles))
             counts = counts if len(table) <= len(counts) else enlarged(counts, 2 * len(table))
             np.add.at(counts, rows, 1)
         keys, counts = table.keys(), counts[: len(table)]
@@ -133,12 +133,12 @@ def phrase_joiner(types: Interner, phrases: Phrases) -> Callable[[np.ndarray], n
     roles[rows[phrases.offsets[1:] - 1]] |= LAST
     roles[_type_ids(types, phrases.connectors)] = CONNECTOR
     table, bounds = Interner(len(phrases)), phrases.offsets * ID_BYTES
-    table.rows(rows.view(np.uint8), bounds[:-1], bounds[1:])
+    table.ids_of_spans(rows.view(np.uint8), bounds[:-1], bounds[1:])
     tokens = types.ids_of_keys(KeyTable.from_keys(phrases.spellings.values()))
 
     def join(block: np.ndarray) -> np.ndarray:
         starts, ends = _candidate_spans(block, roles)
-        found = table.rows(block.view(np.uint8), starts, ends, add=False)
+        found = table.ids_of_spans(block.view(np.uint8), starts, ends, add=False)
         joined = np.empty(len(block), np.int32)
         return joined[: _join(read_only(block), starts, ends, found, tokens, joined)]
 

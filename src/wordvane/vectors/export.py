@@ -63,7 +63,7 @@ def to_keyed_vectors(table: LookupTable) -> Any:
         raise WordvaneError("this needs gensim; run: pip install gensim") from error
     keyed = KeyedVectors(table.dim)
     keyed.vectors, keyed.next_index = np.array(table.storage, order="C"), len(table)
-    keyed.index_to_key, keyed.key_to_index = list(table.words), dict(table.words.rows)
+    keyed.index_to_key, keyed.key_to_index = list(table.words), dict(table.words.key_to_id)
     if table.counts is not None:
         keyed.expandos["count"] = np.array(table.counts)
     return keyed

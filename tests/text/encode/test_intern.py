@@ -15,7 +15,7 @@ def test_strings_with_one_fingerprint_stay_apart():
     ]
     data = np.frombuffer(b"".join([*twins, *twins, b"a\0a"]), np.uint8)
     starts, ends = np.array([0, 16, 32, 48, 64, 66]), np.array([16, 32, 48, 64, 66, 67])
-    assert intern.Interner().rows(data, starts, ends).tolist() == [0, 1, 0, 1, 2, 3]
+    assert intern.Interner().ids_of_spans(data, starts, ends).tolist() == [0, 1, 0, 1, 2, 3]
 
 
 def test_a_growing_table_keeps_its_rows():

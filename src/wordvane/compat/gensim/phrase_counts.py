@@ -53,7 +53,9 @@ class PhraseCounts:
         rows = np.concatenate([new[each.rows] for new, each in zip(new_ids, found, strict=True)])
         offsets = np.concatenate([[0], *(np.diff(each.offsets) for each in found)]).cumsum()
         every = Candidates(rows, offsets, np.concatenate([each.counts for each in found]))
-        same = table.rows(rows.view(np.uint8), offsets[:-1] * ID_BYTES, offsets[1:] * ID_BYTES)
+        same = table.ids_of_spans(
+            rows.view(np.uint8), offsets[:-1] * ID_BYTES, offsets[1:] * ID_BYTES
+        )
         examples, totals = np.zeros((2, len(table)), np.int64)
         examples[same] = np.arange(len(same))
         np.add.at(totals, same, every.counts)

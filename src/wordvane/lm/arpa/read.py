@@ -241,7 +241,7 @@ def _parse(file: _Sections, order: int, words: Interner, chunk: _Chunk) -> Ngram
             raise file.error(
                 chunk.line + lines[row], f"{_shown(texts[lines[row]])} {error}"
             ) from None
-    ids = words.rows(data, starts[: count * order], ends[: count * order], add=order == 1)
+    ids = words.ids_of_spans(data, starts[: count * order], ends[: count * order], add=order == 1)
     if (ids < 0).any():
         at = ids.argmin()
         word = _shown(text[starts[at] : ends[at]])

@@ -62,9 +62,9 @@ class _Finisher:
 
     def ids_of(self, spans: Spans) -> np.ndarray:
         """DROPPED for a stop word. An unknown word has the last id: a phrase may hold `<unk>`."""
-        tokenizer, known = self._vocabulary.tokenizer, self._vocabulary.words.rows
+        tokenizer, known = self._vocabulary.tokenizer, self._vocabulary.words.key_to_id
         distinct = Interner(len(spans.ids))
-        which = distinct.rows(spans.data, spans.starts, spans.ends)
+        which = distinct.ids_of_spans(spans.data, spans.starts, spans.ends)
         tokens = [tokenizer.item_id(token, known) for token in distinct.keys().keys]
         ids = self._types.ids_of_keys(KeyTable.from_keys(tokens), add=False)
         ids[ids < 0] = len(self._types)
@@ -97,10 +97,10 @@ class _PieceCache:
         with self._lock:
             if len(self._pieces.keys().data) > MAX_CACHED_BYTES:
                 self._clear()
-            rows = self._pieces.ids_of_keys(pieces, add=False)
-            if len(missing := np.flatnonzero(rows < 0)):
-                rows[missing] = self._add(pieces.take(missing))
-            return _Expansions(self._ids, self._ends[rows], self._ends[rows + 1], self._kinds[rows])
+            ids = self._pieces.ids_of_keys(pieces, add=False)
+            if len(missing := np.flatnonzero(ids < 0)):
+                ids[missing] = self._add(pieces.take(missing))
+            return _Expansions(self._ids, self._ends[ids], self._ends[ids + 1], self._kinds[ids])
 
     def _clear(self) -> None:
         self._pieces, self._ids = Interner(), np.zeros(SPARE, np.int32)

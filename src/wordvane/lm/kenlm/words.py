@@ -91,35 +91,35 @@ class HashedIndex(Interner):
 
     def __init__(self, hashes: np.ndarray) -> None:
         super().__init__(len(hashes))
-        self._rows_of_hashes(hashes, add=True)
+        self._ids_of_hashes(hashes, add=True)
 
-    def rows(
+    def ids_of_spans(
         self, data: np.ndarray, starts: np.ndarray, ends: np.ndarray, *, add: bool = False
     ) -> np.ndarray:
-        return self._rows_of_hashes(_hashes(data, starts, ends), add=False)
+        return self._ids_of_hashes(_hashes(data, starts, ends), add=False)
 
-    def _rows_of_hashes(self, hashes: np.ndarray, add: bool) -> np.ndarray:
+    def _ids_of_hashes(self, hashes: np.ndarray, add: bool) -> np.ndarray:
         bounds = np.arange(0, hashes.nbytes + 1, hashes.itemsize)
-        return super().rows(hashes.view(np.uint8), bounds[:-1], bounds[1:], add=add)
+        return super().ids_of_spans(hashes.view(np.uint8), bounds[:-1], bounds[1:], add=add)
 
 
 class UnspeltWords(KeyTable):
-    """Words that can be looked up, but not listed. It serves as its own `rows`."""
+    """Words that can be looked up, but not listed. It serves as its own `key_to_id`."""
 
     is_spelt = has_stored_index = has_integers = False
 
     def __init__(self, hashes: np.ndarray, name: str) -> None:
         self.hashed_index, self._name = HashedIndex(hashes), name
-        self._row_of = functools.lru_cache(REMEMBERED_WORDS)(self._look_up)
+        self._id_of = functools.lru_cache(REMEMBERED_WORDS)(self._look_up)
 
     def find(self, key: object) -> int:
-        return self._row_of(key) if isinstance(key, str) else -1
+        return self._id_of(key) if isinstance(key, str) else -1
 
     def get(self, key: object, default: int | None = None) -> int | None:
-        return row if (row := self.find(key)) >= 0 else default
+        return found if (found := self.find(key)) >= 0 else default
 
     @property
-    def rows(self) -> Any:
+    def key_to_id(self) -> Any:
         return self
 
     def __len__(self) -> int:
@@ -139,7 +139,7 @@ class UnspeltWords(KeyTable):
 
     def _look_up(self, word: str) -> int:
         spelt = np.frombuffer(encode_key(word), np.uint8)
-        return self.hashed_index.rows(spelt, np.array([0]), np.array([len(spelt)])).item()  # type: ignore[no-any-return]
+        return self.hashed_index.ids_of_spans(spelt, np.array([0]), np.array([len(spelt)])).item()  # type: ignore[no-any-return]
 
 
 class UnspeltVocabulary(MarkedVocabulary):

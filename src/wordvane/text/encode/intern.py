@@ -20,9 +20,9 @@ _batch = stack_array(np.int64, BATCH)
 
 
 class Interner:
-    """Gives each distinct byte string a row of a `KeyTable`, in order of first appearance.
+    """Gives each distinct byte string an id in a `KeyTable`, in order of first appearance.
 
-    A slot is two int64: a fingerprint, then a tag beside the row plus one. The two hold a string
+    A slot is two int64: a fingerprint, then a tag beside the id plus one. The two hold a string
     of up to SHORT bytes whole, so most look-ups touch one cache line.
     """
 
@@ -39,20 +39,20 @@ class Interner:
         offsets = self._offsets[: self._size + 1]
         return KeyTable(self._data[: offsets[-1]], offsets)
 
-    def rows(
+    def ids_of_spans(
         self, data: np.ndarray, starts: np.ndarray, ends: np.ndarray, *, add: bool = True
     ) -> np.ndarray:
-        """The row of each span of `data`; ABSENT if it is empty, or new and not to be added."""
-        rows, done = np.empty(len(starts), np.int32), 0
+        """The id of each span of `data`; ABSENT if it is empty, or new and not to be added."""
+        ids, done = np.empty(len(starts), np.int32), 0
         spans = read_only(data), read_only(starts), read_only(ends)
         while True:
-            done, self._size = look_up(*spans, rows, done, *self.table, self._size, add)
-            if done == len(rows):
-                return rows
+            done, self._size = look_up(*spans, ids, done, *self.table, self._size, add)
+            if done == len(ids):
+                return ids
             self._grow(int(ends[done] - starts[done]))
 
     def ids_of_keys(self, keys: KeyTable, *, add: bool = True) -> np.ndarray:
-        return self.rows(keys.data, keys.offsets[:-1], keys.offsets[1:] - 1, add=add)
+        return self.ids_of_spans(keys.data, keys.offsets[:-1], keys.offsets[1:] - 1, add=add)
 
     @property
     def table(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -135,7 +135,7 @@ def look_up(
     data: np.ndarray,
     starts: np.ndarray,
     ends: np.ndarray,
-    rows: np.ndarray,
+    ids: np.ndarray,
     first: int,
     slots: np.ndarray,
     stored: np.ndarray,
@@ -143,41 +143,41 @@ def look_up(
     size: int,
     add: bool,
 ) -> tuple[int, int]:
-    """Fills `rows` from `first` until the table is full; returns how far it got, and the size."""
+    """Fills `ids` from `first` until the table is full; returns how far it got, and the size."""
     fingerprints, tags, first_slots = _batch(), _batch(), _batch()
-    for span in range(first, len(rows)):
+    for span in range(first, len(ids)):
         place = (span - first) & (BATCH - 1)
         if place == 0:
-            for ahead in range(min(BATCH, len(rows) - span)):
+            for ahead in range(min(BATCH, len(ids) - span)):
                 start, end = peek(starts, span + ahead), peek(ends, span + ahead)
                 fingerprint, tag = _fingerprint_and_tag(data, start, end)
                 slot = _first_slot(fingerprint, tag, slots)
                 prefetch_byte(slots, 8 * slot)
                 fingerprints[ahead], tags[ahead], first_slots[ahead] = fingerprint, tag, slot
         fingerprint, tag = peek(fingerprints, place), peek(tags, place)
-        start, slot, row = peek(starts, span), peek(first_slots, place), ABSENT
+        start, slot, key_id = peek(starts, span), peek(first_slots, place), ABSENT
         length = peek(ends, span) - start
         while peek(slots, slot + 1):
             entry = peek(slots, slot + 1)
             if peek(slots, slot) == fingerprint and entry & ~LOW_32_BITS == tag:
                 found = (entry & LOW_32_BITS) - 1
                 if length <= SHORT or _equal(data, start, stored, peek(offsets, found), length):
-                    row = found
+                    key_id = found
                     break
             slot = (slot + 2) & (len(slots) - 1)
-        if row == ABSENT and add and length:
+        if key_id == ABSENT and add and length:
             offset = peek(offsets, size)
             if size + 1 == len(offsets) or offset + length >= len(stored):
                 return span, size
             for at in range(length):
                 poke(stored, offset + at, peek(data, start + at))
             poke(stored, offset + length, END_OF_KEY)
-            row, size = size, size + 1
+            key_id, size = size, size + 1
             poke(offsets, size, offset + length + 1)
             poke(slots, slot, fingerprint)
             poke(slots, slot + 1, tag | size)
-        poke(rows, span, row)
-    return len(rows), size
+        poke(ids, span, key_id)
+    return len(ids), size
 
 
 @kernel

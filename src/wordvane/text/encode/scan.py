@@ -41,7 +41,7 @@ class Scanner(threading.local):
     def scan_bytes(self, data: np.ndarray, mode: int) -> tuple[np.ndarray, KeyTable]:
         starts, ends = self.spans(data, mode)
         table = Interner(min(len(starts), self._expected_types))
-        ids = table.rows(data, starts, ends)
+        ids = table.ids_of_spans(data, starts, ends)
         self._expected_types = len(table)
         return ids, table.keys()
 

@@ -463,7 +463,7 @@ def as_given(tokens: list[Any], known: Container[Key]) -> list[Key]:
 
 def _quickest(known: Container[Key]) -> Container[Key]:
     """A table's dictionary, once it would answer from that anyway."""
-    return known.rows if type(known) is KeyTable and not known.has_stored_index else known
+    return known.key_to_id if type(known) is KeyTable and not known.has_stored_index else known
 
 
 def _one_line(text: str) -> str:

@@ -427,7 +427,7 @@ class Word2Vec(SaveLoad):
         if not self.hs:
             raise NotReadyError("this needs a model that was trained with hs=1")
         (vocabulary, parameters), rest = self._parameters(), iter(sentences)
-        id_of = vocabulary.words.rows
+        id_of = vocabulary.words.key_to_id
         tokens = map(as_tokens, islice(rest, int(total_sentences)))
         ids = ([id_of[word] for word in words if word in id_of] for words in tokens)
         if self._parents is None:
