@@ -41,13 +41,17 @@ class Spans(NamedTuple):
         _name_absent(ids, starts, ends)
         return cls(data, starts, ends, ids)
 
-    def doubtful(self, *, with_capitals: bool = False) -> tuple[np.ndarray, KeyTable, np.ndarray]:
-        """The unknown tokens that are not plain: their places, spellings, and which each has."""
+    def doubtful(self, *, with_capitals: bool = False) -> np.ndarray:
+        """The places of the unknown tokens that are not plain."""
         places = np.flatnonzero(self.ids == UNKNOWN)
         count = _drop_plain(read_only(self.data), self.starts, self.ends, not with_capitals, places)
-        places, distinct = places[:count], Interner(count)
-        which = distinct.ids_of_spans(self.data, self.starts[places], self.ends[places])
-        return places, distinct.keys(), which
+        return places[:count]
+
+    def distinct(self, places: np.ndarray) -> tuple[KeyTable, np.ndarray]:
+        """The spellings of the tokens at some places, and which of them each has."""
+        table = Interner(len(places))
+        which = table.ids_of_spans(self.data, self.starts[places], self.ends[places])
+        return table.keys(), which
 
 
 def scan_mode(tokenizer: Tokenizer) -> int:

@@ -188,7 +188,7 @@ class MarkedVocabulary:
 
     def signs_of_raw_text(self, spans: "Spans") -> tuple[np.ndarray, np.ndarray]:
         """The places of the unknown tokens that may be signs, and which of them are."""
-        places, doubtful, which = spans.doubtful()
+        doubtful, which = spans.distinct(places := spans.doubtful())
         spellings: list[Any] = doubtful.keys
         return places, self.tokenizer.are_signs_of_raw_text(spellings, self.words)[which]
 

@@ -92,6 +92,10 @@ class KeyTable(Sequence[Key]):
         """Whether `find` can answer without first reading every key."""
         return self._lookup_budget.left > 0
 
+    def stored_index_serves(self, lookups: int) -> bool:
+        """Whether so many more calls of `find` cost less than building `key_to_id`."""
+        return self._lookup_budget.left > lookups and "key_to_id" not in self.__dict__
+
     @property
     def has_integers(self) -> bool:
         return INTEGER_MARK in self.data.tobytes()

@@ -44,7 +44,7 @@ from wordvane.text.tokenize.segmentation import (
     pattern,
 )
 from wordvane.text.tokenize.sentencepiece import SentencePiece
-from wordvane.text.tokenize.tokenizer import Style, Tokenizer, is_integer
+from wordvane.text.tokenize.tokenizer import WHITESPACE, Style, Tokenizer, is_integer
 from wordvane.text.tokenize.wordlists import connector_list, term_list, word_list
 from wordvane.text.vocabulary import ids_in
 
@@ -120,7 +120,9 @@ def whole_sentences(blocks: Iterator[Block], tokenizer: Tokenizer) -> Iterator[b
     """Blocks of text for a trained model, each of whole sentences that end in line feeds."""
     held: list[bytes] = []
     for block in _of_one_kind(blocks, is_text=True):
-        data = _without_stray_returns(block).data.replace(b"\r", b"\n")
+        data = _without_stray_returns(block).data
+        if tokenizer != WHITESPACE:  # for KenLM, a return is always a space
+            data = data.replace(b"\r", b"\n")
         held.append(_broken(data, tokenizer) if tokenizer.split_sentences else data)
         if data.endswith(b"\n"):
             yield b"".join(held)
@@ -370,8 +372,9 @@ def _in_pieces(tokenizer: Tokenizer, block: Block) -> Block:
 
 def _without_stray_returns(block: Block) -> Block:
     """Where lines end in line feeds, a carriage return is a space, as it is in a scored line."""
-    is_stray = b"\r" in block.data and block.data.count(b"\n") > 1
-    return Block(block.data.replace(b"\r", b" "), is_text=True) if is_stray else block
+    if b"\r" not in block.data or block.data.count(b"\n") <= 1:
+        return block
+    return Block(block.data.replace(b"\r\n", b"\n").replace(b"\r", b" "), is_text=True)
 
 
 def _finished(corpus: Corpus, tokenizer: Tokenizer, threads: int) -> Corpus:

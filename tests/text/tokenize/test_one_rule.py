@@ -12,6 +12,7 @@ from wordvane.cli.lm.token_scores import token_rows
 from wordvane.lm.documents import pieces
 from wordvane.settings.text import ReadingSettings
 from wordvane.text.read import read_corpus
+from wordvane.text.tokenize.tokenizer import WHITESPACE
 
 TAGGED = [" ".join(f"w{number}" for number in range(30)), "shares rose N points ."]
 ENGLISH = ["the cat sat .", "mr. fox , we do n't know the cat 's name .", "the cat ran 7 ."]
@@ -131,8 +132,12 @@ def test_a_files_perplexity_does_not_depend_on_where_its_blocks_end(
 ):
     lines = [*QUERIES, "the cat sat, " * 30 + "we know .", "the cat sat, " * 30]
     (path := tmp_path / "text.txt").write_bytes(end.join([*lines, "", " ", ""]).encode())
+    if end == "\r" and model.vocabulary.tokenizer == WHITESPACE:  # as in KenLM
+        lines = [" ".join(lines)]
+    expected = pytest.approx(sum(totals(model, lines)))
+    assert model.perplexity(path).log10_probability == expected
     monkeypatch.setattr("wordvane.text.sources.lines.BLOCK_BYTES", 64)
-    assert model.perplexity(path).log10_probability == pytest.approx(sum(totals(model, lines)))
+    assert model.perplexity(path, threads=3).log10_probability == expected
 
 
 @given(token_lists)

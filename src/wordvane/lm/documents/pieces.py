@@ -22,6 +22,7 @@ from wordvane.text.collocations import phrase_joiner
 from wordvane.text.corpus import SENTENCE_END
 from wordvane.text.encode.intern import Interner, enlarged
 from wordvane.text.encode.scan import LINE_FEED, Scanner
+from wordvane.text.sources.blocks import BLOCK_BYTES
 from wordvane.text.tokenize.segmentation import are_surely_raw
 from wordvane.text.tokenize.tokenizer import Style, Tokenizer
 
@@ -63,9 +64,8 @@ class _Finisher:
     def ids_of(self, spans: Spans) -> np.ndarray:
         """DROPPED for a stop word. An unknown word has the last id: a phrase may hold `<unk>`."""
         tokenizer, known = self._vocabulary.tokenizer, self._vocabulary.words.key_to_id
-        distinct = Interner(len(spans.ids))
-        which = distinct.ids_of_spans(spans.data, spans.starts, spans.ends)
-        tokens = [tokenizer.item_id(token, known) for token in distinct.keys().keys]
+        distinct, which = spans.distinct(np.arange(len(spans.ids)))
+        tokens = [tokenizer.item_id(token, known) for token in distinct]
         ids = self._types.ids_of_keys(KeyTable.from_keys(tokens), add=False)
         ids[ids < 0] = len(self._types)
         ids[np.fromiter(map(tokenizer.drops, tokens), bool, len(tokens))] = DROPPED
@@ -102,6 +102,13 @@ class _PieceCache:
                 ids[missing] = self._add(pieces.take(missing))
             return _Expansions(self._ids, self._ends[ids], self._ends[ids + 1], self._kinds[ids])
 
+    def look_up_used(self, pieces: KeyTable, numbers: np.ndarray) -> _Expansions:
+        """Only the pieces among `numbers` are split. The others get another's ids."""
+        is_used = np.bincount(numbers[numbers >= 0], minlength=len(pieces)) > 0
+        ids, *by_piece = self.look_up(pieces.take(np.flatnonzero(is_used)))
+        places = is_used.cumsum() - 1
+        return _Expansions(ids, *(each[places] for each in by_piece))
+
     def _clear(self) -> None:
         self._pieces, self._ids = Interner(), np.zeros(SPARE, np.int32)
         self._ends, self._kinds = np.zeros(1, np.int64), np.empty(0, np.uint8)
@@ -114,7 +121,8 @@ class _PieceCache:
         if self._finds_kinds:
             places, is_sign = self._vocabulary.signs_of_raw_text(spans)
             kinds[is_end.cumsum()[places]] = IS_UNKNOWN | SIGN_OF_RAW_TEXT * is_sign
-            kinds |= self._vocabulary.tokenizer.prose_clues(text.split("\n"))
+            if not self._vocabulary.tokenizer.chinese_unit:  # which is judged only by whole lines
+                kinds |= self._vocabulary.tokenizer.prose_clues(text.split("\n"))
         ids = self._finisher.ids_of(spans) if self._finisher else spans.ids
         ends = used + (ids >= 0).cumsum()[is_end]
         self._ids = _written_at(self._ids, used, ids[ids >= 0])
@@ -137,6 +145,9 @@ class PieceEncoder:
         tokenizer = self._tokenizer = vocabulary.tokenizer
         splits: list[Callable[[str], str]]
         splits = [partial(tokenizer.resplit, style=each, known=vocabulary.words) for each in Style]
+        if chinese := tokenizer.chinese_segmenter:  # its spaces are put in before the look-up
+            split = splits[Style.RAW_PROSE]
+            splits[Style.RAW_CHINESE] = lambda text: split(chinese.split_pieces(text))
         self._insert_spaces: Callable[[str], str] | None = None
         if tokenizer.sentencepiece:
             self._insert_spaces, splits[Style.TOKENISED] = tokenizer.separate, str
@@ -160,32 +171,36 @@ class PieceEncoder:
     def encode(self, data: np.ndarray) -> Iterator[tuple[np.ndarray | slice, np.ndarray]]:
         """For each style: which lines have it, and their ids, with SENTENCE_END after each."""
         if self._insert_spaces:
-            data = np.frombuffer(self._insert_spaces(str(data.data, "utf-8")).encode(), np.uint8)
-        numbers, pieces = self._numbered(data)
+            data = _changed(data, self._insert_spaces)
+        numbers, pieces = self._numbered(data, self._index)
         plain = self._caches[Style.TOKENISED].look_up(pieces)
-        if not (self._tokenizer.chinese_unit or (plain.kinds & SIGN_OF_RAW_TEXT).any()):
+        if (styles := self._styles(data, numbers, plain.kinds)) is None:
             yield slice(None), self._word_ids(plain, numbers)
             return
-        ends = np.flatnonzero(numbers == SENTENCE_END)
-        styles = self._styles(data, numbers, ends, plain.kinds)
-        if not styles.any():
-            yield slice(None), self._word_ids(plain, numbers)
-            return
-        lengths = np.diff(ends, prepend=-1)
-        for style in np.unique(styles):
-            own = numbers[np.repeat(styles == style, lengths)]
-            is_piece = own >= 0
-            occurs = np.bincount(own[is_piece], minlength=len(pieces)) > 0
-            own[is_piece] = (occurs.cumsum() - 1)[own[is_piece]]
-            expansions = self._caches[style].look_up(pieces.take(np.flatnonzero(occurs)))
-            yield np.flatnonzero(styles == style), self._word_ids(expansions, own)
+        lengths = np.diff(np.flatnonzero(numbers == SENTENCE_END), prepend=-1)
+        for style in np.flatnonzero(np.bincount(styles)):
+            has_it = styles == style
+            if style == Style.RAW_CHINESE and (chinese := self._tokenizer.chinese_segmenter):
+                text = data[np.repeat(has_it, np.diff(_line_starts(data)))]
+                own, some = self._numbered(_changed(text, chinese.insert_spaces), None)
+                expansions = self._caches[style].look_up(some)
+            else:
+                own = numbers[np.repeat(has_it, lengths)]
+                expansions = self._caches[style].look_up_used(pieces, own) if style else plain
+            yield np.flatnonzero(has_it), self._word_ids(expansions, own)
 
-    def _numbered(self, data: np.ndarray) -> tuple[np.ndarray, KeyTable]:
+    def _numbered(self, data: np.ndarray, index: Interner | None) -> tuple[np.ndarray, KeyTable]:
         mode = scan_mode(self._tokenizer)
-        if self._index is None:
-            return self._scanner.scan_bytes(data, mode)
-        spans = Spans.looked_up(data, *self._scanner.spans(data, mode), self._index)
-        places, pieces, which = spans.doubtful(with_capitals=self._tokenizer.folds)
+        # The model would keep the buffer of a huge line.
+        scanner = self._scanner if len(data) <= 4 * BLOCK_BYTES else Scanner()
+        if index is None:
+            return scanner.scan_bytes(data, mode)
+        spans = Spans.looked_up(data, *scanner.spans(data, mode), index)
+        if self._tokenizer.chinese_unit:  # where a raw line may widen even plain tokens
+            places = np.flatnonzero(spans.ids == UNKNOWN)
+        else:
+            places = spans.doubtful(with_capitals=self._tokenizer.folds)
+        pieces, which = spans.distinct(places)
         numbers = -2 - spans.ids
         numbers[places] = which
         return numbers, pieces
@@ -195,10 +210,14 @@ class PieceEncoder:
         return self._finisher.word_ids(ids) if self._finisher else ids
 
     def _styles(
-        self, data: np.ndarray, numbers: np.ndarray, ends: np.ndarray, kinds: np.ndarray
-    ) -> np.ndarray:
-        """The style of each line."""
-        tokenizer, styles = self._tokenizer, np.zeros(len(ends), np.int8)
+        self, data: np.ndarray, numbers: np.ndarray, kinds: np.ndarray
+    ) -> np.ndarray | None:
+        """The style of each line; None if none is raw."""
+        tokenizer = self._tokenizer
+        if not (tokenizer.chinese_unit or (kinds >= SIGN_OF_RAW_TEXT).any()):
+            return None
+        ends = np.flatnonzero(numbers == SENTENCE_END)
+        styles = np.zeros(len(ends), np.int8)
         places = np.flatnonzero(numbers >= 0)
         found = kinds.take(numbers.take(places))
         unknown = np.flatnonzero(found >= IS_UNKNOWN)
@@ -207,10 +226,10 @@ class PieceEncoder:
             clues = np.append(kinds, self._word_clues).take(numbers)
             is_sure = are_surely_raw(clues, np.append(0, ends[:-1] + 1), ends)[lines]
             styles[lines[is_sure]], lines = Style.RAW_PROSE, lines[~is_sure]
-        bounds = np.append(0, np.flatnonzero(data == LINE_FEED) + 1)
-        texts = map(data.data.__getitem__, map(slice, bounds[lines], bounds[lines + 1]))
-        styles[lines] = [tokenizer.style_of(str(text, "utf-8")) for text in texts]
-        return styles
+        starts = _line_starts(data).tolist() if len(lines) else []
+        for at in lines.tolist():
+            styles[at] = tokenizer.style_of(str(data.data[starts[at] : starts[at + 1]], "utf-8"))
+        return styles if styles.any() else None
 
     @cached_property
     def _word_clues(self) -> np.ndarray:
@@ -219,14 +238,22 @@ class PieceEncoder:
 
 
 def _keeps_its_words(vocabulary: MarkedVocabulary) -> bool:
-    """Whether a piece that is a word of the model is that word, in a line of any style."""
+    """Whether a piece that is a word of the model is that word, unless its line is raw Chinese."""
     tokenizer = vocabulary.tokenizer
-    if tokenizer.name != "whitespace" or tokenizer.finishes or tokenizer.chinese_unit:
+    if tokenizer.name != "whitespace" or tokenizer.finishes:
         return False
     if not tokenizer.folds:
         return True
     words = _lines(vocabulary.words).decode(errors="ignore")
     return tokenizer.fold(words) == words
+
+
+def _changed(data: np.ndarray, change: Callable[[str], str]) -> np.ndarray:
+    return np.frombuffer(change(str(data.data, "utf-8")).encode(), np.uint8)
+
+
+def _line_starts(data: np.ndarray) -> np.ndarray:
+    return np.append(0, np.flatnonzero(data == LINE_FEED) + 1)
 
 
 def _lines(keys: KeyTable) -> bytes:

@@ -273,8 +273,13 @@ def signs_of_raw_chinese(longest_word: int) -> Callable[[str], object]:
     return re.compile(f"[{HAN}](?:[{HAN}]{{{longest_word}}}|{marks}|(?<={marks}.))").search
 
 
+@cache
+def _han_runs() -> re.Pattern[str]:
+    return re.compile(f"[{HAN}]+")
+
+
 def _count_han(text: str) -> int:
-    return sum(map(len, re.findall(f"[{HAN}]+", text)))
+    return len("".join(_han_runs().findall(text)))
 
 
 def is_raw_prose(line: str, marks: Marks) -> bool:
@@ -328,11 +333,13 @@ def split_han(token: str, is_known: IsKnown) -> list[str]:
         return [token]
     if is_known(wide := token.translate(FULL_WIDTH)):  # as newspapers print digits and letters
         return [wide]
-    if len(token) > LONGEST_CHINESE_WORD or not re.fullmatch(f"[{HAN}]+", token):
+    if len(token) > LONGEST_CHINESE_WORD or not _han_runs().fullmatch(token):
         return [token]
     best: dict[int, list[str]] = {0: []}
     for end in range(1, len(token) + 1):
-        ways = [[*words, token[at:end]] for at, words in best.items() if is_known(token[at:end])]
-        if ways:
-            best[end] = min(ways, key=len)
+        for at in list(best):
+            if is_known(word := token[at:end]):
+                way = [*best[at], word]
+                if len(way) < len(best.setdefault(end, way)):
+                    best[end] = way
     return best.get(len(token), [token])

@@ -168,12 +168,12 @@ class Tokenizer(Stored):
         return Style.RAW_PROSE if is_prose else Style.TOKENISED
 
     def prose_clues(self, pieces: Sequence[str]) -> np.ndarray:
-        """The `clues` of each piece between spaces. Chinese is judged only by whole lines."""
-        found = np.zeros(len(pieces), np.uint8)
-        for at, piece in enumerate(() if self.chinese_unit else pieces):
-            if not piece.isalnum():
-                found[at] = clues(piece, punctuation_marks(self.revised and not piece.isascii()))
-        return found
+        """The `clues` of each piece between spaces. Nearly all are in its last three characters."""
+        tails = [each if "<unk>" in each or "n't" in each else each[-3:] for each in pieces]
+        found = dict.fromkeys(tails, 0)
+        for tail in filterfalse(str.isalnum, found):
+            found[tail] = clues(tail, punctuation_marks(self.revised and not tail.isascii()))
+        return np.fromiter(map(found.__getitem__, tails), np.uint8, len(tails))
 
     def are_signs_of_raw_text(self, unknown: Sequence[str], known: Container[Key]) -> np.ndarray:
         signs = set(self._signs_of_raw_text(unknown, known))
@@ -185,8 +185,9 @@ class Tokenizer(Stored):
             yield from filter(signs_of_raw_chinese(LONGEST_WORD), unknown)
         if self.parts_punctuation:
             marks = punctuation_marks(self.revised and not all(map(str.isascii, unknown)))
-            is_known = self._test_of(_quickest(known))
-            for token in filterfalse(marks.every.isdisjoint, unknown):
+            marked = list(filterfalse(marks.every.isdisjoint, unknown))
+            is_known = self._test_of(_quickest(known, len(marked)))
+            for token in marked:
                 is_at_edge = token[0] in marks.opening or token[-1] in marks.closing
                 is_sure = is_at_edge and len(token) > 1 and not self.finishes  # a short cut
                 if is_sure or self._known_parts(token, is_known) != [token]:
@@ -222,9 +223,10 @@ class Tokenizer(Stored):
         text = self.separate(text)
         if known is None or style == Style.TOKENISED:
             return text
-        known = _quickest(known)
-        is_known, lines = self._test_of(known), list(map(str.split, text.split("\n")))
-        unknown = filterfalse(known.__contains__, set(chain.from_iterable(lines)))
+        lines = list(map(str.split, text.split("\n")))
+        distinct = set(chain.from_iterable(lines))
+        known = _quickest(known, len(distinct))
+        is_known, unknown = self._test_of(known), filterfalse(known.__contains__, distinct)
         parted = {token: " ".join(self._known_parts(token, is_known)) for token in unknown}
         return "\n".join([" ".join(map(parted.get, tokens, tokens)) for tokens in lines])
 
@@ -461,9 +463,11 @@ def as_given(tokens: list[Any], known: Container[Key]) -> list[Key]:
     return kept
 
 
-def _quickest(known: Container[Key]) -> Container[Key]:
-    """A table's dictionary, once it would answer from that anyway."""
-    return known.key_to_id if type(known) is KeyTable and not known.has_stored_index else known
+def _quickest(known: Container[Key], tokens: int) -> Container[Key]:
+    """A table's dictionary, if testing so many tokens and their parts would build that anyway."""
+    if type(known) is KeyTable and not known.stored_index_serves(2 * tokens):
+        return known.key_to_id
+    return known
 
 
 def _one_line(text: str) -> str:
