@@ -18,6 +18,7 @@ LEAST_DISTINCT_PAIRS = 0.2  # prose has about 0.5
 # The ten commonest words are 15% or more of text or code, and a few per cent of most logs.
 FUNCTION_WORDS, FUNCTION_WORD_SHARE = 10, 0.1
 FAR = 3  # tokens apart
+HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 TYPICAL_WORDS, MOST_PAIRS = 200, 500_000
 
 
@@ -38,9 +39,9 @@ def is_prose(corpus: Corpus) -> bool:
     if corpus.counts[frequent[:FUNCTION_WORDS]].sum() >= FUNCTION_WORD_SHARE * corpus.tokens:
         # Retweets, boilerplate and code's idioms repeat whole phrases, which keep their order too.
         phrases = _distinct_ngrams(ids, FAR + 1)
-        far = _order_bias(ranks[phrases[:, 0]], ranks[phrases[:, -1]])
+        far = _order_bias(ranks[phrases[0]], ranks[phrases[-1]])
     codes = _codes(*_pairs(ids, 1))
-    is_varied = len(np.unique(codes)) >= LEAST_DISTINCT_PAIRS * len(codes)
+    is_varied = len(_starts_of_runs(np.sort(codes))) >= LEAST_DISTINCT_PAIRS * len(codes)
     return is_varied and near - far >= PROSE_WORD_ORDER
 
 
@@ -67,10 +68,18 @@ def _pairs(ids: np.ndarray, distance: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _distinct_ngrams(ids: np.ndarray, order: int) -> np.ndarray:
-    ngrams = np.lib.stride_tricks.sliding_window_view(ids, order)
-    ngrams = ngrams[(ngrams != SENTENCE_END).all(axis=1)]
-    ngrams = ngrams[np.lexsort(ngrams.T)]  # np.unique is several times slower on rows
-    return ngrams[np.diff(ngrams, axis=0, prepend=SENTENCE_END).any(axis=1)]  # type: ignore[no-any-return]
+    """A column for each. They are told apart by a hash, since sorting rows is ten times slower."""
+    ngrams = np.lib.stride_tricks.sliding_window_view(ids, order).T
+    hashes, is_whole = np.zeros(ngrams.shape[1], np.uint64), np.ones(ngrams.shape[1], bool)
+    for words in ngrams:
+        hashes = (hashes + words.astype(np.uint64)) * HASH_FACTOR
+        is_whole &= words != SENTENCE_END
+    places = np.flatnonzero(is_whole)[np.argsort(hashes[is_whole])]
+    return ngrams[:, places[_starts_of_runs(hashes[places])]]
+
+
+def _starts_of_runs(ordered: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(np.diff(ordered, prepend=~ordered[:1]))
 
 
 def _codes(first: np.ndarray, second: np.ndarray) -> np.ndarray:
