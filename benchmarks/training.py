@@ -98,7 +98,8 @@ def as_flags(options):
 
 def run_ours(text, **options):
     """The whole command; the model is left in WORK/ours.wv."""
-    return run_python("-c", COMMAND, "train", text, "-o", WORK / "ours.wv", *as_flags(options))
+    output = "-o", WORK / "ours.wv", "--overwrite"
+    return run_python("-c", COMMAND, "train", text, *output, *as_flags(options))
 
 
 def measure_ours(**options):
