@@ -14,7 +14,15 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from wordvane.jit.lanes import FEATURES, WIDTH
-from wordvane.jit.memory import CACHE_LINE, INT32, _prefetch, address, call_llvm, splat
+from wordvane.jit.memory import (
+    BYTE_POINTER,
+    CACHE_LINE,
+    INT32,
+    _prefetch,
+    address,
+    call_llvm,
+    splat,
+)
 
 HAS_VNNI, HAS_AVX2 = "+avx512vnni" in FEATURES, "+avx2" in FEATURES
 HAS_BYTE_PRODUCTS = HAS_VNNI or HAS_AVX2
@@ -86,7 +94,7 @@ def _estimator(count: int, rows_at_once: int) -> Any:
                     for part in parts[:: 2 if is_packed else 1]:
                         codes = item(0, builder.add(start, size(part)), INTEGERS)
                         if count == 1 and part * panel.dtype.bitwidth // 8 % CACHE_LINE == 0:
-                            line = builder.bitcast(codes, ir.IntType(8).as_pointer())
+                            line = builder.bitcast(codes, BYTE_POINTER)
                             _prefetch(builder, builder.gep(line, [size(PREFETCH_BYTES)]), False)
                         if is_packed:
                             rows += _split(

@@ -68,7 +68,7 @@ def _pairs(ids: np.ndarray, distance: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _distinct_ngrams(ids: np.ndarray, order: int) -> np.ndarray:
-    """A column for each. They are told apart by a hash, since sorting rows is ten times slower."""
+    """A column for each. They are told apart by a hash, since sorting whole rows is slow."""
     ngrams = np.lib.stride_tricks.sliding_window_view(ids, order).T
     hashes, is_whole = np.zeros(ngrams.shape[1], np.uint64), np.ones(ngrams.shape[1], bool)
     for words in ngrams:

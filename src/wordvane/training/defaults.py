@@ -100,7 +100,8 @@ def _cbow_rate(
     vocabulary whose words are all common is soon learned so sharply that long steps oscillate.
     """
     context = math.inf if window == "sentence" else mean_context(window, settings.fixed_window)
-    if context > FULL_RATE_CONTEXT or context * collisions(kept) > 1:
+    same_word = collisions(kept)
+    if context > FULL_RATE_CONTEXT or context * same_word > 1:
         lengths = sentence_lengths(corpus).items()
         context = sum(n * count * min(n - 1, context) for n, count in lengths) / corpus.tokens
     excess = max(context / FULL_RATE_CONTEXT, 1)
@@ -108,7 +109,7 @@ def _cbow_rate(
     slowing = min(max(surplus, 1), MOST_SLOWING)
     if settings.combine == "sum":
         return 0.005 / max(excess**2, slowing)
-    return 0.05 / max(excess, slowing, context * collisions(kept))
+    return 0.05 / max(excess, slowing, context * same_word)
 
 
 def _item_work(corpus: Corpus, counts: np.ndarray, slowness: float, prose_epochs: int) -> float:
