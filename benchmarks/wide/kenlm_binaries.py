@@ -2,15 +2,12 @@
 
 import importlib
 import re
-import subprocess
-import sys
-from functools import cache, partial
+from functools import partial
 
-import numpy as np
 from filtering import find_tokens
 from wide.case import Case, kept, process, warm
 from wide.language_models import CALLS, HAS_PROGRAMS, HELD_OUT, SIZES, close, saved
-from wide.texts import TINY, Text, lines_of, shared
+from wide.texts import Text, lines_of, shared
 
 import wordvane
 
@@ -22,7 +19,6 @@ FORMS = {
 }
 ADAPTER, KENLM = "wordvane.compat.kenlm", "kenlm"
 RAW = Text("raw novels", "usual", lambda: shared("en_novels", 0.5))
-LETTERS = ["", *" abcdefghijklmnopqrstuvwxyz"]
 
 
 def cases():
@@ -37,8 +33,6 @@ def cases():
             jobs = {"open and score": (partial(opening, made), None)}
             for name, call in CALLS.items() if form in ("probing", "unspelt") else ():
                 jobs[f"one call: {name}"] = partial(calls, made, text, call), close
-            if form in ("probing", "quantised"):
-                jobs["pyctcdecode"] = partial(decoding, made, text), same_transcripts
             for feature, (job, agreement) in jobs.items():
                 sides = {"ours": partial(job, ADAPTER), "theirs": partial(job, KENLM)}
                 yield named(feature, "adapter", **sides, agreement=agreement)
@@ -102,42 +96,3 @@ def new_sentences(interface, text, suffix):
     half = len(lines) // 2
     total(lines[:half])
     return warm(partial(total, lines[half:]), budget=0, share=len(lines) - half)
-
-
-@cache
-def pyctcdecode():
-    """It asks for NumPy 1, so it is installed apart from the project."""
-
-    def install(path):
-        command = "uv", "pip", "install", "--quiet", "--no-deps", "--python", sys.executable
-        subprocess.run([*command, "--target", path, "pyctcdecode==0.5.0", "pygtrie"], check=True)
-
-    sys.path.append(str(kept("pyctcdecode", install)))
-    return importlib.import_module("pyctcdecode")
-
-
-def utterances(lines):
-    """What an unsure acoustic model might give: two frames a letter, each with some rivals."""
-    random = np.random.default_rng(0)
-    for line in lines:
-        words = [word for word in line.split() if set(word) <= set(LETTERS)][:15]
-        labels = [label for letter in " ".join(words) for label in (LETTERS.index(letter), 0)]
-        logits = random.normal(0, 1.5, (len(labels), len(LETTERS)))
-        logits[np.arange(len(labels)), labels] += 7
-        yield logits
-
-
-def decoding(made, text, module):
-    package, kenlm = pyctcdecode(), importlib.import_module(module)
-    package.language_model.kenlm = kenlm
-    known = list(wordvane.load(made()).words)
-    language_model = package.LanguageModel(kenlm.Model(made()), known)
-    decoder = package.BeamSearchDecoderCTC(package.Alphabet.build_alphabet(LETTERS), language_model)
-    lines = [line for line in HELD_OUT[text].lines() if len(line) > 200]
-    heard = list(utterances(lines[: 1 if text is TINY else 5]))
-    decoder.decode(heard[0][:20])
-    return warm(lambda: list(map(decoder.decode, heard)), budget=0.3 if text is TINY else 3)
-
-
-def same_transcripts(ours, theirs):
-    return f"{sum(map(str.__eq__, ours, theirs))} of {len(ours)} transcripts are the same"

@@ -1,5 +1,8 @@
 import copy
+import gc
 import pickle
+import struct
+import sys
 
 import pytest
 from hypothesis import given
@@ -133,5 +136,22 @@ def test_words_sentences_and_long_texts_are_scored_alike(sentences, tmp_path, or
 
 def test_the_state_of_a_larger_model_never_leads_outside_this_one(ours):
     state = kenlm.State()
-    state._held = (1 << 40, 1 << 50)
+    state._held = struct.pack("qq", 1 << 40, 1 << 50)
     assert ours.BaseScore(state, "a0", state) == ours.score("a0", bos=False, eos=False)
+
+
+def test_states_give_the_garbage_collector_no_work(ours):
+    steps(kenlm, ours, ["a0"])
+    states = [kenlm.State()]
+    gc.collect()
+    before = gc.get_count()[0]
+    for word in ["a0", "a1"] * 200:
+        states.append(kenlm.State())
+        ours.BaseScore(states[-2], word, states[-1])
+    assert gc.get_count()[0] - before < 20
+    assert not any(map(gc.is_tracked, states))
+
+
+def test_a_state_is_freed_with_its_last_reference(ours):
+    state, plain = steps(kenlm, ours, ["a0"])[1], kenlm.State(bytes(16))
+    assert sys.getrefcount(state._held) == sys.getrefcount(plain._held)

@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import msgspec
+
 from wordvane.compat.errors import BadArgumentError, UnreadableError, raised_as
 from wordvane.lm.loading import load_language_model
 from wordvane.lm.markers import START, UNKNOWN
-from wordvane.lm.scoring import perplexity_of
+from wordvane.lm.scoring import EMPTY_STATE, perplexity_of
 from wordvane.lm.vocabulary import as_text
 from wordvane.storage.files import display_name, is_url
 
@@ -35,28 +37,15 @@ class FullScoreReturn(NamedTuple):
     oov: bool
 
 
-class State:
+# A decoder keeps one for each word that it tries. The garbage collector tracks every instance of
+# a plain class, and every tuple that holds one, which cost pyctcdecode more than its scoring did.
+class State(msgspec.Struct, gc=False, order=True):
     """The words that the next score can depend on. Equal states have equal futures."""
 
-    # A decoder makes one for each word that it tries, and an __init__ would triple the cost.
-    _held: tuple[int, ...] = ()
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, State) and self._held == other._held
-
-    def __lt__(self, other: "State") -> bool:
-        return self._held < other._held
-
-    def __le__(self, other: "State") -> bool:
-        return self._held <= other._held
+    _held: bytes = EMPTY_STATE
 
     def __hash__(self) -> int:
         return hash(self._held)
-
-    def __copy__(self) -> "State":
-        copy = State()
-        copy._held = self._held
-        return copy
 
 
 class Model:
@@ -90,25 +79,27 @@ class Model:
         state._held = self._after_start
 
     def NullContextWrite(self, state: State) -> None:
-        state._held = ()
+        state._held = EMPTY_STATE
 
     def BaseScore(self, in_state: State, word: str | bytes, out_state: State) -> float:
-        scorer = self._scorer
         word_id = self._id_of(word if type(word) is str else _text(word), UNKNOWN)
-        score, _, out_state._held = scorer.step(in_state._held or scorer.no_context, word_id)
+        score, _, out_state._held = self._step(in_state._held, word_id)
         return score
 
     def BaseFullScore(
         self, in_state: State, word: str | bytes, out_state: State
     ) -> FullScoreReturn:
-        scorer = self._scorer
         word_id = self._id_of(word if type(word) is str else _text(word), UNKNOWN)
-        score, length, out_state._held = scorer.step(in_state._held or scorer.no_context, word_id)
+        score, length, out_state._held = self._step(in_state._held, word_id)
         return tuple.__new__(FullScoreReturn, (score, length, word_id == UNKNOWN))  # twice as quick
 
     @functools.cached_property
-    def _after_start(self) -> tuple[int, ...]:
-        return self._scorer.step(self._scorer.no_context, START)[2]
+    def _after_start(self) -> bytes:
+        return self._step(EMPTY_STATE, START)[2]
+
+    @functools.cached_property
+    def _step(self) -> Callable[[bytes, int], tuple[float, int, bytes]]:
+        return self._scorer.step
 
     @functools.cached_property
     def _id_of(self) -> Callable[[str, int], int]:

@@ -8,8 +8,7 @@ from llvmlite import ir
 from numba import from_dtype, types
 from numba.core import cgutils
 from numba.cpython.unsafe.numbers import trailing_zeros as trailing_zeros
-from numba.cpython.unsafe.tuple import tuple_setitem as tuple_setitem
-from numba.extending import intrinsic
+from numba.extending import intrinsic, models, register_model
 from numba.np.unsafe.ndarray import to_fixed_tuple as to_fixed_tuple
 
 BYTE_POINTER = ir.IntType(8).as_pointer()
@@ -135,6 +134,31 @@ def copy_items(_: Any, target: Any, to: Any, source: Any, start: Any, count: Any
             cgutils.raw_memcpy(builder, into, out_of, count, 4)
 
     return types.void(target, types.intp, source, types.intp, types.intp), emit
+
+
+class _BytesObject(types.PyObject):  # type: ignore[misc]
+    """A Python object that a kernel only hands on. Numba's own type for one fails its typing."""
+
+    def is_precise(self) -> bool:
+        return True
+
+
+register_model(_BytesObject)(models.OpaqueModel)
+
+
+@intrinsic
+def to_bytes(_: Any, array: Any) -> Any:
+    """`array.tobytes()`, which a `brief_kernel` must return: it needs the GIL, and an owner."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        items = context.make_array(array)(context, builder, arguments[0])
+        start, size = (
+            builder.bitcast(items.data, BYTE_POINTER),
+            builder.mul(items.nitems, items.itemsize),
+        )
+        return context.get_python_api(builder).bytes_from_string_and_size(start, size)
+
+    return _BytesObject("bytes object")(array), emit
 
 
 @intrinsic

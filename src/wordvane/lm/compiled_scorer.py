@@ -12,7 +12,7 @@ from wordvane.jit.compile import brief_kernel, implements, specialized
 from wordvane.jit.memory import peek, poke, stack_array
 from wordvane.lm.encoding import add_markers, add_up, is_plain, scan_mode
 from wordvane.lm.markers import UNKNOWN
-from wordvane.lm.scoring import Scorer, TokenResult, Totals
+from wordvane.lm.scoring import EMPTY_STATE, Scorer, TokenResult, Totals
 from wordvane.lm.vocabulary import MarkedVocabulary, ScoreStream
 from wordvane.text.corpus import SENTENCE_END
 from wordvane.text.encode.intern import look_up
@@ -84,7 +84,6 @@ class CompiledScorer(Scorer):
         self._tables, self._only_splits = tables, tokenizer == WHITESPACE
         self._separate = _separator(vocabulary)
         self._resplits = tokenizer.resplits and tokenizer.only_separates
-        self.no_context = (-1,) * max(1, order - 1)
         self._budget = Budget(len(vocabulary) if vocabulary.words.has_stored_index else 0)
 
     def totals(self, text: str, bos: bool, eos: bool) -> Totals:
@@ -111,7 +110,7 @@ class CompiledScorer(Scorer):
         return super().token_results(text, bos, eos)
 
     def last(self, ids: list[int]) -> tuple[float, int]:
-        state, step = self.no_context, self.step
+        state, step = EMPTY_STATE, self.step
         for word in ids:
             score, matched, state = step(state, word)
         return score, matched

@@ -1,6 +1,7 @@
 """Scoring a block, a sentence or a word at a time, and what scoring returns."""
 
 import math
+from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,8 +20,12 @@ Totals = tuple[float, int, int]
 """A sentence's log10 probability, its predicted tokens and its unknown words."""
 BLOCK_LENGTH = 1 << 18  # in characters, or tokens
 
-State = tuple[int, ...]
-"""What the next score can depend on. Equal states have equal futures."""
+State = bytes
+"""What the next score can depend on, as int64s. Equal states have equal futures.
+
+A decoder keeps thousands, and tuples would make its garbage collector run twice as often.
+"""
+EMPTY_STATE: State = b""
 TokenResult = tuple[float, int, bool]
 """A token's log10 probability, its matched order, and whether it is unknown."""
 
@@ -218,7 +223,6 @@ class Scorer:
 
     def __init__(self, vocabulary: MarkedVocabulary, order: int, score_stream: ScoreStream) -> None:
         self._vocabulary, self._order, self._score_stream = vocabulary, order, score_stream
-        self.no_context: State = ()
 
     def block_totals(self, sentences: Sequence[Any], bos: bool, eos: bool) -> np.ndarray:
         """A column of `Totals` for each sentence."""
@@ -251,7 +255,7 @@ class Scorer:
         """From a state and a word's id to its score, its matched order and the next state."""
 
         def step(state: State, word: int) -> tuple[float, int, State]:
-            ids = [word] if word == START else [*state, word]
-            return *self.last(ids), tuple(ids[max(0, len(ids) - self._order + 1) :])
+            ids = [word] if word == START else [*array("q", state), word]
+            return *self.last(ids), array("q", ids[max(0, len(ids) - self._order + 1) :]).tobytes()
 
         return step

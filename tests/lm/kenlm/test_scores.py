@@ -82,7 +82,8 @@ def test_states_are_equal_just_when_those_of_kenlm_are(name):
     def classes(module):
         model, seen = module.Model(str(FOLDER / f"{name}.klm")), {}
         states = [state for text in TEXTS for state in by_steps(module, model, text, True)[1]]
-        return [seen.setdefault(state, len(seen)) for state in states]
+        model.NullContextWrite(empty := module.State())
+        return [seen.setdefault(state, len(seen)) for state in [*states, empty]]
 
     assert classes(adapter) == classes(kenlm)
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wordvane.jit.compile import brief_kernel, implements
-from wordvane.jit.memory import peek, poke, tuple_setitem
+from wordvane.jit.memory import eight_bytes, peek, poke, to_bytes
 from wordvane.lm.backoff.level import COUNT, weight
 from wordvane.lm.backoff.search import (
     back_off,
@@ -19,7 +19,7 @@ from wordvane.lm.backoff.search import (
 from wordvane.lm.backoff.trie import Trie
 from wordvane.lm.compiled_scorer import CompiledScorer, score_words
 from wordvane.lm.markers import START
-from wordvane.lm.scoring import State
+from wordvane.lm.scoring import EMPTY_STATE, State
 from wordvane.lm.vocabulary import MarkedVocabulary
 
 
@@ -40,7 +40,7 @@ class TrieScorer(CompiledScorer):
 
     @functools.cached_property
     def step(self) -> Callable[[State, int], tuple[float, int, State]]:
-        return self._bound(_step, self._tables, like=(self.no_context, 0))
+        return self._bound(_step, self._tables, like=(EMPTY_STATE, 0))
 
 
 @brief_kernel
@@ -49,16 +49,16 @@ def _step(layout: np.ndarray, state: State, word: int) -> tuple[Any, int, State]
     score, matched = unigram_probability(layout, word), 1
     if word == START:
         score, matched = np.float32(-np.inf), 0
-    following = tuple_setitem(state, 0, word if len(layout) > 1 else -1)
+    following = new_window()
     poke(words, 0, word)
+    poke(following, 0, word)
     for level in range(1, len(layout)):
-        node, child = state[level - 1], -1
+        node, child = eight_bytes(state, 8 * level - 8) if 8 * level <= len(state) else -1, -1
         if 0 <= node < layout[level - 1, COUNT] and word != START:  # it may be of another model
             poke(nodes, 0, node)
             descend(layout[level], 1, nodes, words, found, places)
             child = peek(found, 0)
             value = weight(layout[level], child < 0, peek(places, 0))
             score, matched = back_off(score, matched, value, level, child)
-        if level < len(state):
-            following = tuple_setitem(following, level, child)
-    return score, matched, following
+        poke(following, level, child)
+    return score, matched, to_bytes(following[: len(layout) - 1])

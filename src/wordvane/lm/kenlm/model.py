@@ -14,6 +14,7 @@ from wordvane.lm.kenlm.tables import check_tables, converted
 from wordvane.lm.kenlm.words import read_words
 from wordvane.lm.markers import END, NO_CONTEXT, START, UNKNOWN
 from wordvane.lm.model import LanguageModel
+from wordvane.lm.scoring import EMPTY_STATE
 from wordvane.settings.vectors import LoadSettings
 from wordvane.storage.container import Record, interpreting, read_only
 from wordvane.storage.foreign import ForeignFile
@@ -47,7 +48,7 @@ class KenlmModel(LanguageModel, Stored):
         scores, orders = np.empty(len(stream), np.float32), np.empty(len(stream), np.uint8)
         arrays = np.ascontiguousarray(stream, np.int32), scores, orders
         if self.tables.forgets_history:
-            search.score_stream_by_steps(*self.tables, self.scorer.no_context, *arrays)
+            search.score_stream_by_steps(*self.tables, *arrays)
         else:
             search.score_stream(*self.tables, *arrays)
         return scores, orders
@@ -56,7 +57,7 @@ class KenlmModel(LanguageModel, Stored):
         return self.probabilities_of(history, np.arange(len(self.words)))
 
     def probabilities_of(self, history: np.ndarray, ids: np.ndarray) -> np.ndarray:
-        state, scores = self.scorer.no_context, np.empty(len(ids))
+        state, scores = EMPTY_STATE, np.empty(len(ids))
         for word in history[history != NO_CONTEXT].tolist():
             state = self.scorer.step(state, word)[2]
         search.score_next_words(*self.tables, state, ids, scores)

@@ -19,7 +19,7 @@ from wordvane.lm.compiled_scorer import (
 from wordvane.lm.kenlm import search
 from wordvane.lm.kenlm.layout import BACKOFF, WIDTH
 from wordvane.lm.kenlm.words import hash_spans
-from wordvane.lm.scoring import State
+from wordvane.lm.scoring import EMPTY_STATE, State
 
 _hashes = stack_array(np.uint64, SHORT_TEXT_SPANS)
 _bounds = stack_array(np.int32, SHORT_TEXT_SPANS + 1)
@@ -59,7 +59,7 @@ def _find_words(index: HashIndex, text: Any, starts: Any, ends: Any, ids: Any) -
 class KenlmScorer(CompiledScorer):
     @functools.cached_property
     def step(self) -> Callable[[State, int], tuple[float, int, State]]:
-        return self._bound(search.step, self._tables, like=(self.no_context, 0))
+        return self._bound(search.step, self._tables, like=(EMPTY_STATE, 0))
 
     @functools.cached_property
     def _score_text(self) -> ScoreText:

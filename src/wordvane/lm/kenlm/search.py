@@ -6,7 +6,7 @@ import numpy as np
 
 from wordvane.errors import WordvaneError
 from wordvane.jit.compile import brief_kernel, inline, kernel
-from wordvane.jit.memory import peek, pick, poke, prefetch_byte, tuple_setitem
+from wordvane.jit.memory import eight_bytes, peek, pick, poke, prefetch_byte, to_bytes
 from wordvane.lm.backoff.search import WINDOW, back_off, new_window
 from wordvane.lm.kenlm.entries import (
     ALL_32_BITS,
@@ -106,39 +106,53 @@ def score_stream(
         raise WordvaneError(DAMAGED)
 
 
-@brief_kernel
-def step(
-    data: np.ndarray, levels: np.ndarray, file_ids: np.ndarray, state: State, word: int
-) -> tuple[Any, int, State]:
-    """Item i of a state has the word i + 1 places back, and above it the back-off from there on.
+@inline
+def _advance(
+    data: np.ndarray,
+    levels: np.ndarray,
+    file_ids: np.ndarray,
+    state: Any,
+    length: int,
+    word: int,
+    following: Any,
+) -> tuple[Any, int, int]:
+    """A word's score and matched order, and the length of the state that it writes in `following`.
 
-    As in KenLM, a state holds no more words than matter; the other items are -1.
+    Item i of a state has the word i + 1 places back, and above it the back-off from there on. As in
+    KenLM, a state holds no more words than matter. `following` may be `state` itself.
     """
     nodes, words, found = new_window(), new_window(), new_window()
     entry = first = peek(file_ids, word)
     probability, backoff = weight_columns(levels, 0)
-    score, matched = as_float(probability_bits(data, probability, entry)), 1
-    following, length = state, 0
+    score, matched, kept = as_float(probability_bits(data, probability, entry)), 1, 0
     for level in range(1, len(levels)):
+        item = eight_bytes(state, 8 * level - 8) if level <= length else 0
         if entry >= 0:
             bits = weight_bits(data, backoff, entry)
-            following = tuple_setitem(following, level - 1, bits << 32 | first)
-            length = length if bits == ENDS_HISTORY else level
-        if state[level - 1] == -1 or word == START:
+            poke(following, level - 1, bits << 32 | first)
+            kept = kept if bits == ENDS_HISTORY else level
+        if level > length or word == START:
             break
-        first = state[level - 1] & ALL_32_BITS
+        first = item & ALL_32_BITS
         if entry >= 0:
             poke(nodes, 0, entry)
             poke(words, 0, first)
             extend(data, levels, level, 1, nodes, words, found)
             entry, (probability, backoff) = peek(found, 0), weight_columns(levels, level)
-        bits = probability_bits(data, probability, entry) if entry >= 0 else state[level - 1] >> 32
+        bits = probability_bits(data, probability, entry) if entry >= 0 else item >> 32
         score, matched = back_off(score, matched, as_float(bits), level, entry)
-    for unused in range(length, len(state)):
-        following = tuple_setitem(following, unused, -1)
     if not score < HIGHEST_SCORE:
         raise WordvaneError(DAMAGED)
-    return (np.float32(-np.inf), 0, following) if word == START else (score, matched, following)
+    return (np.float32(-np.inf), 0, kept) if word == START else (score, matched, kept)
+
+
+@brief_kernel
+def step(
+    data: np.ndarray, levels: np.ndarray, file_ids: np.ndarray, state: State, word: int
+) -> tuple[Any, int, State]:
+    items = new_window()
+    score, matched, length = _advance(data, levels, file_ids, state, len(state) >> 3, word, items)
+    return score, matched, to_bytes(items[:length])
 
 
 @kernel
@@ -151,7 +165,7 @@ def score_next_words(
     scores: np.ndarray,
 ) -> None:
     for at, word in enumerate(words):
-        scores[at] = step(data, levels, file_ids, state, word)[0]
+        scores[at] = _advance(data, levels, file_ids, state, len(state) >> 3, word, new_window())[0]
 
 
 @kernel
@@ -159,16 +173,15 @@ def score_stream_by_steps(
     data: np.ndarray,
     levels: np.ndarray,
     file_ids: np.ndarray,
-    no_context: State,
     stream: np.ndarray,
     scores: np.ndarray,
     orders: np.ndarray,
 ) -> None:
-    state = no_context
+    state, length = new_window(), 0
     for at, word in enumerate(stream):
         scores[at], orders[at] = 0, 0
         if word == NO_CONTEXT:
-            state = no_context
+            length = 0
         else:
-            score, orders[at], state = step(data, levels, file_ids, state, word)
+            score, orders[at], length = _advance(data, levels, file_ids, state, length, word, state)
             scores[at] = 0 if word == START else score
