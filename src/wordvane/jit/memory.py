@@ -247,6 +247,23 @@ def if_negative(_: Any, value: Any) -> Any:
 
 
 @intrinsic
+def without_gathers(_: Any) -> Any:
+    """Makes the calling kernel's vector loops load each lane by itself.
+
+    x86's gather instructions are at best as fast, and several times slower on the Intel processors
+    that have the microcode against Downfall.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        if "+avx2" in (features := context.codegen().magic_tuple()[2]):
+            # llvmlite's own `add` knows no attributes with values. Inlining would lose this one.
+            setting = f'"target-features"="{features},+prefer-no-gather,+prefer-no-scatter"'
+            set.update(builder.function.attributes, [setting, "noinline"])
+
+    return types.void(), emit
+
+
+@intrinsic
 def take_ticket(_: Any, counter: Any) -> Any:
     """Returns `counter[0]` and raises it by one, atomically."""
 

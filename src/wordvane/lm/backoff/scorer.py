@@ -46,7 +46,7 @@ class TrieScorer(CompiledScorer):
 @brief_kernel
 def _step(layout: np.ndarray, state: State, word: int) -> tuple[Any, int, State]:
     nodes, words, found, places = new_window(), new_window(), new_window(), new_window()
-    score, matched = unigram_probability(layout, word), 1
+    score, matched = unigram_probability(layout[0], word), 1
     if word == START:
         score, matched = np.float32(-np.inf), 0
     following = new_window()
