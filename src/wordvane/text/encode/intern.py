@@ -1,10 +1,20 @@
 """String interning: a hash table with linear probing, which compiled code fills."""
 
+from typing import Any
+
 import numpy as np
 
 from wordvane.errors import WordvaneError
 from wordvane.jit.compile import inline, kernel
-from wordvane.jit.memory import eight_bytes, peek, poke, prefetch_byte, stack_array
+from wordvane.jit.memory import (
+    eight_bytes,
+    peek,
+    pick,
+    poke,
+    prefetch_byte,
+    stack_array,
+    without_gathers,
+)
 from wordvane.storage.container import read_only
 from wordvane.storage.keys import TERMINATOR, KeyTable
 
@@ -14,7 +24,8 @@ MAX_KEYS = 1 << 30
 LOW_32_BITS = (1 << 32) - 1
 MULTIPLIER = 0x2545F4914F6CDD1D
 SHORT = 11
-BATCH = 64  # look-ups that wait for memory together
+NO_TAG = 1  # a tag's low 32 bits are 0
+BATCH = 256  # look-ups that wait for memory together
 
 _batch = stack_array(np.int64, BATCH)
 
@@ -90,24 +101,35 @@ def _mix(bits: int) -> int:
 
 
 @inline
-def _few_bytes(data: np.ndarray, start: int, count: int) -> int:
-    """From 0 to 8 bytes as an integer."""
+def _next_bytes(data: np.ndarray, start: int) -> int:
+    """Eight bytes as an integer, or as many as are left."""
     if start + 8 <= len(data):
-        return eight_bytes(data, start) & ~(-1 << 4 * count << 4 * count)  # type: ignore[no-any-return]
-    bits = 0
-    while count:
-        count -= 1
-        bits = bits << 8 | peek(data, start + count)
+        return eight_bytes(data, start)  # type: ignore[no-any-return]
+    bits, at = 0, len(data)
+    while at > start:
+        at -= 1
+        bits = bits << 8 | peek(data, at)
     return bits
 
 
 @inline
+def _first_bytes(bits: int, count: int) -> int:
+    return bits & ~(-1 << 4 * count << 4 * count)  # one shift could not move all 64 bits
+
+
+@inline
+def _packed(head: int, rest: int, length: int) -> tuple[int, int]:
+    """The fingerprint and the tag of a short string, from the 16 bytes that start with it."""
+    rest = _first_bytes(rest, max(length - 8, 0))
+    return _first_bytes(head, min(length, 8)), (length << 24 | rest) << 32
+
+
+@inline
 def _fingerprint_and_tag(data: np.ndarray, start: int, end: int) -> tuple[int, int]:
-    """A short string's bytes and length, with no branch on that; or a hash and the length."""
+    """A short string's bytes and length; or a hash and the length."""
     bits, length = 0, end - start
     if length <= SHORT:
-        rest = _few_bytes(data, start + 8, max(length - 8, 0))
-        return _few_bytes(data, start, min(length, 8)), (length << 24 | rest) << 32
+        return _packed(_next_bytes(data, start), _next_bytes(data, start + 8), length)
     while start < end - 8:
         bits = _mix(bits + eight_bytes(data, start))
         start += 8
@@ -130,6 +152,33 @@ def _equal(data: np.ndarray, start: int, stored: np.ndarray, offset: int, length
     return eight_bytes(data, start) == eight_bytes(stored, offset)  # type: ignore[no-any-return]
 
 
+@inline
+def _try_first_slots(
+    data: Any, starts: Any, ends: Any, ids: Any, first: int, count: int, slots: np.ndarray
+) -> None:
+    """Finds most tokens without a branch: the short ones that are in their first slot."""
+    fingerprints, tags, first_slots, last_start = _batch(), _batch(), _batch(), len(data) - 16
+    if last_start < 0:
+        for each in range(count):
+            poke(ids, first + each, ABSENT)
+        return
+    for each in range(count):
+        start = peek(starts, first + each)
+        length, at = peek(ends, first + each) - start, min(start, last_start)
+        head, rest = eight_bytes(data, at), eight_bytes(data, at + 8)
+        fingerprint, tag = _packed(head, rest, min(length, SHORT))
+        poke(fingerprints, each, fingerprint)
+        poke(tags, each, pick((length <= SHORT) & (at == start), tag, NO_TAG))
+        poke(first_slots, each, _first_slot(fingerprint, tag, slots))
+    for each in range(count):
+        prefetch_byte(slots, 8 * peek(first_slots, each))
+    for each in range(count):
+        slot = peek(first_slots, each)
+        entry, fingerprint = peek(slots, slot + 1), peek(fingerprints, each)
+        hit = (peek(slots, slot) == fingerprint) & (entry & ~LOW_32_BITS == peek(tags, each))
+        poke(ids, first + each, pick(hit, (entry & LOW_32_BITS) - 1, ABSENT))
+
+
 @kernel
 def look_up(
     data: np.ndarray,
@@ -144,39 +193,45 @@ def look_up(
     add: bool,
 ) -> tuple[int, int]:
     """Fills `ids` from `first` until the table is full; returns how far it got, and the size."""
-    fingerprints, tags, first_slots = _batch(), _batch(), _batch()
-    for span in range(first, len(ids)):
-        place = (span - first) & (BATCH - 1)
-        if place == 0:
-            for ahead in range(min(BATCH, len(ids) - span)):
-                start, end = peek(starts, span + ahead), peek(ends, span + ahead)
-                fingerprint, tag = _fingerprint_and_tag(data, start, end)
-                slot = _first_slot(fingerprint, tag, slots)
-                prefetch_byte(slots, 8 * slot)
-                fingerprints[ahead], tags[ahead], first_slots[ahead] = fingerprint, tag, slot
-        fingerprint, tag = peek(fingerprints, place), peek(tags, place)
-        start, slot, key_id = peek(starts, span), peek(first_slots, place), ABSENT
-        length = peek(ends, span) - start
-        while peek(slots, slot + 1):
-            entry = peek(slots, slot + 1)
-            if peek(slots, slot) == fingerprint and entry & ~LOW_32_BITS == tag:
-                found = (entry & LOW_32_BITS) - 1
-                if length <= SHORT or _equal(data, start, stored, peek(offsets, found), length):
-                    key_id = found
-                    break
-            slot = (slot + 2) & (len(slots) - 1)
-        if key_id == ABSENT and add and length:
-            offset = peek(offsets, size)
-            if size + 1 == len(offsets) or offset + length >= len(stored):
-                return span, size
-            for at in range(length):
-                poke(stored, offset + at, peek(data, start + at))
-            poke(stored, offset + length, END_OF_KEY)
-            key_id, size = size, size + 1
-            poke(offsets, size, offset + length + 1)
-            poke(slots, slot, fingerprint)
-            poke(slots, slot + 1, tag | size)
-        poke(ids, span, key_id)
+    without_gathers()
+    missed, fingerprints, tags, first_slots = _batch(), _batch(), _batch(), _batch()
+    for batch in range(first, len(ids), BATCH):
+        count, misses = min(BATCH, len(ids) - batch), 0
+        _try_first_slots(data, starts, ends, ids, batch, count, slots)
+        for span in range(batch, batch + count):
+            poke(missed, misses, span)
+            misses += peek(ids, span) == ABSENT
+        for place in range(misses):
+            span = peek(missed, place)
+            fingerprint, tag = _fingerprint_and_tag(data, peek(starts, span), peek(ends, span))
+            slot = _first_slot(fingerprint, tag, slots)
+            prefetch_byte(slots, 8 * slot)
+            fingerprints[place], tags[place], first_slots[place] = fingerprint, tag, slot
+        for place in range(misses):
+            span = peek(missed, place)
+            fingerprint, tag = peek(fingerprints, place), peek(tags, place)
+            start, slot, key_id = peek(starts, span), peek(first_slots, place), ABSENT
+            length = peek(ends, span) - start
+            while peek(slots, slot + 1):
+                entry = peek(slots, slot + 1)
+                if peek(slots, slot) == fingerprint and entry & ~LOW_32_BITS == tag:
+                    found = (entry & LOW_32_BITS) - 1
+                    if length <= SHORT or _equal(data, start, stored, peek(offsets, found), length):
+                        key_id = found
+                        break
+                slot = (slot + 2) & (len(slots) - 1)
+            if key_id == ABSENT and add and length:
+                offset = peek(offsets, size)
+                if size + 1 == len(offsets) or offset + length >= len(stored):
+                    return span, size
+                for at in range(length):
+                    poke(stored, offset + at, peek(data, start + at))
+                poke(stored, offset + length, END_OF_KEY)
+                key_id, size = size, size + 1
+                poke(offsets, size, offset + length + 1)
+                poke(slots, slot, fingerprint)
+                poke(slots, slot + 1, tag | size)
+            poke(ids, span, key_id)
     return len(ids), size
 
 

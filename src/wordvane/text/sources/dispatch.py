@@ -39,7 +39,7 @@ from wordvane.text.sources.jsonl import (
     record_events,
     starts_with_record,
 )
-from wordvane.text.sources.lines import in_full_blocks, utf8_chunks, whole_lines, without_returns
+from wordvane.text.sources.lines import in_large_blocks, utf8_chunks, whole_lines, without_returns
 from wordvane.text.sources.records import FileKind, Pending, Records, one_column, text_array
 
 VECTOR_FILE = re.compile(rb"(?:\d+ \d+ ?\r?\n)?(?:\S+(?: -?\d+\.\d+(?:e-?\d+)?){2,} ?\r?\n){2}")
@@ -185,7 +185,7 @@ class OpenFile(NamedTuple):
     def records(self, column: str | None, added: Sequence[str]) -> Iterator[Pending]:
         """Its rows, which must have none of the columns that will be `added`."""
         name, suffix = self.file.name, format_suffix(self.file.name)
-        chunks = in_full_blocks(self.chunks)
+        chunks = in_large_blocks(self.chunks)
         if self.kind == "parquet":
             with self.file.random_access() as local:
                 yield from parquet_records(local, name, column, added)

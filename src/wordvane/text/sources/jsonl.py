@@ -32,6 +32,7 @@ from wordvane.text.sources.records import (
     check_free,
     documents_of,
     lines_in,
+    offsets_of,
     one_column,
     text_array,
 )
@@ -81,7 +82,7 @@ def json_events(
     pairs, done = zip(fields, first.columns, strict=True), len(rows)
     types = {field: arrow_column(cells[:SAMPLE_ROWS]).type for field, cells in pairs}
     for chunk in chunks:
-        if (parsed := _parsed_by_arrow(chunk, types)) is not None:
+        if (parsed := _parsed_by_arrow(lines_in(chunk), types)) is not None:
             batch = Batch(name, [parsed[field] for field in fields])
         else:
             batch = _event_batch(_parsed_lines(lines_of(chunk), name, done), fields, name, unit)
@@ -117,10 +118,11 @@ def json_records(
 
     def parse(chunk: bytes, done: int) -> Records:
         types = {str(field.name): "large_string"} | dict.fromkeys(added, "null")
-        parsed = _parsed_by_arrow(chunk, types) if field.holds_texts else None
+        written = lines_in(chunk)
+        parsed = _parsed_by_arrow(written, types) if field.holds_texts else None
         if parsed is not None and not parsed.column(0).null_count:
             documents = documents_of(parsed.column(0), name)
-            return Records("records", name, one_column(lines_in(chunk)), documents)
+            return Records("records", name, one_column(written), documents)
         rows = list(_parsed_lines(lines_of(chunk), name, done))
         return field.records(rows, chunk.splitlines(), added)
 
@@ -255,7 +257,7 @@ def _text_line_blocks(first: list[Any], chunks: Iterator[bytes], field: _Field) 
     yield from text_blocks(field.cells(first), field.where)
     done = len(first)
     for chunk in chunks:
-        table = _parsed_by_arrow(chunk, {str(field.name): "string"})
+        table = _parsed_by_arrow(lines_in(chunk), {str(field.name): "string"})
         if table is not None and not (cells := table.column(0)).null_count:
             for array in cells.chunks:
                 yield from arrow_blocks(array, field.where)
@@ -267,14 +269,13 @@ def _text_line_blocks(first: list[Any], chunks: Iterator[bytes], field: _Field) 
         done += len(cells)
 
 
-def _parsed_by_arrow(chunk: bytes, types: Mapping[str, Any]) -> Any:
+def _parsed_by_arrow(lines: Any, types: Mapping[str, Any]) -> Any:
     """Some fields of each line, if each is one record with these Arrow types; otherwise None."""
     import pyarrow.json
 
-    data = np.frombuffer(chunk, np.uint8)
-    starts = np.append(0, np.flatnonzero(data[:-1] == ord("\n")) + 1)
+    chunk, starts = lines.buffers()[2], offsets_of(lines)[:-1]
     # Arrow skips blank lines, and some of its versions crash on a line of `null`.
-    if (data[starts] != ord("{")).any():
+    if not len(starts) or (np.frombuffer(chunk, np.uint8)[starts] != ord("{")).any():
         return None
     try:
         table = pyarrow.json.read_json(

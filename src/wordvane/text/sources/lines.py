@@ -106,12 +106,12 @@ def streaming_lines(file: Input, chunks: Iterator[bytes]) -> Iterator[list[str]]
         yield [line for block in some for line in lines_of(block)]
 
 
-def in_full_blocks(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """Joins the short chunks that a pipe gives."""
+def in_large_blocks(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Joins chunks, since each block of records costs a millisecond of Python under the GIL."""
     held, size = [], 0
     for chunk in chunks:
         held.append(chunk)
-        if 2 * (size := size + len(chunk)) >= BLOCK_BYTES:
+        if (size := size + len(chunk)) > 2 * BLOCK_BYTES:
             yield b"".join(held)
             held, size = [], 0
     if size:

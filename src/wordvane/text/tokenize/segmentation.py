@@ -42,7 +42,7 @@ MORE_LETTERS = (
 )
 MARKER = "</?s>|<unk>|<UNK>"  # of language models
 EMOJI = r"(?=\p{Emoji_Presentation}|\p{Emoji}\ufe0f)\X"
-PLAIN_WORD = r"[a-z]++(?![^\n ,;])"  # only a short cut
+PLAIN_WORD = r'[a-z]++(?=[\n ,;:!?"”)—-]|\.[\n "”]|\Z)'  # only a short cut
 WORD = rf"{PLAIN_WORD}|{MARKER}|{EMOJI}|{LETTER}+(?:{JOINER}{LETTER}+|MORE{LETTER}*)*"
 CHARACTER = r"[\p{L}\p{M}\p{N}\p{Emoji_Presentation}]"
 WORD_START = "▁"  # as in SentencePiece
