@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from wordvane import WordvaneError, mix, train_lm
 from wordvane.lm import compiled_scorer
+from wordvane.lm.backoff.search import WINDOW
 from wordvane.lm.loading import load_language_model
 from wordvane.storage.container import load_record, save_record
 
@@ -51,7 +52,7 @@ def test_scores_steps_and_predictions_agree(any_model, held_out):
             assert 10**token.log10_probability == pytest.approx(expected, rel=1e-4)
 
 
-@pytest.mark.parametrize("length", [250, 255, 256, 257, 1333, 1334, 5000])
+@pytest.mark.parametrize("length", [WINDOW - 6, WINDOW - 1, WINDOW, WINDOW + 1, 1333, 1334, 5000])
 def test_a_long_line_is_scored_with_its_whole_history(model, length):
     words = [f"w{at % 9 + 1}" for at in range(length)]
     steps = [model.score_word(words[:at], word) for at, word in enumerate(words)]

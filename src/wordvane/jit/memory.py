@@ -256,9 +256,11 @@ def without_gathers(_: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         if "+avx2" in (features := context.codegen().magic_tuple()[2]):
-            # llvmlite's own `add` knows no attributes with values. Inlining would lose this one.
-            setting = f'"target-features"="{features},+prefer-no-gather,+prefer-no-scatter"'
-            set.update(builder.function.attributes, [setting, "noinline"])
+            attributes = builder.function.attributes
+            attributes.discard("alwaysinline")  # a caller's settings would apply
+            attributes.add("noinline")
+            # llvmlite's own `add` refuses attributes with values.
+            set.add(attributes, f'"target-features"="{features},+prefer-no-gather"')
 
     return types.void(), emit
 

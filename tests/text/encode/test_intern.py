@@ -1,4 +1,6 @@
 import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
 
 from wordvane.storage.keys import KeyTable
 from wordvane.text.encode import intern
@@ -36,3 +38,18 @@ def test_strings_that_differ_in_one_byte_or_in_length_stay_apart():
     assert table.ids_of_keys(KeyTable.from_encoded(keys)).tolist() == list(range(len(keys)))
     for row, key in enumerate(keys):  # alone, so with nothing to read past its end
         assert table.ids_of_keys(KeyTable.from_encoded([key]), add=False).tolist() == [row]
+
+
+@given(st.integers(0, 2**32), st.integers(0, 40), st.integers(0, 4 * intern.BATCH))
+def test_ids_are_those_that_a_dict_gives(seed, size, count):
+    random = np.random.default_rng(seed)
+    data = random.choice(np.array([0, 1, 0xFE], np.uint8), size * size // 4)
+    table, known = intern.Interner(), {}
+    for add in True, False:
+        starts = random.integers(len(data) + 1, size=count)
+        ends = np.minimum(starts + random.integers(2 * intern.SHORT, size=count), len(data))
+        keys = [data[start:end].tobytes() for start, end in zip(starts, ends, strict=True)]
+        for key in filter(None, keys) if add else ():
+            known.setdefault(key, len(known))
+        ids = table.ids_of_spans(data, starts, ends, add=add)
+        assert ids.tolist() == [known.get(key, intern.ABSENT) for key in keys]

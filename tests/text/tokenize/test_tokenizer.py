@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from wordvane import Corpus, WordvaneError, prepare
 from wordvane.settings.text import TextSettings
 from wordvane.text.read import read_corpus
+from wordvane.text.tokenize import segmentation
 
 SEGMENTED = ["小明 喜欢 牛奶 。", "他 打翻 了 桌上 的 杯子 ， 很 难过 。"]
 LOWER_CASE = [" ".join(f"w{number}" for number in range(40)) + " the cat N"]
@@ -209,3 +210,11 @@ def test_auto_refuses_items_that_are_separated_by_commas(line):
     with pytest.raises(WordvaneError, match="separated by commas"):
         prepare([line] * 3)
     assert prepare([line] * 3, tokenizer="whitespace").sentences == 3
+
+
+@given(st.text("ablB1é中א \n,;:!?\"”)—-.'_·<>\u0301\u200d"), st.sampled_from(["words", "icu"]))
+def test_the_short_cut_for_plain_words_changes_no_token(text, name):
+    rule = segmentation.TOKENS[name].replace("MORE", segmentation.MORE_LETTERS)
+    without = rule.removeprefix(segmentation.PLAIN_WORD + "|")
+    assert without != rule
+    assert segmentation.pattern(rule).findall(text) == segmentation.pattern(without).findall(text)

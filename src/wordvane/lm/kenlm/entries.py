@@ -33,6 +33,7 @@ HASH_MULTIPLIER, WORD_MULTIPLIER = np.uint64(8978948897894561157), np.uint64(178
 # Turns of a search; far more than a table that is 99% full needs.
 MAX_PROBES = 1 << 18
 PROBES_AT_ONCE = 4
+UNDECIDED = -2  # the probed buckets were all taken by other keys
 DAMAGED = "the KenLM file is damaged; copy or download it again"
 
 Column = tuple[int, int, int, int]
@@ -106,40 +107,46 @@ def _probe(
     """Linear probing, in step. An n-gram's key is made from its first word and the rest's key."""
     shorter, signs = column(levels, level - 1, KEY), column(levels, level - 1, PROBABILITY)
     keys, buckets = column(levels, level, KEY), levels[level, ENTRIES]
-    places, wanted, starts = new_window(), new_window(), new_window()
+    places, wanted, starts, hits = new_window(), new_window(), new_window(), new_window()
+    extends, again = new_window(), new_window()
     first, size, left = byte_of(keys, 0), keys[1] >> 3, 0
     for each in range(count):
         node = peek(nodes, each)
         rest = np.uint64(eight_bytes(data, byte_of(shorter, node)) if level > 1 else node)
         key = rest * HASH_MULTIPLIER ^ np.uint64(peek(words, each) + 1) * WORD_MULTIPLIER
+        poke(wanted, each, np.int64(key))
         # A probability keeps its sign only if no longer n-gram ends with its own.
-        extends = peek(data, byte_of(signs, node) + 3) < 0x80
-        bucket = pick(extends, first_bucket(key, buckets), 0)
+        poke(extends, each, peek(data, byte_of(signs, node) + 3) < 0x80)
+        poke(found, each, -1)
+    for each in range(count):
+        poke(places, left, each)
+        poke(wanted, left, peek(wanted, each))
+        left += peek(extends, each)
+    for turn in range(left):
+        bucket = first_bucket(peek(wanted, turn), buckets)
         prefetch_byte(data, first + size * bucket)
         prefetch_byte(data, first + size * (bucket + PROBES_AT_ONCE) - 8)
-        poke(wanted, each, np.int64(key))
-        poke(starts, each, bucket)
-        poke(found, each, -1)
-        poke(places, left, each)
-        left += extends
+        poke(starts, turn, bucket)
     for _ in range(min(buckets, MAX_PROBES) + 1):
+        for turn in range(left):
+            bucket, key, hit = peek(starts, turn), peek(wanted, turn), UNDECIDED
+            for ahead in range(PROBES_AT_ONCE - 1, -1, -1):
+                at = min(bucket + ahead, buckets - 1)
+                held = eight_bytes(data, first + size * at)
+                hit = pick(held == 0, -1, pick(held == key, at, hit))
+            poke(hits, turn, hit)
         turns, left = left, 0
         for turn in range(turns):
-            each = peek(places, turn)
-            bucket, key, probes = peek(starts, each), peek(wanted, each), PROBES_AT_ONCE
-            hit, least = -1, np.uint64(1)
-            if bucket + PROBES_AT_ONCE < buckets:
-                for ahead in range(PROBES_AT_ONCE - 1, -1, -1):
-                    held = eight_bytes(data, first + size * (bucket + ahead))
-                    hit, least = pick(held == key, bucket + ahead, hit), min(least, np.uint64(held))
-            else:
-                held, probes = eight_bytes(data, first + size * bucket), 1
-                hit, least = pick(held == key, bucket, -1), np.uint64(held)
-            poke(starts, each, bucket + probes if bucket + probes < buckets else 0)
-            prefetch_byte(data, first + size * (bucket + PROBES_AT_ONCE * (1 + (least > 0))) - 8)
-            poke(found, each, hit)
-            poke(places, left, each)
-            left += (hit < 0) & (least > 0)  # type: ignore[assignment]
+            poke(found, peek(places, turn), peek(hits, turn))
+            poke(again, left, turn)
+            left += peek(hits, turn) == UNDECIDED
+        for turn in range(left):
+            earlier = peek(again, turn)
+            bucket = peek(starts, earlier) + PROBES_AT_ONCE
+            prefetch_byte(data, first + size * (bucket + PROBES_AT_ONCE) - 8)
+            poke(starts, turn, bucket if bucket < buckets else 0)
+            poke(places, turn, peek(places, earlier))
+            poke(wanted, turn, peek(wanted, earlier))
         if not left:
             return
     raise WordvaneError(DAMAGED)

@@ -6,7 +6,15 @@ import numpy as np
 
 from wordvane.errors import WordvaneError
 from wordvane.jit.compile import brief_kernel, inline, kernel
-from wordvane.jit.memory import eight_bytes, peek, pick, poke, prefetch_byte, to_bytes
+from wordvane.jit.memory import (
+    eight_bytes,
+    peek,
+    pick,
+    poke,
+    prefetch_byte,
+    to_bytes,
+    without_gathers,
+)
 from wordvane.lm.backoff.search import WINDOW, back_off, new_window
 from wordvane.lm.kenlm.entries import (
     ALL_32_BITS,
@@ -93,6 +101,7 @@ def score_stream(
     scores: np.ndarray,
     orders: np.ndarray,
 ) -> None:
+    without_gathers()
     # Backwards, so that each window rewrites the start of the next, which lacked its history.
     start = end = len(stream)
     while start:
