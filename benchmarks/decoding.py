@@ -8,6 +8,7 @@ Every utterance is new, and the times include garbage collection. A second KenLM
 chance alone gives. `build_binary` must be on PATH.
 """
 
+import gc
 import importlib
 import os
 import statistics
@@ -57,6 +58,7 @@ def start_decoder(module, path, words, logits):
     model = pyctcdecode.LanguageModel(kenlm.Model(path), words)
     decoder = pyctcdecode.BeamSearchDecoderCTC(pyctcdecode.Alphabet.build_alphabet(LETTERS), model)
     decoder.decode(logits)
+    gc.collect()  # or one side might pay for a full collection that its set-up had made due
 
 
 def decode(logits):
@@ -89,12 +91,7 @@ def spread(ratios):
 def main(runs=5):
     sys.path.append(str(kept("pyctcdecode", install_pyctcdecode)))
     print_header("Model", "Our file", "Times as fast", "KenLM against itself", "Same transcripts")
-    for text, form in (
-        (USUAL, "probing"),
-        (USUAL, "quantised"),
-        (USUAL, ".wv"),
-        (TENFOLD, "probing"),
-    ):
+    for text, form in MODELS:
         theirs = binary(text, "probing" if form == ".wv" else form)
         ours = str(saved(text, form)) if form == ".wv" else theirs
         sides = (ADAPTER, ours), (KENLM, theirs), (KENLM, theirs)

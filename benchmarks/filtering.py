@@ -7,18 +7,20 @@ every record back in order with its perplexity. KenLM has its hash tables, the f
 forms, opened once before the pool forks, so `build_binary` must be on PATH.
 
 The documents are new to the model, and are repeated COPIES times, with about 10 million tokens in
-a copy. The default of 5 is for a run of about a minute, after the first has made the models. Real
+a copy. The default of 5 is for a run of two minutes, after the first has made the models. Real
 text keeps bringing new words, which cost us more than those that we have seen. So each copy
 respells the unknown words that occur only once, which by Good-Turing is the rate of new ones.
 
-The ratios are of whole processes' times, with start-up. The error is the median relative difference
-between the two sides' perplexities; it is larger for raw text, which they tokenise differently.
+The times are of whole processes, with start-up: the medians of three runs, in turn. The error is
+the median relative difference between the two sides' perplexities; it is larger for raw text, which
+they tokenise differently.
 """
 
 import collections
 import itertools
 import json
 import multiprocessing
+import os
 import re
 import resource
 import statistics
@@ -30,6 +32,7 @@ from harness import WORK, corpus, print_header, print_row, run_python
 
 LINES_PER_DOCUMENT = 8
 CHUNK_BYTES = 1 << 20
+RUNS = 3
 # Raw text must be tokenised for KenLM. This is about the least that does it.
 find_tokens = re.compile(r"\w+(?:['.]\w+)*|[^\w\s]").findall
 words_in = re.compile(r"\w+(?:[-'.,]\w+)*").findall
@@ -109,6 +112,7 @@ def with_new_words_marked(text, known):
 
 def measured(*arguments):
     """The seconds, the processor seconds and the peak megabytes of a process."""
+    os.sync()  # or the last run's output would be written out during this one
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     run = run_python(*arguments)
     return run.seconds, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, run[1]
@@ -121,6 +125,8 @@ def perplexities(path):
 
 
 def main(copies=5):
+    import numpy as np  # not above, where the pool would wait for it too
+
     from wordvane.machine import usable_cores
 
     ours, theirs, small = (WORK / f"filtering-{name}.jsonl" for name in ("ours", "theirs", "small"))
@@ -134,12 +140,14 @@ def main(copies=5):
         with documents.open("rb") as lines:
             small.write_bytes(b"".join(lines.readlines(3 * CHUNK_BYTES)))
         run_python(__file__, "--pool", binary, small, theirs, style, 1)  # fills the page cache
-        pool = measured(__file__, "--pool", binary, documents, theirs, style, usable_cores())
+        peer = __file__, "--pool", binary, documents, theirs, style, usable_cores()
         # KenLM's file holds no tokenizer, so it serves only for tokenised text.
         for path in (own_model, binary) if style == "tokenised" else (own_model,):
             command = "-m", "wordvane", "lm", "score", path
             run_python(*command, small, "--column", "text")  # fills the compile cache
-            own = measured(*command, documents, "--column", "text", "-o", ours)
+            sides = (*command, documents, "--column", "text", "-o", ours), peer
+            runs = [[measured(*side) for side in sides] for _ in range(RUNS)]
+            own, pool = np.median(runs, axis=0).tolist()
             pairs = zip(perplexities(ours), perplexities(theirs), strict=True)
             error = statistics.median(abs(one / other - 1) for one, other in pairs)
             size, ratios = documents.stat().st_size / 1e6, (pool[0] / own[0], pool[1] / own[1])
