@@ -26,6 +26,7 @@ MULTIPLIER = 0x2545F4914F6CDD1D
 SHORT = 11
 NO_TAG = 1  # a tag's low 32 bits are 0
 BATCH = 256  # look-ups that wait for memory together
+FEWEST_TO_TRY = 32  # for a sentence, setting up vector loops costs more than they save
 
 _batch = stack_array(np.int64, BATCH)
 
@@ -158,7 +159,7 @@ def _try_first_slots(
 ) -> None:
     """Finds most tokens without a branch: the short ones that are in their first slot."""
     fingerprints, tags, first_slots, last_start = _batch(), _batch(), _batch(), len(data) - 16
-    if last_start < 0:
+    if last_start < 0 or count < FEWEST_TO_TRY:
         for each in range(count):
             poke(ids, first + each, ABSENT)
         return
