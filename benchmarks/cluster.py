@@ -126,7 +126,7 @@ def seeds():
     for name, sets in ("en_wikipedia", ENGLISH), ("zh_news", CHINESE):
         for workers in (None, 2, 8):
             options = RECIPE | {"workers": workers}
-            runs = (wordvane.train(corpus(name), seed=seed, **options) for seed in (4, 5, 6))
+            runs = (wordvane.train(corpus(name), seed=seed, **options) for seed in (7, 8, 9))
             mean = np.mean([scores(model.vectors, sets) for model in runs], axis=0)
             print_row(name, workers or "one thread", shown(mean, sets))
 

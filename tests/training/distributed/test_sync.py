@@ -1,10 +1,9 @@
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from wordvane.network.kernels.rows import padded_copy, padded_zeros
-from wordvane.training.cpu.merge import MergeRule, merge_replicas, overlap_discount
+from wordvane.training.cpu.merge import MergeRule, merge_replicas
 from wordvane.training.distributed.sync import Changes
 
 DIM, ROWS = 20, 12
@@ -56,12 +55,3 @@ def test_workers_merge_as_threads_do(seed, count, is_output):
         merged = Changes.merged([each.within(rows) for each in sent], rule)
         merged.add_to(base)
     np.testing.assert_allclose(base, expected, atol=0.05)
-
-
-@pytest.mark.parametrize(("workers", "times"), [(2, 1.5), (3, 13 / 9), (8, 1), (64, 1)])
-def test_a_few_workers_common_change_counts_more_than_once(workers, times):
-    base, own = padded_zeros(1, DIM), padded_copy(np.ones((1, DIM)))
-    sent = [Changes.between(base, own, range(1), DIM)] * workers
-    rule = MergeRule.of(padded_zeros(1, DIM)[0], 0.001, overlap_discount(workers), is_output=False)
-    Changes.merged(sent, rule).add_to(base)
-    np.testing.assert_allclose(base[:, :DIM], times, rtol=0.01)

@@ -10,7 +10,7 @@ from concurrent.futures import Future
 
 import numpy as np
 import pytest
-from programs import SMALL, topic_purity, topic_text, write_text
+from programs import SMALL, topic_purity, topic_text, walks, write_text
 
 import wordvane
 from wordvane.training import epoch_plan, loop
@@ -135,6 +135,30 @@ def test_each_example_is_trained_on_once_an_epoch(corpus, monkeypatch):
     train(corpus, window=1, epochs=2)
     assert deaths
     assert np.vstack(measured)[:, 1].sum() == 2 * 1000 * 14  # the pairs of eight words in a row
+
+
+@pytest.mark.parametrize(
+    ("is_text", "options", "scale"),
+    [
+        (True, {"workers": 2}, 1.26),
+        (True, {"workers": 4}, 1.12),
+        (True, {"workers": 1}, 1),
+        (True, {"workers": 9}, 1),
+        (True, {"workers": 2, "loss": "hierarchical"}, 1),
+        (False, {"workers": 2}, 1),
+    ],
+)
+def test_a_few_workers_learn_text_at_a_higher_rate(is_text, options, scale, tmp_path, monkeypatch):
+    rates, run = [], Worker.train
+
+    def recorded(receiver, span, *rest):
+        rates.append(span.rates[0])
+        return run(receiver, span, *rest)
+
+    monkeypatch.setattr(Worker, "train", recorded)
+    lines = topic_text() if is_text else walks(1000, 1, 20).astype(str)
+    model = train(write_text(tmp_path / "lines.txt", lines), epochs=1, **options)
+    assert rates[0] == pytest.approx(scale * model.settings.learning_rate, rel=0.01)
 
 
 def test_training_while_messages_travel_loses_nothing(corpus, monkeypatch):

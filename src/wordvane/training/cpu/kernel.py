@@ -17,7 +17,7 @@ from wordvane.network.kernels.workspace import Workspace
 from wordvane.network.losses.base import BothLosses, SparseLoss, begin
 from wordvane.network.network import Network
 from wordvane.network.windows import STREAMS, ChunkedText, Examples, fill_examples
-from wordvane.training.cpu.merge import ONE, merge_row
+from wordvane.training.cpu.merge import ONE, ZERO, merge_row
 from wordvane.training.epoch_plan import EpochPlan
 
 ROWS_AHEAD = 4  # the shared rows were last written by another processor
@@ -39,7 +39,7 @@ def merge_hot_rows(hot: HotRows, zero_row: np.ndarray) -> None:
         shared, private = address_of(hot.rows.shared) + at, address_of(hot.rows.private) + at
         base = address_of(hot.base) + at
         prefetch_bytes(shared + ROWS_AHEAD * row_bytes, row_bytes)
-        merge_row(shared, private, base, row_bytes, address_of(zero_row), ONE, ONE)
+        merge_row(shared, private, base, row_bytes, address_of(zero_row), ONE, ZERO)
         for offset in range(0, row_bytes, REGISTER_BYTES):
             merged = load(shared, offset)
             store(private, offset, merged)

@@ -4,10 +4,10 @@ Changes that have nothing in common should add up, as they would have in turn. C
 correct the same error should count once. So each change is weighted by the part of it that the
 others have not already made:
 
-    merged += clip(1 − discount · change · (merged − base) / (|change|² + damping), 0, 1) · change
+    merged += clip(1 − change · (merged − base) / (|change|² + damping), 0, 1) · change
 
-The discount is 1, except between a few workers. A short change comes from a few steps, which
-correct little of any error, so the damping lets it add up. Hogwild has none.
+A short change comes from a few steps, which correct little of any error, so the damping lets it add
+up. Hogwild has none.
 
 Between replicas, one direction is set apart. A matrix's rows all lean toward a common axis, along
 which the opposite matrix settles many times faster than along any other. Left in, it makes every
@@ -92,25 +92,17 @@ class MergeRule(NamedTuple):
 
     axis: np.ndarray
     axis_damping: np.float32
-    discount: np.float32
     damping: np.float32
 
     @classmethod
-    def of(cls, axis: np.ndarray, rate: float, discount: float = 1, *, is_output: bool) -> Self:
+    def of(cls, axis: np.ndarray, rate: float, *, is_output: bool) -> Self:
         along = OUTPUT_AXIS_DAMPING if is_output else INPUT_AXIS_DAMPING
-        return cls(axis, np.float32(along * rate), np.float32(discount), np.float32(DAMPING * rate))
+        return cls(axis, np.float32(along * rate), np.float32(DAMPING * rate))
 
 
 @inline
 def merge_row(
-    merged: int,
-    own: int,
-    base: int,
-    row_bytes: int,
-    axis: int,
-    axis_damping: Any,
-    discount: Any,
-    damping: Any = ZERO,
+    merged: int, own: int, base: int, row_bytes: int, axis: int, axis_damping: Any, damping: Any
 ) -> None:
     """Adds the change from `base` to `own`. `axis` is a unit vector, or zeros."""
     overlaps = sizes = own_along = others_along = zeros(0)
@@ -122,7 +114,7 @@ def merge_row(
         others_along = fma(others, direction, others_along)
     along, earlier, whole_size = total(own_along), total(others_along), total(sizes)
     overlap, size = total(overlaps) - along * earlier, whole_size - along * along + damping
-    weight = min(max(ONE - discount * overlap / size, ZERO), ONE) if size > 0 else ONE
+    weight = min(max(ONE - overlap / size, ZERO), ONE) if size > 0 else ONE
     correction = along * (ONE - weight) - earlier * whole_size / (whole_size + axis_damping)
     for offset in range(0, row_bytes, REGISTER_BYTES):
         change = load(own, offset) - load(base, offset)
@@ -132,8 +124,8 @@ def merge_row(
 
 @inline
 def merge_row_by(rule: MergeRule, merged: int, own: int, base: int, row_bytes: int) -> None:
-    axis, axis_damping, discount, damping = rule
-    merge_row(merged, own, base, row_bytes, address_of(axis), axis_damping, discount, damping)
+    axis, axis_damping, damping = rule
+    merge_row(merged, own, base, row_bytes, address_of(axis), axis_damping, damping)
 
 
 @kernel
@@ -164,10 +156,10 @@ def merge_replicas(
             _copy(merged, replicas[turn] + at, row_bytes)
 
 
-def merge_rules(parameters: Parameters, rate: float, discount: float = 1) -> dict[str, MergeRule]:
+def merge_rules(parameters: Parameters, rate: float) -> dict[str, MergeRule]:
     """Each matrix's rule. Its axis is the one that the opposite matrix leans toward."""
-    for_outputs = MergeRule.of(common_axis(parameters.input), rate, discount, is_output=True)
-    for_inputs = MergeRule.of(common_axis(parameters.output), rate, discount, is_output=False)
+    for_outputs = MergeRule.of(common_axis(parameters.input), rate, is_output=True)
+    for_inputs = MergeRule.of(common_axis(parameters.output), rate, is_output=False)
     outputs = parameters.outputs
     return {name: for_outputs if name in outputs else for_inputs for name in parameters.matrices}
 
@@ -176,12 +168,6 @@ def in_turn(replicas: list[Item], round_number: int) -> list[Item]:
     """A change counts by its place in the order, so each replica has its turn at being first."""
     first = round_number % len(replicas)
     return replicas[first:] + replicas[:first]
-
-
-def overlap_discount(workers: int) -> float:
-    """In the long rounds of a few workers, changes also agree because each goes only part of the
-    way. Counted once, that would slow learning, so two workers' common change counts 1.5 times."""
-    return 1 - 1 / workers if workers < TUNED_REPLICAS else 1
 
 
 def common_axis(matrix: np.ndarray) -> np.ndarray:

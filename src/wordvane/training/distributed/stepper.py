@@ -12,7 +12,8 @@ from wordvane.network.network import Network
 from wordvane.network.parameters import Parameters
 from wordvane.settings.run import RunOptions
 from wordvane.settings.training import ChosenSettings, Settings
-from wordvane.training.cpu.merge import BETWEEN_MACHINES
+from wordvane.training.corpus_statistics import is_prose
+from wordvane.training.cpu.merge import BETWEEN_MACHINES, TUNED_REPLICAS
 from wordvane.training.distributed.pool import LocalWorker, WorkerPool
 from wordvane.training.distributed.sharded_corpus import ShardedCorpus, ShardedFiles, absolute_files
 from wordvane.training.distributed.sync import buckets
@@ -23,6 +24,7 @@ log = logging.getLogger(__name__)
 # For a thread in one round. Beyond this, messages cost little, and a death would cost more.
 MAX_THREAD_IDS = 1_000_000
 MIN_ROUND_IDS = 100
+RATE_SCALING_EXPONENT = 1 / 6  # measured: two workers then reach one thread's analogy score
 MAX_LOCAL_WORKERS = 128  # each has a thread and an open file, and sends to every other
 
 
@@ -97,9 +99,14 @@ class DistributedStepper:
     spans since then are trained again; otherwise only the span in which the death came."""
 
     def __init__(
-        self, pool: WorkerPool, network: Network, order: FrequencyOrder, config: WorkerConfig
+        self,
+        pool: WorkerPool,
+        network: Network,
+        order: FrequencyOrder,
+        config: WorkerConfig,
+        rate_scale: float,
     ) -> None:
-        self._pool, self._rows = pool, order.rows
+        self._pool, self._rows, self._rate_scale = pool, order.rows, rate_scale
         self._matrices, self._dim = network.parameters.matrices, network.dim
         self.steps = config.rounds
         self.step_multiple = config.sync_schedule.cycle(max(map(len, self._matrices.values())))
@@ -108,7 +115,7 @@ class DistributedStepper:
         self._uncollected: list[Span] = []
 
     def run(self, epoch: int, steps: range, rates: np.ndarray) -> np.ndarray:
-        span = Span(self._span, epoch, steps, rates)
+        span = Span(self._span, epoch, steps, rates * self._rate_scale)
 
         def attempt() -> list[SpanResult]:
             self.send_matrices()
@@ -180,7 +187,10 @@ def open_cluster(
         settings, counts, keep, frozen, order.tree, earlier_epochs, sync_schedule, rounds
     )
     pool.call_and_log("prepare", [(config, word_ids[shard.types]) for shard in corpus.shards])
-    stepper = DistributedStepper(pool, network, order, config)
+    # Items, walks and hierarchical softmax do not fall behind, and a higher rate overtrains them.
+    falls_behind = settings.loss == "negative" and is_prose(corpus)
+    scale = rate_scale(pool.count) if falls_behind else 1
+    stepper = DistributedStepper(pool, network, order, config, scale)
     pool.retry(stepper.send_matrices)
     yield stepper
     per_word = stepper.sent_bytes / max(corpus.tokens * stepper.rounds_done / rounds, 1)
@@ -189,6 +199,12 @@ def open_cluster(
         f"rounds, {per_word:,.1f} bytes a word.",
         extra={"bytes_per_word": per_word, "rounds": stepper.rounds_done},
     )
+
+
+def rate_scale(workers: int) -> float:
+    """A few workers have long rounds, in which they learn more slowly than one thread does."""
+    is_few = 1 < workers < TUNED_REPLICAS
+    return (TUNED_REPLICAS / workers) ** RATE_SCALING_EXPONENT if is_few else 1
 
 
 def rounds_per_epoch(ids: int, epochs: int, workers: int, threads: int) -> int:

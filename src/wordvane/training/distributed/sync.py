@@ -18,14 +18,7 @@ from wordvane.network.kernels.rows import padded_copy, padded_zeros
 from wordvane.network.network import Network
 from wordvane.parallel import even_part, spans
 from wordvane.storage.container import read_only
-from wordvane.training.cpu.merge import (
-    MergeRule,
-    differs,
-    in_turn,
-    merge_row_by,
-    merge_rules,
-    overlap_discount,
-)
+from wordvane.training.cpu.merge import MergeRule, differs, in_turn, merge_row_by, merge_rules
 from wordvane.training.distributed.transport import Transport
 
 # A bucket is the rows of a matrix that are exchanged at one time.
@@ -124,8 +117,7 @@ class Replica:
         and what it learns stays here until the next merge.
         """
         longest = max(map(len, self._base.values()))
-        discount = overlap_discount(transport.workers)
-        rules = cache(partial(merge_rules, self.network.parameters, rate, discount))
+        rules = cache(partial(merge_rules, self.network.parameters, rate))
         for bucket in buckets(min(rows, longest), self.network.dim, transport.workers):
             parts = self._parts(bucket, turn, transport.workers)
             packed = dict(zip(parts, self._map(self._pack, parts.values()), strict=True))
