@@ -91,6 +91,18 @@ def test_keep_writes_the_best_share_in_its_order(model, records, texts, form):
     ]
 
 
+@pytest.mark.parametrize("end", ["\r", "\r\n"])
+def test_json_lines_give_the_same_whatever_ends_them(model, end):
+    rows = [json.dumps({"id": at, "text": "w1 w2"}) for at in range(3000)]
+    for name, ending in ("clean", "\n"), ("other", end):
+        Path(f"{name}.jsonl").write_bytes("".join(row + ending for row in rows).encode())
+        model.score_file(f"{name}.jsonl", f"{name}-out.jsonl", column="text")
+    assert read("other-out.jsonl") == read("clean-out.jsonl")
+    Path("cut.jsonl").write_bytes(end.join([*rows, '{"id":', *rows]).encode())
+    with pytest.raises(wordvane.WordvaneError, match="line 3,001: not valid JSON"):
+        model.score_file("cut.jsonl", "out.jsonl", column="text")
+
+
 def test_json_lines_keep_their_bytes(model):
     odd = [
         '{ "n":1.10,"big":123456789012345678901234567890, "text" : "w1\\u0020w2","o":{"a":[]} }',

@@ -194,7 +194,7 @@ class OpenFile(NamedTuple):
         elif self.kind == "table":
             yield from delimited_records(chunks, name, column, added, tabs=suffix == ".tsv")
         else:
-            for piece in whole_lines(without_returns(chunks), name):
+            for piece in whole_lines(in_large_blocks(without_returns(self.chunks)), name):
                 yield Pending(partial(_line_records, piece, name), len(piece))
 
 

@@ -24,7 +24,7 @@ from wordvane.text.sources.columns import (
     require_equal_lengths,
     same_name,
 )
-from wordvane.text.sources.lines import lines_of, whole_lines
+from wordvane.text.sources.lines import lines_of, whole_lines, with_line_feeds
 from wordvane.text.sources.records import (
     TEXT_FIELD,
     Pending,
@@ -99,7 +99,8 @@ def json_records(
     may_be_array: bool,
 ) -> Iterator[Pending]:
     """Each record keeps the bytes of its line. Blank lines and `null` are skipped."""
-    chunks = whole_lines(chunks, name)
+    # `_first_rows` would hold back a last line that ends in CR, in case LF follows.
+    chunks = map(with_line_feeds, whole_lines(chunks, name))
     head: list[bytes] = []
     # `head` keeps the bytes of the lines that `_first_rows` parses.
     recording = (head.append(chunk) or chunk for chunk in chunks)  # type: ignore[func-returns-value]

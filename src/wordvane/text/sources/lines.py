@@ -94,6 +94,11 @@ def whole_lines(
         yield b"".join([*held, b"\n"])
 
 
+def with_line_feeds(block: bytes) -> bytes:
+    """Whole lines, each ending in LF alone."""
+    return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
+
+
 def lines_of(block: bytes) -> list[str]:
     """The lines of a block. `str.splitlines` would also break at form feeds and the like."""
     return list(map(bytes.decode, block.splitlines()))
