@@ -153,5 +153,16 @@ def test_states_give_the_garbage_collector_no_work(ours):
 
 
 def test_a_state_is_freed_with_its_last_reference(ours):
-    state, plain = steps(kenlm, ours, ["a0"])[1], kenlm.State(bytes(16))
+    state, plain = steps(kenlm, ours, ["a0"])[1], kenlm.State(_held=bytes(16))
     assert sys.getrefcount(state._held) == sys.getrefcount(plain._held)
+
+
+def test_a_subclass_compares_with_plain_states(ours):
+    class Own(kenlm.State):
+        pass
+
+    own, plain = Own(), kenlm.State()
+    assert own == plain
+    ours.BeginSentenceWrite(own)
+    assert own != plain
+    assert (own < plain) != (plain < own)

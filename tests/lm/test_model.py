@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from programs import run_python
 
 from wordvane import WordvaneError, mix, train_lm
 from wordvane.lm import compiled_scorer
@@ -64,6 +65,21 @@ def test_a_long_line_is_scored_with_its_whole_history(model, length):
 def test_the_densest_short_text_fits_the_quick_path(model):
     for text in "x " * 2000, "x" + " x" * 1999, "x </s> " * 571:
         assert model.score(text) == model.score([text])[0]
+
+
+ON_A_SMALL_STACK = """
+import sys, threading, wordvane
+model, text = wordvane.load(sys.argv[1]), "w1 w2 w3"
+score = lambda: print(len({model.score(text).tokens for _ in range(99)}), len(model.score([text])))
+score()  # compiling needs a larger stack
+threading.stack_size(256 * 1024)
+threading.Thread(target=score).start()
+"""
+
+
+def test_scoring_fits_a_small_stack(model, tmp_path):
+    model.save(tmp_path / "model.wv")
+    assert run_python(ON_A_SMALL_STACK, tmp_path / "model.wv").split() == ["1"] * 4
 
 
 def test_line_feeds_in_one_text_are_spaces(model):

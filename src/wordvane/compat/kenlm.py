@@ -39,10 +39,20 @@ class FullScoreReturn(NamedTuple):
 
 # A decoder keeps one for each word that it tries. The garbage collector tracks every instance of
 # a plain class, and every tuple that holds one, which cost pyctcdecode more than its scoring did.
-class State(msgspec.Struct, gc=False, order=True):
+class State(msgspec.Struct, gc=False, eq=False, kw_only=True):
     """The words that the next score can depend on. Equal states have equal futures."""
 
     _held: bytes = EMPTY_STATE
+
+    # msgspec's own comparisons would tell a subclass's states from these.
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, State) and self._held == other._held
+
+    def __lt__(self, other: "State") -> bool:
+        return self._held < other._held
+
+    def __le__(self, other: "State") -> bool:
+        return self._held <= other._held
 
     def __hash__(self) -> int:
         return hash(self._held)

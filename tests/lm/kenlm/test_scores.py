@@ -9,7 +9,7 @@ from kenlm_samples import FOLDER, STORED, WORDS, build, sentences
 
 import wordvane
 from wordvane.compat import kenlm as adapter
-from wordvane.lm.backoff.search import WINDOW
+from wordvane.lm.kenlm.entries import WINDOW
 
 kenlm = pytest.importorskip("kenlm")
 
@@ -36,7 +36,7 @@ def by_steps(module, model, text, bos):
 
 def assert_scores_equal_kenlm(path, texts):
     model, ours, theirs = wordvane.load(path), adapter.Model(path), kenlm.Model(str(path))
-    texts = [*texts, " ".join(texts * (1 + WINDOW // 2 // len(texts)))]
+    texts = [*texts, " ".join(texts * (1 + WINDOW // len(texts)))]
     for bos in True, False:
         expected = [list(theirs.full_scores(text, bos)) for text in texts]
         totals = pytest.approx([sum(token[0] for token in each) for each in expected])

@@ -43,7 +43,7 @@ class BackoffModel(LanguageModel, Stored):
             node = self.trie.find(ids[np.newaxis, -length:]).item()
             if node >= 0:
                 level = self.trie.level(length + 1, slice(node, node + 1))
-                probabilities *= 10.0 ** level.backoffs.item()
+                probabilities *= from_log10(level.backoffs)
                 probabilities[level.words] = from_log10(level.probabilities)
         probabilities[START] = 0
         return probabilities

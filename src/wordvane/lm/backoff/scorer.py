@@ -33,7 +33,10 @@ def _score_words(tables: TrieTables, stream: Any, scores: Any, orders: Any) -> N
 
 
 class TrieScorer(CompiledScorer):
-    """A state is the place in the trie of the last word, of the last two, and so on; or -1."""
+    """A state is the place in the trie of the last word, of the last two, and so on.
+
+    A place is -1 for an n-gram that the model lacks, and so are any past the state's end.
+    """
 
     def __init__(self, vocabulary: MarkedVocabulary, trie: Trie) -> None:
         super().__init__(vocabulary, len(trie.counts), trie.score, TrieTables(trie.layout))
@@ -53,7 +56,8 @@ def _step(layout: np.ndarray, state: State, word: int) -> tuple[Any, int, State]
     poke(words, 0, word)
     poke(following, 0, word)
     for level in range(1, len(layout)):
-        node, child = eight_bytes(state, 8 * level - 8) if 8 * level <= len(state) else -1, -1
+        node = eight_bytes(state, 8 * level - 8) if 8 * level <= len(state) else -1
+        child = -1
         if 0 <= node < layout[level - 1, COUNT] and word != START:  # it may be of another model
             poke(nodes, 0, node)
             descend(layout[level], 1, nodes, words, found, places)

@@ -37,8 +37,8 @@ from wordvane.lm.backoff.level import (
 )
 from wordvane.lm.markers import NO_CONTEXT, START
 
-WINDOW = 1024
-STEPS = 3  # that every search takes, before those that are done are left out
+WINDOW = 1024  # searches in step; with more, scoring would not fit a thread's stack of 256 KB
+STEPS = 3  # of a binary search, between looks at which searches are still long
 SHORT_RUN = 1 << STEPS
 
 new_window = stack_array(np.int64, WINDOW + 1)
@@ -60,8 +60,8 @@ def _bisect(level: Any, count: int, lows: Any, lengths: Any, words: Any) -> None
 def _prefetch_middle(level: Any, low: int, length: int) -> None:
     """Asks for the middle word of a run and those beside it, which may be in another line."""
     middle = level[WORDS] + ((low + (length >> 1)) * level[WORD_WIDTH] >> 3)
-    prefetch_for_reading(middle - SHORT_RUN)
-    prefetch_for_reading(middle + SHORT_RUN + 7)
+    prefetch_for_reading(middle - 8)
+    prefetch_for_reading(middle + 15)
 
 
 @inline

@@ -10,8 +10,7 @@ import numpy as np
 
 from wordvane.errors import WordvaneError
 from wordvane.jit.compile import inline
-from wordvane.jit.memory import eight_bytes, peek, pick, poke, prefetch_byte
-from wordvane.lm.backoff.search import new_window
+from wordvane.jit.memory import eight_bytes, peek, pick, poke, prefetch_byte, stack_array
 from wordvane.lm.kenlm.layout import (
     BACKOFF,
     COUNT,
@@ -35,6 +34,9 @@ MAX_PROBES = 1 << 18
 PROBES_AT_ONCE = 4
 UNDECIDED = -2  # the probed buckets were all taken by other keys
 DAMAGED = "the KenLM file is damaged; copy or download it again"
+
+WINDOW = 256  # searches in step; each array of them takes room on the thread's stack
+new_window = stack_array(np.int64, WINDOW + 1)
 
 Column = tuple[int, int, int, int]
 """A field of every entry of one order: its first bit, the stride, its mask and its table."""

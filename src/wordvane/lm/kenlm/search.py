@@ -15,14 +15,16 @@ from wordvane.jit.memory import (
     to_bytes,
     without_gathers,
 )
-from wordvane.lm.backoff.search import WINDOW, back_off, new_window
+from wordvane.lm.backoff.search import back_off
 from wordvane.lm.kenlm.entries import (
     ALL_32_BITS,
     DAMAGED,
     ENDS_HISTORY,
+    WINDOW,
     as_float,
     byte_of,
     extend,
+    new_window,
     probability_bits,
     weight_bits,
     weight_columns,
