@@ -148,6 +148,14 @@ def test_cbow_does_not_diverge_on_a_tiny_vocabulary(words):
     assert model.history[-1].loss < 2
 
 
+@pytest.mark.parametrize("options", [{}, {"window": 20}, {"workers": 3}], ids=str)
+@pytest.mark.parametrize("copies", [200, 320, 400, 520])
+def test_cbow_does_not_diverge_on_one_sentence_repeated(copies, options, tmp_path):
+    path = tmp_path / "fox.txt"
+    path.write_text("the quick brown fox jumps over the lazy dog\n" * copies, "utf-8")
+    assert wordvane.train(path, threads=1, **options).history[-1].loss < 2
+
+
 @pytest.mark.parametrize("architecture", ["cbow", "skipgram"])
 def test_walks_keep_their_communities_apart(architecture):
     corpus = wordvane.prepare(walks(1000, 10, 60))

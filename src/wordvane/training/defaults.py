@@ -23,7 +23,7 @@ SMALL_CORPUS, SMALL_CORPUS_EPOCHS = 500_000, 25
 # With the full rate and epochs, an update forgets: it lost nine points on the analogies.
 LEAST_RATE_SHARE, LEAST_EPOCHS_SHARE = 1 / 4, 1 / 3
 FULL_RATE_CONTEXT = 20  # words
-FULL_RATE_COUNT, MOST_SLOWING = 400, 25  # the count is a mean word's, in a small vocabulary
+FULL_RATE_COUNT, MOST_SLOWING = 125, 25  # the count is a mean word's, in a small vocabulary
 
 # Items are best learned briefly. The broad groups come out first; then the vectors take on each
 # item's chance neighbours. So the work, in epochs at the full rate, falls as an item's count rises.
