@@ -137,18 +137,31 @@ def test_each_example_is_trained_on_once_an_epoch(corpus, monkeypatch):
     assert np.vstack(measured)[:, 1].sum() == 2 * 1000 * 14  # the pairs of eight words in a row
 
 
+def prose(sentences=1500):
+    """Eight word classes, half of them closed, in an order that fades with distance."""
+    random = np.random.default_rng(0)
+    steps = random.integers(1, 4, (sentences, 10))
+    classes = (steps.cumsum(axis=1) + np.arange(sentences)[:, None]) % 8
+    ranks = random.zipf(1.3, classes.shape) % np.where(classes % 2, 2000, 2)
+    return (8 * ranks + classes).astype(str)
+
+
 @pytest.mark.parametrize(
-    ("is_text", "options", "scale"),
+    ("sentences", "options", "scale"),
     [
-        (True, {"workers": 2}, 1.26),
-        (True, {"workers": 4}, 1.12),
-        (True, {"workers": 1}, 1),
-        (True, {"workers": 9}, 1),
-        (True, {"workers": 2, "loss": "hierarchical"}, 1),
-        (False, {"workers": 2}, 1),
+        (prose(), {"workers": 2}, 1.26),
+        (prose(), {"workers": 4}, 1.12),
+        (prose(), {"workers": 1}, 1),
+        (prose(), {"workers": 9}, 1),
+        (prose(), {"workers": 2, "loss": "hierarchical"}, 1),
+        (prose(sentences=1300), {"workers": 2}, 1),
+        (prose(), {"workers": 2, "max_vocabulary": 900}, 1),
+        (walks(2000, 1, 20).astype(str), {"workers": 2}, 1),
     ],
 )
-def test_a_few_workers_learn_text_at_a_higher_rate(is_text, options, scale, tmp_path, monkeypatch):
+def test_a_few_workers_learn_a_large_text_at_a_higher_rate(
+    sentences, options, scale, tmp_path, monkeypatch
+):
     rates, run = [], Worker.train
 
     def recorded(receiver, span, *rest):
@@ -156,8 +169,9 @@ def test_a_few_workers_learn_text_at_a_higher_rate(is_text, options, scale, tmp_
         return run(receiver, span, *rest)
 
     monkeypatch.setattr(Worker, "train", recorded)
-    lines = topic_text() if is_text else walks(1000, 1, 20).astype(str)
-    model = train(write_text(tmp_path / "lines.txt", lines), epochs=1, **options)
+    monkeypatch.setattr(stepper, "LEAST_SCALED_TOKENS", 14_000)
+    monkeypatch.setattr(sync, "MAX_BUCKET_BYTES", 1 << 20)
+    model = train(write_text(tmp_path / "lines.txt", sentences), epochs=1, **options)
     assert rates[0] == pytest.approx(scale * model.settings.learning_rate, rel=0.01)
 
 

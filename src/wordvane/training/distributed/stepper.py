@@ -14,6 +14,7 @@ from wordvane.settings.run import RunOptions
 from wordvane.settings.training import ChosenSettings, Settings
 from wordvane.training.corpus_statistics import is_prose
 from wordvane.training.cpu.merge import BETWEEN_MACHINES, TUNED_REPLICAS
+from wordvane.training.defaults import SMALL_VOCABULARY
 from wordvane.training.distributed.pool import LocalWorker, WorkerPool
 from wordvane.training.distributed.sharded_corpus import ShardedCorpus, ShardedFiles, absolute_files
 from wordvane.training.distributed.sync import buckets
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 MAX_THREAD_IDS = 1_000_000
 MIN_ROUND_IDS = 100
 RATE_SCALING_EXPONENT = 1 / 6  # measured: two workers then reach one thread's analogy score
+LEAST_SCALED_TOKENS = 3_000_000
 MAX_LOCAL_WORKERS = 128  # each has a thread and an open file, and sends to every other
 
 
@@ -187,9 +189,7 @@ def open_cluster(
         settings, counts, keep, frozen, order.tree, earlier_epochs, sync_schedule, rounds
     )
     pool.call_and_log("prepare", [(config, word_ids[shard.types]) for shard in corpus.shards])
-    # Items, walks and hierarchical softmax do not fall behind, and a higher rate overtrains them.
-    falls_behind = settings.loss == "negative" and is_prose(corpus)
-    scale = rate_scale(pool.count) if falls_behind else 1
+    scale = _rate_scale(training_data, settings, pool.count)
     stepper = DistributedStepper(pool, network, order, config, scale)
     pool.retry(stepper.send_matrices)
     yield stepper
@@ -201,10 +201,16 @@ def open_cluster(
     )
 
 
-def rate_scale(workers: int) -> float:
-    """A few workers have long rounds, in which they learn more slowly than one thread does."""
+def _rate_scale(training_data: TrainingData, settings: ChosenSettings, workers: int) -> float:
+    """In their long rounds, a few workers learn a large text more slowly than one thread does.
+
+    Nothing else falls behind, and a higher rate would overtrain it, or make it diverge.
+    """
+    corpus, words = training_data.corpus, len(training_data.counts)
+    is_large = corpus.tokens >= LEAST_SCALED_TOKENS and words >= SMALL_VOCABULARY
     is_few = 1 < workers < TUNED_REPLICAS
-    return (TUNED_REPLICAS / workers) ** RATE_SCALING_EXPONENT if is_few else 1
+    falls_behind = is_few and is_large and settings.loss == "negative" and is_prose(corpus)
+    return (TUNED_REPLICAS / workers) ** RATE_SCALING_EXPONENT if falls_behind else 1
 
 
 def rounds_per_epoch(ids: int, epochs: int, workers: int, threads: int) -> int:
