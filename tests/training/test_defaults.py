@@ -156,6 +156,22 @@ def test_cbow_does_not_diverge_on_one_sentence_repeated(copies, options, tmp_pat
     assert wordvane.train(path, threads=1, **options).history[-1].loss < 2
 
 
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["the cat sat on the mat"],
+        ["the cat sat on the mat", "the dog sat on the log"],
+        ["the quick brown fox jumps over the lazy dog"],
+    ],
+    ids=["cat", "cat and dog", "fox"],
+)
+def test_cbow_is_stable_however_often_a_text_is_repeated(lines):
+    for copies in range(40, 200, 5):
+        model = wordvane.train([line.split() for line in lines] * copies, threads=1)
+        first, *later = (epoch.loss for epoch in model.history)
+        assert max(later) < first, copies
+
+
 @pytest.mark.parametrize("architecture", ["cbow", "skipgram"])
 def test_walks_keep_their_communities_apart(architecture):
     corpus = wordvane.prepare(walks(1000, 10, 60))

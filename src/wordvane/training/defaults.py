@@ -23,7 +23,7 @@ SMALL_CORPUS, SMALL_CORPUS_EPOCHS = 500_000, 25
 # With the full rate and epochs, an update forgets: it lost nine points on the analogies.
 LEAST_RATE_SHARE, LEAST_EPOCHS_SHARE = 1 / 4, 1 / 3
 FULL_RATE_CONTEXT = 20  # words
-FULL_RATE_COUNT, MOST_SLOWING = 125, 25  # the count is a mean word's, in a small vocabulary
+FULL_RATE_COUNT, MOST_SLOWING = 25, 25  # the count is a mean word's, in a small vocabulary
 
 # Items are best learned briefly. The broad groups come out first; then the vectors take on each
 # item's chance neighbours. So the work, in epochs at the full rate, falls as an item's count rises.
@@ -97,7 +97,8 @@ def _cbow_rate(
 
     In a sum the words lengthen the hidden row as well, and count twice. In a tiny vocabulary one
     word fills several places of a context, and takes the gradient that many times. And a small
-    vocabulary whose words are all common is soon learned so sharply that long steps oscillate.
+    vocabulary whose words are all common is soon learned so sharply that long steps oscillate;
+    the highest stable rate falls no faster than with the square root of the mean count.
     """
     context = math.inf if window == "sentence" else mean_context(window, settings.fixed_window)
     same_word = collisions(kept)
@@ -106,7 +107,7 @@ def _cbow_rate(
         context = sum(n * count * min(n - 1, context) for n, count in lengths) / corpus.tokens
     excess = max(context / FULL_RATE_CONTEXT, 1)
     surplus = kept.mean() / FULL_RATE_COUNT if 0 < len(kept) < SMALL_VOCABULARY else 1
-    slowing = min(max(surplus, 1), MOST_SLOWING)
+    slowing = min(max(math.sqrt(surplus), 1), MOST_SLOWING)
     if settings.combine == "sum":
         return 0.005 / max(excess**2, slowing)
     return 0.05 / max(excess, slowing, context * same_word)
