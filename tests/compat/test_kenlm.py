@@ -76,7 +76,7 @@ def test_histories_with_the_same_future_give_equal_states(ours):
         steps(kenlm, ours, text.split())[1] for text in ("b0 a1", "c0 a1", "a0 a1")
     )
     assert len({first, copy.copy(first), copy.deepcopy(second)}) == 1
-    assert first != third
+    assert (first != second, first != third) == (False, True)
 
 
 def test_a_pickled_model_opens_its_file_again(ours):
@@ -162,7 +162,7 @@ def test_a_subclass_compares_with_plain_states(ours):
         pass
 
     own, plain = Own(), kenlm.State()
-    assert own == plain
+    assert (own == plain, own != plain) == (True, False)
     ours.BeginSentenceWrite(own)
-    assert own != plain
+    assert (own == plain, own != plain) == (False, True)
     assert (own < plain) != (plain < own)

@@ -48,6 +48,9 @@ class State(msgspec.Struct, gc=False, eq=False, kw_only=True):
     def __eq__(self, other: object) -> bool:
         return isinstance(other, State) and self._held == other._held
 
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
     def __lt__(self, other: "State") -> bool:
         return self._held < other._held
 
