@@ -98,6 +98,8 @@ def test_json_lines_give_the_same_whatever_ends_them(model, end):
         Path(f"{name}.jsonl").write_bytes("".join(row + ending for row in rows).encode())
         model.score_file(f"{name}.jsonl", f"{name}-out.jsonl", column="text")
     assert read("other-out.jsonl") == read("clean-out.jsonl")
+    model.score_file(Path("other.jsonl").rename("export.dat"), "export-out.jsonl")
+    assert read("export-out.jsonl") == read("clean-out.jsonl")
     Path("cut.jsonl").write_bytes(end.join([*rows, '{"id":', *rows]).encode())
     with pytest.raises(wordvane.WordvaneError, match="line 3,001: not valid JSON"):
         model.score_file("cut.jsonl", "out.jsonl", column="text")

@@ -46,7 +46,7 @@ ARRAY_MEMORY = 4  # times its size, for the text and the Python objects
 def starts_with_record(head: bytes) -> bool:
     """Whether a file is JSON Lines, whatever its name."""
     try:
-        return bool(re.match(rb'\s*\{\s*"', head) and json.loads(head.lstrip().split(b"\n", 1)[0]))
+        return bool(re.match(rb'\s*\{\s*"', head) and json.loads(head.lstrip().splitlines()[0]))
     except (ValueError, RecursionError):
         return False
 
