@@ -2,6 +2,7 @@ import math
 import pickle
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -79,7 +80,8 @@ threading.Thread(target=score).start()
 
 def test_scoring_fits_a_small_stack(model, tmp_path):
     model.save(tmp_path / "model.wv")
-    assert run_python(ON_A_SMALL_STACK, tmp_path / "model.wv").split() == ["1"] * 4
+    for path in tmp_path / "model.wv", Path(__file__).parent / "kenlm/files/trie_unspelt.klm":
+        assert run_python(ON_A_SMALL_STACK, path).split() == ["1"] * 4
 
 
 def test_line_feeds_in_one_text_are_spaces(model):
